@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Given no credentials, cloud libraries ask the machine's metadata service for some. No test may.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+
+settings.register_profile("skerry", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("skerry")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "faults: breaks the test cluster on purpose; `make test-faults` runs these")
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A real broker. Its `environment` holds the variables that `skerry_queues.connect` reads."""
+    from tests.services.kafka import KafkaServer
+
+    with KafkaServer(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of real observations, which are too large to keep in the repository."""
+    if not (folder := os.environ.get("SKERRY_TEST_DATA")):
+        pytest.skip("SKERRY_TEST_DATA does not name a folder of real observations.")
+    return Path(folder).resolve(strict=True)
