@@ -1,0 +1,93 @@
+"""Finding a stage's function and calling it. The runtime and the testing kit both go through here."""
+
+import importlib
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from skerry_engines.context import Context
+from skerry_engines.errors import EngineError, suggestion
+from skerry_engines.queues import Queues
+from skerry_engines.result import encode_result
+from skerry_model.engine import RESULT_FILE
+
+Function = Callable[..., object]
+
+
+def load_function(reference: str) -> Function:
+    """The function that `module:function` names."""
+    module, _, name = reference.partition(":")
+    try:
+        found: object = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not error.name or not f"{module}.".startswith(f"{error.name}."):
+            raise  # The module is there, and its traceback shows which of its imports is not.
+        raise EngineError(
+            f"There is no module '{error.name}'. It must lie beside the manifest, or be installed in the stage's image."
+            + _similar_module(error.name)
+        ) from None
+    for part in name.split("."):
+        if not hasattr(found, part):
+            functions = [known for known in dir(found) if callable(getattr(found, known, None))]
+            raise EngineError(f"Module '{module}' has no function '{name}'.{suggestion(part, functions)}")
+        found = getattr(found, part)
+    if not callable(found):
+        raise EngineError(f"'{reference}' is of type {type(found).__name__}, not a function.")
+    return found
+
+
+def _similar_module(missing: str) -> str:
+    package, _, name = missing.rpartition(".")
+    folders = getattr(sys.modules[package], "__path__", []) if package else None
+    return suggestion(name, (module.name for module in pkgutil.iter_modules(folders)))
+
+
+def run_function(
+    function: Function, ctx: Context, arguments: Mapping[str, object], queues: Queues, island: Path, *, rank: int = 0
+) -> None:
+    """Call the function and store its result. Its queues end last, so that no reader takes a failure for an end."""
+    _check_arguments(function, arguments)
+    value = _call(function, ctx, arguments)
+    if value is not None and rank == 0:
+        (island / RESULT_FILE).write_bytes(encode_result(value))
+    queues.finish()
+
+
+def _call(function: Function, ctx: Context, arguments: Mapping[str, object]) -> object:
+    try:
+        value = function(ctx, **arguments)
+        if inspect.iscoroutine(value):
+            import asyncio
+
+            value = asyncio.run(value)
+    except SystemExit as request:
+        if request.code in (None, 0):
+            return None
+        raise
+    if inspect.isgenerator(value) or inspect.isasyncgen(value):
+        raise EngineError(
+            "The function gave a generator, whose work would never run. Use `return` in place of `yield`."
+        )
+    return value
+
+
+def _check_arguments(function: Function, arguments: Mapping[str, object]) -> None:
+    signature = inspect.signature(function)
+    name = getattr(function, "__name__", "The function")
+    parameters = list(signature.parameters.values())
+    if not parameters or parameters[0].kind in (inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.VAR_KEYWORD):
+        raise EngineError(f"{name} must take the Context as its first argument.")
+    if parameters[-1].kind is not inspect.Parameter.VAR_KEYWORD:
+        known = [parameter.name for parameter in parameters[1:] if parameter.kind is not parameter.VAR_POSITIONAL]
+        for given in arguments:
+            if given not in known:
+                raise EngineError(
+                    f"`with` gives '{given}', but after the Context {name} takes {', '.join(known) or 'nothing'}."
+                    + suggestion(given, known)
+                )
+    try:
+        signature.bind(None, **arguments)
+    except TypeError as error:
+        raise EngineError(f"`with` does not fit {name}: {error}.") from None

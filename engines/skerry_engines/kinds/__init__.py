@@ -1,0 +1,37 @@
+"""The kinds of engine, as both launchers see them.
+
+An engine's members start together, in any order, with the island as their working folder. The first one's exit code
+is the engine's outcome, and the launcher kills the rest when it ends.
+"""
+
+from typing import Protocol
+
+from skerry_engines.kinds import dask, mpi, process
+from skerry_engines.kinds.member import Member
+from skerry_model.engine import EngineConfig, EngineKind
+
+__all__ = ["Member", "member_count", "members", "private_files"]
+
+
+class _Kind(Protocol):
+    def members(self, engine: EngineConfig, *, python: str, local: bool) -> list[Member]: ...
+    def member_count(self, engine: EngineConfig) -> int: ...
+    def private_files(self) -> dict[str, bytes]: ...
+
+
+_KINDS: dict[EngineKind, _Kind] = {"process": process, "dask": dask, "mpi": mpi}
+
+
+def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
+    """What to start. `python` is the interpreter to name, and `local` says that all members share one host."""
+    return _KINDS[engine.kind].members(engine, python=python, local=local)
+
+
+def member_count(engine: EngineConfig) -> int:
+    """How many members there are, each of which asks for `engine.demand`."""
+    return _KINDS[engine.kind].member_count(engine)
+
+
+def private_files(engine: EngineConfig) -> dict[str, bytes]:
+    """Files to lay in the island's private folder before the launch, by name. Each call makes new credentials."""
+    return _KINDS[engine.kind].private_files()

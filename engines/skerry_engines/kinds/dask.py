@@ -1,0 +1,55 @@
+"""Dask: the scheduler and the program in the first member, and one member for each worker."""
+
+from datetime import UTC, datetime, timedelta
+
+from skerry_engines.kinds.member import MAIN, Member, program, scripts, shell
+from skerry_model.engine import EngineConfig
+
+_SETTINGS = {
+    "DASK_LOGGING__DISTRIBUTED": "warning",
+    # Dask opens an HTTP port even with no dashboard, and that port asks for no credential.
+    "DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES": "[]",
+    "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
+    # A worker paused over memory that it cannot spill would wait for ever. One that runs out is replaced.
+    "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
+}
+
+
+def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
+    # A function's tasks must run in the interpreter that runs the function. A command brings its own `dask`.
+    env = _SETTINGS if engine.command else _SETTINGS | {"SKERRY_DASK_PYTHON": python}
+    threads = max(1, engine.demand.millicpus // 1000)
+    worker = shell("dask-worker.sh", "--nthreads", str(threads), "--memory-limit", str(engine.demand.memory or "auto"))
+    return [
+        Member(MAIN, shell("dask-main.sh", *program(engine, python)), env | {"SKERRY_WORKERS": str(engine.workers)}),
+        *(Member(f"worker-{number}", list(worker), dict(env), replaceable=True) for number in range(engine.workers)),
+    ]
+
+
+def member_count(engine: EngineConfig) -> int:
+    return 1 + engine.workers
+
+
+def private_files() -> dict[str, bytes]:
+    return scripts("dask-common.sh", "dask-main.sh", "dask-worker.sh", "dask_gang.py") | {"dask.pem": _credential()}
+
+
+def _credential() -> bytes:
+    """A key and its self-signed certificate. The engine's processes all show it, and trust nothing else."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=skerry-dask")
+    now = datetime.now(UTC)
+    certificate = x509.CertificateBuilder(
+        issuer_name=name,
+        subject_name=name,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=now - timedelta(days=1),  # nodes' clocks differ
+        not_valid_after=now + timedelta(days=3650),
+    ).sign(key, hashes.SHA256())
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + certificate.public_bytes(Encoding.PEM)

@@ -1,0 +1,32 @@
+"""MPI: MPICH's `mpiexec` in the first member, and in every member a proxy that starts its ranks. No ssh."""
+
+from skerry_engines.kinds.member import MAIN, Member, program, scripts, shell
+from skerry_model.engine import EngineConfig
+
+_SETTINGS = {
+    # Left alone, UCX tries shared memory between pods of one machine, and MPI_Init aborts.
+    "UCX_TLS": "tcp,self",
+    # An unprivileged pod may not read another process's memory.
+    "MPIR_CVAR_CH4_CMA_ENABLE": "0",
+}
+
+
+def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
+    env = _SETTINGS | {"UCX_NET_DEVICES": "lo"} if local else _SETTINGS
+    count = member_count(engine)
+    command = program(engine, python)
+    # mpiexec wants host names, but only as labels.
+    hosts = ",".join(f"ranks-{number}" for number in range(count))
+    main = shell("mpi-main.sh", hosts, str(engine.ranks), str(engine.ranks_per_pod), *command)
+    return [
+        Member(MAIN, main, dict(env)),
+        *(Member(f"ranks-{n}", shell("mpi-proxy.sh", str(n), *command), dict(env)) for n in range(1, count)),
+    ]
+
+
+def member_count(engine: EngineConfig) -> int:
+    return -(-engine.ranks // engine.ranks_per_pod)
+
+
+def private_files() -> dict[str, bytes]:
+    return scripts("mpi-main.sh", "mpi-proxy.sh", "mpi-rank.sh")

@@ -1,0 +1,116 @@
+"""Runs a Python stage's function in its island, as a single process, a Dask client or one MPI rank."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from skerry_engines.context import Context
+from skerry_engines.errors import EngineError
+from skerry_engines.function import load_function, run_function
+from skerry_engines.outcome import failure, log_failure, write_outcome
+from skerry_engines.progress import Reporter
+from skerry_engines.queues import Queues
+from skerry_engines.sources import loaded_sources
+from skerry_model.engine import CONFIG_FILE, EngineConfig, Outcome
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from mpi4py.MPI import Intracomm
+
+    from skerry_queues import Broker
+
+
+def run_engine() -> int:
+    """Run the engine whose island is the working folder, leave its outcome there, and return its exit code."""
+    island = Path.cwd()
+    started = time.time()
+    rank = None
+    with ExitStack() as cleanup:
+        try:
+            engine = EngineConfig.model_validate_json((island / CONFIG_FILE).read_bytes())
+            if engine.kind == "mpi":
+                rank = int(os.environ["PMI_RANK"])
+            sources = _run(engine, island, started, cleanup)
+            if not rank:
+                write_outcome(island, Outcome(exit_code=0, sources=sources))
+            return 0
+        except BaseException as error:
+            outcome = failure(error, loaded_sources(started), rank)
+            first = True
+            # The log may be on the same full disk as the island, and the exit code must get out regardless.
+            with suppress(OSError):
+                first = write_outcome(island, outcome)
+            with suppress(OSError, ValueError):
+                log_failure(error, rank)
+            if rank is not None:
+                _end_gang(outcome.exit_code, first=first)
+            return outcome.exit_code
+
+
+def _run(engine: EngineConfig, island: Path, started: float, cleanup: ExitStack) -> dict[str, str]:
+    """Call the function, and return the sources that the whole engine loaded."""
+    if engine.python is None:
+        raise EngineError(f"Stage '{engine.stage}' names no Python function.")
+    comm = _join_ranks() if engine.kind == "mpi" else None
+    # The runtime's own messages must never be matched with the function's.
+    own_comm = comm.Dup() if comm else None
+    rank = comm.rank if comm else 0
+    function = load_function(engine.python)
+    dask = cleanup.enter_context(_join_dask()) if engine.kind == "dask" else None
+
+    reporter = Reporter(os.environ.get("SKERRY_REPORT_URL", ""), os.environ.get("SKERRY_REPORT_TOKEN", ""))
+    cleanup.callback(reporter.close)
+    queues = Queues(engine, _connect_queues, rank)
+    ctx = Context(engine, island, queue=queues.open, report=reporter.report, dask=dask, comm=comm)
+    run_function(function, ctx, engine.arguments, queues, island, rank=rank)
+    queues.release()
+
+    sources = loaded_sources(started)
+    if own_comm:
+        others = _gather(own_comm, sources)
+    elif dask and dask.status == "running":
+        others = list(dask.run(loaded_sources, started, on_error="ignore").values())
+    else:
+        others = []
+    return {path: digest for found in (*others, sources) for path, digest in found.items()}
+
+
+def _connect_queues() -> Broker:
+    from skerry_queues import connect
+
+    return connect(os.environ)
+
+
+def _join_dask() -> Client:
+    from distributed import Client
+
+    # As the default client it also serves dask.compute, which would otherwise run everything in this process.
+    return Client(os.environ["DASK_SCHEDULER_ADDRESS"])
+
+
+def _join_ranks() -> Intracomm:
+    from mpi4py import MPI
+
+    return MPI.COMM_WORLD
+
+
+def _gather(comm: Intracomm, sources: dict[str, str]) -> list[dict[str, str]]:
+    """Wait until every rank has returned. A blocking call would spin, and take a core from those still at work."""
+    barrier = comm.Ibarrier()
+    while not barrier.Test():
+        time.sleep(0.002)
+    return comm.gather(sources) or []
+
+
+def _end_gang(code: int, *, first: bool) -> NoReturn:
+    """End this rank at once, which ends the others. An ordinary exit would wait for them in MPI_Finalize."""
+    if not first:
+        time.sleep(10)  # The first rank to fail is about to end this one, and its exit code is the one to keep.
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+    os._exit(code)

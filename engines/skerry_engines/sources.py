@@ -1,0 +1,32 @@
+"""The user's source files that this process has loaded, so that a rerun can notice a change to them."""
+
+import hashlib
+import os
+import site
+import sys
+import sysconfig
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+EDITED = "edited while running"
+"""Stands for the digest of a file that may no longer be what was loaded, and so matches no file."""
+
+_OWN_PACKAGES = {"__main__", "__mp_main__", "skerry", "skerry_engines", "skerry_model", "skerry_queues"}
+
+
+def loaded_sources(started: float) -> dict[str, str]:
+    """The SHA-256 of each module's file outside the installed packages. `started` is a time before any was loaded."""
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    installed = tuple(folder + os.sep for folder in folders)
+    sources = {}
+    for name, module in sys.modules.copy().items():
+        if name.partition(".")[0] in _OWN_PACKAGES or not issubclass(type(module), ModuleType):
+            continue
+        # Going through the module's attributes would make a lazy one load.
+        file = object.__getattribute__(module, "__dict__").get("__file__")
+        if isinstance(file, str) and not file.startswith(installed):
+            with suppress(OSError):
+                digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
+                sources[file] = digest if Path(file).stat().st_ctime < started else EDITED
+    return sources
