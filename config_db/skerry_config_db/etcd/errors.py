@@ -1,0 +1,57 @@
+"""Tells the errors of etcd that waiting may mend from those that it cannot."""
+
+from grpc import StatusCode
+from grpc.aio import AioRpcError
+
+from skerry_config_db.patience import TryAgain
+from skerry_config_db.store import Unavailable
+
+
+class Refused(Unavailable):
+    """etcd's final answer. A caller that expects one looks for its `reason`."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+# One gRPC code covers errors of both kinds, so etcd's own client also goes by the text.
+COMPACTED = "required revision has been compacted"
+DENIED = "permission denied"
+NO_SUCH_LEASE = "requested lease not found"
+NO_AUTHENTICATION = "authentication is not enabled"
+NO_USER = "user name is empty"
+
+_CREDENTIAL = "Set SKERRY_ETCD_USERNAME and SKERRY_ETCD_PASSWORD, or SKERRY_ETCD_CERT and SKERRY_ETCD_KEY."
+_ADVICE = {
+    "authentication failed": "Check SKERRY_ETCD_USERNAME and SKERRY_ETCD_PASSWORD.",
+    NO_USER: _CREDENTIAL,
+    DENIED: "Give this user a role that may read and write the prefix /skerry/.",
+    "database space exceeded": (
+        "Raise etcd's --quota-backend-bytes or compact and defragment it, then run `etcdctl alarm disarm`."
+    ),
+    "certificate_verify_failed": "Set SKERRY_ETCD_CA to the authority that signed etcd's certificate.",
+    "hostname verification": "Name etcd in SKERRY_ETCD_ENDPOINTS as its certificate does.",
+    "alert_certificate_required": "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY.",
+    "alert_bad_certificate": "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY to a certificate that etcd trusts.",
+    "alert_unknown_ca": "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY to a certificate that etcd trusts.",
+}
+_PASSING_REASONS = ("too many requests", "invalid auth token", "revision of auth store is old")
+_PASSING_CODES = (
+    StatusCode.UNAVAILABLE,
+    StatusCode.DEADLINE_EXCEEDED,
+    StatusCode.CANCELLED,
+    StatusCode.INTERNAL,
+    StatusCode.UNKNOWN,
+)
+
+
+def explain(error: AioRpcError, address: str, *, has_password: bool) -> TryAgain | Refused:
+    details = (error.details() or error.code().name).rstrip(".")
+    reason = details.lower()
+    advice = next((advice for text, advice in _ADVICE.items() if text in reason), "")
+    passing = not advice and (error.code() in _PASSING_CODES or any(text in reason for text in _PASSING_REASONS))
+    # Authentication was switched on after we connected, and the next connection will log in.
+    if passing or (has_password and NO_USER in reason):
+        return TryAgain(f"Waiting for etcd at {address}: {details}.")
+    return Refused(f"Cannot use etcd at {address}: {details}. {advice}".rstrip(), reason)

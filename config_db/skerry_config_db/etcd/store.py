@@ -1,0 +1,101 @@
+"""The Store that a cluster's operators share."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+from aetcd import rpc
+
+from skerry_config_db.etcd import maintenance
+from skerry_config_db.etcd.connection import Connection, Link
+from skerry_config_db.etcd.lease import EtcdLease, acquire, holder_of, is_absent
+from skerry_config_db.etcd.reading import changes_after, listing
+from skerry_config_db.etcd.settings import Settings
+from skerry_config_db.spans import only, under
+from skerry_config_db.store import Conflict, Entry, Fenced, Lease, Write
+from skerry_config_db.transaction import Transaction, prepare
+from skerry_config_db.watching import follow
+
+
+class EtcdStore:
+    def __init__(self, settings: Settings) -> None:
+        self._connection = Connection(settings)
+        self._leases: set[EtcdLease] = set()
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> Self:
+        """The store that the SKERRY_ETCD_* variables name. It connects when it is first used."""
+        return cls(Settings.from_environment(environment))
+
+    @property
+    def outage(self) -> str | None:
+        return self._connection.patience.outage
+
+    async def get(self, key: str) -> Entry | None:
+        return next(iter((await listing(self._connection, only(key))).entries), None)
+
+    async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[Entry]:
+        span = under(prefix, start)
+        return (await listing(self._connection, span, keys_only)).entries if span.start < span.end else []
+
+    async def commit(self, writes: Sequence[Write], *, fence: Lease | None = None, absent: str | None = None) -> None:
+        prepared = prepare(writes, absent)
+        if not (fence is None or isinstance(fence, EtcdLease)):
+            raise Fenced("the lease is not one of etcd's")
+        request = _request(prepared, fence)
+        tries = 0
+
+        async def send(link: Link) -> Any:
+            nonlocal tries
+            if fence and not fence.held:
+                raise Fenced("the lease has been lost")
+            tries += 1
+            return await link.kv.Txn(request, metadata=link.metadata)
+
+        answer = await self._connection.persist(send)
+        if answer.succeeded:
+            return
+        verdict = answer.responses[0].response_txn
+        if prepared.absent is None or not verdict.succeeded:
+            raise Fenced("the lease has been lost")
+        landed_before = tries > 1 and verdict.responses[0].response_range.kvs[0].value == prepared.puts[prepared.absent]
+        if not landed_before:
+            raise Conflict(f"{absent} exists already")
+
+    def watch(self, prefix: str) -> AsyncIterator[Write]:
+        span = under(prefix)
+        return follow(partial(listing, self._connection, span), partial(changes_after, self._connection, span))
+
+    async def acquire(self, name: str, holder: str, *, wait: bool) -> Lease:
+        lease = await acquire(self._connection, name, holder, wait=wait)
+        self._leases = {lease, *(other for other in self._leases if other.held)}
+        return lease
+
+    async def holder(self, name: str) -> str | None:
+        return await holder_of(self._connection, name)
+
+    async def compact(self) -> None:
+        await maintenance.compact(self._connection)
+
+    async def close(self) -> None:
+        while self._leases:
+            await self._leases.pop().release()
+        await self._connection.close()
+
+
+def _request(prepared: Transaction, fence: EtcdLease | None) -> Any:
+    """The writes under their conditions. If those fail, the answer says if the fence held, and what is in the way."""
+    fenced = [fence.condition] if fence else []
+    absent = [prepared.absent] if prepared.absent else []
+    deletes = [
+        rpc.RequestOp(request_delete_range=rpc.DeleteRangeRequest(key=span.start, range_end=span.end))
+        for span in prepared.deletes
+    ]
+    puts = [rpc.RequestOp(request_put=rpc.PutRequest(key=key, value=value)) for key, value in prepared.puts.items()]
+    reads = [rpc.RequestOp(request_range=rpc.RangeRequest(key=key)) for key in absent]
+    return rpc.TxnRequest(
+        compare=[*fenced, *map(is_absent, absent)],
+        # Together the two may be longer than etcd allows one list to be.
+        success=[rpc.RequestOp(request_txn=rpc.TxnRequest(success=part)) for part in (deletes, puts) if part],
+        failure=[rpc.RequestOp(request_txn=rpc.TxnRequest(compare=fenced, success=reads))],
+    )
