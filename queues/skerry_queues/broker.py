@@ -1,0 +1,118 @@
+"""What a back end provides: topics, each a set of partitions to which frames are appended."""
+
+import re
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Protocol
+from weakref import WeakSet
+
+from skerry_queues import frames
+from skerry_queues.errors import QueueError
+
+if TYPE_CHECKING:
+    from skerry_model.engine import QueueLink
+
+Entry = tuple[int, bytes]
+"""A partition, and a frame from it."""
+
+TOPIC_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,248}")
+
+CONTROLLER_PATIENCE = 5.0
+ENGINE_PATIENCE = 3600.0
+"""How many seconds of outage a publisher waits out."""
+
+
+class Writer(Protocol):
+    """Used by one thread at a time, except that any may call `close`."""
+
+    def append(self, partition: int, frame: bytes) -> None:
+        """Store the frame after those before it, at least once. Blocks while too much is on its way."""
+
+    def flush(self) -> None:
+        """Return once everything is stored, or raise."""
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """Reads partitions from their start, each in order. Used by one thread at a time."""
+
+    def read(self, timeout: float) -> list[Entry]:
+        """The next frames, bounded in size. It waits up to `timeout` for some, and may return none sooner."""
+
+    def backlog(self) -> Iterator[list[Entry]]:
+        """Read on to where the partitions end now, however fast they grow."""
+
+    def close(self) -> None: ...
+
+
+class _Releasable(Protocol):
+    def release(self) -> None: ...
+
+
+class Broker(ABC):
+    """Its calls block, and any number of threads may make them at once."""
+
+    def __init__(self) -> None:
+        self._queues: WeakSet[_Releasable] = WeakSet()
+        self._queues_lock = threading.Lock()
+
+    def create(self, topic: str, partitions: int) -> None:
+        """Make a topic that keeps everything until it is deleted, unless it exists."""
+        if not TOPIC_NAME.fullmatch(topic):
+            raise ValueError(f"a topic's name is a letter or digit and up to 248 more, or '._-', not {topic!r}")
+        if partitions < 1:
+            raise ValueError(f"a topic needs at least one partition, not {partitions}")
+        if (found := self._create(topic, partitions)) != partitions:
+            raise QueueError(f"topic {topic!r} exists with {found} partitions, not {partitions}")
+
+    def delete(self, prefix: str) -> None:
+        """Delete every topic whose name starts so."""
+        if not prefix:
+            raise ValueError("an empty prefix would delete every topic, including those that are not Skerry's")
+        if topics := self.topics(prefix):
+            self._delete(topics)
+
+    def topics(self, prefix: str = "") -> list[str]:
+        return sorted(name for name in self._names() if name.startswith(prefix) and TOPIC_NAME.fullmatch(name))
+
+    def end(self, link: "QueueLink", streams: Sequence[str]) -> None:
+        """End these streams for publishers that cannot. Harmless if they have ended already."""
+        with closing(self.writer(link.topic, CONTROLLER_PATIENCE)) as writer:
+            for stream in streams:
+                frame = frames.pack(frames.Header(stream, "", frames.Kind.CUT))
+                for partition in range(link.partitions):
+                    writer.append(partition, frame)
+            writer.flush()
+
+    def adopt(self, queue: _Releasable) -> None:
+        """Have `close` release this queue."""
+        with self._queues_lock:
+            self._queues.add(queue)
+
+    def close(self) -> None:
+        """Free the connections of every queue on this broker. No stream is ended."""
+        with self._queues_lock:
+            queues = list(self._queues)
+        for queue in queues:
+            queue.release()
+
+    @abstractmethod
+    def writer(self, topic: str, patience: float) -> Writer:
+        """A writer that raises `BrokerUnavailable` after `patience` seconds of outage. Opening it does not block."""
+
+    @abstractmethod
+    def reader(self, topic: str, partitions: Sequence[int]) -> Reader:
+        """A reader, to which an outage looks like silence. Opening it does not block."""
+
+    @abstractmethod
+    def _create(self, topic: str, partitions: int) -> int:
+        """Make the topic unless it exists, and say how many partitions it has."""
+
+    @abstractmethod
+    def _delete(self, topics: list[str]) -> None: ...
+
+    @abstractmethod
+    def _names(self) -> list[str]: ...

@@ -1,0 +1,107 @@
+"""Opening kafka-python's clients from Skerry's variables, and naming their failures."""
+
+import re
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, errors
+from kafka.net.compat import KafkaNetClient
+
+from skerry_queues.broker import CONTROLLER_PATIENCE
+from skerry_queues.errors import BrokerUnavailable, MissingTopic, QueueError
+
+CONNECT_SECONDS = 4.0
+
+PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN")
+_SERVER = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
+
+
+class Clients:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.address = environ["SKERRY_QUEUES"]
+        self.settings = {
+            "bootstrap_servers": _servers(self.address),
+            "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
+            "reconnect_backoff_max_ms": 1000,
+            **_security(environ),
+        }
+
+    def open(self, kind: type, **settings: object) -> Any:
+        """A connected producer, consumer or admin client."""
+        networks = []
+
+        def network(**config: object) -> Any:
+            networks.append(KafkaNetClient(**config))
+            return networks[-1]
+
+        with self.explained():
+            try:
+                return kind(**self.settings, **settings, kafka_client=network)
+            except BaseException:
+                for leftover in networks:  # a client that fails to connect leaves its thread and sockets behind
+                    leftover.close()
+                raise
+
+    @contextmanager
+    def admin(self) -> Iterator[Any]:
+        """A connection for one call, so that threads share nothing and an outage leaves nothing stale."""
+        admin = self.open(KafkaAdminClient, request_timeout_ms=int(CONTROLLER_PATIENCE * 1000))
+        with closing(admin), self.explained():
+            yield admin
+
+    def require(self, topic: str) -> None:
+        """Producers and consumers would wait for a missing topic as if it were an outage."""
+        with self.admin() as admin:
+            error = errors.for_code(admin.describe_topics([topic])[0]["error_code"])
+            if error is errors.UnknownTopicOrPartitionError:
+                raise MissingTopic.named(topic)
+            if error is not errors.NoError:
+                raise error(topic)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Tell an outage, which passes, from a refusal, which does not."""
+        try:
+            yield
+        except errors.SaslAuthenticationFailedError as error:
+            advice = "check SKERRY_KAFKA_USERNAME, SKERRY_KAFKA_PASSWORD and SKERRY_KAFKA_MECHANISM"
+            raise QueueError(f"{self.address} refused the login: {advice} ({error})") from error
+        except errors.RetriableError as error:
+            raise BrokerUnavailable(f"{self.address} is not available: {error}") from error
+        except errors.KafkaError as error:
+            raise QueueError(f"{self.address} refused: {error}") from error
+
+
+def _servers(address: str) -> list[str]:
+    servers = [server.strip() for server in address.removeprefix("kafka://").split(",")]
+    if not all(map(_SERVER.fullmatch, servers)):
+        raise ValueError("SKERRY_QUEUES must have the form kafka://HOST:PORT[,HOST:PORT]")
+    return servers
+
+
+def _security(environ: Mapping[str, str]) -> dict[str, object]:
+    """An empty variable counts as unset. With no protocol named, the credentials that are given choose it."""
+    names = ("PROTOCOL", "MECHANISM", "USERNAME", "PASSWORD", "CA")
+    protocol, mechanism, username, password, authority = (environ.get(f"SKERRY_KAFKA_{name}") for name in names)
+    protocol = protocol or ("SASL_" if username or password else "") + ("SSL" if authority else "PLAINTEXT")
+    mechanism = mechanism or MECHANISMS[0]
+    for name, value, choices in ("PROTOCOL", protocol, PROTOCOLS), ("MECHANISM", mechanism, MECHANISMS):
+        if value not in choices:
+            raise ValueError(f"SKERRY_KAFKA_{name} must be one of {', '.join(choices)}, not {value!r}")
+
+    settings: dict[str, object] = {"security_protocol": protocol}
+    if protocol.startswith("SASL"):
+        if not (username and password):
+            raise ValueError(f"{protocol} needs SKERRY_KAFKA_USERNAME and SKERRY_KAFKA_PASSWORD")
+        settings |= {"sasl_mechanism": mechanism, "sasl_plain_username": username, "sasl_plain_password": password}
+    if protocol.endswith("SSL"):
+        try:
+            settings["ssl_context"] = ssl.create_default_context(cadata=authority or None)
+        except ssl.SSLError as error:
+            raise ValueError(f"SKERRY_KAFKA_CA must hold certificates as PEM text: {error}") from error
+    elif authority:
+        raise ValueError(f"SKERRY_KAFKA_CA is set, but {protocol} does not encrypt: use SSL or SASL_SSL")
+    return settings

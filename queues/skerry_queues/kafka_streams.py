@@ -1,0 +1,170 @@
+"""Appending frames to a Kafka topic, and reading them back."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
+
+from skerry_queues.broker import Entry
+from skerry_queues.errors import BrokerUnavailable, QueueError
+from skerry_queues.kafka_clients import CONNECT_SECONDS, Clients
+
+log = logging.getLogger(__name__)
+
+BATCH_LIMIT = 8 * 1024 * 1024
+UNACKNOWLEDGED_LIMIT = 32 * 1024 * 1024
+"""kafka-python queues without bound, so the bound is kept here."""
+RECORD_OVERHEAD = 1024
+"""Roughly the memory that kafka-python spends on a record beside its bytes."""
+
+PAUSE = 0.25
+PARTING_SECONDS = 2.0
+"""How long a writer that is closed without a flush still tries to deliver."""
+
+PRODUCER_SETTINGS = {
+    "acks": "all",
+    # One request at a time keeps frames in order, and readers drop repeats. Kafka's own idempotence would add
+    # nothing but state that a broker can forget.
+    "enable_idempotence": False,
+    "max_in_flight_requests_per_connection": 1,
+    # A batch is whatever gathers while the one before is on its way, so nothing waits for company.
+    "linger_ms": 0,
+    "batch_size": BATCH_LIMIT // 2,
+    "max_request_size": BATCH_LIMIT,
+    "max_block_ms": int(CONNECT_SECONDS * 1000),
+    "allow_auto_create_topics": False,
+    "metrics_enabled": False,
+}
+
+CONSUMER_SETTINGS = {
+    "enable_auto_commit": False,
+    # If the broker has lost its tail, reading again from the start lets the sequences show what is missing.
+    "auto_offset_reset": "earliest",
+    "max_partition_fetch_bytes": BATCH_LIMIT,
+    "fetch_max_bytes": BATCH_LIMIT,
+    "max_poll_records": 5000,
+    "allow_auto_create_topics": False,
+    "metrics_enabled": False,
+}
+
+
+class KafkaWriter:
+    def __init__(self, clients: Clients, topic: str, patience: float) -> None:
+        self._clients, self._topic, self._patience = clients, topic, patience
+        self._producer: Any = None
+        self._unacknowledged: deque[tuple[Any, int]] = deque()
+        self._size = 0
+        self._closed = threading.Event()
+
+    def append(self, partition: int, frame: bytes) -> None:
+        size = len(frame) + RECORD_OVERHEAD
+        self._settle(UNACKNOWLEDGED_LIMIT - size)
+        self._unacknowledged.append((self._send(partition, frame), size))
+        self._size += size
+
+    def flush(self) -> None:
+        self._settle(0)
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._producer:
+            try:
+                self._producer.close(PARTING_SECONDS)
+            except errors.KafkaTimeoutError:
+                # A producer that cannot deliver stays open, and has no public way to give up.
+                self._producer._sender.force_close()
+
+    def _send(self, partition: int, frame: bytes) -> Any:
+        deadline = time.monotonic() + self._patience
+        while True:
+            self._check_open()
+            try:
+                if self._producer is None:
+                    self._connect()
+                with self._clients.explained():
+                    return self._producer.send(self._topic, frame, partition=partition)
+            except BrokerUnavailable as outage:
+                if time.monotonic() + CONNECT_SECONDS > deadline:
+                    raise
+                log.warning("Waiting: %s", outage)
+                self._closed.wait(PAUSE)
+
+    def _connect(self) -> None:
+        self._clients.require(self._topic)
+        patience_ms = int(self._patience * 1000)
+        timeouts = {"delivery_timeout_ms": patience_ms, "request_timeout_ms": min(patience_ms, 30_000)}
+        self._producer = self._clients.open(KafkaProducer, **PRODUCER_SETTINGS, **timeouts)
+        if self._closed.is_set():
+            self.close()
+            self._check_open()
+
+    def _settle(self, allowed: int) -> None:
+        """Wait until no more than this is unacknowledged, and raise if any frame was not stored."""
+        while self._unacknowledged and (self._size > allowed or self._unacknowledged[0][0].is_done):
+            receipt, size = self._unacknowledged[0]
+            while not receipt.is_done:
+                self._check_open()
+                with suppress(errors.KafkaError):
+                    receipt.get(PAUSE)
+            if receipt.failed():
+                with self._clients.explained():
+                    raise receipt.exception
+            self._unacknowledged.popleft()
+            self._size -= size
+
+    def _check_open(self) -> None:
+        if self._closed.is_set():
+            raise QueueError(f"the connection to topic {self._topic!r} has been released")
+
+
+class KafkaReader:
+    def __init__(self, clients: Clients, topic: str, partitions: Sequence[int]) -> None:
+        self._clients, self._topic = clients, topic
+        self._positions = {TopicPartition(topic, partition): 0 for partition in partitions}
+        self._fetcher: Any = None
+        # A question on the fetcher's connection would wait behind a fetch that the broker is holding open.
+        self._asker: Any = None
+
+    def read(self, timeout: float) -> list[Entry]:
+        try:
+            if self._fetcher is None:
+                self._fetcher = self._connect()
+                self._fetcher.assign(list(self._positions))
+                for place in self._positions:
+                    self._fetcher.seek(place, 0)
+            with self._clients.explained():
+                batches = self._fetcher.poll(timeout * 1000)
+        except BrokerUnavailable as outage:
+            log.warning("Waiting: %s", outage)
+            time.sleep(min(timeout, PAUSE))
+            return []
+        self._positions |= {place: records[-1].offset + 1 for place, records in batches.items()}
+        return [(place.partition, record.value or b"") for place, records in batches.items() for record in records]
+
+    def backlog(self) -> Iterator[list[Entry]]:
+        try:
+            self._asker = self._asker or self._connect()
+            with self._clients.explained():
+                ends = self._asker.end_offsets(list(self._positions), CONNECT_SECONDS * 1000)
+        except BrokerUnavailable as outage:
+            log.warning("Nothing newer can be read: %s", outage)
+            return
+        # Silence for this long, with frames known to be there, is an outage.
+        while any(self._positions[place] < end for place, end in ends.items()):
+            if not (entries := self.read(CONNECT_SECONDS)):
+                return
+            yield entries
+
+    def close(self) -> None:
+        for consumer in self._fetcher, self._asker:
+            if consumer:
+                consumer.close()
+
+    def _connect(self) -> Any:
+        self._clients.require(self._topic)
+        return self._clients.open(KafkaConsumer, **CONSUMER_SETTINGS)
