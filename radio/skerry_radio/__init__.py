@@ -1,0 +1,1 @@
+"""Radio interferometry components for Skerry workflows. docs/radio.md lists the stages."""

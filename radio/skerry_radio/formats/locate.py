@@ -1,0 +1,77 @@
+"""Finding the observation in an input, by content and not by name."""
+
+import gzip
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from skerry_radio.errors import BadInput
+
+MAX_PACKINGS = 3
+
+
+def locate(path: Path, scratch: Path) -> Path:
+    """The one Measurement Set (a folder) or FITS file that `path` is, holds, or has packed inside it."""
+    name = path.name
+    for _ in range(MAX_PACKINGS + 1):
+        candidates = list(_candidates(path))
+        # An archive left beside what came out of it is not a second observation.
+        found = [each for each in candidates if each.is_dir() or _is_fits(each)] or candidates
+        if not found:
+            held = ", ".join(sorted(each.name for each in path.iterdir())[:10]) if path.is_dir() else path.name
+            raise BadInput(f"found no UVFITS file or Measurement Set in {name}, only: {held or 'an empty folder'}")
+        if len(found) > 1:
+            raise BadInput(f"{name} holds several observations. Give one of: {', '.join(each.name for each in found)}")
+        if found[0].is_dir() or _is_fits(found[0]):
+            return found[0]
+        name, path = found[0].name, _unpack(found[0], Path(tempfile.mkdtemp(dir=scratch)))
+    raise BadInput(f"{name} is packed more than {MAX_PACKINGS} times over")
+
+
+def _candidates(path: Path) -> Iterator[Path]:
+    if (path / "table.dat").is_file():
+        yield path
+    elif path.is_dir():
+        for child in sorted(path.iterdir()):
+            leads_back = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
+            if not leads_back and not child.name.endswith(".flagversions"):
+                yield from _candidates(child)
+    elif path.is_file() and (_is_fits(path) or _is_gzip(path) or _is_zip(path) or tarfile.is_tarfile(path)):
+        yield path
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def _is_fits(path: Path) -> bool:
+    return _starts_with(path, b"SIMPLE  =")
+
+
+def _is_gzip(path: Path) -> bool:
+    return _starts_with(path, b"\x1f\x8b")
+
+
+def _is_zip(path: Path) -> bool:
+    return _starts_with(path, b"PK\x03\x04")
+
+
+def _unpack(packed: Path, folder: Path) -> Path:
+    try:
+        if _is_zip(packed):
+            with zipfile.ZipFile(packed) as archive:
+                archive.extractall(folder)
+        elif tarfile.is_tarfile(packed):
+            with tarfile.open(packed) as tar:
+                tar.extractall(folder, filter="data")
+        else:
+            with gzip.open(packed) as source, (folder / packed.stem).open("wb") as target:
+                shutil.copyfileobj(source, target)
+    except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise BadInput(f"cannot unpack {packed.name}: {error}") from error
+    return folder

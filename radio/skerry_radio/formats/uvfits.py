@@ -1,0 +1,196 @@
+"""Reading UVFITS, as AIPS, CASA, MIRIAD and others write it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+
+from skerry_radio.errors import BadInput
+from skerry_radio.formats import reader
+from skerry_radio.formats.random_groups import RandomGroups
+from skerry_radio.store import Array
+from skerry_radio.visibilities import SPEED_OF_LIGHT, Field, Visibilities
+
+CORRELATIONS = {1: "I", 2: "Q", 3: "U", 4: "V"} | {
+    -code: name for code, name in enumerate(["RR", "LL", "RL", "LR", "XX", "YY", "XY", "YX"], start=1)
+}
+JD_OF_MJD_ZERO = 2_400_000.5
+# An antenna's identity is its subarray, from 0, times this, plus its number.
+SUBARRAY = 1 << 16
+# Farther than any antenna has been from another, and shorter than any array in wavelengths.
+MAX_LIGHT_SECONDS = 2
+
+
+class UVFits:
+    """A Reader with one window for each IF of each frequency set-up."""
+
+    def __init__(self, path: Path, field: str = "", column: str = "DATA") -> None:
+        if column != "DATA":
+            raise BadInput(f"{path.name} is UVFITS, which has no {column} column. Set `column` to DATA")
+        self._name = path.name
+        self._header, offset, self._tables = _open(path)
+        self._groups = RandomGroups(path, self._header, offset)
+        self.telescope = str(self._header.get("TELESCOP", "")).strip()
+        self._reference_frequency = self._axis("FREQ")[0]
+
+        sources, setups, identities, lengths = self._survey()
+        rows = {int(row["ID. NO."]): row for row in self._tables.get(("AIPS SU", 1), [])}
+        if "SOURCE" not in self._groups.parameter_names and len(rows) > 1:
+            rows = {}
+        names = {n: str(rows[n]["SOURCE"] if n in rows else self._header.get("OBJECT", "")).strip() for n in sources}
+        self._source = reader.choose_field(names, field)
+        source = rows.get(self._source)
+        if source is None and len(sources) > 1:
+            raise BadInput(f"{path.name} has several fields, and no AIPS SU table gives the place of {self._source}")
+        self.field = self._field(names[self._source], source)
+        self._metres = self._metres_per_unit(lengths)
+        self._identities = np.array(identities)
+        self.antennas = [self._antenna_name(identity) for identity in identities]
+        self._bands = [(setup, n, each) for setup in setups for n, each in enumerate(self._frequencies(setup, source))]
+        self.windows = {window: frequencies for window, (_, _, frequencies) in enumerate(self._bands)}
+
+    def chunks(self) -> Iterator[Visibilities]:
+        first, step, pixels = self._axis("STOKES")
+        codes = np.rint(first + step * pixels).astype(int)
+        hands = reader.choose_hands([CORRELATIONS.get(code, f"type {code}") for code in codes])
+        for chunk in self._groups.chunks():
+            chunk = chunk[self._numbers(chunk, "SOURCE") == self._source]
+            for setup in sorted({setup for setup, _, _ in self._bands}):
+                groups = chunk[self._numbers(chunk, "FREQSEL") == setup]
+                values = self._groups.array(groups, ["IF", "FREQ", "STOKES", "COMPLEX"])[:, :, :, hands]
+                yield from self._windows(groups, values, setup)
+
+    def _windows(self, groups: Array, values: Array, setup: int) -> Iterator[Visibilities]:
+        parameter = self._groups.parameter
+        antenna1, antenna2 = np.searchsorted(self._identities, self._antennas(groups))
+        row_weight = parameter(groups, "WEIGHT", 1.0)
+        time = (parameter(groups, "DATE") - JD_OF_MJD_ZERO) * 86400
+        # Baselines point the other way in a Measurement Set, which also conjugates the data.
+        uvw = -self._metres * np.column_stack([parameter(groups, name) for name in ("UU", "VV", "WW")])
+        for window, (band_setup, number, frequencies) in enumerate(self._bands):
+            if band_setup != setup:
+                continue
+            order = reader.rising(frequencies)
+            band = values[:, number, order]
+            data = np.ascontiguousarray(band[..., :2]).view(np.complex64)[..., 0].conj()
+            weight = band[..., 2] if band.shape[-1] > 2 else np.broadcast_to(row_weight[:, None, None], data.shape)
+            yield Visibilities(
+                window=window,
+                channels=np.arange(len(order)),
+                frequencies=frequencies[order],
+                time=time,
+                antenna1=antenna1,
+                antenna2=antenna2,
+                uvw=uvw,
+                data=data,
+                weight=weight.astype(np.float32),
+            )
+
+    def _survey(self) -> tuple[list[int], list[int], list[int], Array]:
+        """One pass for the sources, set-ups and antennas in use, and a sample of baseline lengths."""
+        sources: set[int] = set()
+        setups: set[int] = set()
+        identities: set[int] = set()
+        lengths = [np.empty(0)]
+        for groups in self._groups.chunks():
+            sources.update(np.unique(self._numbers(groups, "SOURCE")).tolist())
+            setups.update(np.unique(self._numbers(groups, "FREQSEL")).tolist())
+            identities.update(np.unique(self._antennas(groups)).tolist())
+            length = np.hypot(self._groups.parameter(groups, "UU"), self._groups.parameter(groups, "VV"))
+            lengths.append(length[np.isfinite(length) & (length > 0)][:1000].copy())
+        return sorted(sources), sorted(setups), sorted(identities), np.concatenate(lengths)
+
+    def _numbers(self, groups: Array, name: str) -> Array:
+        return np.rint(self._groups.parameter(groups, name, 1)).astype(int)
+
+    def _antennas(self, groups: Array) -> Array:
+        """The identities of each row's two antennas, as (2, row)."""
+        if {"ANTENNA1", "ANTENNA2"} <= set(self._groups.parameter_names):
+            pair = np.stack([self._numbers(groups, "ANTENNA1"), self._numbers(groups, "ANTENNA2")])
+            subarray = np.maximum(self._numbers(groups, "SUBARRAY") - 1, 0)
+        else:
+            hundredths = np.rint(100 * np.nan_to_num(self._groups.parameter(groups, "BASELINE"))).astype(int)
+            code, subarray = np.divmod(hundredths, 100)
+            pair = np.where(code > 65535, np.divmod(code - 65536, 2048), np.divmod(code, 256))
+        return np.asarray(subarray * SUBARRAY + pair)
+
+    def _antenna_name(self, identity: int) -> str:
+        subarray, number = divmod(identity, SUBARRAY)
+        table = self._tables.get(("AIPS AN", subarray + 1), [])
+        name = next((str(row["ANNAME"]).strip() for row in table if row["NOSTA"] == number), "") or str(number)
+        return f"{name}/{subarray + 1}" if subarray else name
+
+    def _metres_per_unit(self, lengths: Array) -> float:
+        name = next((name for name in self._groups.parameter_names if name.startswith("UU")), "")
+        if name.endswith("NCP"):
+            raise BadInput(f"{self._name} has baselines in the NCP projection. Recompute them for SIN")
+        if not len(lengths) or np.median(lengths) < MAX_LIGHT_SECONDS:
+            return SPEED_OF_LIGHT
+        # -L marks wavelengths inside AIPS, but some writers keep the name for seconds.
+        if name.startswith("UU-L"):
+            return SPEED_OF_LIGHT / self._reference_frequency
+        raise BadInput(f"{self._name} has baselines of about {np.median(lengths):.3g}, which cannot be light seconds")
+
+    def _frequencies(self, setup: int, source: Any) -> Array:
+        """As (IF, channel), in the file's order."""
+        reference, increment, pixels = self._axis("FREQ")
+        count = len(axis[2]) if (axis := self._groups.axis("IF")) else 1
+        table = self._tables.get(("AIPS FQ", 1), [])
+        row = table[0] if len(table) == 1 else next((row for row in table if row["FRQSEL"] == setup), None)
+        if row is None and count == 1 and not len(table):
+            offsets, widths = np.zeros(1), np.array([increment])
+        elif row is None or np.size(row["IF FREQ"]) != count:
+            raise BadInput(f"{self._name} has {count} IFs, and no AIPS FQ table gives their frequencies")
+        else:
+            offsets, widths = (np.atleast_1d(row[name]).astype(np.float64) for name in ("IF FREQ", "CH WIDTH"))
+            # Most writers sign the widths. One that does not gives itself away by a falling axis.
+            if increment < 0 and (widths > 0).all():
+                sidebands = np.atleast_1d(row["SIDEBAND"])
+                widths = np.where(sidebands == sidebands[0], -widths, widths)
+            # The table has single precision, and the header double.
+            widths = np.where((widths == 0) | (widths == np.float32(increment)), increment, widths)
+        if source is not None and "FREQOFF" in source.array.names and np.size(source["FREQOFF"]) == count:
+            offsets = offsets + source["FREQOFF"]
+        return np.asarray(reference + offsets[:, None] + widths[:, None] * pixels)
+
+    def _field(self, name: str, source: Any) -> Field:
+        header = self._header
+        epoch = header.get("EQUINOX", header.get("EPOCH"))
+        if source is not None:
+            ra, dec, epoch = source["RAEPO"], source["DECEPO"], source["EPOCH"] or epoch
+        elif self._groups.axis("RA") is None and "OBSRA" in header:
+            ra, dec = header["OBSRA"], header["OBSDEC"]
+        else:
+            ra, dec = self._axis("RA")[0], self._axis("DEC")[0]
+        frame = str(header.get("RADESYS", header.get("RADECSYS", ""))).strip().upper()
+        equinox = float(str(epoch or (1950 if frame.startswith("FK4") else 2000)).lstrip("JB"))
+        if equinox < 0:
+            frame = "GAPPT"
+        elif frame not in ("ICRS", "FK5", "FK4", "FK4-NO-E", "GAPPT"):
+            frame = "FK4" if equinox < 1984 else "FK5"
+        return Field(name=name, ra=ra % 360, dec=dec, frame=frame, equinox=equinox if "FK" in frame else None)
+
+    def _axis(self, name: str) -> tuple[float, float, Array]:
+        if (axis := self._groups.axis(name)) is None:
+            raise BadInput(f"{self._name} has no {name} axis")
+        return axis
+
+
+def _open(path: Path) -> tuple[Any, int, dict[tuple[str, int], Any]]:
+    """The primary header, where its groups start, and the small tables by name and version."""
+    try:
+        with fits.open(path, memmap=False) as file:
+            header, offset = file[0].header, file[0].fileinfo()["datLoc"]
+            names = {hdu.name for hdu in file}
+            tables = {(hdu.name, hdu.ver): hdu.data for hdu in file if hdu.name in ("AIPS AN", "AIPS FQ", "AIPS SU")}
+    except (OSError, ValueError, TypeError) as error:
+        raise BadInput(f"{path.name} is damaged or cut short: {error}") from error
+    if names & {"UV_DATA", "AIPS UV"}:
+        raise BadInput(f"{path.name} keeps its visibilities in a table (FITS-IDI or FITAB). Convert it to UVFITS")
+    if not header.get("GROUPS"):
+        raise BadInput(f"{path.name} is a FITS file with no visibilities (random groups): is it an image?")
+    if unapplied := sorted(names & {"AIPS FG", "AIPS CL", "AIPS SN", "AIPS BP"}):
+        print(f"{path.name} has tables that are not applied: {', '.join(unapplied)}")
+    return header, offset, tables

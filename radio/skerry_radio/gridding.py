@@ -1,0 +1,118 @@
+"""From visibilities to images and back, with ducc0's w-gridder."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ducc0 import wgridder
+
+from skerry_radio.errors import BadInput
+from skerry_radio.geometry import Geometry, format_angle
+from skerry_radio.store import Array, load_arrays, save_arrays
+from skerry_radio.visibilities import SPEED_OF_LIGHT, Visibilities
+
+ACCURACY = 1e-7
+# Each turn of w phase across the image costs the gridder about two more Fourier transforms.
+MAX_W_TURNS = 5000
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    """An image not yet divided by its weight, so that those of sub-bands add."""
+
+    pixels: Array
+    weight: float
+    cell: float
+
+    def __add__(self, other: "WeightedSum") -> "WeightedSum":
+        return WeightedSum(self.pixels + other.pixels, self.weight + other.weight, self.cell)
+
+    def image(self) -> Array:
+        """In Jy/beam."""
+        if not self.weight > 0:
+            raise BadInput("no visibility is left unflagged, so there is nothing to image")
+        return self.pixels / self.weight
+
+    def save(self, folder: Path) -> None:
+        save_arrays(folder / "sum.npz", **vars(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "WeightedSum":
+        return cls(**load_arrays(folder / "sum.npz"))
+
+    @classmethod
+    def empty(cls, geometry: Geometry) -> "WeightedSum":
+        return cls(np.zeros((geometry.size, geometry.size)), 0.0, geometry.cell)
+
+
+def invert(parts: Iterable[Visibilities], geometry: Geometry, model: Array | None = None) -> WeightedSum:
+    """The naturally weighted Stokes I image of the visibilities, less those of `model` (Jy/pixel)."""
+    total = WeightedSum.empty(geometry)
+    for part in parts:
+        _check_w_turns(part, geometry)
+        data, weight = part.stokes_i()
+        if model is not None:
+            data -= predict(part, geometry, model)
+        total += _grid(part, geometry, data, weight, do_wgridding=True)
+    return total
+
+
+def point_spread(parts: Iterable[Visibilities], geometry: Geometry) -> WeightedSum:
+    """The image of a 1 Jy source. With no w term it is symmetric, and the same all over the field."""
+    total = WeightedSum.empty(geometry)
+    for part in parts:
+        data, weight = part.stokes_i()
+        total += _grid(part, geometry, np.ones_like(data), weight, do_wgridding=False)
+    return total
+
+
+def predict(part: Visibilities, geometry: Geometry, model: Array) -> Array:
+    size, crop = _padding(geometry)
+    padded = np.zeros((size, size))
+    padded[crop, crop] = model.T
+    return np.asarray(wgridder.dirty2vis(dirty=padded, do_wgridding=True, **_settings(part, geometry)))
+
+
+def _grid(part: Visibilities, geometry: Geometry, data: Array, weight: Array, do_wgridding: bool) -> WeightedSum:
+    size, crop = _padding(geometry)
+    pixels = wgridder.vis2dirty(
+        vis=data, wgt=weight, npix_x=size, npix_y=size, do_wgridding=do_wgridding, **_settings(part, geometry)
+    )
+    return WeightedSum(pixels[crop, crop].T, float(weight.sum()), geometry.cell)
+
+
+def _settings(part: Visibilities, geometry: Geometry) -> dict[str, Any]:
+    return {
+        "uvw": part.uvw,
+        "freq": part.frequencies,
+        "pixsize_x": geometry.cell,
+        "pixsize_y": geometry.cell,
+        "epsilon": ACCURACY,
+        "flip_v": True,
+        "divide_by_n": False,
+    }
+
+
+def _padding(geometry: Geometry) -> tuple[int, slice]:
+    """The gridder takes only even sizes from 32: the next such size, and where the image lies in it."""
+    size = max(32, geometry.size + geometry.size % 2)
+    first = size // 2 - geometry.size // 2
+    return size, slice(first, first + geometry.size)
+
+
+def w_turns(part: Visibilities, geometry: Geometry) -> float:
+    """How often the largest w winds the phase between the centre and a corner."""
+    w = np.abs(part.uvw[:, 2]).max(initial=0) * part.frequencies[-1] / SPEED_OF_LIGHT
+    corner = Geometry(_padding(geometry)[0], geometry.cell).corner
+    return float(w * (1 - math.sqrt(max(0, 1 - corner**2))))
+
+
+def _check_w_turns(part: Visibilities, geometry: Geometry) -> None:
+    if w_turns(part, geometry) > MAX_W_TURNS:
+        raise BadInput(
+            f"{geometry.size} pixels of {format_angle(geometry.cell)} make too wide a field for baselines this long. "
+            "Use a smaller size or cell"
+        )

@@ -1,0 +1,36 @@
+"""A sky of points and round Gaussians, and the visibilities that it gives."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from skerry_radio.beam import HALF_POWER
+from skerry_radio.store import Array, Document
+from skerry_radio.visibilities import SPEED_OF_LIGHT
+
+ARCSEC = np.pi / 648_000
+
+
+class Source(BaseModel):
+    """Flux in Jy. Offsets from the phase centre, and the full width at half maximum, in arcseconds."""
+
+    flux: float
+    east: float = 0.0
+    north: float = 0.0
+    width: float = 0.0
+
+
+class Sky(Document):
+    filename = "sky.json"
+
+    sources: list[Source]
+
+    def predict(self, uvw: Array, frequencies: Array) -> Array:
+        """As (row, channel), by direct Fourier sum."""
+        u, v, w = uvw.T[:, :, None] * frequencies / SPEED_OF_LIGHT
+        total = np.zeros(u.shape, np.complex128)
+        for source in self.sources:
+            east, north = source.east * ARCSEC, source.north * ARCSEC
+            turns = u * east + v * north + w * (np.sqrt(1 - east**2 - north**2) - 1)
+            taper = (np.pi * source.width * ARCSEC) ** 2 * (u**2 + v**2) / HALF_POWER
+            total += source.flux * np.exp(2j * np.pi * turns - taper)
+        return total
