@@ -33,9 +33,12 @@ class Slots(BaseModel):
             raise BadInput(f"a solution needs positive seconds and channels, not {seconds} and {channels}")
         return cls(start=start, seconds=seconds, channels=channels)
 
+    def intervals(self, time: Array) -> Array:
+        return (time - self.start) // self.seconds
+
     def cut(self, part: Visibilities) -> Iterator[tuple[Slot, Array, Array]]:
         """Each slot that the part touches, with the indices of its rows and its channels there."""
-        intervals, blocks = (part.time - self.start) // self.seconds, part.channels // self.channels
+        intervals, blocks = self.intervals(part.time), part.channels // self.channels
         for interval in np.unique(intervals):
             rows = np.flatnonzero(intervals == interval)
             for block in np.unique(blocks):

@@ -71,5 +71,5 @@ def natural_unit(radians: float) -> tuple[str, float]:
 
 
 def format_angle(radians: float, digits: int = 3) -> str:
-    name, unit = natural_unit(radians)
+    name, unit = natural_unit(10 * radians)  # 0.2 mas reads better than 200 uas
     return f"{float(f'{radians / unit:.{digits}g}'):g} {name}"

@@ -25,16 +25,22 @@ class WeightedSum:
 
     pixels: Array
     weight: float
+    squares: float  # of the weighted visibilities
     cell: float
 
     def __add__(self, other: "WeightedSum") -> "WeightedSum":
-        return WeightedSum(self.pixels + other.pixels, self.weight + other.weight, self.cell)
+        squares = self.squares + other.squares
+        return WeightedSum(self.pixels + other.pixels, self.weight + other.weight, squares, self.cell)
 
     def image(self) -> Array:
         """In Jy/beam."""
         if not self.weight > 0:
             raise BadInput("no visibility is left unflagged, so there is nothing to image")
         return self.pixels / self.weight
+
+    def noise(self) -> float:
+        """The rms that the image would have if its visibilities were noise. Sidelobes hardly raise it."""
+        return math.sqrt(self.squares / 2) / self.weight
 
     def save(self, folder: Path) -> None:
         save_arrays(folder / "sum.npz", **vars(self))
@@ -45,10 +51,12 @@ class WeightedSum:
 
     @classmethod
     def empty(cls, geometry: Geometry) -> "WeightedSum":
-        return cls(np.zeros((geometry.size, geometry.size)), 0.0, geometry.cell)
+        return cls(np.zeros((geometry.size, geometry.size)), 0.0, 0.0, geometry.cell)
 
 
-def invert(parts: Iterable[Visibilities], geometry: Geometry, model: Array | None = None) -> WeightedSum:
+def invert(
+    parts: Iterable[Visibilities], geometry: Geometry, model: Array | None = None, accuracy: float = ACCURACY
+) -> WeightedSum:
     """The naturally weighted Stokes I image of the visibilities, less those of `model` (Jy/pixel)."""
     total = WeightedSum.empty(geometry)
     for part in parts:
@@ -56,7 +64,7 @@ def invert(parts: Iterable[Visibilities], geometry: Geometry, model: Array | Non
         data, weight = part.stokes_i()
         if model is not None:
             data -= predict(part, geometry, model)
-        total += _grid(part, geometry, data, weight, do_wgridding=True)
+        total += _grid(part, geometry, data, weight, do_wgridding=True, epsilon=accuracy)
     return total
 
 
@@ -65,7 +73,7 @@ def point_spread(parts: Iterable[Visibilities], geometry: Geometry) -> WeightedS
     total = WeightedSum.empty(geometry)
     for part in parts:
         data, weight = part.stokes_i()
-        total += _grid(part, geometry, np.ones_like(data), weight, do_wgridding=False)
+        total += _grid(part, geometry, np.ones_like(data), weight, do_wgridding=False, epsilon=ACCURACY)
     return total
 
 
@@ -73,15 +81,17 @@ def predict(part: Visibilities, geometry: Geometry, model: Array) -> Array:
     size, crop = _padding(geometry)
     padded = np.zeros((size, size))
     padded[crop, crop] = model.T
-    return np.asarray(wgridder.dirty2vis(dirty=padded, do_wgridding=True, **_settings(part, geometry)))
-
-
-def _grid(part: Visibilities, geometry: Geometry, data: Array, weight: Array, do_wgridding: bool) -> WeightedSum:
-    size, crop = _padding(geometry)
-    pixels = wgridder.vis2dirty(
-        vis=data, wgt=weight, npix_x=size, npix_y=size, do_wgridding=do_wgridding, **_settings(part, geometry)
+    return np.asarray(
+        wgridder.dirty2vis(dirty=padded, do_wgridding=True, epsilon=ACCURACY, **_settings(part, geometry))
     )
-    return WeightedSum(pixels[crop, crop].T, float(weight.sum()), geometry.cell)
+
+
+def _grid(part: Visibilities, geometry: Geometry, data: Array, weight: Array, **options: Any) -> WeightedSum:
+    size, crop = _padding(geometry)
+    pixels = wgridder.vis2dirty(vis=data, wgt=weight, npix_x=size, npix_y=size, **options, **_settings(part, geometry))
+    return WeightedSum(
+        pixels[crop, crop].T, float(weight.sum()), float(np.linalg.norm(weight * data) ** 2), geometry.cell
+    )
 
 
 def _settings(part: Visibilities, geometry: Geometry) -> dict[str, Any]:
@@ -90,7 +100,6 @@ def _settings(part: Visibilities, geometry: Geometry) -> dict[str, Any]:
         "freq": part.frequencies,
         "pixsize_x": geometry.cell,
         "pixsize_y": geometry.cell,
-        "epsilon": ACCURACY,
         "flip_v": True,
         "divide_by_n": False,
     }
@@ -103,15 +112,10 @@ def _padding(geometry: Geometry) -> tuple[int, slice]:
     return size, slice(first, first + geometry.size)
 
 
-def w_turns(part: Visibilities, geometry: Geometry) -> float:
-    """How often the largest w winds the phase between the centre and a corner."""
+def _check_w_turns(part: Visibilities, geometry: Geometry) -> None:
     w = np.abs(part.uvw[:, 2]).max(initial=0) * part.frequencies[-1] / SPEED_OF_LIGHT
     corner = Geometry(_padding(geometry)[0], geometry.cell).corner
-    return float(w * (1 - math.sqrt(max(0, 1 - corner**2))))
-
-
-def _check_w_turns(part: Visibilities, geometry: Geometry) -> None:
-    if w_turns(part, geometry) > MAX_W_TURNS:
+    if w * (1 - math.sqrt(max(0, 1 - corner**2))) > MAX_W_TURNS:
         raise BadInput(
             f"{geometry.size} pixels of {format_angle(geometry.cell)} make too wide a field for baselines this long. "
             "Use a smaller size or cell"

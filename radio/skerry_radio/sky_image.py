@@ -1,6 +1,7 @@
 """An image with its place on the sky, and its FITS file."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,7 @@ class SkyImage:
     observation: Observation
     unit: str = "Jy/beam"
     beam: Beam | None = None
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         # FITS gets single precision, and a NaN fails this comparison too.

@@ -39,6 +39,11 @@ class BaselineSums:
         """Gains as (hand, antenna). 0 marks an antenna with no solution, or too weak a one."""
         return np.stack([_solve(cross, power) for cross, power in zip(self.cross, self.power, strict=True)])
 
+    def response(self) -> Array:
+        """What the solved gains multiply each baseline by."""
+        gains = self.solve()
+        return np.asarray(gains[:, :, None] * gains[:, None, :].conj())
+
 
 def add_to(sums: dict[Slot, BaselineSums], slot: Slot, more: BaselineSums) -> None:
     sums[slot] = sums[slot] + more if slot in sums else more

@@ -64,6 +64,50 @@ def calibrate(products: Path, status: dict, seed: int = 1) -> None:
     assert sum(rank["messages"] for rank in ranks) == sum(band["messages"] for band in bands), (ranks, bands)
 
 
+def imaging(products: Path, status: dict, observation: str = "simulated", test_data: Path | None = None) -> None:
+    """imaging.yaml restored the simulated sky, or one of OBSERVATIONS. "vlba" needs the `test_data` folder."""
+    _succeeded(status)
+    _holds_one_image(products / "restore.image", "restored")
+    restored = products / "restore.image" / "restored.fits"
+    model, residual = (pixels(products / f"restore.{name}" / f"{name}.fits") for name in ("model", "residual"))
+    header, rms = fits.getheader(restored), np.sqrt(np.mean(residual**2))
+    assert header["BMAJ"] >= header["BMIN"] > 2 * header["CDELT2"] and 0 <= header["BPA"] < 180, header
+    result = _result(status, "restore")
+    assert result["converged"] and abs(result["residualRms"] / rms - 1) < 1e-3, (result, rms)
+    calibration = status["stages"]["calibrate"]
+    assert calibration["phase"] == ("Succeeded" if observation == "vla" else "Skipped"), calibration
+
+    if observation == "simulated":
+        _shows_simulated_points(restored, tolerance=0.01)
+        assert abs(model.sum() / sum(source.flux for source in simulate.SKY.sources) - 1) < 0.03, model.sum()
+        assert rms < 3e-4, f"the residual rms is {rms}"
+    elif observation == "vlba":
+        peak, expected = pixels(restored).max(), pixels(test_data / "reference/vlba-clean-image.fits").max()
+        assert abs(peak / expected - 1) < 0.03, f"the peak is {peak}, and the reference's {expected}"
+        assert rms < 1.2e-3, f"the residual rms is {rms}"
+        assert abs(jet_angle(restored) - 287) < 10, f"the jet is at {jet_angle(restored)} degrees"
+    else:
+        _is_central_point(pixels(restored), header)
+        held_out = calibration["result"]["heldOutFlux"]
+        assert len(held_out) == 2 and all(0.9 < flux < 1.1 for flux in held_out), held_out
+
+
+def legacy_wsclean(products: Path, status: dict) -> None:
+    """legacy-wsclean.yaml restored the simulated sky."""
+    _succeeded(status)
+    _shows_simulated_points(products / "wsclean.images" / "wsclean-image.fits", tolerance=0.01)
+
+
+def jet_angle(path: Path) -> float:
+    """The position angle, in degrees, of the centroid of what is above 5 mJy/beam and over 5 mas from the core."""
+    image, wcs = pixels(path), _wcs(path)
+    y, x = np.nonzero(image > 5e-3)
+    places, brightness = wcs.pixel_to_world(x, y), image[y, x]
+    core = places[brightness.argmax()]
+    jet = core.separation(places) > 5 * units.mas
+    return float(np.angle((brightness * np.exp(1j * core.position_angle(places).rad))[jet].sum(), deg=True) % 360)
+
+
 def matches_reference(folder: Path, reference: Path) -> None:
     """The folder's dirty.fits has the reference's pixels, at the same places on the sky."""
     image, expected = pixels(folder / "dirty.fits"), pixels(reference)
@@ -97,6 +141,14 @@ def _holds_one_image(folder: Path, name: str) -> None:
     assert [path.name for path in folder.rglob("*.fits")] == [f"{name}.fits"], list(folder.iterdir())
     with Image.open(folder / f"{name}.png") as picture:
         assert np.asarray(picture.convert("L")).std() > 5, "the picture is blank"
+
+
+def _is_central_point(image: np.ndarray, header: fits.Header) -> None:
+    centre = len(image) // 2
+    assert image.max() == image[centre, centre] and abs(image.max() - 1) < 0.03, f"the peak is {image.max()}"
+    distance = np.hypot(*(np.indices(image.shape) - centre)) * header["CDELT2"]
+    elsewhere = np.abs(image[distance > 1.5 * header["BMAJ"]]).max()
+    assert elsewhere < 0.05, f"there is {elsewhere} Jy/beam away from the centre"
 
 
 def _shows_simulated_points(path: Path, tolerance: float) -> None:

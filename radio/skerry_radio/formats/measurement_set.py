@@ -43,7 +43,7 @@ class MeasurementSet:
         }
         self.field = self._field(number, names[number])
         self.telescope = next(iter(self._strings("OBSERVATION", "TELESCOPE_NAME")), "")
-        self.antennas = [name or str(n) for n, name in enumerate(self._strings("ANTENNA", "NAME"))]
+        self.antennas = [name or f"#{n}" for n, name in enumerate(self._strings("ANTENNA", "NAME"))]
         self.windows = {
             window: self._cell("SPECTRAL_WINDOW", "CHAN_FREQ", self._described(window, "SPECTRAL_WINDOW_ID"))
             for window in self._rows
