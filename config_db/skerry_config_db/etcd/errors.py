@@ -1,5 +1,7 @@
 """Tells the errors of etcd that waiting may mend from those that it cannot."""
 
+import re
+
 from grpc import StatusCode
 from grpc.aio import AioRpcError
 
@@ -32,9 +34,10 @@ _ADVICE = {
     ),
     "certificate_verify_failed": "Set SKERRY_ETCD_CA to the authority that signed etcd's certificate.",
     "hostname verification": "Name etcd in SKERRY_ETCD_ENDPOINTS as its certificate does.",
-    "alert_certificate_required": "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY.",
-    "alert_bad_certificate": "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY to a certificate that etcd trusts.",
-    "alert_unknown_ca": "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY to a certificate that etcd trusts.",
+    # etcd refuses a certificate with a TLS alert. Under TLS 1.3, gRPC reports that as data it could not unwrap.
+    "alert_(bad_certificate|unknown_ca|handshake_failure)|failed to connect.*tsi_data_corrupted": (
+        "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY to a certificate that etcd trusts."
+    ),
 }
 _PASSING_REASONS = ("too many requests", "invalid auth token", "revision of auth store is old")
 _PASSING_CODES = (
@@ -49,7 +52,7 @@ _PASSING_CODES = (
 def explain(error: AioRpcError, address: str, *, has_password: bool) -> TryAgain | Refused:
     details = (error.details() or error.code().name).rstrip(".")
     reason = details.lower()
-    advice = next((advice for text, advice in _ADVICE.items() if text in reason), "")
+    advice = next((advice for pattern, advice in _ADVICE.items() if re.search(pattern, reason)), "")
     passing = not advice and (error.code() in _PASSING_CODES or any(text in reason for text in _PASSING_REASONS))
     # Authentication was switched on after we connected, and the next connection will log in.
     if passing or (has_password and NO_USER in reason):

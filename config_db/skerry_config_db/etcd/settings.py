@@ -1,5 +1,6 @@
 """Where etcd is, and how to prove who we are."""
 
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,14 +20,29 @@ class Settings:
     username: str = ""
     password: str = field(default="", repr=False)
 
+    def __post_init__(self) -> None:
+        # gRPC would report a file that it cannot use as a connection that fails, which we would wait for.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            if self.ca:
+                context.load_verify_locations(self.ca)
+        except OSError as error:
+            raise Unavailable(f"SKERRY_ETCD_CA must name a PEM certificate, and {self.ca} gives: {error}") from error
+        try:
+            if self.cert:
+                context.load_cert_chain(self.cert, self.key, password="")
+        except OSError as error:
+            raise Unavailable(
+                "SKERRY_ETCD_CERT and SKERRY_ETCD_KEY must name a PEM certificate and its unencrypted key, "
+                f"and {self.cert} with {self.key} gives: {error}"
+            ) from error
+
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
         def value(name: str) -> str:
             return environment.get(f"SKERRY_ETCD_{name}", "")
 
         def file(name: str) -> Path | None:
-            if value(name) and not Path(value(name)).is_file():
-                raise Unavailable(f"SKERRY_ETCD_{name} names {value(name)}, which is not a file.")
             return Path(value(name)) if value(name) else None
 
         endpoints = [_endpoint(url) for url in value("ENDPOINTS").replace(",", " ").split()]

@@ -12,9 +12,12 @@ from skerry_config_db.etcd.lease import EtcdLease, acquire, holder_of, is_absent
 from skerry_config_db.etcd.reading import changes_after, listing
 from skerry_config_db.etcd.settings import Settings
 from skerry_config_db.spans import only, under
-from skerry_config_db.store import Conflict, Entry, Fenced, Lease, Write
+from skerry_config_db.store import MAX_WRITES, Conflict, Entry, Fenced, Lease, Write
 from skerry_config_db.transaction import Transaction, prepare
 from skerry_config_db.watching import follow
+
+# In one list of a transaction, by etcd's default.
+MAX_OPERATIONS = 128
 
 
 class EtcdStore:
@@ -95,7 +98,14 @@ def _request(prepared: Transaction, fence: EtcdLease | None) -> Any:
     reads = [rpc.RequestOp(request_range=rpc.RangeRequest(key=key)) for key in absent]
     return rpc.TxnRequest(
         compare=[*fenced, *map(is_absent, absent)],
-        # Together the two may be longer than etcd allows one list to be.
-        success=[rpc.RequestOp(request_txn=rpc.TxnRequest(success=part)) for part in (deletes, puts) if part],
+        success=_fit([*deletes, *puts]),
         failure=[rpc.RequestOp(request_txn=rpc.TxnRequest(compare=fenced, success=reads))],
     )
+
+
+def _fit(operations: list[Any]) -> list[Any]:
+    """Nest a list that is too long. One stays outside, since older servers check a user's rights only there."""
+    if len(operations) <= MAX_OPERATIONS:
+        return operations
+    halves = operations[1:MAX_WRITES], operations[MAX_WRITES:]
+    return [operations[0], *(rpc.RequestOp(request_txn=rpc.TxnRequest(success=half)) for half in halves)]

@@ -1,0 +1,78 @@
+"""A real etcd server on loopback."""
+
+import socket
+import subprocess
+import time
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from tests.services.programs import etcd_program
+
+START_SECONDS = 60
+
+
+class EtcdServer:
+    """Runs inside a `with` block. `environment` holds the variables that `EtcdStore.from_environment` reads."""
+
+    def __init__(self, folder: Path, *flags: str, scheme: str = "http"):
+        self.folder = folder
+        self.port, peer_port, self._health_port = _free_ports(3)
+        self.url = f"{scheme}://127.0.0.1:{self.port}"
+        self.environment = {"SKERRY_ETCD_ENDPOINTS": self.url}
+        peer = f"http://127.0.0.1:{peer_port}"
+        self._command = [
+            etcd_program(),
+            f"--data-dir={folder / 'data'}",
+            f"--listen-client-urls={self.url}",
+            f"--advertise-client-urls={self.url}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            f"--listen-metrics-urls=http://127.0.0.1:{self._health_port}",
+            # A lone member has nobody to wait for before it elects itself.
+            "--heartbeat-interval=10",
+            "--election-timeout=100",
+            *flags,
+        ]
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        """Start it, or start it again on the same data and ports."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        log = self.folder / "etcd.log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(self._command, stdout=output, stderr=subprocess.STDOUT)
+        deadline = time.monotonic() + START_SECONDS
+        while not self._healthy():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError(f"etcd did not start:\n{log.read_text()[-2000:]}")
+            time.sleep(0.02)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def _healthy(self):
+        connection = HTTPConnection("127.0.0.1", self._health_port, timeout=1)
+        try:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+        finally:
+            connection.close()
+
+
+def _free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [held.getsockname()[1] for held in sockets]
+    for held in sockets:
+        held.close()
+    return ports
