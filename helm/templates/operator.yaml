@@ -1,0 +1,110 @@
+{{- $ownEtcd := not .Values.etcd.existing.endpoints }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: skerry-operator
+  labels: {{- include "skerry.labels" "operator" | nindent 4 }}
+spec:
+  replicas: {{ int64 .Values.operator.replicas }}
+  # An old pod goes before a new one comes, since engines may have taken all the room for another.
+  {{- if gt (int64 .Values.operator.replicas) 1 }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- else }}
+  strategy: {type: Recreate}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "skerry.labels" "operator" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "skerry.labels" "operator" | nindent 8 }}
+      annotations:
+        checksum/kafka: {{ toJson .Values.kafka.existing | sha256sum | quote }}
+        {{- if $ownEtcd }}
+        checksum/etcd: {{ include "skerry.etcd.certificates" . | sha256sum | quote }}
+        {{- end }}
+    spec:
+      {{- include "skerry.pod" . | nindent 6 }}
+      serviceAccountName: skerry-operator
+      affinity:
+        {{- if eq .Values.buffer.accessMode "ReadWriteOnce" }}
+        # Join whoever has the buffer mounted. If nobody has, a pod that matches its own rule may go anywhere.
+        podAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: skerry}
+                matchExpressions:
+                  - {key: app.kubernetes.io/component, operator: In, values: [operator, engine]}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "skerry.labels" "operator" | nindent 20 }}
+        {{- end }}
+      {{- if $ownEtcd }}
+      initContainers:
+        - name: etcd-users
+          {{- include "skerry.ownContainer" . | nindent 10 }}
+          command: [python, -m, skerry_config_db.bootstrap]
+          env: {{- include "skerry.etcd.environment" . | nindent 12 }}
+          resources: {{- toYaml .Values.operator.resources | nindent 12 }}
+          volumeMounts:
+            - {name: etcd, mountPath: /etc/skerry/etcd, readOnly: true}
+      {{- end }}
+      containers:
+        - name: operator
+          {{- include "skerry.ownContainer" . | nindent 10 }}
+          command: [python, -m, skerry_operator]
+          env:
+            - {name: SKERRY_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: SKERRY_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: SKERRY_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: SKERRY_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: SKERRY_BUFFER, value: /buffer}
+            - {name: SKERRY_BUFFER_CLAIM, value: {{ include "skerry.bufferClaim" . | quote }}}
+            - {name: SKERRY_IMAGE, value: {{ quote .Values.image }}}
+            - {name: SKERRY_IMAGE_PULL_POLICY, value: {{ .Values.imagePullPolicy }}}
+            - {name: SKERRY_IMAGE_PULL_SECRETS, value: {{ join "," .Values.imagePullSecrets | quote }}}
+            - {name: SKERRY_USER, value: {{ int64 .Values.user | quote }}}
+            - {name: SKERRY_GROUP, value: {{ int64 .Values.group | quote }}}
+            - {name: SKERRY_ENGINE_SERVICE_ACCOUNT, value: skerry-engine}
+            - {name: SKERRY_KAFKA_SECRET, value: {{ include "skerry.kafkaSecret" . | quote }}}
+            - {name: SKERRY_RESERVED_SECRETS, value: {{ include "skerry.reservedSecrets" . | quote }}}
+            - {name: SKERRY_API_URL, value: "http://skerry-api.{{ .Release.Namespace }}.svc:8080"}
+            - {name: SKERRY_API_TOKEN, valueFrom: {secretKeyRef: {name: skerry-api, key: token}}}
+            - {name: SKERRY_START_DEADLINE, value: {{ int64 .Values.engines.startDeadline | quote }}}
+            - {name: SKERRY_CANNOT_START_DEADLINE, value: {{ int64 .Values.engines.cannotStartDeadline | quote }}}
+            {{- include "skerry.etcd.environment" . | nindent 12 }}
+          envFrom:
+            - secretRef: {name: {{ include "skerry.kafkaSecret" . | quote }}}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.operator.resources | nindent 12 }}
+          volumeMounts:
+            - {name: buffer, mountPath: /buffer}
+            - {name: etcd, mountPath: /etc/skerry/etcd, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: buffer, persistentVolumeClaim: {claimName: {{ include "skerry.bufferClaim" . | quote }}}}
+        - {name: tmp, emptyDir: {}}
+        - name: etcd
+          {{- include "skerry.etcd.volume" . | nindent 10 }}

@@ -1,0 +1,125 @@
+"""What `helm install` gives with no values."""
+
+import subprocess
+
+import pytest
+from cryptography import x509
+
+from tests.chart.rendering import CHART, Release
+from tests.services.programs import helm_program
+
+
+@pytest.fixture(scope="module")
+def release():
+    return Release()
+
+
+def test_the_chart_passes_lint():
+    done = subprocess.run([helm_program(), "lint", "--strict", CHART], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_it_requests_well_under_one_cpu(release):
+    running = [pod["spec"] for name, pod in release.pods.items() if name != "skerry-uninstall"]
+    requests = [container["resources"]["requests"]["cpu"] for pod in running for container in pod["containers"]]
+    assert len(requests) == 3
+    assert sum(int(cpu.removesuffix("m")) for cpu in requests) <= 500
+
+
+def test_every_pod_is_restricted(release):
+    assert len(release.pods) == 4
+    for pod in (template["spec"] for template in release.pods.values()):
+        assert pod["securityContext"]["runAsNonRoot"] and pod["securityContext"]["runAsUser"] > 0
+        assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
+        for volume in pod["volumes"]:
+            assert volume.keys() - {"name"} <= {"emptyDir", "persistentVolumeClaim", "projected", "secret"}
+        for container in pod["containers"] + pod.get("initContainers", []):
+            assert container["securityContext"]["allowPrivilegeEscalation"] is False
+            assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
+            assert container["command"] and not container["image"].endswith(":latest")
+
+
+def test_the_operator_is_told_of_things_that_exist(release):
+    told = release.environment
+    assert all(isinstance(value, str | dict) for value in told.values())
+    assert told["SKERRY_BUFFER_CLAIM"] in release.all("PersistentVolumeClaim")
+    assert told["SKERRY_API_URL"] == "http://skerry-api.science.svc:8080"
+    assert told["SKERRY_API_TOKEN"] == {"secretKeyRef": {"name": "skerry-api", "key": "token"}}
+    assert release.secret(told["SKERRY_KAFKA_SECRET"])["SKERRY_QUEUES"] == "kafka://skerry-kafka.science.svc:9092"
+    assert release.operator["containers"][0]["envFrom"] == [{"secretRef": {"name": told["SKERRY_KAFKA_SECRET"]}}]
+    assert set(told["SKERRY_RESERVED_SECRETS"].split(",")) >= release.all("Secret").keys()
+    assert (told["SKERRY_START_DEADLINE"], told["SKERRY_CANNOT_START_DEADLINE"]) == ("300", "30")
+
+
+def test_each_service_selects_one_workload_and_the_api_can_be_found(release):
+    for service in release.all("Service").values():
+        assert sum(pod["metadata"]["labels"] == service["spec"]["selector"] for pod in release.pods.values()) == 1
+    labels = {"app.kubernetes.io/name": "skerry", "app.kubernetes.io/component": "api"}
+    found = [item["kind"] for item in release.objects if item["metadata"]["labels"] == labels]
+    assert sorted(found) == ["Secret", "Service"]
+
+
+def test_data_and_the_credentials_it_needs_outlast_the_release(release):
+    kept = {
+        item["metadata"]["name"]
+        for item in release.objects
+        if item["metadata"].get("annotations", {}).get("helm.sh/resource-policy") == "keep"
+    }
+    assert kept == {"skerry-buffer", *release.all("Secret")} - {"skerry-api"}
+    for server in release.all("StatefulSet").values():
+        assert server["spec"]["volumeClaimTemplates"]
+        assert "persistentVolumeClaimRetentionPolicy" not in server["spec"]
+
+
+def test_etcds_certificates_have_one_authority_and_name_their_users(release):
+    authority = x509.load_pem_x509_certificate(release.secret("skerry-etcd-server")["ca.crt"].encode())
+    for name in ("server", "root", "reader"):
+        certificate = x509.load_pem_x509_certificate(release.secret(f"skerry-etcd-{name}")["tls.crt"].encode())
+        certificate.verify_directly_issued_by(authority)
+        assert certificate.subject.rfc4514_string() == f"CN={name}"
+    assert "--client-cert-auth" in release.pods["skerry-etcd"]["spec"]["containers"][0]["command"]
+    server, client = (release.pods[name]["metadata"]["annotations"] for name in ("skerry-etcd", "skerry-operator"))
+    assert server["checksum/etcd"] == client["checksum/etcd"]
+
+
+def test_releases_share_no_credential_and_no_cluster_wide_name(release):
+    other = Release(namespace="2027")
+    for name in release.all("Secret"):
+        for key in {"token", "tls.key", "SKERRY_KAFKA_PASSWORD"} & release.secret(name).keys():
+            assert release.secret(name)[key] != other.secret(name)[key]
+    for kind in ("ClusterRole", "ClusterRoleBinding"):
+        assert release.all(kind).keys().isdisjoint(other.all(kind))
+    assert other.all("RoleBinding")["skerry-operator"]["subjects"][0]["namespace"] == "2027"
+
+
+def test_rights_are_few(release):
+    def rights(role):
+        return {resource: " ".join(rule["verbs"]) for rule in role["rules"] for resource in rule["resources"]}
+
+    assert {name: rights(role) for name, role in release.all("Role", "ClusterRole").items()} == {
+        "skerry-capacity-science": {"nodes": "list watch", "pods": "list watch"},
+        "skerry-uninstall": {"processingblocks": "list patch", "pods": "deletecollection"},
+        "skerry-operator": {
+            "processingblocks": "get list watch patch",
+            "processingblocks/status": "patch",
+            "processingblocks/finalizers": "update",
+            "pods": "get list watch create delete",
+            "pods/log": "get",
+            "events": "create list",
+            "persistentvolumeclaims": "get",
+            "resourcequotas": "list",
+        },
+    }
+    engines = release.environment["SKERRY_ENGINE_SERVICE_ACCOUNT"]
+    assert release.all("ServiceAccount")[engines]["automountServiceAccountToken"] is False
+    bindings = [item for item in release.objects if item["kind"].endswith("Binding")]
+    assert engines not in {subject["name"] for binding in bindings for subject in binding["subjects"]}
+
+
+def test_the_uninstall_job_comes_after_the_release_and_after_its_own_rights(release):
+    hooks = {
+        item["kind"]: item["metadata"] for item in release.objects if item["metadata"]["name"] == "skerry-uninstall"
+    }
+    assert hooks.keys() == {"ServiceAccount", "Role", "RoleBinding", "Job"}
+    assert {hook["annotations"]["helm.sh/hook"] for hook in hooks.values()} == {"post-delete"}
+    assert max(hooks, key=lambda kind: int(hooks[kind]["annotations"]["helm.sh/hook-weight"])) == "Job"
