@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from html.parser import HTMLParser
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import fsspec
+from fsspec.archive import AbstractArchiveFileSystem
 
 from skerry_engines.redaction import TransferError
 
@@ -29,7 +31,10 @@ class Entry:
 def list_url(url: str) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
     """The file that the URL names, or all that its folder holds, with each folder before its contents."""
     fs, path = _open(url)
-    entries = _list_web(fs, path) if _WEB.match(path) else _list_store(fs, path)
+    if isinstance(fs, AbstractArchiveFileSystem):
+        entries = _list_archive(fs, PurePosixPath(path.lstrip("/")))
+    else:
+        entries = _list_web(fs, path) if _WEB.match(path) else _list_store(fs, path)
     return fs, sorted(entries, key=lambda entry: entry.path.parts)
 
 
@@ -66,18 +71,35 @@ def _child(folder: PurePosixPath, name: str) -> PurePosixPath:
     return folder / name
 
 
-def _list_store(fs: fsspec.AbstractFileSystem, path: str) -> Iterator[Entry]:
+def _list_archive(fs: AbstractArchiveFileSystem, root: PurePosixPath) -> list[Entry]:
+    """Read the archive's own table. fsspec's listing passes over names such as "./a", "/a" and "a//b"."""
+    fs.ls("")  # fills the table
+    table = {
+        reduce(_child, PurePosixPath(name).parts, PurePosixPath()): (name, info) for name, info in fs.dir_cache.items()
+    }
+    if root.parts and root not in table:
+        raise TransferError(f"the archive holds no '{root}'.")
+    if root.parts and table[root][1]["type"] != "directory":
+        return [_stored_file(PurePosixPath(root.name), *table[root])]
+    inside = {path.relative_to(root): member for path, member in table.items() if root in path.parents}
+    return [
+        Entry(path, name, is_folder=True) if info["type"] == "directory" else _stored_file(path, name, info)
+        for path, (name, info) in inside.items()
+    ]
+
+
+def _list_store(fs: fsspec.AbstractFileSystem, path: str) -> list[Entry]:
     info = fs.info(path) if path else {"type": "directory"}
     if info["type"] == "directory":
-        return _walk_store(fs, path, PurePosixPath())
-    return iter([_stored_file(_child(PurePosixPath(), path.rpartition("/")[2]), path, info)])
+        return list(_walk_store(fs, path, PurePosixPath()))
+    return [_stored_file(_child(PurePosixPath(), path.rpartition("/")[2]), path, info)]
 
 
 def _walk_store(fs: fsspec.AbstractFileSystem, source: str, folder: PurePosixPath) -> Iterator[Entry]:
     # fsspec's own walk passes over a folder that it cannot read.
     for info in fs.ls(source, detail=True):
         name = info["name"].rstrip("/")
-        if name == source.rstrip("/") and (source or not info["name"]):
+        if name and name == source.rstrip("/"):
             continue  # An object store lists a folder's own marker.
         path = _child(folder, name.rpartition("/")[2])
         if info["type"] == "directory":

@@ -60,5 +60,5 @@ class Queues:
 
     def release(self) -> None:
         """Let go of the connections, ending no stream."""
-        for queue in self._open.values():
-            queue.release()
+        if self._broker:
+            self._broker.close()

@@ -23,10 +23,10 @@ def transfer(verb: str, url: str) -> Iterator[None]:
 
 
 def _redact(text: str, url: str) -> str:
-    passwords = re.findall(r"://[^:/@]*:((?:(?!://).)+)@", url)
+    passwords = re.findall(r"://[^:/@]*:((?:(?!::\w+://).)+)@", url)
     queries = re.findall(r"\?((?:(?!::\w+://).)+)", url)
     # A parser that chokes on a password's punctuation quotes only a piece of it.
-    pieces = [piece for password in passwords for piece in re.split(r"[/?#@:]", password)]
+    pieces = [piece for password in passwords for piece in re.split(r"\W", password)]
     secrets = {form for secret in (*passwords, *queries, *pieces) for form in (secret, unquote(secret)) if form}
     for secret in sorted(secrets, key=len, reverse=True):
         text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "…", text)

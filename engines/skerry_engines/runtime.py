@@ -66,9 +66,9 @@ def _run(engine: EngineConfig, island: Path, started: float, cleanup: ExitStack)
     reporter = Reporter(os.environ.get("SKERRY_REPORT_URL", ""), os.environ.get("SKERRY_REPORT_TOKEN", ""))
     cleanup.callback(reporter.close)
     queues = Queues(engine, _connect_queues, rank)
+    cleanup.callback(queues.release)
     ctx = Context(engine, island, queue=queues.open, report=reporter.report, dask=dask, comm=comm)
     run_function(function, ctx, engine.arguments, queues, island, rank=rank)
-    queues.release()
 
     sources = loaded_sources(started)
     if own_comm:

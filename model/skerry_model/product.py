@@ -1,6 +1,6 @@
 """The record that lies beside a delivered product, from which alone its catalogue entry can be rebuilt."""
 
-from pydantic import AwareDatetime, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from skerry_model.record import Record, Stored
 
@@ -25,8 +25,8 @@ class ProductEntry(Record):
     name: str
     """`STAGE.OUTPUT`."""
     location: str
-    parameters: dict[str, JsonValue] = {}
-    provenance: dict[str, JsonValue] = {}
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    provenance: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class Product(ProductEntry, Stored):
@@ -34,5 +34,5 @@ class Product(ProductEntry, Stored):
 
     delivered_at: AwareDatetime
     files: list[ProductFile]
-    empty_folders: list[str] = []
+    empty_folders: list[str] = Field(default_factory=list)
     """A Measurement Set may have some, and an object store cannot keep them."""

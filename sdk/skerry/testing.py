@@ -19,8 +19,7 @@ from skerry_engines.errors import EngineError
 from skerry_engines.function import load_function, run_function
 from skerry_engines.queues import Queues
 from skerry_model.engine import RESULT_FILE, EngineConfig, EngineKind, QueueLink, Share
-from skerry_queues import Message, Queue
-from skerry_queues.memory import MemoryBroker
+from skerry_queues import MemoryBroker, Message, Queue
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -36,7 +35,7 @@ class Keyed:
     """A value for the function to read that comes with a key."""
 
     value: Any
-    key: Any
+    key: str | int | None
 
 
 @dataclass(frozen=True)

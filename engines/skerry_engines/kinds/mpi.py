@@ -3,16 +3,15 @@
 from skerry_engines.kinds.member import MAIN, Member, program, scripts, shell
 from skerry_model.engine import EngineConfig
 
-_SETTINGS = {
-    # Left alone, UCX tries shared memory between pods of one machine, and MPI_Init aborts.
-    "UCX_TLS": "tcp,self",
-    # An unprivileged pod may not read another process's memory.
-    "MPIR_CVAR_CH4_CMA_ENABLE": "0",
-}
-
 
 def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
-    env = _SETTINGS | {"UCX_NET_DEVICES": "lo"} if local else _SETTINGS
+    env = {
+        # Left alone, UCX tries shared memory between pods of one machine, and MPI_Init aborts.
+        # On a laptop shared memory opens no port and needs no network, while UCX's TCP fails on loopback.
+        "UCX_TLS": "posix,sysv,self" if local else "tcp,self",
+        # An unprivileged process may not read another's memory.
+        "MPIR_CVAR_CH4_CMA_ENABLE": "0",
+    }
     count = member_count(engine)
     command = program(engine, python)
     # mpiexec wants host names, but only as labels.

@@ -3,6 +3,9 @@
 
 require mpiexec
 require hydra_pmi_proxy
+case $SKERRY_HOST in
+*:*) fail 1 "MPICH's mpiexec needs an IPv4 address, but this pod's is $SKERRY_HOST" ;;
+esac
 
 # mpiexec picks a free port, and prints the command line of each proxy. Rank output comes on its standard error.
 # Without -genvnone, this member's environment would replace that of the others.
@@ -11,9 +14,8 @@ mpiexec -launcher manual -localhost "$SKERRY_HOST" -hosts "$1" -n "$2" -ppn "$3"
 _mpiexec=$!
 shift 3
 
-sh .skerry/mpi-proxy.sh 0 "$@" &
-_proxy=$!
-trap 'kill "$_proxy" 2>/dev/null' EXIT
+# mpiexec would wait for ever for a proxy that gave up on reaching it.
+{ sh .skerry/mpi-proxy.sh 0 "$@"; [ $? = 5 ] && kill "$_mpiexec"; } &
 
 follow "$_mpiexec"
 _code=$?

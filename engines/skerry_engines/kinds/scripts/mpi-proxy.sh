@@ -28,9 +28,16 @@ for _argument; do
 done
 export SKERRY_ARGUMENTS
 
+# Each rank gets a session of its own, and would outlive this process group. So it watches a pipe that only this
+# shell holds open. An image with no mkfifo does without, since nothing outlives a container.
+if mkfifo ".skerry/mpi-lifeline-$_number" 2>/dev/null; then
+    exec 9<>".skerry/mpi-lifeline-$_number" 8<".skerry/mpi-lifeline-$_number"
+    export SKERRY_LIFELINE=yes
+fi
+
 # Exit code 5 says that mpiexec could not be reached, as happens while a new pod's network is being set up.
 for _delay in 0.1 0.2 0.5 1 2 4 8 16 0; do
-    hydra_pmi_proxy $_flags &
+    hydra_pmi_proxy $_flags 9>&- &
     follow $!
     _code=$?
     [ "$_code" = 5 ] || break

@@ -9,10 +9,15 @@ done
 eval "set -- $_words"
 unset SKERRY_ARGUMENTS $_names
 
+if [ "$SKERRY_LIFELINE" ]; then
+    (trap '' TERM; read -r _ <&8; kill -KILL 0) &
+fi
+
 # SIGTERM goes to the whole process group. The program decides what comes of it.
 trap : TERM
-(exec "$@") >&2
+(exec "$@") >&2 </dev/null 8<&-
 _code=$?
+[ "$SKERRY_LIFELINE" ] && kill -KILL $!
 [ "$_code" = 0 ] && exit
 
 # With -C the file is written only if it is new.

@@ -1,0 +1,202 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from skerry_model.engine import OUTCOME_FILE
+from tests.engines.island import BIN, wait_until
+
+GANG = {"kind": "mpi", "ranks": 3, "ranks_per_pod": 2}
+
+AWKWARD = [":", "", "-n", "2", "two words", "$(echo x) `y` $HOME", "'\"\\", "*", "line\nbreak", "é", ":"]
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_ranks_talk_across_members_and_rank_zero_gives_the_result(island, local):
+    (island.code / "lazy.py").write_text("")
+    island.lay(
+        """
+        import os
+        import numpy as np
+
+        def main(ctx):
+            if ctx.comm.rank == 2:
+                import lazy
+            total = np.empty(1 << 20)
+            ctx.comm.Allreduce(np.full(1 << 20, ctx.comm.rank + 1.0), total)
+            print("hello from", ctx.comm.rank)
+            return {"total": total[-1], "members": ctx.comm.gather(os.environ["MEMBER"])}
+        """,
+        local=local,
+        **GANG,
+    )
+    for name in ("ranks-1", "main"):
+        island.start(name, env={"MEMBER": name})
+
+    assert (island.wait(), island.wait("ranks-1")) == (0, 0)
+    assert island.result == {"total": 6.0, "members": ["main", "main", "ranks-1"]}
+    assert {Path(path).name for path in island.outcome.sources} == {"stage.py", "lazy.py"}
+    assert sorted(island.log().splitlines()) == [f"hello from {rank}" for rank in range(3)]
+
+
+def test_a_member_may_come_late(island):
+    island.lay("def main(ctx): return ctx.comm.allreduce(1)", **GANG)
+    island.start("main")
+    launch = island.path / ".skerry/mpi-launch"
+    wait_until(lambda: launch.exists() and "HYDRA_LAUNCH_END" in launch.read_text())
+    island.start("ranks-1")
+    assert island.wait() == 0
+    assert island.result == 3
+
+
+def test_an_exception_ends_ranks_that_wait_and_names_the_rank(island):
+    source = """
+        def main(ctx):
+            if ctx.comm.rank == 2:
+                raise ValueError("no solution")
+            ctx.comm.barrier()
+    """
+    assert island.run(source, **GANG) == 1
+    assert (island.outcome.rank, island.outcome.message) == (2, "ValueError: no solution")
+    assert 'raise ValueError("no solution")' in island.log()
+
+
+def test_no_success_until_every_rank_has_returned(island):
+    source = """
+        import sys, time
+        from pathlib import Path
+
+        def main(ctx):
+            while ctx.comm.rank == 1 and not Path("result.json").exists():
+                time.sleep(0.01)
+            return sys.exit(75) if ctx.comm.rank == 1 else "done"
+    """
+    assert island.run(source, **GANG) == 75
+    assert (island.outcome.exit_code, island.outcome.rank) == (75, 1)
+
+
+def test_when_all_ranks_fail_the_exit_code_is_that_of_the_one_named(island):
+    code = island.run("def main(ctx): raise SystemExit(10 + ctx.comm.rank)", **GANG)
+    assert code == island.outcome.exit_code == 10 + island.outcome.rank
+
+
+def test_a_killed_rank_is_named(island):
+    source = """
+        import os
+
+        def main(ctx):
+            if ctx.comm.rank == 2:
+                os.kill(os.getpid(), 9)
+            ctx.comm.barrier()
+    """
+    assert island.run(source, **GANG) == 137
+    assert (island.outcome.exit_code, island.outcome.rank) == (137, 2)
+
+
+WAITING = """
+    import os, time
+
+    def main(ctx):
+        pids = ctx.comm.gather(str(os.getpid()))
+        if pids:
+            (ctx.scratch / "pids").symlink_to(" ".join(pids))
+            (ctx.scratch / "started").touch()
+        time.sleep(300)
+"""
+
+
+def test_a_lost_member_fails_the_engine(island):
+    island.lay(WAITING, **GANG)
+    island.start()
+    island.wait_for("scratch/started")
+    island.kill("ranks-1")
+    assert island.wait() != 0
+    assert not (island.path / OUTCOME_FILE).exists()
+
+
+def test_no_rank_outlives_the_process_groups(island):
+    island.lay(WAITING, local=True, **GANG)
+    island.start()
+    island.wait_for("scratch/started")
+    ranks = [psutil.Process(int(pid)) for pid in str((island.path / "scratch/pids").readlink()).split()]
+    for name in island.members:
+        island.kill(name)
+    wait_until(lambda: all(map(_has_ended, ranks)))
+
+
+def _has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_an_ipv6_address_is_refused_at_once(island):
+    island.env["SKERRY_HOST"] = "::1"
+    assert island.run(command=["true"], kind="mpi") == 1
+    assert "needs an IPv4 address" in island.log()
+
+
+def test_proxies_get_the_flags_that_mpiexec_asks_for(island, tmp_path):
+    spy = tmp_path / "hydra_pmi_proxy"
+    spy.write_text(
+        f"""#!/bin/sh
+        echo "$*" >>scratch/flags
+        [ -e scratch/refused ] || {{ : >scratch/refused; exit 5; }}
+        exec '{BIN}/hydra_pmi_proxy' "$@"
+        """
+    )
+    spy.chmod(0o755)
+    island.env["PATH"] = f"{tmp_path}:{island.env['PATH']}"
+    assert island.run(command=["true"], **GANG) == 0
+
+    asked = (island.path / ".skerry/mpi-launch").read_text().splitlines()[:2]
+    given = (island.path / "scratch/flags").read_text().splitlines()
+    assert set(given) == {line.partition("hydra_pmi_proxy")[2].strip() for line in asked}
+    assert len(given) > 2, "a proxy that could not connect is started again"
+
+
+def test_sigterm_ends_the_gang_as_a_failure(island):
+    island.lay(WAITING, **GANG)
+    island.start()
+    island.wait_for("scratch/started")
+    island.processes["main"].terminate()
+    assert island.wait() != 0
+    island.wait("ranks-1")
+
+
+def test_a_command_gets_its_arguments_untouched(island):
+    arguments = AWKWARD + [f"in/vis/{number}.fits" for number in range(2000)]
+    script = "import json, os, sys; json.dump(sys.argv[1:], open('scratch/' + os.environ['PMI_RANK'], 'w'))"
+    assert island.run(command=[sys.executable, "-c", script, *arguments], **GANG) == 0
+    for rank in "012":
+        assert json.loads((island.path / "scratch" / rank).read_text()) == arguments
+
+
+def test_a_command_needs_only_sh_and_mpich(island, tmp_path):
+    (tmp_path / "bin").mkdir()
+    for program in (shutil.which("sh"), BIN / "mpiexec", BIN / "hydra_pmi_proxy"):
+        (tmp_path / "bin" / Path(program).name).symlink_to(program)
+    island.env["PATH"] = str(tmp_path / "bin")
+    assert island.run(command=["sh", "-c", "echo $PMI_RANK"], **GANG) == 0
+    assert sorted(island.log().split()) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_command_that_fails_before_mpi_init_keeps_its_code_and_hangs_nobody(island, rank):
+    script = f"import os; os.environ['PMI_RANK'] == '{rank}' and os._exit(3); from mpi4py import MPI"
+    assert island.run(command=[sys.executable, "-c", script], **GANG) == 3
+    assert island.outcome.rank == rank
+
+
+def test_mpi_abort_keeps_its_code(island):
+    script = "from mpi4py.MPI import COMM_WORLD as c; c.Abort(7) if c.rank == 2 else c.barrier()"
+    assert island.run(command=[sys.executable, "-c", script], **GANG) == 7
+
+
+def test_a_missing_program_is_named(island):
+    assert island.run(command=["no-such-solver"], **GANG) == 127
+    assert "no-such-solver" in island.log()
