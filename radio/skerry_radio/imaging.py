@@ -46,6 +46,8 @@ def prepare(ctx: Context, size: int = 256, cell: str = "auto") -> dict[str, Any]
         raise BadInput(problem)
     psf = point_spread(_calibrated(ctx, read_bands(ctx.inputs["bands"])), Geometry(2 * size, geometry.cell)).image()
     beam = Beam.fit(psf, geometry.cell)
+    if beam.major > size * geometry.cell:
+        raise BadInput(f"the beam is {format_angle(beam.major)} long, which is more than the image. Use a larger size")
     save_arrays(ctx.outputs["plan"] / "psf.npz", psf=psf)
     plan = Plan(observation=observation, geometry=geometry, beam=beam, calibrated="gains" in ctx.inputs)
     plan.save(ctx.outputs["plan"])
@@ -73,8 +75,10 @@ def deconvolve(ctx: Context, threshold: float = 0.0, major_gain: float = 0.9) ->
     total = sum(map(WeightedSum.load, numbered(ctx.inputs["sums"])), WeightedSum.empty(plan.geometry))
     image, sigma = total.image(), total.noise()
     peak = float(np.abs(image).max())
-    first: dict[str, Any] = {"model": np.zeros_like(image), "dirty_peak": peak, "cycles": 0}
+    first: dict[str, Any] = {"model": np.zeros_like(image), "dirty_peak": peak, "dirty_noise": sigma, "cycles": 0}
     state = _state(ctx.inputs["state"]) if "state" in ctx.inputs else first
+    if sigma > 1.1 * state["dirty_noise"]:
+        raise BadInput("cleaning diverges: the model fits the visibilities worse than none. Try a narrower field")
     floor = max(threshold, state["dirty_peak"] / MAX_DYNAMIC_RANGE)
     converged = bool(peak <= max(floor, CONVERGED_SIGMA * sigma))
     depth = peak if converged else max(0.9 * floor, DEEPEST_SIGMA * sigma, (1 - major_gain) * peak)

@@ -13,7 +13,7 @@ from skerry_radio.errors import BadInput
 from skerry_radio.formats.measurement_set_writer import write_measurement_set
 from skerry_radio.gains import GainTable, Slots
 from skerry_radio.geometry import Geometry
-from skerry_radio.gridding import invert, point_spread, predict
+from skerry_radio.gridding import WeightedSum, invert, point_spread, predict
 from skerry_radio.sky import ARCSEC, Sky, Source
 from skerry_radio.visibilities import read_bands
 from tests.examples import checks
@@ -128,8 +128,29 @@ def test_prediction_and_the_minor_cycle_agree_with_the_sky(size):
     assert cleaned.model == pytest.approx(model, abs=0.1)
 
 
-@pytest.mark.parametrize(("geometry", "message"), [({"cell": "30arcsec"}, "too coarse"), ({"size": 8}, "at least 16")])
+@pytest.mark.parametrize(
+    ("geometry", "message"),
+    [
+        ({"cell": "30arcsec"}, "too coarse"),
+        ({"size": 8}, "at least 16"),
+        ({"cell": "0.02arcsec"}, "more than the image"),
+    ],
+)
 def test_what_cannot_be_cleaned_is_refused(tmp_path, geometry, message):
     bands = flag(observe(POINT), tmp_path).outputs
     with pytest.raises(BadInput, match=message):
         testing.run(imaging.prepare, inputs=bands, outputs=["plan"], arguments=geometry)
+
+
+def test_a_model_that_makes_the_fit_worse_stops_the_cleaning(tmp_path):
+    bands = flag(observe(POINT), tmp_path).outputs
+    inputs = testing.run(imaging.prepare, inputs=bands, outputs=["plan"], arguments={"size": 64}).outputs
+    major = testing.run(imaging.residual, inputs=inputs | {"band": bands["bands"] / "0"}, outputs=["sum"])
+    inputs["sums"] = tmp_path / "sums"
+    inputs["sums"].mkdir()
+    band = major.outputs["sum"].rename(inputs["sums"] / "0")
+    inputs |= testing.run(imaging.deconvolve, inputs=inputs, outputs=["state"]).outputs
+    total = WeightedSum.load(band)
+    replace(total, pixels=2 * total.pixels, squares=4 * total.squares).save(band)
+    with pytest.raises(BadInput, match="diverges"):
+        testing.run(imaging.deconvolve, inputs=inputs, outputs=["state"])

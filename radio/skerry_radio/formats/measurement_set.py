@@ -98,7 +98,10 @@ class MeasurementSet:
             with self._table(subtable) as table:
                 numbers = main.getcol(column)
                 if numbers.min() < 0 or numbers.max() >= table.nrow():
-                    raise BadInput(f"{self._path.name} is damaged: {column} names rows that {subtable} does not have")
+                    raise BadInput(
+                        f"{self._path.name} is damaged: {column} names rows that {subtable} does not have. "
+                        "Was it copied without its table.lock files, which hold the row counts?"
+                    )
 
     def _field(self, number: int, name: str) -> Field:
         with self._table("FIELD") as fields:
