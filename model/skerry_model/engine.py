@@ -90,6 +90,10 @@ class IslandConfig(Stored):
     path: str
     inputs: dict[str, str] = {}
     """The folder behind each `in/NAME`."""
+    selects: dict[str, str] = {}
+    """The subfolder that an input takes."""
+    optional: list[str] = []
+    """The inputs that are left out if they have no such subfolder."""
     outputs: list[str] = []
     copies: dict[str, str] = {}
     """The input of which an output starts as a copy."""
@@ -115,3 +119,11 @@ class Progress(Record):
 
     done: float
     total: float | None = None
+
+
+class EngineStatus(Stored):
+    phase: Literal["Starting", "Running", "Succeeded", "Failed"]
+    attempt: int
+    reason: str = ""
+    message: str = ""
+    progress: Progress | None = None

@@ -1,0 +1,96 @@
+"""Checks a spec and compiles it into a plan."""
+
+from pydantic import JsonValue
+
+from skerry_model.binding import Binder
+from skerry_model.flow import compile_condition, compile_flow, inherit_supervision, supervise
+from skerry_model.graph import check_cycles, find_circles
+from skerry_model.plan import Feed, Plan, Program, Step
+from skerry_model.problems import Invalid, Problem, suggest
+from skerry_model.programs import compile_outputs, compile_program, feeds_of
+from skerry_model.shape import read_spec
+from skerry_model.spec import Template
+from skerry_model.written import Layout, WrittenStage
+
+_NOT_FOR_GROUPS = ("engine", "inputs", "outputs", "publishes", "subscribes", "with_")
+_ONLY_WITH_FOR_EACH = ("as_", "max_parallel", "min_succeeded")
+
+
+def compile_block(name: str, raw: JsonValue) -> Plan:
+    """Raises Invalid, with every problem that can be found."""
+    spec, shape_problems = read_spec(raw)
+    problems: list[Problem] = []
+    layout = Layout(spec, problems)
+    root = layout.root
+    at_block = Binder(root, root, layout.names, ("spec",), problems)
+    if spec.supervision:
+        supervise(root, spec.supervision, at_block.at("supervision"))
+    for stage in layout.stages:
+        compile_outputs(stage)
+    for stage in layout.stages:
+        inherit_supervision(stage)
+        compile_condition(stage)
+        if stage.steps[-1].kind == "task":
+            compile_program(stage, spec, at_block)
+        compile_flow(stage)
+        _check_placement(stage)
+    if not problems:
+        for stage in layout.stages:
+            _check_arguments_are_read(stage)
+    problems += find_circles(root, spec)
+    problems += check_cycles(root)
+
+    stages = {stage.steps[0].stage: stage.steps[0] for stage in layout.stages}
+    products = [feed.product for step in root.walk() for feed in feeds_of(step.program) if feed.product]
+    depends_on = list(dict.fromkeys(spec.depends_on + [product.partition("/")[0] for product in products]))
+    if name in depends_on:
+        at_block.at("dependsOn").complain("a block cannot depend on itself")
+    if spec.rerun and (start := spec.rerun.from_) is not None and start not in stages:
+        at_block.at("rerun", "from").complain(f"there is no stage {start!r}{suggest(start, stages)}")
+    if problems or shape_problems:
+        raise Invalid(shape_problems + [each for each in problems if not _follows(each, shape_problems)])
+    _add_deliveries(at_block, stages)
+    return Plan(spec, root, stages, depends_on, layout.names.parameters_read)
+
+
+def _follows(problem: Problem, causes: list[Problem]) -> bool:
+    """Whether it may only be the echo of a field that was left out for being at fault."""
+    return any(problem.path == cause.path[:-1] or problem.path == cause.path for cause in causes)
+
+
+def _check_placement(stage: WrittenStage) -> None:
+    outer, body = stage.steps[0], stage.steps[-1]
+    misplaced: dict[str, str] = {}
+    if body.kind == "group":
+        misplaced |= dict.fromkeys(_NOT_FOR_GROUPS, "belongs on a stage inside the group")
+    else:
+        misplaced["loop"] = "belongs on a group; put this stage inside one, under `stages`"
+    if outer.kind != "fan":
+        misplaced |= dict.fromkeys(_ONLY_WITH_FOR_EACH, "needs forEach")
+    for name, fault in misplaced.items():
+        for _, binder in stage.all(name, body):
+            binder.complain(f"`{binder.path[-1]}` {fault}")
+    for name in ("for_each", "loop", "when"):
+        for _, binder in list(stage.all(name, body))[:-1]:
+            binder.complain(f"the template already has `{binder.path[-1]}`; put this stage in a group that has yours")
+
+
+def _check_arguments_are_read(stage: WrittenStage) -> None:
+    for user, template in zip(stage.layers, stage.layers[1:], strict=False):
+        assert isinstance(template.body, Template)
+        known = template.names.parameters_read | set(template.body.parameters)
+        for name in sorted(user.body.with_.keys() - known):
+            fault = f"the template {user.body.use!r} never reads parameters.{name}{suggest(name, known)}"
+            stage.problems.append(Problem((*user.path, "with", name), fault))
+
+
+def _add_deliveries(at_block: Binder, stages: dict[str, Step]) -> None:
+    """Each product gets a task that reads it as any consumer would."""
+    root = at_block.step
+    for task, output in list(root.outputs()):
+        if task.program.outputs[output].product:
+            product = f"{task.stage}.{output}"
+            step = Step(f"deliver~{product}", "task", root, task.path, delivers=product)
+            binder = Binder(step, step, at_block.names, task.path, [])
+            step.links = [binder.link(stages[task.stage], kind="data", output=output)]
+            step.program = Program(inputs={"product": Feed(optional=False, link=step.links[0])})

@@ -1,0 +1,249 @@
+"""What happened to a block. Its state is the fold of these, which hold what was decided, so replay decides nothing.
+
+Events are stored: a field may be added with a default, but none may change its meaning.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from skerry_model.engine import EngineConfig, QueueLink
+from skerry_model.record import Record, Stored
+from skerry_model.spec import Cause
+from skerry_model.status import Phase
+
+Hook = Literal["beforeRestart", "afterRestart"]
+StopCause = Literal["Timeout", "Preempted", "Cancelled", "Restarted"]
+Budget = Literal["rules", "lost", "unstarted"]
+
+
+class Submission(Stored):
+    """One run of a block."""
+
+    name: str
+    uid: str
+    run: int = 1
+    spec: dict[str, JsonValue]
+    folder: str | None = None
+    """On a laptop, where relative URLs and Python modules are found."""
+    paths: dict[str, str] = {}
+    """Where local paths lead that are found elsewhere: those given with `-p`, and those uploaded for this run."""
+    products: str
+    """The folder or URL under which this run's products go."""
+
+
+class Source(Record):
+    """What stands behind one input of a task."""
+
+    node: str
+    stage: str
+    output: str
+    select: str | None = None
+    optional: bool = False
+    url: str | None = None
+    """Set where the node is the errand that stages this URL."""
+
+
+class Work(Record):
+    """All that the attempts at a task share."""
+
+    engine: EngineConfig
+    inputs: dict[str, Source] = {}
+    upstream: str = ""
+    """A digest of its items and of all the work that it is linked to."""
+
+
+class Exit(Record):
+    """How an attempt ended."""
+
+    cause: Cause | None = None
+    """None for a success."""
+    code: int | None = None
+    message: str = ""
+    exceptions: list[str] = []
+    passing: bool = False
+    """It could not start, for a reason that may pass."""
+    result: JsonValue = None
+    sources: dict[str, str] = {}
+    machine: str | None = None
+    """The node on which it ran, or on which it was lost."""
+    image: str | None = None
+    """The digest of the image that ran."""
+
+
+class Kept(Record):
+    """A success of an earlier run, which this one may reuse."""
+
+    run: int
+    stage: str
+    fingerprint: dict[str, str]
+    identity: str
+    result: JsonValue = None
+    sources: dict[str, str] = {}
+    outputs: dict[str, str] = {}
+    """The folder of each output."""
+    stale: str | None = None
+    """Why it cannot be reused, whatever its fingerprint."""
+
+
+class Event(Record):
+    at: float = 0
+    node: str = ""
+    """A stage's name, then the index or iteration of each forEach and loop around it. Empty for the block."""
+
+
+class Begun(Event):
+    event: Literal["Begun"] = "Begun"
+    submission: Submission
+    kept: dict[str, Kept] = {}
+
+
+class Restored(Event):
+    """A snapshot, standing for all the events before it."""
+
+    event: Literal["Restored"] = "Restored"
+    submission: Submission
+    state: dict[str, JsonValue]
+
+
+class DependencyMet(Event):
+    event: Literal["DependencyMet"] = "DependencyMet"
+    block: str
+    products: dict[str, str]
+
+
+class Opened(Event):
+    """A group, fan or loop began."""
+
+    event: Literal["Opened"] = "Opened"
+    items: list[JsonValue] | None = None
+    max_parallel: int | None = None
+    min_succeeded: int | None = None
+    max_iterations: int | None = None
+    timeout: float | None = None
+
+
+class Iterated(Event):
+    event: Literal["Iterated"] = "Iterated"
+
+
+class Fired(Event):
+    """A task's links held, and its expressions gave this work."""
+
+    event: Literal["Fired"] = "Fired"
+    work: Work
+    timeout: float | None = None
+
+
+class Sent(Event):
+    """An errand was made: a task outside the workflow, which gets an input ready."""
+
+    event: Literal["Sent"] = "Sent"
+    work: Work
+
+
+class Compared(Event):
+    """A task's inputs are all there, and it was held against what earlier runs kept."""
+
+    event: Literal["Compared"] = "Compared"
+    fingerprint: dict[str, str]
+    reused: bool = False
+    why: str = ""
+    """Why it runs again."""
+
+
+class Joined(Event):
+    """The members of a circle were given fresh topics."""
+
+    event: Literal["Joined"] = "Joined"
+    circle: int
+    queues: dict[str, dict[str, QueueLink]]
+
+
+class Launched(Event):
+    event: Literal["Launched"] = "Launched"
+    attempt: int
+    hook: Hook | None = None
+    machines: list[str] = []
+    """The node chosen for each of its pods."""
+
+
+class Started(Event):
+    event: Literal["Started"] = "Started"
+
+
+class Stopping(Event):
+    event: Literal["Stopping"] = "Stopping"
+    cause: StopCause
+    message: str
+    not_before: float = 0
+    """For a restart: when the stage that caused it starts again."""
+
+
+class Exited(Event):
+    event: Literal["Exited"] = "Exited"
+    exit: Exit
+
+
+class Resumed(Event):
+    """The attempt's failure is ignored."""
+
+    event: Literal["Resumed"] = "Resumed"
+
+
+class Retrying(Event):
+    event: Literal["Retrying"] = "Retrying"
+    not_before: float
+    reason: str
+    message: str
+    budget: Budget | None = None
+    payer: str | None = None
+    """The node whose budget it is: the task, or a group that answered its escalation."""
+    memory: int | None = None
+    hooks: list[Hook] = []
+    rejoin: bool = False
+    """It needs fresh topics."""
+
+
+class Halted(Event):
+    """It starts nothing new, and ends with this verdict once what it runs has ended."""
+
+    event: Literal["Halted"] = "Halted"
+    verdict: Phase
+    reason: str
+    message: str
+
+
+class Ended(Event):
+    event: Literal["Ended"] = "Ended"
+    phase: Phase
+    reason: str = ""
+    message: str = ""
+
+
+AnyEvent = Annotated[
+    Begun
+    | Restored
+    | DependencyMet
+    | Opened
+    | Iterated
+    | Fired
+    | Sent
+    | Compared
+    | Joined
+    | Launched
+    | Started
+    | Stopping
+    | Exited
+    | Resumed
+    | Retrying
+    | Halted
+    | Ended,
+    Field(discriminator="event"),
+]
+
+
+class Batch(Stored):
+    """Events that were committed together."""
+
+    events: list[AnyEvent]

@@ -1,0 +1,141 @@
+"""CEL expressions, and text with `${{ … }}` in it."""
+
+import functools
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import JsonValue
+
+from skerry_model import limits
+from skerry_model.problems import suggest
+
+_STANDARD = (
+    "range size int uint double string bool bytes type dyn duration timestamp contains startsWith endsWith matches"
+)
+_STRINGS = "charAt format indexOf join lastIndexOf lowerAscii replace reverse split substring trim upperAscii"
+_MATH = "abs ceil floor round trunc sign sqrt isFinite isInf isNaN"
+_EXTENDED = frozenset([*_STRINGS.split(), *(f"math.{name}" for name in _MATH.split())])
+_FUNCTIONS = _EXTENDED | {*_STANDARD.split(), "math.least", "math.greatest"}
+TYPE_NAMES = frozenset(["int", "uint", "double", "string", "bool", "bytes", "list", "map", "null_type", "type"])
+
+
+class ExpressionError(Exception):
+    def __init__(self, source: str, fault: str) -> None:
+        super().__init__(f"in `{source.strip():.300}`: {fault}")
+
+
+@functools.cache
+def _environment(longest_range: int, extended: bool) -> Any:
+    # Loaded on first use, since many blocks have no expression.
+    from cel_expr_python import cel
+
+    def whole_numbers(count: int) -> list[int]:
+        if not 0 <= count <= longest_range:
+            beside = " beside map or filter" if longest_range < limits.ITEMS else ""
+            raise ValueError(f"range takes 0 to {longest_range:,}{beside}, not {count:,}")
+        return list(range(count))
+
+    extensions = []
+    if extended:
+        from cel_expr_python.ext import ext_math, ext_strings
+
+        extensions = [ext_math.ExtMath(), ext_strings.ExtStrings()]
+    overload = cel.Overload("range_int", cel.Type.LIST, [cel.Type.INT], impl=whole_numbers)
+    return cel.NewEnv(functions=[cel.FunctionDecl("range", [overload])], extensions=extensions)
+
+
+class Expression:
+    def __init__(self, source: str) -> None:
+        from skerry_model.syntax import read_syntax
+
+        self.source = source
+        if len(source) > limits.EXPRESSION_CHARACTERS:
+            raise ExpressionError(source, f"an expression may have {limits.EXPRESSION_CHARACTERS:,} characters at most")
+        self._compile(limits.ITEMS, extended="math." in source)
+        self.syntax = read_syntax(self._program.serialize())
+        for name in sorted(self.syntax.functions - _FUNCTIONS):
+            if re.fullmatch(r"[A-Za-z][\w.]*", name):
+                hint = "; did you mean 'size'?" if name == "len" else suggest(name, _FUNCTIONS)
+                raise ExpressionError(source, f"there is no function {name!r}{hint}")
+        self._compile(
+            limits.MAPPED_ITEMS if self.syntax.builds_lists else limits.ITEMS,
+            extended="math." in source or bool(self.syntax.functions & _EXTENDED),
+        )
+
+    def _compile(self, longest_range: int, *, extended: bool) -> None:
+        try:
+            self._program = _environment(longest_range, extended).compile(self.source, disable_check=True)
+        except RuntimeError as error:
+            raise ExpressionError(
+                self.source, re.sub(r"^.*?<input>:-?\d+:\d+: ", "", str(error).split("\n")[0])
+            ) from None
+
+    def evaluate(self, variables: Mapping[str, JsonValue]) -> JsonValue:
+        if self.syntax.builds_lists and _longest(dict(variables)) > limits.MAPPED_ITEMS:
+            raise ExpressionError(self.source, f"map and filter take lists of at most {limits.MAPPED_ITEMS:,}")
+        try:
+            value = self._program.eval(data=variables)
+            if value.type().name() == "ERROR":
+                raise ValueError(_explain(value.plain_value()))
+            return _as_json(value.plain_value())
+        except (RuntimeError, ValueError) as error:
+            raise ExpressionError(self.source, str(error)) from None
+
+
+def _explain(fault: str) -> str:
+    fault = re.sub(r"^[A-Z_]+: ", "", fault)
+    if overload := re.match(r"No matching overloads found : (.*?)\((.*)\)", fault):
+        mixed = "int64" in overload[2] and "double" in overload[2]
+        hint = "; convert the whole number with double()" if mixed else ""
+        return f"{overload[1].strip('_')} cannot take {overload[2].replace('int64', 'int')}{hint}"
+    if "Applying SELECT to non-message type" in fault:
+        return "it takes a field of something that is null or no mapping"
+    return fault.replace("Key not found in map : ", "there is no field ")
+
+
+def _longest(value: JsonValue) -> int:
+    if isinstance(value, dict | list):
+        return max([len(value), *map(_longest, value.values() if isinstance(value, dict) else value)])
+    return 0
+
+
+def _as_json(value: object) -> JsonValue:
+    if isinstance(value, list):
+        return [_as_json(each) for each in value]
+    if isinstance(value, dict):  # sorted, since CEL's order differs between processes
+        return dict(sorted({as_text(key): _as_json(each) for key, each in value.items()}.items()))
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise ValueError(f"it gives {value!r}, which JSON cannot hold")
+
+
+def as_text(value: JsonValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+compile_expression = functools.lru_cache(maxsize=1024)(Expression)
+
+
+def split_text(text: str) -> list[str | Expression]:
+    """The literal parts of the text and its expressions, in order."""
+    parts: list[str | Expression] = []
+    while "${{" in text:
+        literal, _, text = text.partition("${{")
+        expression, text = _leading_expression(text)
+        parts += [literal, expression] if literal else [expression]
+    return [*parts, text] if text else parts
+
+
+def _leading_expression(text: str) -> tuple[Expression, str]:
+    # `}}` may also stand inside an expression, which therefore ends at the first one that completes it.
+    errors = []
+    for end in re.finditer(r"(?=}})", text[: limits.EXPRESSION_CHARACTERS + 2]):
+        try:
+            return compile_expression(text[: end.start()]), text[end.start() + 2 :]
+        except ExpressionError as error:
+            errors.append(error)
+    limit = f"${{{{ has no closing }}}} within {limits.EXPRESSION_CHARACTERS:,} characters"
+    raise errors[0] if errors else ExpressionError(text, limit)

@@ -1,0 +1,77 @@
+"""Checks on a plan as a whole: cycles of links, and queues that would deadlock."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from skerry_model.plan import Circle, Link, Step, common_group
+from skerry_model.problems import Problem
+from skerry_model.spec import BlockSpec
+
+Moment = tuple[str, Step | Circle]
+
+
+def find_circles(root: Step, spec: BlockSpec) -> Iterator[Problem]:
+    """Joins the tasks that share queues into circles."""
+    sets: list[tuple[set[str], list[Step]]] = []
+    for task in root.walk():
+        if queues := {*task.program.publishes, *task.program.subscribes}:
+            joined = [each for each in sets if each[0] & queues]
+            sets = [each for each in sets if not each[0] & queues]
+            sets.append((queues.union(*(each[0] for each in joined)), [t for each in joined for t in each[1]] + [task]))
+    for number, (queues, members) in enumerate(sets):
+        circle = Circle(number, common_group(*members), members, {name: spec.queues[name] for name in sorted(queues)})
+        for member in members:
+            member.circle = circle
+        yield from _check_circle(circle, spec)
+    for name in sorted(set(spec.queues).difference(*(queues for queues, _ in sets))):
+        yield Problem(("spec", "queues", name), f"no stage publishes or subscribes to {name!r}; remove it")
+
+
+def _check_circle(circle: Circle, spec: BlockSpec) -> Iterator[Problem]:
+    names = ", ".join(member.stage for member in circle.members)
+    for name in circle.queues:
+        if not any(name in member.program.publishes for member in circle.members):
+            yield Problem(("spec", "queues", name), f"no stage publishes to {name!r}, so its subscribers get nothing")
+    if spec.max_parallel and spec.max_parallel < len(circle.members):
+        yield Problem(("spec", "maxParallel"), f"{names} are joined by queues and must all run at once; raise it")
+    for member in circle.members:
+        for step in member.lineage[len(circle.home.lineage) :]:
+            if step.kind == "loop":
+                fault = f"a queue cannot cross the edge of the loop {step.stage!r}; put all of {names} inside it"
+                yield Problem((*step.path, "loop"), fault)
+            if step.max_parallel:
+                fault = f"maxParallel would deadlock {names}, which are joined by queues and must all run at once"
+                yield Problem((*step.path, "maxParallel"), fault)
+
+
+def check_cycles(root: Step) -> Iterator[Problem]:
+    before: defaultdict[Moment, dict[Moment, Link | None]] = defaultdict(dict)
+    for step in root.walk():
+        before["end", step]["start", step] = None
+        if step.parent:
+            before["start", step]["start", step.parent] = before["end", step.parent]["end", step] = None
+        if step.circle:  # none of a circle's members ends before all have started
+            before["start", step.circle]["start", step] = before["end", step]["start", step.circle] = None
+        before["start", step] |= {("end", link.anchor): link for link in step.links if link.previous_of is None}
+    while True:
+        try:
+            TopologicalSorter(before).prepare()
+            return
+        except CycleError as error:
+            cycle: list[Moment] = error.args[1]
+        edges = [(a, b, link) for a, b in pairwise(cycle) if (link := before[b][a])]
+        waits = "; ".join(
+            f"{b[1].stage} waits for {link.anchor.stage}" for _, b, link in edges if isinstance(b[1], Step)
+        )
+        if circle := next((owner for _, owner in cycle if isinstance(owner, Circle)), None):
+            names = " and ".join(member.stage for member in circle.members)
+            fault = f"deadlock: {names} are joined by queues and start together, but {waits} to end; remove that link"
+        else:
+            fault = f"a cycle of links: {waits}; remove one, or in a loop use `previous`"
+        yield Problem(edges[-1][2].path, fault)
+        for a, b, link in edges:
+            del before[b][a]
+            for moment in [each for each in before if before[each].get(a) is link]:
+                del before[moment][a]

@@ -1,0 +1,12 @@
+"""How much a block may ask for. Past a limit comes a refusal that names it."""
+
+MANIFEST_BYTES = 1024 * 1024
+MANIFEST_VALUES = 100_000  # once aliases are expanded
+MANIFEST_DEPTH = 64
+STAGES = 2_000  # once templates are expanded
+GROUP_DEPTH = 10
+ITEMS = 100_000  # of one forEach, or one range()
+INSTANCES = 500_000  # held at once by one block
+ENGINE_PODS = 2_000
+EXPRESSION_CHARACTERS = 4_096
+MAPPED_ITEMS = 2_000  # CEL's map and filter take memory by the square of the list's length

@@ -1,0 +1,158 @@
+"""The ProcessingBlocks of a file, checked, with each problem traced to its line."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from pydantic import JsonValue
+
+from skerry_model.compiler import compile_block
+from skerry_model.expression import as_text
+from skerry_model.plan import Plan
+from skerry_model.problems import FieldPath, Invalid, Problem, suggest
+from skerry_model.shape import PATTERN_RULES
+from skerry_model.spec import API_VERSION, KIND, OBJECT_NAME_PATTERN
+from skerry_model.yaml_reader import Document, read_documents
+
+_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    metadata: dict[str, Any]
+    spec: dict[str, Any]
+    """As written, with the parameters that were set."""
+    plan: Plan
+
+
+def read_manifests(data: bytes, file: str, parameters: Mapping[str, JsonValue] | None = None) -> list[Manifest]:
+    """Raises Invalid with the problems of all the file's blocks. Other Kubernetes objects are passed over."""
+    parameters = parameters or {}
+    manifests: dict[str, Manifest] = {}
+    places: dict[str, tuple[Document, FieldPath]] = {}
+    problems: list[Problem] = []
+    for document in read_documents(data, file):
+        for path, value in _blocks(document.value, ()):
+            try:
+                manifest = _check(value, parameters, document, path)
+                if manifest.name in manifests:
+                    raise Invalid([Problem(("metadata", "name"), f"there is already a block {manifest.name!r}")])
+                manifests[manifest.name], places[manifest.name] = manifest, (document, path)
+            except Invalid as invalid:
+                problems += [_traced(problem, document, path) for problem in invalid.problems]
+    if not problems:
+        problems += [_traced(problem, *places[name]) for name, problem in _check_together(manifests)]
+        known = {name for each in manifests.values() for name in each.spec.get("parameters") or {}}
+        for name in sorted(parameters.keys() - known):
+            problems.append(Problem((), f"there is no parameter {name!r}{suggest(name, known)}", file))
+        if not manifests:
+            problems = [Problem((), f"there is no {KIND} in this file", file, 1)]
+    if problems:
+        raise Invalid(sorted(problems, key=lambda problem: problem.line))
+    return list(manifests.values())
+
+
+class Typed(str):
+    """A parameter's value as typed on a command line. It is text if its default is, and otherwise YAML."""
+
+
+def with_parameters(name: str, spec: dict[str, Any], given: Mapping[str, JsonValue]) -> tuple[dict[str, Any], Plan]:
+    """The spec with those of the parameters that it declares or reads, and its plan."""
+    declared = spec.get("parameters") or {}
+    if not given or not isinstance(declared, dict):
+        return spec, compile_block(name, spec)
+    values = {key: _typed(key, value, declared.get(key)) for key, value in given.items()}
+    read = compile_block(name, spec | {"parameters": declared | values}).parameters_read
+    spec = spec | {"parameters": declared | {key: values[key] for key in values if key in declared or key in read}}
+    return spec, compile_block(name, spec)
+
+
+def _typed(name: str, value: JsonValue, default: JsonValue) -> JsonValue:
+    if not isinstance(value, Typed):
+        return value
+    if isinstance(default, str) or not value:
+        return str(value)
+    return next((document.value for document in read_documents(value.encode(), f"-p {name}")), str(value))
+
+
+def _blocks(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
+    if isinstance(value, dict) and isinstance(value.get("items"), list) and str(value.get("kind")).endswith("List"):
+        for index, each in enumerate(value["items"]):
+            yield from _blocks(each, (*path, "items", index))
+    elif value is not None and not _is_another_object(value):
+        yield path, value
+
+
+def _is_another_object(value: Any) -> bool:
+    if not isinstance(value, dict) or "kind" not in value or "apiVersion" not in value:
+        return False
+    return value["kind"] != KIND and not str(value["apiVersion"]).startswith("skerry.")
+
+
+def _check(value: Any, parameters: Mapping[str, JsonValue], document: Document, path: FieldPath) -> Manifest:
+    if not isinstance(value, dict):
+        raise Invalid([Problem((), f"expected a {KIND}, with apiVersion, kind, metadata and spec")])
+    problems = [Problem((key,), f"unknown field {key!r}{suggest(key, _FIELDS)}") for key in value if key not in _FIELDS]
+    for key, expected in (("apiVersion", API_VERSION), ("kind", KIND)):
+        if value.get(key) != expected:
+            problems.append(Problem((key,), f"{key} must be {expected}"))
+    metadata = value.get("metadata")
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    if not isinstance(name, str) or len(name) > 253 or not re.fullmatch(OBJECT_NAME_PATTERN, name):
+        rule = PATTERN_RULES[OBJECT_NAME_PATTERN]
+        problems.append(Problem(("metadata", "name"), f"metadata.name is needed, of at most 253 characters: {rule}"))
+    problems += _misread_text(value, document, path)
+    if not isinstance(value.get("spec"), dict):
+        raise Invalid([*problems, Problem(("spec",), "spec is needed, as a mapping with `stages`")])
+    try:
+        spec, plan = with_parameters(str(name), value["spec"], parameters)
+    except Invalid as invalid:
+        raise Invalid(problems + invalid.problems) from None
+    if problems:
+        raise Invalid(problems)
+    return Manifest(str(name), value["metadata"], spec, plan)
+
+
+def _misread_text(value: Any, document: Document, root: FieldPath) -> Iterator[Problem]:
+    """Arguments such as `yes` and `010`, which YAML would hand the program as `true` and `8`."""
+    for path, spelling in document.spellings.items():
+        if (
+            path[: len(root)] == root
+            and path[-2:-1] in (("command",), ("env",))
+            and not {"with", "parameters"} & {*path}
+        ):
+            read = value
+            for part in path[len(root) :]:
+                read = read[part]
+            if isinstance(read, int) and as_text(read) != spelling and not re.search(r"\d[.eE]", spelling):
+                yield Problem(path[len(root) :], f"YAML reads {spelling} as {as_text(read)}; put it in quotes")
+
+
+def _check_together(manifests: dict[str, Manifest]) -> Iterator[tuple[str, Problem]]:
+    try:
+        TopologicalSorter({name: manifest.plan.depends_on for name, manifest in manifests.items()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        fault = f"these blocks depend on each other in a cycle: {' -> '.join(reversed(cycle))}; remove one dependency"
+        yield cycle[0], Problem(("spec", "dependsOn"), fault)
+    for name, manifest in manifests.items():
+        for step in manifest.plan.root.walk():
+            for key, feed in step.program.inputs.items():
+                block, _, product = (feed.product or "").partition("/")
+                if block in manifests:
+                    made = [each.delivers for each in manifests[block].plan.root.children if each.delivers]
+                    if product not in made:
+                        fault = f"the block {block!r} has no product {product!r}{suggest(product, made)}"
+                        yield name, Problem((*step.path, "inputs", key, "from"), fault)
+
+
+def _traced(problem: Problem, document: Document, root: FieldPath) -> Problem:
+    if problem.file:
+        return problem
+    path = (*root, *problem.path)
+    while path not in document.lines:
+        path = path[:-1]
+    return replace(problem, file=document.file, line=document.lines[path])

@@ -1,0 +1,141 @@
+"""Reads YAML as kubectl does, keeping the line of every value."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import yaml
+from pydantic import JsonValue
+
+from skerry_model import limits
+from skerry_model.problems import FieldPath, Invalid, Problem
+
+_MEANINGS: dict[str, JsonValue] = {"y yes on true": True, "n no off false": False, "null ~ ": None}
+_WORDS = {
+    spelling: value
+    for words, value in _MEANINGS.items()
+    for word in words.split(" ")
+    for spelling in (word, word.capitalize(), word.upper())
+}
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|\d{1,18})")
+_OCTAL = re.compile(r"[-+]?0[0-7]+")
+_FLOAT = re.compile(r"[-+]?(\.\d+|\d+\.?\d*)([eE][-+]?\d+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_UNTAGGED = "?"
+
+
+class _Loader(yaml.CBaseLoader):
+    def resolve(self, kind: object, value: object, implicit: object) -> str:
+        return _UNTAGGED
+
+
+@dataclass
+class Document:
+    file: str
+    value: JsonValue = None
+    lines: dict[FieldPath, int] = field(default_factory=dict)
+    spellings: dict[FieldPath, str] = field(default_factory=dict)
+    """How each number and truth value was written."""
+    _values: int = 0
+
+    def read(self, node: yaml.Node, path: FieldPath) -> JsonValue:
+        self.lines.setdefault(path, _line(node))
+        self._values += 1
+        if self._values > limits.MANIFEST_VALUES:
+            raise self._refuse(node, f"with its aliases expanded, it holds over {limits.MANIFEST_VALUES:,} values")
+        if len(path) > limits.MANIFEST_DEPTH:
+            raise self._refuse(node, f"values are nested over {limits.MANIFEST_DEPTH} deep")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.read(each, (*path, index)) for index, each in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, merged=0)
+        value = self._scalar(node)
+        if not isinstance(value, str):
+            self.spellings[path] = node.value
+        return value
+
+    def _mapping(self, node: yaml.Node, path: FieldPath, merged: int) -> dict[str, JsonValue]:
+        if not isinstance(node, yaml.MappingNode) or merged > limits.MANIFEST_DEPTH:
+            raise self._refuse(node, "<< takes a mapping or a list of them, and none may hold itself")
+        own: dict[str, JsonValue] = {}
+        inherited: dict[str, JsonValue] = {}
+        for key_node, value in sorted(node.value, key=lambda pair: pair[0].value == "<<"):
+            if key_node.value == "<<":
+                for each in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    self.read(key_node, path)  # counts against the limit
+                    inherited = self._mapping(each, path, merged + 1) | inherited
+                continue
+            key = self._key(key_node)
+            if key in own:
+                raise self._refuse(key_node, f"the key {key!r} appears twice; remove one")
+            self.lines.setdefault((*path, key), _line(key_node))
+            own[key] = self.read(value, (*path, key))
+        return inherited | own
+
+    def _key(self, node: yaml.Node) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            raise self._refuse(node, "a key must be text; inside { } or [ ], put quotes around ${{ … }}")
+        key = self._scalar(node)
+        if str(key) != node.value or isinstance(key, bool):
+            raise self._refuse(node, f"kubectl reads the key {node.value} as {str(key).lower()}; put it in quotes")
+        return str(key)
+
+    def _scalar(self, node: yaml.Node) -> JsonValue:
+        text: str = node.value
+        if getattr(node, "style", None) or node.tag.endswith(":str"):
+            return text
+        if text in _WORDS:
+            return _WORDS[text]
+        if _NOT_FINITE.fullmatch(text):
+            raise self._refuse(node, f"Kubernetes cannot store {text}; put it in quotes")
+        digits = text if text.startswith("_") else text.replace("_", "")
+        if _OCTAL.fullmatch(digits):
+            return int(digits, 8)
+        if _INTEGER.fullmatch(digits):
+            return int(digits) if digits.lstrip("+-").isdigit() else int(digits, 0)
+        if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+            if number.is_integer() and abs(number) < 2**63:
+                return int(digits) if digits.lstrip("+-").isdigit() else int(number)
+            return number
+        return text
+
+    def _refuse(self, node: yaml.Node, message: str) -> Invalid:
+        return Invalid([Problem((), message, self.file, _line(node))])
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def read_documents(data: bytes, file: str) -> Iterator[Document]:
+    if len(data) > limits.MANIFEST_BYTES:
+        raise Invalid([Problem((), f"a manifest may hold at most {limits.MANIFEST_BYTES:,} bytes", file, 1)])
+    try:
+        _check_depth(data, file)
+        for node in yaml.compose_all(data, _Loader):
+            document = Document(file)
+            document.value = document.read(node, ())
+            yield document
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        text = data.splitlines()[line - 1 : line]
+        hint = ""
+        if text and b"${{" in text[0]:
+            hint = "; put quotes around a value that holds ${{ … }}"
+        elif text and b"\t" in text[0]:
+            hint = "; indent with spaces, not tabs"
+        raise Invalid([Problem((), f"not valid YAML: {error.problem}{hint}", file, line)]) from None
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise Invalid([Problem((), f"not readable as text ({error.reason}); save it as UTF-8", file, line)]) from None
+
+
+def _check_depth(data: bytes, file: str) -> None:
+    # libyaml composes by recursion in C, where too deep a document would overflow the stack.
+    depth = 0
+    for event in yaml.parse(data, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > limits.MANIFEST_DEPTH and event.start_mark:
+            message = f"values are nested over {limits.MANIFEST_DEPTH} deep"
+            raise Invalid([Problem((), message, file, event.start_mark.line + 1)])
