@@ -1,0 +1,12 @@
+"""The Buffer: Data Islands, the outputs that they publish, and what is brought in for them.
+
+format                        the version of this layout
+imports/                      what users uploaded
+products/BLOCK/RUN/NAME/      data/ and product.json
+blocks/BLOCK-HASH/RUN/        islands/, data/, logs/, history/
+trash/                        discarded, and on its way out
+"""
+
+from skerry_buffer.buffer import IMPORTS, PRODUCTS, Buffer, BufferFault
+
+__all__ = ["IMPORTS", "PRODUCTS", "Buffer", "BufferFault"]

@@ -1,6 +1,5 @@
 """Where a product is delivered: a folder, or any other store that fsspec can write to."""
 
-import fcntl
 import os
 import shutil
 import sys
@@ -10,9 +9,8 @@ from typing import BinaryIO, Protocol, cast
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from skerry_buffer.files import reflink, sync
 from skerry_engines.checksums import CHUNK
-
-_FICLONE = 0x40049409  # fcntl names it from Python 3.12 on
 
 
 class Destination(Protocol):
@@ -66,9 +64,7 @@ class Folder:
     def put(self, source: Path, path: str) -> None:
         # Exclusive, so that a lost try that is still running cannot truncate what a later one has delivered.
         with source.open("rb") as original, (self._root / path).open("xb") as copy:
-            try:
-                fcntl.ioctl(copy, _FICLONE, original.fileno())
-            except OSError:
+            if not reflink(original, copy):
                 shutil.copyfileobj(original, copy, CHUNK)
             copy.flush()
             os.fsync(copy)
@@ -77,17 +73,9 @@ class Folder:
         draft = self._root / f".{path}.draft"
         draft.write_bytes(content)
         for written in (draft, *self._unsynced):
-            _sync(written)
+            sync(written)
         draft.replace(self._root / path)
-        _sync(self._root)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        sync(self._root)
 
 
 class Store:

@@ -1,0 +1,55 @@
+"""The buffer's folder, and the changes by name that are made in it. Each can safely be made twice."""
+
+import uuid
+from pathlib import Path
+
+from skerry_buffer.files import remove_tree, write_durably
+
+FORMAT = "1"
+IMPORTS = "imports"
+PRODUCTS = "products"
+
+
+class BufferFault(Exception):
+    """Something in the buffer is not as it must be. The message is for the user."""
+
+
+class Buffer:
+    def __init__(self, root: Path, *, mounted: bool) -> None:
+        """`mounted` says that engines get their inputs as mounts, as in a pod, and see nothing else."""
+        self.root = root.resolve()
+        self.mounted = mounted
+        self._trash = self.root / "trash"
+        stamp = self.root / "format"
+        if not stamp.exists():
+            write_durably(stamp, f"{FORMAT}\n".encode())
+        if (found := stamp.read_text().strip()) != FORMAT:
+            raise BufferFault(f"the buffer {self.root} has format {found}, which needs a later release of Skerry")
+        for folder in (self._trash, self.root / IMPORTS):
+            folder.mkdir(exist_ok=True)
+
+    def locate(self, location: str) -> str:
+        """A place in the buffer as an absolute path. A URL stays as it is."""
+        return location if "://" in location else str(self.root / location)
+
+    def make_folder(self, path: str) -> None:
+        (self.root / path).mkdir(parents=True, exist_ok=True)
+
+    def move(self, source: str, destination: str) -> None:
+        origin, target = self.root / source, self.root / destination
+        if origin.exists() and not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            origin.rename(target)
+
+    def discard(self, path: str | Path) -> None:
+        """Takes it out of sight at once. `empty_trash` frees the space."""
+        try:
+            (self.root / path).rename(self._trash / uuid.uuid4().hex)
+        except FileNotFoundError:
+            pass
+        except OSError:  # it is read-only, or the buffer has no room even for a name
+            remove_tree(self.root / path)
+
+    def empty_trash(self) -> None:
+        for path in self._trash.iterdir():
+            remove_tree(path)

@@ -1,0 +1,39 @@
+"""Expands `{glob: …}` as the engine would see its island, whose image may have no shell."""
+
+import fnmatch
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from skerry_buffer.buffer import BufferFault
+from skerry_buffer.files import is_folder
+
+
+def expand(pattern: str, folders: Mapping[str, Path]) -> list[str]:
+    """The paths that match, in numeric order. `folders` gives what stands behind each `in/NAME` and `out/NAME`."""
+    side, name, *rest = pattern.split("/")
+    matches = {
+        match
+        for seen_as, folder in folders.items()
+        if fnmatch.fnmatchcase(seen_as, f"{side}/{name}")
+        for match in _matches(folder, seen_as, [part for part in rest if part])
+    }
+    if not matches:
+        raise BufferFault(f"nothing matches the glob {pattern}")
+    return sorted(matches, key=_numeric)
+
+
+def _matches(path: Path, seen_as: str, parts: list[str]) -> Iterator[str]:
+    if not parts:
+        yield seen_as
+    elif is_folder(path):  # never through a link, which the operator would resolve otherwise than the engine
+        part, *rest = parts
+        if part == "**":
+            yield from _matches(path, seen_as, rest or ["*"])
+        for entry in path.iterdir():
+            if (part.startswith(".") or not entry.name.startswith(".")) and fnmatch.fnmatchcase(entry.name, part):
+                yield from _matches(entry, f"{seen_as}/{entry.name}", parts if part == "**" else rest)
+
+
+def _numeric(path: str) -> list[tuple[str, int, str]]:
+    return [(text, int(digits or -1), digits) for text, digits in re.findall(r"([^0-9]*)([0-9]*)", path)]

@@ -1,0 +1,97 @@
+"""Brings an input that is named by a local path into an island."""
+
+import hashlib
+import os
+import threading
+from pathlib import Path
+from urllib.parse import unquote
+
+from skerry_buffer.buffer import IMPORTS, PRODUCTS, Buffer, BufferFault
+from skerry_buffer.files import reflink
+
+_CHUNK = 1024 * 1024
+
+
+def local_path(url: str) -> str | None:
+    """The path that the URL names, or None if it needs fsspec."""
+    if url.startswith("file://"):
+        return unquote(url.removeprefix("file://"))
+    return None if "://" in url else url
+
+
+def find(buffer: Buffer, path: str, folder: str | None) -> Path:
+    """On a laptop the path is relative to the manifest's folder. A cluster looks among its imports and products."""
+    if not buffer.mounted:
+        source = Path(folder or ".", Path(path).expanduser())
+        if not source.exists():
+            raise BufferFault(f"there is no file or folder {source}")
+        return source
+    source = Path(os.path.normpath(path))
+    if not any(source.is_relative_to(buffer.root / top) for top in (IMPORTS, PRODUCTS)):
+        source = buffer.root / IMPORTS / str(source).lstrip("/")
+    _check_is_shared(buffer, source)
+    if not source.exists():
+        raise BufferFault(f"there is no {path} among the cluster's imports; send it with `skerry upload --cluster`")
+    return source
+
+
+def _check_is_shared(buffer: Buffer, source: Path) -> None:
+    if not any(source.resolve().is_relative_to(buffer.root / top) for top in (IMPORTS, PRODUCTS)):
+        raise BufferFault(f"{source.name} lies outside the buffer's {IMPORTS}/ folder, where a cluster looks for paths")
+
+
+class Intake:
+    """Fills a folder from a file or a folder, and takes a digest by which a rerun can tell that it changed.
+
+    A pod cannot write to its input, so there a second name will do. A program on a laptop can, so it gets a copy,
+    and the user's original is never at risk.
+    """
+
+    def __init__(self, buffer: Buffer) -> None:
+        self.buffer = buffer
+        self.abandoned = threading.Event()
+        self._digest = hashlib.sha256()
+
+    def bring(self, source: Path, target: Path) -> str:
+        for entry in sorted(source.iterdir()) if source.is_dir() else [source]:
+            self._bring(entry, target / entry.name, (source.resolve(),))
+        return self._digest.hexdigest()
+
+    def _bring(self, source: Path, target: Path, inside: tuple[Path, ...]) -> None:
+        real = source.resolve(strict=True)
+        if self.buffer.mounted:
+            _check_is_shared(self.buffer, source)
+        elif real == self.buffer.root.parent:  # Skerry's own folder, in a project that is its own input
+            return
+        self._digest.update(os.fsencode(source.name) + b"\0" + bytes([len(inside) % 256]))
+        if real.is_dir():
+            if real in inside:
+                raise BufferFault(f"the link {source} leads to a folder that holds it")
+            target.mkdir()
+            for entry in sorted(source.iterdir()):
+                self._bring(entry, target / entry.name, (*inside, real))
+        elif not real.is_file():
+            raise BufferFault(f"{source} is neither a file nor a folder")
+        elif self.buffer.mounted and _second_name(real, target):
+            self._digest.update(f"{real.stat().st_size} {real.stat().st_mtime_ns}".encode())
+        else:
+            self._copy(real, target)
+
+    def _copy(self, source: Path, target: Path) -> None:
+        with source.open("rb") as original, target.open("xb") as copy:
+            shared = reflink(original, copy)
+            while chunk := original.read(_CHUNK):
+                if self.abandoned.is_set():
+                    raise BufferFault("it was stopped")
+                self._digest.update(chunk)
+                if not shared:
+                    copy.write(chunk)
+        target.chmod(source.stat().st_mode & 0o777 | 0o600)
+
+
+def _second_name(source: Path, target: Path) -> bool:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # another file system, or another user's file
+        return False
+    return True

@@ -1,0 +1,140 @@
+"""A Data Island's life: laid before its engine starts, and examined once that has ended."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from skerry_buffer.buffer import Buffer, BufferFault
+from skerry_buffer.files import is_folder, private_copy, read_only_view, read_regular
+from skerry_model.engine import OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FILE, RESULT_LIMIT, IslandConfig, Outcome
+
+_OUTCOME_LIMIT = 1024 * 1024
+_RESULT_DEPTH = 50
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A folder of the buffer, and its name in the island."""
+
+    name: str
+    source: str
+    writable: bool = False
+
+
+class Island:
+    def __init__(self, buffer: Buffer, config: IslandConfig) -> None:
+        self.buffer, self.config = buffer, config
+        self.path = buffer.root / config.path
+
+    def inputs(self) -> dict[str, str]:
+        """The folder behind each input. They are checked here, since the kubelet would make an empty one."""
+        found = {}
+        for name, folder in self.config.inputs.items():
+            if not is_folder(self.buffer.root / folder):
+                raise BufferFault(
+                    f"the data for its input {name!r} is gone from the buffer; rerun the block to remake it"
+                )
+            select = self.config.selects.get(name)
+            if select is None or is_folder(self.buffer.root / folder / select):
+                found[name] = folder if select is None else f"{folder}/{select}"
+            elif name not in self.config.optional:
+                there = sorted(each.name for each in (self.buffer.root / folder).iterdir() if is_folder(each))
+                raise BufferFault(f"its input {name!r} has no subfolder {select!r} to select; it has {there[:10]}")
+        return found
+
+    def mounts(self, inputs: Mapping[str, str]) -> list[Mount]:
+        read_only = [Mount(f"in/{name}", folder) for name, folder in inputs.items()]
+        return read_only + [Mount(name, folder, writable=True) for name, folder in self.config.writable.items()]
+
+    def lay(self, inputs: Mapping[str, str], *, fresh: bool) -> None:
+        """Makes the island's folders. One that a hook shares with an attempt keeps its outputs."""
+        root = self.buffer.root
+        if fresh or not is_folder(self.path):
+            (self.path / "out").mkdir(parents=True)
+            for name in self.config.outputs:
+                (self.path / "out" / name).mkdir()
+                if (original := inputs.get(self.config.copies.get(name, ""))) is not None:
+                    private_copy(root / original, self.path / "out" / name)
+        else:
+            for name in ("in", "scratch", PRIVATE_FOLDER, RESULT_FILE):
+                self.buffer.discard(self.path / name)
+        for name in ("in", "scratch", PRIVATE_FOLDER):
+            (self.path / name).mkdir()
+
+        for mount in self.mounts(inputs):
+            if mount.writable:
+                self.buffer.make_folder(mount.source)
+            if self.buffer.mounted:
+                (self.path / mount.name).mkdir()
+            elif mount.writable:
+                (self.path / mount.name).symlink_to(root / mount.source)
+            else:
+                read_only_view(root / mount.source, self.path / mount.name)
+        if inputs:
+            (self.path / "in").chmod(0o555)
+
+    def write_private(self, name: str, content: bytes) -> None:
+        with open(self.path / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(content)
+
+    def outcome(self) -> Outcome | None:
+        try:
+            content = read_regular(self.path, OUTCOME_FILE, _OUTCOME_LIMIT)
+            return Outcome.model_validate_json(content) if content else None
+        except (OSError, ValueError):  # then the exit code alone must do
+            return None
+
+    def result(self) -> JsonValue:
+        try:
+            content = read_regular(self.path, RESULT_FILE, RESULT_LIMIT)
+            if content is None:
+                return None
+            if len(content) > RESULT_LIMIT:
+                raise ValueError(f"it is over the limit of {RESULT_LIMIT // 1024} KiB; write large data to an output")
+            result: JsonValue = json.loads(content)
+            json.dumps(result, allow_nan=False, ensure_ascii=False).encode()  # refuses NaN, and half a character
+            if _depth(result) > _RESULT_DEPTH:
+                raise ValueError(f"it is nested over {_RESULT_DEPTH} deep")
+            return result
+        except (OSError, ValueError, RecursionError) as error:
+            fault = f"it must be a regular file ({error.strerror})" if isinstance(error, OSError) else error
+            raise BufferFault(f"its {RESULT_FILE} cannot be used: {fault}") from None
+
+    def seal(self) -> None:
+        """Makes sure that each output is a folder that means the same once it is renamed. If not, it is emptied."""
+        faults = []
+        for folder in [self.path / "out", *(self.path / "out" / name for name in self.config.outputs)]:
+            fault = None if is_folder(folder) else "is no longer a folder"
+            if fault is None:
+                folder.chmod(folder.stat().st_mode | 0o700)
+                fault = _stray_link(folder, 0) if folder.parent != self.path else None
+            if fault:
+                faults.append(f"{folder.relative_to(self.path)} {fault}")
+                self.buffer.discard(folder)
+                folder.mkdir()
+        if faults and self.config.outputs:
+            raise BufferFault(f"its output {faults[0]}")
+
+
+def _depth(value: JsonValue) -> int:
+    if isinstance(value, dict | list):
+        return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+    return 0
+
+
+def _stray_link(folder: Path, depth: int) -> str | None:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                target = Path(os.path.normpath(Path(entry).readlink()))
+                if target.is_absolute() or target.parts.count("..") > depth:
+                    return (
+                        f"holds the link {entry.name} to {target}, which would not be published with it; copy the data"
+                    )
+            elif entry.is_dir() and (fault := _stray_link(Path(entry), depth + 1)):
+                return fault
+    return None
