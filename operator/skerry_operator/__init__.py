@@ -1,0 +1,1 @@
+"""The controllers, the scheduler, the launchers and the HTTP API."""

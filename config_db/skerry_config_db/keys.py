@@ -1,0 +1,51 @@
+"""Where everything is kept in the Configuration Database."""
+
+BLOCKS = "/skerry/blocks/"
+CATALOGUE = "/skerry/catalogue/"
+LEADER = "leader"
+
+
+def spec(block: str) -> str:
+    return f"{BLOCKS}{block}/spec"
+
+
+def status(block: str) -> str:
+    return f"{BLOCKS}{block}/status"
+
+
+def request(block: str) -> str:
+    """On a laptop: what another process asks of the one that runs the block."""
+    return f"{BLOCKS}{block}/request"
+
+
+def events(block: str) -> str:
+    return f"/skerry/events/{block}/"
+
+
+def engines(block: str) -> str:
+    return f"/skerry/engines/{block}/"
+
+
+def islands(block: str) -> str:
+    return f"/skerry/islands/{block}/"
+
+
+def engine_config(block: str, instance: str) -> str:
+    return f"{engines(block)}{instance}/config"
+
+
+def engine_status(block: str, instance: str) -> str:
+    return f"{engines(block)}{instance}/status"
+
+
+def island_config(block: str, instance: str) -> str:
+    return f"{islands(block)}{instance}/config"
+
+
+def product(block: str, run: str, name: str) -> str:
+    return f"{CATALOGUE}{block}/{run}/{name}"
+
+
+def prefixes(block: str) -> list[str]:
+    """All that goes when a block is deleted. Its products stay in the catalogue."""
+    return [events(block), engines(block), islands(block), f"{BLOCKS}{block}/"]

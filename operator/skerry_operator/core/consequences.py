@@ -1,0 +1,136 @@
+"""The effects that follow from each event."""
+
+from collections.abc import Iterator
+
+from skerry_model import events
+from skerry_model.engine import EngineConfig, EngineStatus, IslandConfig
+from skerry_model.events import AnyEvent, Hook
+from skerry_model.plan import Step
+from skerry_operator.core import effects
+from skerry_operator.core.effects import Effect
+from skerry_operator.core.fold import apply
+from skerry_operator.core.state import Node, State
+from skerry_operator.core.views import descend, folder_of, phase_of
+from skerry_operator.core.work import product_folder
+
+PRODUCT_MOUNT = "destination"
+
+
+def enact(state: State, event: AnyEvent) -> tuple[Node, list[Effect]]:
+    """Applies the event, and gives its effects."""
+    before = state.nodes.get(event.node)
+    leaving = engine_name(state, before) if before and before.flight else None
+    last_attempt = before.attempt if before else 0
+    node = apply(state, event)
+    match event:
+        case events.Launched():
+            fresh = event.attempt > last_attempt
+            old = [effects.Discard(state.names.island(node.id, last_attempt))] if fresh and last_attempt else []
+            return node, [*old, launch_of(state, node, fresh_island=fresh), _announce(node, "Starting")]
+        case events.Started():
+            return node, [_announce(node, "Running")]
+        case events.Stopping():
+            return node, [effects.Stop(engine_name(state, node))]
+        case events.Exited() if leaving:
+            lost_on = event.exit.machine if event.exit.cause == "Lost" else None
+            return node, [effects.Vacate(node.id, lost_on), effects.Clear(leaving), _announce(node, "Exited")]
+        case events.Ended():
+            return node, list(_after_end(state, node))
+    return node, []
+
+
+def engine_name(state: State, node: Node) -> str:
+    assert node.flight
+    return state.names.engine(node.id, node.attempt, node.flight.hook)
+
+
+def engine_of(node: Node, hook: Hook | None) -> EngineConfig:
+    """The task's engine as it would be launched now, but for its name and attempt."""
+    assert node.work
+    engine = node.work.engine
+    if node.memory:
+        engine = engine.model_copy(update={"demand": engine.demand.model_copy(update={"memory": node.memory})})
+    if hook:
+        supervision = node.step.supervision
+        command = supervision.before_restart if hook == "beforeRestart" else supervision.after_restart
+        return engine.model_copy(update={"kind": "process", "command": command, "python": None, "arguments": {}})
+    return engine.model_copy(update={"queues": node.queues}) if node.queues else engine
+
+
+def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bool = False) -> effects.Launch:
+    assert node.work and node.flight
+    inputs, hook = node.work.inputs, node.flight.hook
+    engine = engine_of(node, hook).model_copy(update={"name": engine_name(state, node), "attempt": node.attempt})
+    island = IslandConfig(
+        path=state.names.island(node.id, node.attempt),
+        inputs={
+            name: folder_of(state, state.nodes[each.node], each.stage, each.output) for name, each in inputs.items()
+        },
+        selects={name: each.select for name, each in inputs.items() if each.select is not None},
+        optional=[name for name, each in inputs.items() if each.optional],
+        outputs=engine.outputs,
+        copies={name: each.copy_of for name, each in node.step.program.outputs.items() if each.copy_of},
+    )
+    if node.step.delivers and "://" not in (folder := product_folder(state, node.step.delivers)):
+        island = island.model_copy(update={"writable": {PRODUCT_MOUNT: folder}})
+        engine = engine.model_copy(update={"arguments": engine.arguments | {"destination": PRODUCT_MOUNT}})
+    logs = state.names.logs(node.id, node.attempt, hook)
+    return effects.Launch(engine, island, logs, node.flight.machines, fresh_island, adopt)
+
+
+def _announce(node: Node, phase: str) -> effects.Announce:
+    reason, message = "", ""
+    if phase == "Exited" and node.exit:
+        reason, message = (node.stopped.cause if node.stopped else node.exit.cause) or "", node.exit.message
+    if phase == "Exited":
+        phase = "Failed" if reason else "Succeeded"
+    status = EngineStatus.model_validate(
+        {"phase": phase, "attempt": node.attempt, "reason": reason, "message": message}
+    )
+    return effects.Announce(node.id, status)
+
+
+def _after_end(state: State, node: Node) -> Iterator[Effect]:
+    if node.phase == "Succeeded":
+        if node.step.kind == "task":
+            yield from _publish(state, node)
+        elif node.step.kind == "fan":
+            yield from _settle_gather(state, node)
+        elif node.step.kind == "loop" and node.children:
+            for task, output in node.step.outputs():
+                last = folder_of(state, node.children[-1], task.stage, output, before_end_of=node)
+                yield effects.Move(last, folder_of(state, node, task.stage, output))
+    elif node.step.delivers and "://" not in (folder := product_folder(state, node.step.delivers)) and node.attempt:
+        yield effects.Discard(folder)  # half a product; the whole is still in the buffer
+    if node.attempt:
+        yield effects.Discard(state.names.island(node.id, node.attempt))
+
+
+def published_folder(state: State, task: Node, output: str) -> str:
+    return folder_of(state, task, task.step.stage if task.parent else task.id, output)
+
+
+def _publish(state: State, node: Node) -> Iterator[Effect]:
+    assert node.work
+    for output in node.work.engine.outputs:
+        written = f"{state.names.island(node.id, node.attempt)}/out/{output}"
+        source = state.kept[node.id].outputs[output] if node.reused else written
+        yield effects.Move(source, published_folder(state, node, output))
+    if node.step.delivers and not node.reused:
+        yield effects.Catalogue(node.step.delivers, product_folder(state, node.step.delivers))
+
+
+def outermost(task: Step) -> Step:
+    return next(step for step in task.lineage if step.stage == task.stage)
+
+
+def _settle_gather(state: State, fan: Node) -> Iterator[Effect]:
+    """A gather exists even if it is empty, and holds nothing of an instance that did not come through."""
+    for task, output in fan.step.outputs():
+        target = outermost(task)
+        if phase_of(fan, target) != "Succeeded":
+            continue
+        yield effects.MakeFolder(folder_of(state, fan, task.stage, output))
+        for instance in fan.children if fan.step is not target else ():
+            if instance.begun and phase_of(descend(instance, target), target) not in ("Succeeded", "Skipped"):
+                yield effects.Discard(folder_of(state, instance, task.stage, output))

@@ -1,0 +1,120 @@
+"""What the core asks of the shell."""
+
+from dataclasses import dataclass
+
+from skerry_model.engine import EngineConfig, EngineStatus, IslandConfig, QueueLink
+
+# Admission is not recorded, so these take effect at once, and a grant can join the same commit.
+
+
+@dataclass(frozen=True)
+class Request:
+    """Asks for room for these engines, all at once."""
+
+    ticket: str
+    engines: dict[str, EngineConfig]
+    since: float
+    shuns: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Withdraw:
+    ticket: str
+
+
+@dataclass(frozen=True)
+class Occupy:
+    """After a restart: this engine already has its room."""
+
+    engine: EngineConfig
+    machines: list[str]
+
+
+@dataclass(frozen=True)
+class Vacate:
+    node: str
+    lost_on: str | None = None
+
+
+Admission = Request | Withdraw | Occupy | Vacate
+
+
+# Changes to the buffer. A commit's are all made, in order, before the next commit. Making them again changes
+# nothing, so recovery repeats those of the last commit.
+
+
+@dataclass(frozen=True)
+class Move:
+    source: str
+    destination: str
+
+
+@dataclass(frozen=True)
+class MakeFolder:
+    path: str
+
+
+@dataclass(frozen=True)
+class Discard:
+    path: str
+
+
+Chore = Move | MakeFolder | Discard
+
+
+# The rest. Recovery derives them again from the state.
+
+
+@dataclass(frozen=True)
+class Launch:
+    engine: EngineConfig
+    island: IslandConfig
+    logs: str
+    machines: list[str]
+    fresh_island: bool = True
+    adopt: bool = False
+    """It was launched before a restart: follow it if it exists, and never start it."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    engine: str
+
+
+@dataclass(frozen=True)
+class Clear:
+    """The engine's end is on record, so its pods can go."""
+
+    engine: str
+
+
+@dataclass(frozen=True)
+class Announce:
+    instance: str
+    status: EngineStatus
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    product: str
+    folder: str
+
+
+@dataclass(frozen=True)
+class Wake:
+    node: str
+    at: float
+
+
+@dataclass(frozen=True)
+class EndStreams:
+    link: QueueLink
+    streams: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class DropTopics:
+    prefix: str
+
+
+Effect = Admission | Chore | Launch | Stop | Clear | Announce | Catalogue | Wake | EndStreams | DropTopics

@@ -1,0 +1,74 @@
+"""Takes a node from waiting for its links to being open, fired or skipped."""
+
+import heapq
+from typing import TypeVar
+
+from skerry_model import events, limits
+from skerry_model.plan import Formula
+from skerry_operator.core.gates import look
+from skerry_operator.core.halting import fail
+from skerry_operator.core.state import Node
+from skerry_operator.core.turn import Turn
+from skerry_operator.core.views import Viewpoint
+from skerry_operator.core.work import evaluate_work
+
+T = TypeVar("T")
+
+
+def try_to_begin(turn: Turn, node: Node) -> None:
+    state, step, scope = turn.state, node.step, node.parent
+    if scope is None:
+        _begin_block(turn, node)
+        return
+    if not scope.begun:
+        return
+    view = Viewpoint(state, node.place)
+    gate = look(node, view)
+    if gate.unmet:
+        turn.end(node, "Skipped", "Skipped", gate.unmet)
+    elif not gate.open:
+        for awaited in gate.awaited:
+            turn.wait(node, awaited)
+        node.waits = "Waiting", f"waits for {', '.join(list(dict.fromkeys(each.id for each in gate.awaited))[:5])}"
+    elif step.when and not step.when.evaluate(view):
+        turn.end(node, "Skipped", "ConditionFalse", "its `when` is false")
+    elif scope.max_parallel and scope.active >= scope.max_parallel:
+        heapq.heappush(turn.turnstiles[scope], node.place[-1])
+    elif step.kind == "task":
+        work = evaluate_work(node, gate, view)
+        turn.record(events.Fired(node=node.id, work=work, timeout=_value(step.timeout, view)))
+    else:
+        _open(turn, node, view)
+
+
+def _value(formula: Formula[T] | None, view: Viewpoint) -> T | None:
+    return formula.evaluate(view) if formula else None
+
+
+def _open(turn: Turn, node: Node, view: Viewpoint) -> None:
+    step = node.step
+    items = _value(step.items, view)
+    if items and len(turn.state.nodes) + len(items) * sum(1 for _ in step.children[0].walk()) > limits.INSTANCES:
+        fault = f"{len(items):,} more elements would take the block past its limit of {limits.INSTANCES:,} instances"
+        fail(turn, node, "TooManyInstances", fault)
+        return
+    opened = events.Opened(
+        node=node.id,
+        items=items,
+        max_parallel=_value(step.max_parallel, view),
+        min_succeeded=_value(step.min_succeeded, view),
+        max_iterations=_value(step.max_iterations, view),
+        timeout=_value(step.timeout, view),
+    )
+    turn.record(opened)
+
+
+def awaited_blocks(turn: Turn) -> list[str]:
+    return [name for name in turn.state.plan.depends_on if name not in turn.state.dependencies]
+
+
+def _begin_block(turn: Turn, block: Node) -> None:
+    if awaited := awaited_blocks(turn):
+        block.waits = "Waiting", f"waits for the block {', '.join(awaited)} to exist and succeed"
+    else:
+        turn.record(events.Opened())

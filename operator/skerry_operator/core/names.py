@@ -1,0 +1,61 @@
+"""Names of folders, pods and topics. Each carries a hash of the block's UID, so no two blocks or runs collide."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+
+
+def digest(value: object, length: int = 16) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def node_id(stage: str, place: tuple[int, ...]) -> str:
+    return ".".join([stage, *map(str, place)])
+
+
+def file_name(name: str) -> str:
+    """A name short enough for a file, and distinct even where the file system ignores case."""
+    return name if len(name) <= 120 and name == name.lower() else f"{name[:100]}~{digest(name, 8)}"
+
+
+def _label(text: str, length: int) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:length].strip("-")
+
+
+@dataclass(frozen=True)
+class RunNames:
+    block: str
+    uid: str
+    run: int
+
+    @property
+    def block_id(self) -> str:
+        return digest(self.uid, 10)
+
+    @property
+    def block_folder(self) -> str:
+        return f"blocks/{self.block[:100]}-{self.block_id}"
+
+    @property
+    def folder(self) -> str:
+        return f"{self.block_folder}/{self.run}"
+
+    @property
+    def topics(self) -> str:
+        """The start of the name of every topic of the block."""
+        return f"skerry-{self.block_id}-"
+
+    def circle_topics(self, circle: int, home: str) -> str:
+        return f"{self.topics}{digest([self.run, circle, home], 8)}-"
+
+    def engine(self, instance: str, attempt: int, hook: str | None) -> str:
+        unique = digest([self.uid, self.run, instance, attempt, hook], 10)
+        return f"{_label(self.block, 16)}-{_label(instance, 20)}-{unique}"
+
+    def island(self, instance: str, attempt: int) -> str:
+        return f"{self.folder}/islands/{file_name(instance)}@{attempt}"
+
+    def logs(self, instance: str, attempt: int, hook: str | None = None) -> str:
+        """The start of the path of each of the attempt's logs."""
+        return f"{self.folder}/logs/{file_name(instance)}@{attempt}{f'-{hook}' if hook else ''}"

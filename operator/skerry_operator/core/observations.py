@@ -1,0 +1,61 @@
+"""What the shell tells the core. Any of these may come twice, or too late to matter."""
+
+from dataclasses import dataclass
+
+from skerry_model.events import Exit
+from skerry_model.status import Phase
+
+
+@dataclass(frozen=True)
+class Awoken:
+    node: str
+
+
+@dataclass(frozen=True)
+class Admitted:
+    ticket: str
+    machines: dict[str, list[str]]
+    """For each task of the request, where each of its pods goes."""
+
+
+@dataclass(frozen=True)
+class Refused:
+    """What was asked for can never fit."""
+
+    ticket: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Preempted:
+    node: str
+    message: str
+
+
+@dataclass(frozen=True)
+class EngineStarted:
+    node: str
+    engine: str
+
+
+@dataclass(frozen=True)
+class EngineExited:
+    node: str
+    engine: str
+    exit: Exit
+
+
+@dataclass(frozen=True)
+class DependencyEnded:
+    block: str
+    phase: Phase
+    products: dict[str, str]
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Cancel:
+    message: str = "it was cancelled"
+
+
+Observation = Awoken | Admitted | Refused | Preempted | EngineStarted | EngineExited | DependencyEnded | Cancel

@@ -1,0 +1,116 @@
+"""Which of an earlier run's successes a rerun keeps, and why any other runs again."""
+
+from collections.abc import Iterator
+
+from skerry_model import events
+from skerry_model.events import Kept
+from skerry_model.plan import Plan, Step
+from skerry_operator.core.consequences import published_folder
+from skerry_operator.core.names import digest
+from skerry_operator.core.state import Node, State
+from skerry_operator.core.turn import Turn
+from skerry_operator.core.views import identity_of
+
+_CHANGES = {
+    "program": "its program changed",
+    "arguments": "its arguments changed",
+    "environment": "its environment changed",
+    "image": "its image changed",
+    "files": "an input file changed",
+    "inputs": "an input was made anew",
+    "circle": "a stage joined to it by a queue changed",
+    "upstream": "a stage before it ran again",
+}
+_WHEN_FAILED_ONLY = ("inputs", "upstream")
+_OTHERWISE = tuple(part for part in _CHANGES if part != "upstream")
+
+
+def compare(turn: Turn, tasks: list[Node]) -> None:
+    """Holds tasks against what was kept. The members of a circle are all kept, or none is."""
+    state = turn.state
+    prints = {task: _fingerprint(state, task) for task in tasks}
+    if tasks[0].step.circle:
+        together = digest({task.id: [prints[task].get(part) for part in _OTHERWISE] for task in tasks})
+        for fingerprint in prints.values():
+            fingerprint["circle"] = together
+    whys = {task: _why_again(state, task, prints[task]) for task in tasks}
+    again = next((task for task in tasks if whys[task]), None)
+    for task in tasks:
+        why = whys[task] or (f"it is joined by a queue to {again.id}, which runs again" if again else "")
+        kept = state.kept.get(task.id)
+        if why and kept:  # it may come out differently, so what reads it must not take it for the same
+            prints[task]["run"] = str(state.submission.run)
+        shown = why if state.plan.spec.rerun and state.submission.run > 1 else ""
+        turn.record(events.Compared(node=task.id, fingerprint=prints[task], reused=not why, why=shown))
+        if not why:
+            assert kept
+            turn.end(task, "Succeeded", "Reused", f"it was kept from run {kept.run}")
+
+
+def _fingerprint(state: State, task: Node) -> dict[str, str]:
+    assert task.work
+    engine, program = task.work.engine, task.step.program
+    files, inputs = {}, {}
+    for name, source in task.work.inputs.items():
+        producer = state.nodes[source.node]
+        if source.url:
+            files[name] = [producer.result, source.select]
+        else:
+            inputs[name] = [identity_of(producer, state.plan.stages[source.stage]), source.output, source.select]
+    if task.step.delivers:
+        return {"inputs": digest(inputs)}
+    shape = [engine.kind, engine.workers, engine.ranks, engine.python, sorted(engine.outputs)]
+    copies = {name: output.copy_of for name, output in program.outputs.items()}
+    command = [each if isinstance(each, str) else [each.glob] for each in engine.command or ()]
+    return {
+        "program": digest([shape, copies, command[:1], program.publishes, program.subscribes]),
+        "arguments": digest([command[1:], engine.arguments]),
+        "environment": digest([engine.env, engine.pod.get("secrets")]),
+        "image": digest(engine.image),
+        "files": digest(files),
+        "inputs": digest(inputs),
+        "upstream": task.work.upstream,
+    }
+
+
+def _why_again(state: State, task: Node, fingerprint: dict[str, str]) -> str:
+    kept, rerun = state.kept.get(task.id), state.plan.spec.rerun
+    if kept is None or rerun is None:
+        return "it has not succeeded before"
+    if kept.stale:
+        return kept.stale
+    if not kept.outputs.keys() >= task.step.program.outputs.keys():
+        return "it has a new output"
+    parts = _WHEN_FAILED_ONLY if rerun.failed else _OTHERWISE
+    return next((_CHANGES[part] for part in parts if kept.fingerprint.get(part) != fingerprint.get(part)), "")
+
+
+def kept_after(state: State) -> dict[str, Kept]:
+    """What a run leaves for the next: its successes, and those of earlier runs that it did not replace."""
+    kept = dict(state.kept)
+    for task in state.root.walk():
+        if task.work and task.fingerprint and task.phase == "Succeeded":
+            kept[task.id] = Kept(
+                run=state.kept[task.id].run if task.reused else state.submission.run,
+                stage=task.step.stage,
+                fingerprint=task.fingerprint,
+                identity=task.identity,
+                result=task.result,
+                sources=task.sources,
+                outputs={output: published_folder(state, task, output) for output in task.work.engine.outputs},
+            )
+    return kept
+
+
+def followers(plan: Plan, stage: str) -> set[str]:
+    """The stage, and all that wait for it or are joined to it."""
+    reached = set(plan.stages[stage].walk())
+    while fresh := {step for step in plan.root.walk() if step not in reached and reached & set(_leaders(step))}:
+        reached |= {inner for step in fresh for inner in step.walk()}
+    return {step.stage for step in reached}
+
+
+def _leaders(step: Step) -> Iterator[Step]:
+    for link in step.links:
+        yield from link.target.walk()
+    yield from step.circle.members if step.circle else ()

@@ -1,0 +1,103 @@
+"""The life of a group, a fan and a loop, once it is open."""
+
+import heapq
+
+from skerry_model import events, units
+from skerry_operator.core.halting import fail, halt
+from skerry_operator.core.state import Node
+from skerry_operator.core.turn import Turn
+from skerry_operator.core.views import Viewpoint
+
+_BREAKER = 20  # a fan-out stops launching once this many instances were dropped and none has succeeded
+
+
+def advance_scope(turn: Turn, scope: Node) -> None:
+    if scope.unended and scope.timeout and scope.begun_at is not None and scope.reason != "Timeout":
+        _watch_clock(turn, scope, scope.begun_at + scope.timeout)
+    if scope.step.kind == "fan" and not scope.verdict:
+        _watch_drops(turn, scope)
+        _pass_turnstile(turn, scope)
+    if scope.unended:
+        return
+    if scope.parent is None:
+        _close_block(turn, scope)
+    elif scope.verdict and (scope.verdict != "Cancelled" or scope.cancelled):
+        turn.end(scope, scope.verdict, scope.reason, scope.message)
+    elif scope.step.kind == "loop":
+        _go_round(turn, scope)
+    elif scope.step.kind == "fan" and _watch_drops(turn, scope):
+        return
+    elif scope.step.kind == "fan" and scope.children and all(each.phase == "Skipped" for each in scope.children):
+        turn.end(scope, "Skipped", "Skipped", f"every instance was skipped: {scope.children[0].message}")
+    else:
+        turn.end(scope, "Succeeded")
+
+
+def _watch_clock(turn: Turn, scope: Node, deadline: float) -> None:
+    if turn.is_past(scope, deadline) and scope.verdict in (None, "Cancelled"):
+        fail(
+            turn, scope, "Timeout", f"it ran past its timeout of {units.format_seconds(scope.timeout or 0)}", kill=True
+        )
+
+
+def _watch_drops(turn: Turn, fan: Node) -> bool:
+    """Fails a fan that has lost too much."""
+    if fan.min_succeeded and fan.whole + fan.unended < fan.min_succeeded:
+        fault = f"{fan.min_succeeded} of its {len(fan.children)} instances must succeed, and no more than "
+        reason, fault = "TooFewSucceeded", f"{fault}{fan.whole + fan.unended} can"
+    elif fan.short and not fan.whole and not fan.unended:
+        reason, fault = "AllDropped", "every instance was dropped"
+    elif fan.short >= _BREAKER and not fan.whole and fan.min_succeeded is None:
+        reason, fault = (
+            "AllDropped",
+            f"{fan.short} instances were dropped and none has succeeded, so no more are started",
+        )
+    else:
+        return False
+    dropped = next((node for node in fan.walk() if node.phase == "Dropped"), None)
+    fail(turn, fan, reason, f"{fault}. The first drop was {dropped.id}: {dropped.message}" if dropped else fault)
+    return True
+
+
+def _pass_turnstile(turn: Turn, fan: Node) -> None:
+    waiting = turn.turnstiles.get(fan, [])
+    for _ in range(min(len(waiting), (fan.max_parallel or 0) - fan.active)):
+        turn.consider(fan.children[heapq.heappop(waiting)])
+    if not fan.unended:
+        turn.turnstiles.pop(fan, None)
+
+
+def _go_round(turn: Turn, loop: Node) -> None:
+    step, done = loop.step, loop.iterations
+    if step.test and step.tests_before:
+        finished = not step.test.evaluate(Viewpoint(turn.state, (*loop.place, done), lagging=step))
+    else:
+        finished = bool(step.test and done and step.test.evaluate(Viewpoint(turn.state, (*loop.place, done - 1))))
+    at_limit = done >= (loop.max_iterations or 0)
+    if finished or (at_limit and not step.test):
+        turn.end(loop, "Succeeded")
+    elif at_limit and not step.fails_on_limit:
+        turn.end(loop, "Succeeded", "MaxIterations", f"it stopped after {done} iterations, with its test unmet")
+    elif loop.verdict:
+        turn.end(loop, loop.verdict, loop.reason, loop.message)
+    elif at_limit:
+        fault = f"its test is still unmet after {done} iterations; raise maxIterations, or set `onLimit: succeed`"
+        fail(turn, loop, "MaxIterations", fault)
+    else:
+        turn.record(events.Iterated(node=loop.id))
+
+
+def _close_block(turn: Turn, block: Node) -> None:
+    state = turn.state
+    for errand in state.errands:
+        halt(turn, errand, "Cancelled", "Cancelled", "no stage needs it any more", kill=True)
+    if not all(errand.ended for errand in state.errands):
+        return
+    watched = (state.nodes.get(name) for name, ran in state.catches.items() if not ran)
+    if block.verdict:
+        turn.end(block, block.verdict, block.reason, block.message)
+    elif uncaught := next((node for node in watched if node and node.phase == "Failed"), None):
+        message = f"stage {uncaught.id} failed, and the stage that would catch that was skipped: {uncaught.message}"
+        turn.end(block, "Failed", uncaught.reason, message)
+    else:
+        turn.end(block, "Succeeded")

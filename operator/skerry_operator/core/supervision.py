@@ -1,0 +1,129 @@
+"""Answers an attempt's failure: resume, restart, stop or escalate."""
+
+import math
+
+from skerry_model import events, units
+from skerry_model.events import Budget, Exit, Hook
+from skerry_model.spec import Rule
+from skerry_operator.core.circles import members_of, publishes
+from skerry_operator.core.halting import escalation, fail
+from skerry_operator.core.state import Node
+from skerry_operator.core.turn import Turn
+
+_LONGEST_BACKOFF = 600
+_OWN_BUDGETS: dict[Budget, int] = {"lost": 10, "unstarted": 2}
+
+
+def supervise(turn: Turn, task: Node, exit: Exit) -> None:
+    assert exit.cause
+    # Skerry's own tasks are not the user's to drop or resume: that would lose a product.
+    own = task.parent is None or task.step.delivers is not None
+    rule = None if own else next((rule for rule in task.step.rules() if _matches(rule, exit)), None)
+    if rule is None and _restart_unasked(turn, task, exit):
+        return
+    if rule and _answer(turn, task, task, rule, exit):
+        return
+    for scope in list(escalation(task))[1:]:
+        rule = next((rule for rule in scope.step.supervision.rules if _matches(rule, exit)), None)
+        if rule and scope.parent and _answer(turn, task, scope, rule, exit):
+            return
+    spent = sum(map(len, task.restarts.values()))
+    fail(turn, task, exit.cause, f"after {spent} restart{'s' * (spent > 1)}, {exit.message}" if spent else exit.message)
+
+
+def _matches(rule: Rule, exit: Exit) -> bool:
+    return (
+        (exit.cause in rule.causes if rule.causes else exit.cause not in ("Lost", "Preempted"))
+        and (not rule.exit_codes or exit.code in rule.exit_codes)
+        and (not rule.exceptions or any(name.rpartition(".")[2] in exit.exceptions for name in rule.exceptions))
+    )
+
+
+def _restart_unasked(turn: Turn, task: Node, exit: Exit) -> bool:
+    """What is not the program's fault is tried again with no rule, on a budget of its own."""
+    if exit.cause == "Preempted":
+        retry(turn, task, "Preempted", exit.message)
+        return True
+    budget: Budget = "lost" if exit.cause == "Lost" else "unstarted"
+    return (exit.cause == "Lost" or exit.passing) and _restart(turn, task, task, exit, budget)
+
+
+def _answer(turn: Turn, task: Node, scope: Node, rule: Rule, exit: Exit) -> bool:
+    """Carries out the rule on behalf of the scope. False if the failure escalates from there."""
+    assert exit.cause
+    if rule.action == "resume" and exit.cause in ("Error", "OutOfMemory", "Timeout") and not task.hooks:
+        turn.record(events.Resumed(node=task.id))
+        return True
+    if rule.action == "stop":
+        instance = scope if scope.is_instance else scope.parent
+        fail(turn, task, exit.cause, exit.message, dropping=instance)
+        return True
+    factor = rule.memory_factor if exit.cause == "OutOfMemory" else None
+    return rule.action == "restart" and _restart(turn, task, scope, exit, "rules", factor)
+
+
+def _restart(
+    turn: Turn, task: Node, payer: Node, exit: Exit, budget: Budget, memory_factor: float | None = None
+) -> bool:
+    assert task.work and exit.cause
+    settings = payer.step.supervision
+    recent = sum(turn.now - at < units.seconds(settings.within) for at in payer.restarts.get(budget, ()))
+    if task.verdict or recent >= _OWN_BUDGETS.get(budget, settings.max_restarts):
+        return False
+    backoff = min(units.seconds(settings.backoff) * 2 ** min(recent, 30), _LONGEST_BACKOFF)
+    if budget != "rules":  # the first loss is mended at once
+        backoff = min(backoff, 30) if recent else 0
+    memory = math.ceil((task.memory or task.work.engine.demand.memory) * memory_factor) if memory_factor else None
+    hooks: dict[Hook, object] = {
+        "beforeRestart": task.step.supervision.before_restart,
+        "afterRestart": task.step.supervision.after_restart,
+    }
+    decided = events.Retrying(
+        node=task.id,
+        not_before=turn.now + backoff,
+        reason=exit.cause,
+        message=exit.message,
+        budget=budget,
+        payer=payer.id,
+        memory=memory,
+        hooks=[hook for hook, command in hooks.items() if command and exit.cause != "CannotStart"],
+    )
+    _retry(turn, task, decided, whole_circle=exit.passing)
+    if exit.cause != "CannotStart":
+        _restart_together(turn, task)
+    return True
+
+
+def retry(turn: Turn, task: Node, reason: str, message: str, not_before: float = 0) -> None:
+    """Starts the task again, at no cost to any budget."""
+    decided = events.Retrying(node=task.id, not_before=not_before, reason=reason, message=message, hooks=task.hooks)
+    _retry(turn, task, decided, whole_circle=False)
+
+
+def _retry(turn: Turn, task: Node, decided: events.Retrying, *, whole_circle: bool) -> None:
+    """A publisher would repeat its messages, so its circle starts afresh. So does one that did not start whole."""
+    joined: list[Node] = []
+    if task.step.circle and task.queues:
+        live = [each for each in members_of(turn.meeting(task.step.circle, task))[0] if not each.ended]
+        publishers = [each for each in live if publishes(each)]
+        if task in publishers or (publishers and (whole_circle or not all(each.queues for each in publishers))):
+            joined = [each for each in live if each.queues]
+    turn.record(decided.model_copy(update={"rejoin": bool(joined)}))
+    message = f"it is joined by a queue to {task.id}, which restarts"
+    for other in joined:
+        if other.flight and not other.flight.stopping:
+            turn.record(events.Stopping(node=other.id, cause="Restarted", message=message))
+        elif other is not task and not other.flight:
+            again = events.Retrying(node=other.id, not_before=other.not_before, reason="Restarted", message=message)
+            turn.record(again.model_copy(update={"rejoin": True, "hooks": other.hooks}))
+
+
+def _restart_together(turn: Turn, task: Node) -> None:
+    """Under `allForOne`, what runs beside the task restarts with it."""
+    scopes = [scope for scope in task.ancestors() if scope.step.supervision.strategy == "allForOne"]
+    if task.step.supervision.strategy == "allForOne" and task.parent:
+        scopes.insert(0, task.parent)
+    for other in scopes[0].walk() if scopes else ():
+        if other.flight and not other.flight.stopping and not other.verdict and not other.step.delivers:
+            message = f"{task.id} restarts, and the strategy is allForOne"
+            turn.record(events.Stopping(node=other.id, cause="Restarted", message=message, not_before=task.not_before))

@@ -1,0 +1,111 @@
+"""Evaluates a task's program into the work that its attempts share."""
+
+from typing import Any
+
+from skerry_model.engine import Demand, EngineConfig
+from skerry_model.events import Source, Work
+from skerry_model.expression import ExpressionError
+from skerry_model.plan import Feed
+from skerry_model.problems import suggest
+from skerry_model.product import DATA_FOLDER
+from skerry_model.spec import CONTROLS
+from skerry_operator.core.gates import Gate, applies
+from skerry_operator.core.names import digest, file_name
+from skerry_operator.core.state import STAGING, Node, State
+from skerry_operator.core.views import Viewpoint, identity_of
+
+FETCH = "skerry_engines.staging:fetch"
+DELIVER = "skerry_engines.delivery:deliver"
+
+
+def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
+    state, program = view.state, node.step.program
+    found = {name: _source(feed, gate, view) for name, feed in program.inputs.items()}
+    inputs = {name: source for name, source in found.items() if source}
+    fans = [step for step in node.step.lineage if step.kind == "fan"]
+    resources = {name: formula.evaluate(view) for name, formula in program.resources.items()}
+    engine: dict[str, Any] = {
+        "index": node.place[fans[-1].depth] if fans else None,
+        "kind": program.kind,
+        "command": program.command and [each.evaluate(view) for each in program.command],
+        "python": program.python,
+        "arguments": {name: formula.evaluate(view) for name, formula in program.arguments.items()},
+        "env": {name: formula.evaluate(view) for name, formula in program.env.items()},
+        "image": (program.image.evaluate(view) or None) if program.image else None,
+        "demand": Demand(millicpus=resources.pop("cpu", 0), memory=resources.pop("memory", 0), extended=resources),
+        "pod": program.pod,
+        "inputs": list(inputs),
+        "outputs": list(program.outputs),
+        **{name: formula.evaluate(view) for name, formula in program.counts.items()},
+    }
+    if product := node.step.delivers:
+        engine |= {"python": DELIVER, "arguments": _delivery(state, product)}
+    linked = [identity_of(seen.node, link.target) for link, seen in gate.held.items() if seen.node]
+    upstream = digest([linked, [view.variable(fan, "item") for fan in fans]])
+    return Work(engine=_engine(state, node.step.stage, node.id, engine), inputs=inputs, upstream=upstream)
+
+
+def staging_work(state: State, source: Source, reader: EngineConfig) -> Work:
+    """The errand that stages a URL. It gets its first reader's environment and secrets, which hold the credentials."""
+    engine = {
+        "python": FETCH,
+        "arguments": {"url": source.url},
+        "outputs": ["data"],
+        "env": reader.env,
+        "pod": reader.pod,
+    }
+    return Work(engine=_engine(state, reader.stage, source.node, engine))
+
+
+def _engine(state: State, stage: str, instance: str, fields: dict[str, Any]) -> EngineConfig:
+    return EngineConfig(name="", block=state.submission.name, stage=stage, instance=instance, attempt=0, **fields)
+
+
+def _source(feed: Feed, gate: Gate, view: Viewpoint) -> Source | None:
+    if feed.link and not applies(feed.link, view):
+        return _source(feed.initial, gate, view) if feed.initial else None
+    if feed.link:
+        seen = gate.held.get(feed.link)
+        if seen is None or seen.node is None:
+            return None
+        stage, output = feed.link.target.stage, feed.link.output
+        return Source(node=seen.node.id, stage=stage, output=output, select=seen.subfolder, optional=feed.optional)
+    if not (url := _url(feed, view)):
+        return None
+    errand = STAGING.stage + digest(url, 10)
+    select = feed.select.evaluate(view) if feed.select else None
+    return Source(node=errand, stage=errand, output="data", select=select, optional=feed.optional, url=url)
+
+
+def _url(feed: Feed, view: Viewpoint) -> str | None:
+    if feed.url:
+        if not (url := feed.url.evaluate(view)) and not feed.optional:
+            raise ExpressionError("url", "it is empty; give a path or URL, or make the input optional")
+        return url
+    block, _, name = (feed.product or "").partition("/")
+    products = view.state.dependencies[block]
+    if name not in products and not feed.optional:
+        raise ExpressionError(f"from: {feed.product}", f"{block} delivered no {name!r}{suggest(name, products)}")
+    return products.get(name)
+
+
+def product_folder(state: State, product: str) -> str:
+    return f"{state.submission.products}/{file_name(product)}"
+
+
+def product_location(state: State, product: str) -> str:
+    return f"{product_folder(state, product)}/{DATA_FOLDER}"
+
+
+def _delivery(state: State, product: str) -> dict[str, Any]:
+    submission, destination = state.submission, product_folder(state, product)
+    entry = {
+        "block": submission.name,
+        "uid": submission.uid,
+        "run": submission.run,
+        "name": product,
+        "location": product_location(state, product),
+        "parameters": state.plan.spec.parameters,
+        "provenance": {"spec": {key: value for key, value in submission.spec.items() if key not in CONTROLS}},
+    }
+    return {"destination": destination, "entry": entry}
