@@ -1,0 +1,185 @@
+"""Carries out one launch: lays the island, runs the engine, and says how it ended."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from skerry_buffer import BufferFault, imports
+from skerry_buffer.globs import expand
+from skerry_buffer.islands import Island, Mount
+from skerry_config_db import keys
+from skerry_engines.kinds import private_files
+from skerry_model.engine import CONFIG_FILE, PRIVATE_FOLDER, EngineConfig, IslandConfig
+from skerry_model.events import Exit, Submission
+from skerry_operator.core.effects import Launch
+from skerry_operator.core.work import FETCH
+from skerry_operator.launchers.gang import Gang
+from skerry_operator.launchers.launcher import Ending, Job
+from skerry_operator.ledger import encode
+from skerry_operator.site import Site
+
+_LAST_LINES = 10
+
+
+class Attempt:
+    def __init__(
+        self, site: Site, submission: Submission, launch: Launch, changed: Callable[["Attempt"], None]
+    ) -> None:
+        self.launch = launch
+        self.running = False
+        self.waits: tuple[str, str] | None = None
+        self._site, self._submission, self._changed = site, submission, changed
+        self._stopped = False
+        self._interrupt: Callable[[], object] = lambda: None
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._interrupt()
+
+    async def run(self) -> Exit:
+        engine, config = self.launch.engine, self.launch.island
+        if not self.launch.adopt:
+            engine, config = await self._stored_configs()
+        island = Island(self._site.buffer, config)
+        try:
+            if engine.python == FETCH and (path := imports.local_path(str(engine.arguments["url"]))) is not None:
+                return await self._import(path, island)
+            if self.launch.adopt:
+                engine, mounts = await asyncio.to_thread(_as_laid, island, engine)
+            elif await self._have_topics(engine):
+                engine, mounts = await asyncio.to_thread(_lay, island, engine, fresh=self.launch.fresh_island)
+            else:
+                return Exit(cause="CannotStart", message=self._site.topics.outage or "waits for Kafka", passing=True)
+        except BufferFault as fault:
+            return Exit(cause="CannotStart", message=str(fault))
+        except OSError as error:
+            return Exit(cause="CannotStart", message=f"its island could not be made: {error}")
+        job = Job(self._submission, engine, config.path, mounts, self.launch.logs, await self._environment(engine))
+        if self._stopped and not self.launch.adopt:
+            return Exit(cause="CannotStart", message="it was stopped before it started")
+        return await asyncio.to_thread(_examine, island, await self._run_gang(job))
+
+    async def _stored_configs(self) -> tuple[EngineConfig, IslandConfig]:
+        ledger, block, instance = self._site.ledger, self._submission.name, self.launch.engine.instance
+        engine, island = await asyncio.gather(
+            ledger.get(keys.engine_config(block, instance), EngineConfig),
+            ledger.get(keys.island_config(block, instance), IslandConfig),
+        )
+        assert engine and island and engine.name == self.launch.engine.name
+        return engine, island
+
+    async def _import(self, path: str, island: Island) -> Exit:
+        """A local path needs no engine."""
+        if self.launch.adopt:
+            return Exit(cause="Lost", message="staging was cut off")
+        buffer, intake = self._site.buffer, imports.Intake(self._site.buffer)
+        for given, actual in self._submission.paths.items():
+            if path == given or path.startswith(f"{given.rstrip('/')}/"):
+                path = actual + path.removeprefix(given.rstrip("/"))
+                break
+
+        def bring() -> str:
+            source = imports.find(buffer, path, self._submission.folder)
+            island.lay({}, fresh=True)
+            try:
+                return intake.bring(source, island.path / "out" / "data")
+            except OSError as error:
+                raise BufferFault(str(error)) from None
+
+        self._interrupt = intake.abandoned.set
+        try:
+            return Exit(code=0, result={"digest": await asyncio.to_thread(bring)})
+        finally:
+            intake.abandoned.set()
+
+    async def _have_topics(self, engine: EngineConfig) -> bool:
+        creations = {self._site.topics.create(link) for link in engine.queues.values()}
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._site.start_deadline
+        while creations and not self._stopped and loop.time() < deadline:
+            done, creations = await asyncio.wait(creations, timeout=0.5)
+            if fault := next(filter(None, (each.exception() for each in done)), None):
+                raise BufferFault(f"its queues could not be made: {fault}")
+            self._report(
+                running=False, waits=("WaitingForQueues", self._site.topics.outage or "its queues are being made")
+            )
+        return not creations
+
+    async def _environment(self, engine: EngineConfig) -> dict[str, str]:
+        env = engine.env | {
+            "SKERRY_BLOCK": engine.block,
+            "SKERRY_STAGE": engine.stage,
+            "SKERRY_ATTEMPT": str(engine.attempt),
+        }
+        if engine.index is not None:
+            env["SKERRY_INDEX"] = str(engine.index)
+        return env | (await self._site.reports.environment(engine.name) if engine.python else {})
+
+    async def _run_gang(self, job: Job) -> Ending:
+        def changed() -> None:
+            waits = next((seat.waits for seat in gang.seats if seat.waits), None)
+            self._report(running=all(seat.running for seat in gang.seats), waits=waits)
+
+        gang = Gang(self._site.launcher, job, self.launch.machines, adopt=self.launch.adopt, changed=changed)
+        self._interrupt = gang.stop
+        if self._stopped:
+            gang.stop()
+        return await gang.run()
+
+    def _report(self, *, running: bool, waits: tuple[str, str] | None) -> None:
+        self.running, self.waits = running, waits
+        self._changed(self)
+
+
+def _lay(island: Island, engine: EngineConfig, *, fresh: bool) -> tuple[EngineConfig, list[Mount]]:
+    inputs = island.inputs()
+    island.lay(inputs, fresh=fresh)
+    folders = {f"in/{name}": island.buffer.root / folder for name, folder in inputs.items()}
+    folders |= {f"out/{name}": island.path / "out" / name for name in engine.outputs}
+    command = engine.command and [
+        word for each in engine.command for word in ([each] if isinstance(each, str) else expand(each.glob, folders))
+    ]
+    engine = engine.model_copy(update={"inputs": list(inputs), "command": command})
+    island.write_private(CONFIG_FILE, encode(engine))
+    for name, content in private_files(engine).items():
+        island.write_private(f"{PRIVATE_FOLDER}/{name}", content)
+    return engine, island.mounts(inputs)
+
+
+def _as_laid(island: Island, engine: EngineConfig) -> tuple[EngineConfig, list[Mount]]:
+    """What is needed to follow an engine that was launched before. Of its members, only a worker can start again."""
+    command = engine.command and [each if isinstance(each, str) else each.glob for each in engine.command]
+    return engine.model_copy(update={"command": command}), island.mounts(island.inputs())
+
+
+def _examine(island: Island, ending: Ending) -> Exit:
+    outcome = island.outcome()
+    if ending.vanished and outcome:
+        ending = replace(ending, cause="Error" if outcome.exit_code else None, code=outcome.exit_code)
+        ending = replace(ending, message=f"exit code {outcome.exit_code}")
+    exit = Exit(
+        cause=ending.cause, code=ending.code, passing=ending.passing, machine=ending.machine, image=ending.image
+    )
+    if ending.cause in ("Lost", "CannotStart"):
+        return exit.model_copy(update={"message": ending.message})
+
+    found: dict[str, object] = {"sources": outcome.sources if outcome else {}}
+    try:
+        island.seal()
+        found["result"] = island.result()
+    except (BufferFault, OSError) as fault:
+        if ending.cause is None:
+            return exit.model_copy(update=found | {"cause": "Error", "message": str(fault)})
+    if ending.cause:
+        message = ending.message
+        if outcome and outcome.exit_code:
+            rank = "" if outcome.rank is None or outcome.message.startswith("rank ") else f"rank {outcome.rank}: "
+            message, found["exceptions"] = f"{message}: {rank}{outcome.message}", outcome.exceptions
+        found["message"] = "\n".join([message, *_last_lines(ending.last_lines)])
+    return exit.model_copy(update=found)
+
+
+def _last_lines(log: bytes) -> list[str]:
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", "", log.decode(errors="replace"))
+    return [f"  {line:.300}" for line in text.splitlines() if line.strip()][-_LAST_LINES:]

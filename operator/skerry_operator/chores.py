@@ -1,0 +1,44 @@
+"""The changes in the buffer that follow from a block's decisions."""
+
+import asyncio
+from collections.abc import Sequence
+
+from skerry_buffer import Buffer
+from skerry_config_db import Put, keys
+from skerry_model.product import PRODUCT_FILE
+from skerry_operator.core import effects
+from skerry_operator.core.state import State
+from skerry_operator.ledger import Ledger
+from skerry_operator.site import Site
+
+
+async def do_chores(site: Site, chores: Sequence[effects.Chore]) -> None:
+    await asyncio.to_thread(_do, site.buffer, chores)
+    if any(isinstance(chore, effects.Discard) for chore in chores):
+        site.empty_trash()
+
+
+def _do(buffer: Buffer, chores: Sequence[effects.Chore]) -> None:
+    for chore in chores:
+        match chore:
+            case effects.Move():
+                buffer.move(chore.source, chore.destination)
+            case effects.MakeFolder():
+                buffer.make_folder(chore.path)
+            case effects.Discard():
+                buffer.discard(chore.path)
+
+
+async def catalogue_entry(ledger: Ledger, state: State, delivered: effects.Catalogue) -> Put:
+    record = await asyncio.to_thread((ledger.buffer.root / delivered.folder / PRODUCT_FILE).read_bytes)
+    key = keys.product(state.submission.name, state.submission.products.rpartition("/")[2], delivered.product)
+    return await ledger.put(key, record, delivered.folder)
+
+
+async def tidy_after_run(site: Site, state: State) -> None:
+    """Once a run has succeeded, what earlier runs made and it did not take over is of no more use."""
+    names = state.names
+    old_runs = range(1, names.run) if state.root.phase == "Succeeded" else ()
+    chores = [effects.Discard(f"{names.block_folder}/{run}/data") for run in old_runs]
+    await do_chores(site, [*chores, effects.Discard(f"{names.folder}/islands")])
+    await site.empty_trash()

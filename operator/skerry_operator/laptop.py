@@ -1,0 +1,188 @@
+"""The controllers, embedded: SQLite for the Configuration Database, files for queues, and processes for pods."""
+
+import asyncio
+import os
+import secrets
+import uuid
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skerry_buffer import Buffer
+from skerry_config_db import Delete, Held, Lease, Put, keys
+from skerry_config_db.embedded import EmbeddedStore
+from skerry_model.events import Submission
+from skerry_model.spec import CONTROLS
+from skerry_model.status import BlockStatus
+from skerry_operator.block import BlockController
+from skerry_operator.core.observations import Cancel
+from skerry_operator.launchers.processes import ProcessLauncher
+from skerry_operator.ledger import Ledger
+from skerry_operator.processing import ProcessingController
+from skerry_operator.reports import ROUTE, Reports
+from skerry_operator.scheduling.machines import Machine
+from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.site import Site
+from skerry_operator.topics import Topics
+
+
+class AlreadyRunning(Exception):
+    """Another process runs the block."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """A block to run. If its spec has `rerun`, it keeps what it can of the block's last run."""
+
+    name: str
+    spec: dict[str, Any]
+    folder: str
+    paths: Mapping[str, str] = field(default_factory=dict)
+
+
+class Laptop:
+    """All that lives in one `$SKERRY_HOME`. Use it with `async with`."""
+
+    def __init__(self, home: Path, cpus: float | None = None) -> None:
+        home = home.resolve()
+        buffer = Buffer(home / "buffer", mounted=False)
+        queues = {"SKERRY_QUEUES": str(home / "queues")}
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        machine = Machine("laptop", Counter(cpu=round((cpus or _usable_cpus()) * 1000), memory=memory))
+        self._launcher = ProcessLauncher(buffer, queues)
+        self._report_server: asyncio.Task[str] | None = None
+        self._resources = AsyncExitStack()
+        self._controllers: list[BlockController] = []
+        self._cancelled = False
+        self.ledger = Ledger(EmbeddedStore(home), buffer)
+        reports = Reports(secrets.token_hex(), self._report_address)
+        self._site = Site(self.ledger, self._launcher, Topics(queues), Scheduler([machine], laptop=True), reports)
+        self.processing = ProcessingController(self._site)
+
+    async def __aenter__(self) -> "Laptop":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._launcher.close()
+        await self._resources.aclose()
+        await self.ledger.store.close()
+
+    async def run(self, orders: Sequence[Order], on_status: Callable[[BlockStatus], None]) -> list[BlockStatus]:
+        """Runs the blocks to their ends. One whose last run was cut off goes on from there. Raises AlreadyRunning."""
+        async with AsyncExitStack() as held:
+            leases = [await held.enter_async_context(self._lease(order.name)) for order in orders]
+            # All begin before any runs, so that none takes another's last run for the one that it waits for.
+            submissions = [await self._submit(order, lease) for order, lease in zip(orders, leases, strict=True)]
+            async with asyncio.TaskGroup() as group:
+                runs = [
+                    group.create_task(self._see_out(*each, on_status)) for each in zip(submissions, leases, strict=True)
+                ]
+        return [run.result() for run in runs]
+
+    def interrupt(self) -> None:
+        """Cancels what this process runs, as Ctrl-C does."""
+        self._cancelled = True
+        for controller in self._controllers:
+            controller.observe(Cancel())
+
+    async def cancel(self, name: str) -> None:
+        """Returns once the block has ended, whichever process runs it, if any does."""
+        async with self._taken_over(name):
+            pass
+
+    async def delete(self, name: str) -> None:
+        async with self._taken_over(name) as lease:
+            await self.processing.delete(name, lease)
+
+    async def is_cut_off(self, status: BlockStatus) -> bool:
+        """Whether the block has not ended, and no process runs it."""
+        return not status.ended and await self.ledger.store.holder(status.name) is None
+
+    async def _submit(self, order: Order, lease: Lease) -> Submission:
+        local = {"folder": order.folder, "paths": dict(order.paths)}
+        spec, last = order.spec, await self.processing.submission(order.name)
+        status = await self.ledger.get(keys.status(order.name), BlockStatus)
+        await self.ledger.commit([Delete(keys.request(order.name))], lease)
+        cut_off = last and status and not status.ended
+        if last and cut_off and "rerun" not in spec:
+            same = {key: value for key, value in last.spec.items() if key not in CONTROLS} == spec
+            if same and (last.folder, last.paths) == (order.folder, order.paths):
+                return last
+            spec = spec | {"rerun": {"run": last.run + 1}}  # it has changed since, so keep only what still holds
+        if last:
+            await self._end(last, lease)
+        if last and (spec.get("rerun") or {}).get("run", 0) > last.run:
+            return await self.processing.begin(order.name, last.uid, spec, lease, **local)
+        await self.processing.delete(order.name, lease)
+        return await self.processing.begin(order.name, str(uuid.uuid4()), spec, lease, **local)
+
+    async def _see_out(
+        self, submission: Submission, lease: Lease, on_status: Callable[[BlockStatus], None]
+    ) -> BlockStatus:
+        controller = await self.processing.take_up(submission, lease)
+        assert controller
+        controller.on_status = on_status
+        self._controllers.append(controller)
+        if self._cancelled or controller.state.plan.spec.cancel:
+            controller.observe(Cancel())
+
+        async def obey() -> None:
+            async for write in self.ledger.store.watch(keys.request(submission.name)):
+                if isinstance(write, Put):
+                    controller.observe(Cancel())
+
+        obeying = asyncio.create_task(obey())
+        try:
+            return await controller.run()
+        finally:
+            obeying.cancel()
+            self._controllers.remove(controller)
+
+    async def _end(self, submission: Submission, lease: Lease) -> None:
+        """Brings a run that was cut off to an end."""
+        if controller := await self.processing.take_up(submission, lease):
+            controller.observe(Cancel("it was cut off"))
+            await controller.run()
+
+    @asynccontextmanager
+    async def _lease(self, name: str, *, wait: bool = False) -> AsyncIterator[Lease]:
+        try:
+            lease = await self.ledger.store.acquire(name, f"process {os.getpid()}", wait=wait)
+        except Held as held:
+            raise AlreadyRunning(f"{name} is already being run by {held.holder}; wait for it, or cancel it") from None
+        try:
+            yield lease
+        finally:
+            await lease.release()
+
+    @asynccontextmanager
+    async def _taken_over(self, name: str) -> AsyncIterator[Lease]:
+        await self.ledger.store.commit([Put(keys.request(name), b'{"format":1,"cancel":true}')])
+        async with self._lease(name, wait=True) as lease:
+            await self.ledger.commit([Delete(keys.request(name))], lease)
+            if last := await self.processing.submission(name):
+                await self._end(last, lease)
+            yield lease
+
+    async def _report_address(self) -> str:
+        # Started by the first Python stage, since loading the server takes longer than many a block.
+        self._report_server = self._report_server or asyncio.create_task(self._serve_reports())
+        return await asyncio.shield(self._report_server)
+
+    async def _serve_reports(self) -> str:
+        from aiohttp import web
+
+        application = web.Application()
+        application.router.add_post(ROUTE, self._site.reports.handle)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        self._resources.push_async_callback(runner.cleanup)
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+
+def _usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,79 @@
+"""Runs an engine's members as one: they start together, and the end of any that matters ends them all."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from skerry_engines.kinds import members
+from skerry_operator.launchers.launcher import Ending, Job, Launcher, Seat
+
+STOP_GRACE = 5
+"""Seconds between SIGTERM and SIGKILL for a program that is stopped."""
+_TEARDOWN_GRACE = 1
+_LAST_WORD = 3  # seconds in which the first member may still say why another ended
+_REPLACEMENTS = 5  # of one member
+
+
+class Gang:
+    def __init__(
+        self, launcher: Launcher, job: Job, machines: list[str], *, adopt: bool, changed: Callable[[], None]
+    ) -> None:
+        self._launcher, self._job = launcher, job
+        found = members(job.engine, python=launcher.python, local=launcher.local)
+        self.seats = [Seat(member, machine, adopt, changed) for member, machine in zip(found, machines, strict=True)]
+
+    def stop(self) -> None:
+        for seat in self.seats:
+            seat.stop(STOP_GRACE)
+
+    async def run(self) -> Ending:
+        if len(self.seats) == 1:
+            return await self._launcher.run(self._job, self.seats[0])
+        async with asyncio.TaskGroup() as group:
+            tasks = {group.create_task(self._keep(seat)): seat for seat in self.seats}
+            main, *others = tasks
+            first_fault = await self._first_fault(main, others)
+            if first_fault and first_fault.result().cause != "CannotStart":
+                await asyncio.wait([main], timeout=_LAST_WORD)
+            finished = main.done()
+            for seat in self.seats:
+                seat.stop(_TEARDOWN_GRACE)
+
+        lost = next((task for task in others if task.result().cause == "Lost" and not task.result().vanished), None)
+        if finished and main.result().cause is None and (lost is None or tasks[lost].member.replaceable):
+            return main.result()
+        # The first member sees only that another is gone. That one's own ending says why.
+        for task in others:
+            if task.result().cause in ("Lost", "OutOfMemory") and not tasks[task].member.replaceable:
+                first_fault, finished = task, finished and main.result().cause != "Error"
+                break
+        blamed = main if finished or first_fault is None else first_fault
+        if blamed is main:
+            return main.result()
+        return replace(blamed.result(), message=f"its member {tasks[blamed].member.name}: {blamed.result().message}")
+
+    @staticmethod
+    async def _first_fault(
+        main: asyncio.Task[Ending], others: list[asyncio.Task[Ending]]
+    ) -> asyncio.Task[Ending] | None:
+        pending = {main, *others}
+        while not main.done():
+            done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+            if fault := next((task for task in others if task in done and task.result().cause), None):
+                return fault
+        return None
+
+    async def _keep(self, seat: Seat) -> Ending:
+        """Runs the member, again and again if it can be replaced alone."""
+        for _ in range(_REPLACEMENTS + 1):
+            ending = await self._launcher.run(self._job, seat)
+            if not seat.member.replaceable or ending.cause == "CannotStart":
+                return ending
+            if seat.grace is None:  # a worker also ends when its scheduler does, just before the engine's end
+                await seat.rest(1)
+            if seat.grace is not None:
+                return ending
+            seat.adopt, seat.machine = False, None
+        return replace(
+            ending, cause=ending.cause or "Error", message=f"{ending.message}, after {_REPLACEMENTS} replacements"
+        )

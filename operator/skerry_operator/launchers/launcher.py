@@ -1,0 +1,104 @@
+"""What both launchers promise."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from skerry_buffer.islands import Mount
+from skerry_engines.kinds import Member
+from skerry_model.engine import EngineConfig
+from skerry_model.events import Submission
+from skerry_model.spec import Cause
+
+LOG_TAIL = 4096
+"""How many bytes of a failed member's log are kept at hand."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One engine, with its island laid."""
+
+    submission: Submission
+    engine: EngineConfig
+    island: str
+    mounts: list[Mount]
+    logs: str
+    env: dict[str, str]
+
+    def log(self, member: str) -> str:
+        return log_path(self.logs, member)
+
+
+def log_path(logs: str, member: str) -> str:
+    return f"{logs}.{member}.log"
+
+
+@dataclass(eq=False)
+class Seat:
+    """One member of a job, for as long as a launcher follows it."""
+
+    member: Member
+    machine: str | None
+    adopt: bool
+    """It was started before a restart: follow it if it exists, and never start it."""
+    changed: Callable[[], None]
+    running: bool = False
+    waits: tuple[str, str] | None = None
+    grace: int | None = None
+    """Set to ask for its end: the seconds between SIGTERM and SIGKILL."""
+    nudge: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def report(self, *, running: bool, waits: tuple[str, str] | None = None) -> None:
+        if (running, waits) != (self.running, self.waits):
+            self.running, self.waits = running, waits
+            self.changed()
+
+    def stop(self, grace: int) -> None:
+        if self.grace is None:
+            self.grace = grace
+            self.nudge.set()
+
+    async def rest(self, seconds: float | None) -> None:
+        """Waits for the next nudge, for at most this long."""
+        self.nudge.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.nudge.wait()
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a member ended."""
+
+    cause: Cause | None = None
+    """None only for exit code 0."""
+    code: int | None = None
+    message: str = ""
+    passing: bool = False
+    vanished: bool = False
+    """It was gone before anyone looked, so only its island can say how it ended."""
+    machine: str | None = None
+    image: str | None = None
+    last_lines: bytes = b""
+
+
+def exited(code: int) -> Ending:
+    """The ending of a program with this exit code, as a shell would give it."""
+    name = f" ({signal.Signals(code - 128).name})" if code - 128 in (6, 7, 8, 9, 11, 15) else ""
+    return Ending("Error" if code else None, code, f"exit code {code}{name}")
+
+
+class Launcher(Protocol):
+    python: str
+    """The interpreter that runs Python stages."""
+    local: bool
+    """Whether all members share one host."""
+
+    async def run(self, job: Job, seat: Seat) -> Ending:
+        """Starts the member, and returns once its processes are seen to have ended, or it is lost."""
+
+    async def clear(self, engine: str) -> None:
+        """Saves the logs of an engine whose end is on record, and removes what is left of it."""

@@ -1,0 +1,58 @@
+"""Records in the Configuration Database. One that is too large for it lies in the buffer, behind a reference."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import TypeVar
+
+from skerry_buffer import Buffer
+from skerry_buffer.files import write_durably
+from skerry_config_db import MAX_BYTES, MAX_WRITES, Lease, Put, Store, Write
+from skerry_model.record import Stored
+
+R = TypeVar("R", bound=Stored)
+
+_LARGEST = 256 * 1024
+_REFERENCE = b'{"format":1,"spilled":'
+
+
+class Ledger:
+    def __init__(self, store: Store, buffer: Buffer) -> None:
+        self.store, self.buffer = store, buffer
+
+    async def put(self, key: str, record: Stored | bytes, folder: str, *, name: str | None = None) -> Put:
+        """The write that stores the record. If it is spilled into the folder, it is named by its content or `name`."""
+        value = record if isinstance(record, bytes) else encode(record)
+        if len(value) <= _LARGEST:
+            return Put(key, value)
+        path = f"{folder}/spilled/{name or hashlib.sha256(value).hexdigest()}.json"
+        await asyncio.to_thread(write_durably, self.buffer.root / path, value)
+        return Put(key, _REFERENCE + json.dumps(path).encode() + b"}")
+
+    async def content(self, value: bytes) -> bytes:
+        if value.startswith(_REFERENCE):
+            return await asyncio.to_thread((self.buffer.root / str(json.loads(value)["spilled"])).read_bytes)
+        return value
+
+    async def get(self, key: str, kind: type[R]) -> R | None:
+        entry = await self.store.get(key)
+        return kind.model_validate_json(await self.content(entry.value)) if entry else None
+
+    async def commit(self, writes: Sequence[Write], fence: Lease, *, absent: str | None = None) -> None:
+        """Makes the writes in order, in as few transactions as hold them. `absent` guards the first."""
+        chunk: list[Write] = []
+        size = 0
+        for write in writes:
+            length = len(write.key) + (len(write.value) if isinstance(write, Put) else 0)
+            if len(chunk) == MAX_WRITES or size + length > MAX_BYTES * 0.9:
+                await self.store.commit(chunk, fence=fence, absent=absent)
+                chunk, size, absent = [], 0, None
+            chunk.append(write)
+            size += length
+        if chunk:
+            await self.store.commit(chunk, fence=fence, absent=absent)
+
+
+def encode(record: Stored) -> bytes:
+    return record.model_dump_json(exclude_none=True).encode()

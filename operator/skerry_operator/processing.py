@@ -1,0 +1,73 @@
+"""The Processing Controller: begins, recovers and deletes blocks, giving each a controller of its own."""
+
+import asyncio
+import time
+from typing import Any
+
+from skerry_buffer import PRODUCTS
+from skerry_config_db import Delete, Lease, Write, keys
+from skerry_model.compiler import compile_block
+from skerry_model.events import Begun, Submission
+from skerry_model.status import BlockStatus
+from skerry_operator.block import BlockController
+from skerry_operator.chores import do_chores
+from skerry_operator.core.effects import Discard
+from skerry_operator.core.fold import replay
+from skerry_operator.core.names import RunNames, digest
+from skerry_operator.journal import Journal
+from skerry_operator.reruns import what_to_keep
+from skerry_operator.site import Site
+
+
+class ProcessingController:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    async def submission(self, name: str) -> Submission | None:
+        return await self.site.ledger.get(keys.spec(name), Submission)
+
+    async def begin(self, name: str, uid: str, spec: dict[str, Any], fence: Lease, **local: Any) -> Submission:
+        """Records a new run, in place of the block's last, which must have ended. Raises Invalid.
+
+        A spec with `rerun` keeps what it can of that last run. `local` gives the submission's folder and paths.
+        """
+        ledger, plan = self.site.ledger, compile_block(name, spec)
+        run = plan.spec.rerun.run if plan.spec.rerun else 1
+        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        products = f"{PRODUCTS}/{name}/{stamp}-{digest([uid, run], 6)}"
+        submission = Submission(name=name, uid=uid, run=run, spec=spec, products=products, **local)
+
+        kept = {}
+        if (last := await self.submission(name)) and last.uid == uid:
+            state = replay([event async for event in Journal(ledger, last).history()])
+            kept = await asyncio.to_thread(what_to_keep, self.site.buffer, state, plan)
+        folder = RunNames(name, uid, run).folder
+        status = BlockStatus(name=name, uid=uid, run=run, phase="Pending", waits_for=plan.depends_on)
+        writes: list[Write] = [Delete(prefix, prefix=True) for prefix in keys.prefixes(name)]
+        writes += [
+            await ledger.put(keys.spec(name), submission, folder),
+            await ledger.put(keys.status(name), status, folder),
+        ]
+        await Journal(ledger, submission).start(Begun(at=time.time(), submission=submission, kept=kept), fence, writes)
+        return submission
+
+    async def refuse(self, status: BlockStatus, fence: Lease) -> None:
+        """Records that a block is invalid, for those that depend on it."""
+        folder = RunNames(status.name, status.uid, 0).folder
+        await self.site.ledger.commit([await self.site.ledger.put(keys.status(status.name), status, folder)], fence)
+
+    async def take_up(self, submission: Submission, fence: Lease) -> BlockController | None:
+        """A controller that goes on from the run's last event, new or not. None if nothing is left to do."""
+        journal = Journal(self.site.ledger, submission)
+        commits = await journal.load(unless_closed=True)
+        return None if journal.closed else BlockController(self.site, journal, commits, fence)
+
+    async def delete(self, name: str, fence: Lease) -> None:
+        """Removes all of an ended block but its products. The keys go last, so that this can be repeated."""
+        if last := await self.submission(name):
+            names = RunNames(name, last.uid, last.run)
+            if last.spec.get("queues"):
+                await self.site.topics.drop(names.topics)
+            await do_chores(self.site, [Discard(names.block_folder)])
+            await self.site.empty_trash()
+        await self.site.ledger.commit([Delete(prefix, prefix=True) for prefix in keys.prefixes(name)], fence)

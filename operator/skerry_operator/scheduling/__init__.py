@@ -1,0 +1,1 @@
+"""Admits engines against capacity. Like the core, it does no I/O."""

@@ -1,0 +1,44 @@
+"""The machines that engines run on, and how much of each resource they have."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from skerry_model import units
+
+Amounts = Counter[str]
+"""By resource: `cpu` in thousandths, `memory` in bytes, `pods`, and extended resources."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    capacity: Amounts
+    """What engines could have if nothing else ran."""
+    foreign: Amounts = field(default_factory=Counter)
+    """What pods that are not our engines hold."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Mapping[str, str], ...] = ()
+    ready: bool = True
+
+    def suits(self, pod: Mapping[str, Any]) -> bool:
+        """Whether a pod with these settings may run here."""
+        selected = pod.get("nodeSelector", {}).items() <= self.labels.items()
+        return selected and all(
+            any(_tolerates(each, taint) for each in pod.get("tolerations", [])) for taint in self.taints
+        )
+
+
+def _tolerates(toleration: Mapping[str, str], taint: Mapping[str, str]) -> bool:
+    return (
+        toleration.get("key", "") in ("", taint["key"])
+        and toleration.get("effect", "") in ("", taint["effect"])
+        and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
+    )
+
+
+def describe(resource: str, amount: int) -> str:
+    if resource == "cpu":
+        return f"{amount / 1000:g} CPU"
+    return f"{units.format_bytes(amount)} of memory" if resource == "memory" else f"{amount} {resource}"
