@@ -83,12 +83,12 @@ def report(ctx: Context) -> dict[str, Any]:
 
 
 def misfit(parts: Iterable[Visibilities], sky: Sky) -> float:
-    """The weighted rms difference between Stokes I and the model, in Jy."""
+    """The rms of Stokes I less the model, times the root of the weight, so that scaling by gains does not count."""
     squares = total = 0.0
     for part in parts:
         data, weight = part.stokes_i()
         squares += (weight * abs(data - sky.predict(part.uvw, part.frequencies)) ** 2).sum()
-        total += weight.sum()
+        total += (weight > 0).sum()
     return float((squares / total) ** 0.5) if total else 0.0
 
 
