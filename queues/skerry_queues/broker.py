@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Protocol
-from weakref import WeakSet
 
 from skerry_queues import frames
 from skerry_queues.errors import QueueError
@@ -56,7 +55,7 @@ class Broker(ABC):
     """Its calls block, and any number of threads may make them at once."""
 
     def __init__(self) -> None:
-        self._queues: WeakSet[_Releasable] = WeakSet()
+        self._queues: set[_Releasable] = set()
         self._queues_lock = threading.Lock()
 
     def create(self, topic: str, partitions: int) -> None:
@@ -91,6 +90,10 @@ class Broker(ABC):
         """Have `close` release this queue."""
         with self._queues_lock:
             self._queues.add(queue)
+
+    def disown(self, queue: _Releasable) -> None:
+        with self._queues_lock:
+            self._queues.discard(queue)
 
     def close(self) -> None:
         """Free the connections of every queue on this broker. No stream is ended."""

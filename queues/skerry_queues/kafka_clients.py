@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, errors
-from kafka.net.compat import KafkaNetClient
 
 from skerry_queues.broker import CONTROLLER_PATIENCE
 from skerry_queues.errors import BrokerUnavailable, MissingTopic, QueueError
+from skerry_queues.kafka_network import LOGIN_REFUSALS, connecting
 
 CONNECT_SECONDS = 4.0
 
@@ -31,19 +31,8 @@ class Clients:
 
     def open(self, kind: type, **settings: object) -> Any:
         """A connected producer, consumer or admin client."""
-        networks = []
-
-        def network(**config: object) -> Any:
-            networks.append(KafkaNetClient(**config))
-            return networks[-1]
-
-        with self.explained():
-            try:
-                return kind(**self.settings, **settings, kafka_client=network)
-            except BaseException:
-                for leftover in networks:  # a client that fails to connect leaves its thread and sockets behind
-                    leftover.close()
-                raise
+        with self.explained(), connecting() as network:
+            return kind(**self.settings, **settings, kafka_client=network)
 
     @contextmanager
     def admin(self) -> Iterator[Any]:
@@ -66,7 +55,7 @@ class Clients:
         """Tell an outage, which passes, from a refusal, which does not."""
         try:
             yield
-        except errors.SaslAuthenticationFailedError as error:
+        except LOGIN_REFUSALS as error:
             advice = "check SKERRY_KAFKA_USERNAME, SKERRY_KAFKA_PASSWORD and SKERRY_KAFKA_MECHANISM"
             raise QueueError(f"{self.address} refused the login: {advice} ({error})") from error
         except errors.RetriableError as error:

@@ -28,6 +28,7 @@ class Queue:
         if link.subscribes:
             partitions = _partitions_to_read(link, rank)
             self._subscriber = Subscriber(broker.reader(link.topic, partitions), name, partitions, link.streams)
+        self._broker = broker
         broker.adopt(self)
 
     def put(self, value: object, key: str | SupportsIndex | None = None) -> None:
@@ -59,6 +60,7 @@ class Queue:
             self._publisher.release()
         if self._subscriber:
             self._subscriber.release()
+        self._broker.disown(self)
 
     def _reading(self) -> Subscriber:
         if self._subscriber is None:

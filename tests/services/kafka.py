@@ -1,10 +1,12 @@
 """A real Kafka broker on loopback, with a password and Kafka's default limits."""
 
 import secrets
+import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.services.programs import java_program, kafka_jars
@@ -83,6 +85,15 @@ class KafkaServer:
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """An outage in which connections stay open, and nothing answers."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def _wait_until_listening(self) -> None:
         deadline = time.monotonic() + START_SECONDS
