@@ -1,14 +1,13 @@
 """The programs that tests run: the test cluster's copy if there is one, else one fetched into .venv/ with no root."""
 
-import asyncio
 import fcntl
 import os
 import platform
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import NoReturn
@@ -20,6 +19,7 @@ FETCHED = ROOT / ".venv" / "programs"
 LAB_HOME = Path(os.environ.get("LAB_HOME") or Path.home() / ".cache" / "skerry-lab")
 
 OLDEST_JAVA = 17
+SYSTEM_TRUST = Path("/etc/ssl/certs/java/cacerts")
 
 
 def missing(sentence: str) -> NoReturn:
@@ -60,25 +60,21 @@ def _copy_kafka_jars(folder: Path) -> None:
     if not maven:
         prefix = _from_conda("Maven", "maven", f"openjdk>={OLDEST_JAVA}")
         maven, environment["JAVA_HOME"] = str(prefix / "bin/mvn"), str(prefix / "lib/jvm")
+        if SYSTEM_TRUST.exists():  # a fetched Java knows none of the authorities that a site has added
+            environment["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST} {os.environ.get('MAVEN_OPTS', '')}"
     command = [maven, "-q", "-B", "-f", str(ROOT / "tests/lab/kafka.pom.xml"), "dependency:copy-dependencies"]
     command += [f"-DoutputDirectory={folder}", f"-Dmaven.repo.local={FETCHED / 'maven-cache'}"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError((done.stdout + done.stderr).strip()[:500])
+    _run(command, environment)
 
 
 def _from_conda(name: str, *specs: str) -> Path:
-    async def install(prefix: Path) -> None:
-        import rattler
+    return _fetch(name, lambda prefix: _run([sys.executable, "-m", "tests.services.conda", str(prefix), *specs]))
 
-        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, show_progress=False)
 
-    def install_in_thread(prefix: Path) -> None:
-        with ThreadPoolExecutor(1) as pool:  # the test that asks may be inside an event loop
-            pool.submit(asyncio.run, install(prefix)).result()
-
-    return _fetch(name, install_in_thread)
+def _run(command: list[str], environment: dict[str, str] | None = None) -> None:
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError((done.stdout + done.stderr).strip()[-1000:])
 
 
 def _fetch(name: str, install: Callable[[Path], None]) -> Path:
@@ -91,7 +87,7 @@ def _fetch(name: str, install: Callable[[Path], None]) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             try:
                 install(folder)
-            except Exception as error:
+            except RuntimeError as error:
                 missing(f"{name} could not be fetched for {platform.system()} on {platform.machine()}: {error}")
             done.touch()
     return folder
