@@ -71,8 +71,9 @@ class Lease(Protocol):
     async def release(self) -> None:
         """Give the lease up. Doing so twice is harmless."""
 
-    def fileno(self) -> int | None:
-        """The locked file when embedded: a child that inherits it keeps the lock. None on etcd."""
+    @property
+    def held(self) -> bool:
+        """Whether it is surely held at this instant, even in a process that has just been paused."""
 
 
 class Store(Protocol):

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from skerry_config_db import Delete, Held, Put, Unavailable
+from skerry_config_db import Delete, Put, Unavailable
 from tests.config_db.waiting import soon, take, until
 
 
@@ -54,17 +54,6 @@ async def test_asking_for_the_holder_never_makes_an_acquire_fail(connect, tmp_pa
             assert asker.poll() is None
         finally:
             asker.kill()
-
-
-async def test_a_child_that_inherits_the_lock_keeps_it(connect, tmp_path):
-    store = connect(tmp_path)
-    lease = await store.acquire("block", "parent", wait=False)
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[lease.fileno()]):
-        await lease.release()
-        await store.compact()
-        with pytest.raises(Held, match="parent"):
-            await store.acquire("block", "next", wait=False)
-    await store.acquire("block", "next", wait=False)
 
 
 async def test_a_commit_waits_for_another_writer_and_says_so(connect, tmp_path):

@@ -32,7 +32,7 @@ async def test_calls_watches_and_leases_outlast_a_restart(connect, own_etcd):
 
     assert await take(watch, 2) == [Put("/skerry/k/a", b"3"), Put("/skerry/k/a", b"4")]
     await until(lambda: store.outage is None)
-    assert lease.fileno() is None
+    assert lease.held
 
 
 async def test_a_dead_endpoint_is_passed_over(connect, direct, etcd, proxy):

@@ -25,12 +25,8 @@ class FileLease:
         await self._released.wait()
 
     async def release(self) -> None:
-        # Unlocking, rather than closing, would take the lock from children that inherited it.
         self._file.close()
         self._released.set()
-
-    def fileno(self) -> int | None:
-        return self._file.fileno() if self.held else None
 
 
 class Locks:

@@ -27,11 +27,12 @@ class EtcdLease:
         self._key = encode(key)
         self._id = lease_id
         self._lost = asyncio.Event()
+        self._safe_until = 0.0
         self._keeper: asyncio.Task[None] | None = None
 
     @property
     def held(self) -> bool:
-        return not self._lost.is_set()
+        return not self._lost.is_set() and asyncio.get_running_loop().time() < self._safe_until
 
     @property
     def condition(self) -> Any:
@@ -50,9 +51,6 @@ class EtcdLease:
             async with asyncio.timeout(RENEWAL_TRY_SECONDS):
                 await self._connection.call(lambda link: link.lease.LeaseRevoke, rpc.LeaseRevokeRequest(ID=self._id))
 
-    def fileno(self) -> int | None:
-        return None
-
     async def claim(self, holder: str) -> bool:
         """Write the key unless it is taken, and keep it alive from then on."""
         value = json.dumps({"version": FORMAT, "holder": holder}).encode()
@@ -68,6 +66,7 @@ class EtcdLease:
         # The transaction's answer is not the verdict: an earlier try may have landed unanswered.
         safe_until = await self._renew()
         if safe_until is not None:
+            self._safe_until = safe_until
             self._keeper = asyncio.create_task(self._keep_alive(safe_until))
         return safe_until is not None
 
@@ -75,6 +74,7 @@ class EtcdLease:
         try:
             with suppress(TimeoutError, Unavailable):
                 while safe_until is not None:
+                    self._safe_until = safe_until
                     async with asyncio.timeout_at(safe_until):
                         await asyncio.sleep(RENEW_SECONDS)
                         safe_until = await self._renew()
