@@ -99,7 +99,10 @@ class Laptop:
 
     async def is_cut_off(self, status: BlockStatus) -> bool:
         """Whether the block has not ended, and no process runs it."""
-        return not status.ended and await self.ledger.store.holder(status.name) is None
+        if status.ended or await self.ledger.store.holder(status.name):
+            return False
+        # It may have ended, and let go of its lease, since the status was read.
+        return await self.ledger.get(keys.status(status.name), BlockStatus) == status
 
     async def _submit(self, order: Order, lease: Lease) -> Submission:
         local = {"folder": order.folder, "paths": dict(order.paths)}
@@ -140,6 +143,7 @@ class Laptop:
         finally:
             obeying.cancel()
             self._controllers.remove(controller)
+            await lease.release()  # whoever cancels this block need not wait for the others of its file
 
     async def _end(self, submission: Submission, lease: Lease) -> None:
         """Brings a run that was cut off to an end."""

@@ -1,0 +1,60 @@
+"""Puts the routes under /v1, behind the token."""
+
+import hmac
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+
+from skerry_config_db import Unavailable
+from skerry_operator.api import blocks, data
+from skerry_operator.api.exchange import INSPECTOR
+from skerry_operator.inspection import Inspector, NotFound, Refused
+from skerry_operator.reports import TOKEN_HEADER
+
+
+def build_app(inspector: Inspector, token: str) -> web.Application:
+    """An application to which routes outside /v1 can be added. Those are not guarded."""
+    if not token:
+        raise ValueError("the API needs a token")
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not hmac.compare_digest(request.headers.get(TOKEN_HEADER, "").encode(errors="replace"), token.encode()):
+            return _error(401, f"the header {TOKEN_HEADER} must hold the API's token")
+        return await handler(request)
+
+    api = web.Application(middlewares=[guard, _explain])
+    api[INSPECTOR] = inspector
+    api.add_routes([*blocks.routes, *data.routes])
+    api.on_response_prepare.append(_forbid_guessing)
+    application = web.Application()
+    application.add_subapp("/v1", api)
+    return application
+
+
+@web.middleware
+async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Refused as refusal:
+        return _error(404 if isinstance(refusal, NotFound) else 409, str(refusal))
+    except ValidationError as invalid:
+        return _error(400, "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors()))
+    except web.HTTPClientError as error:
+        return _error(error.status, error.text or error.reason)
+    except Unavailable as error:
+        return _error(503, str(error))
+    except ConnectionError:
+        raise
+    except OSError as error:
+        return _error(507, f"the buffer says: {error.strerror}")
+
+
+async def _forbid_guessing(_: web.Request, response: web.StreamResponse) -> None:
+    # A browser must never take a user's log or file for a page.
+    response.headers["X-Content-Type-Options"] = "nosniff"
+
+
+def _error(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)

@@ -1,0 +1,84 @@
+"""Reads the buffer for users, who may see its imports and products. No link is followed."""
+
+import errno
+import os
+import stat
+from contextlib import ExitStack
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+from skerry_buffer import Buffer
+from skerry_buffer.buffer import IMPORTS, PRODUCTS
+from skerry_operator.inspection.records import Listing, inner_path
+from skerry_operator.inspection.refusals import NotFound, Refused
+
+
+class Files:
+    """Paths are relative to the buffer, or absolute as a product's location is."""
+
+    def __init__(self, buffer: Buffer) -> None:
+        self._buffer = buffer
+
+    def open(self, path: str) -> BinaryIO:
+        return open_file(self._buffer, self._shared(path))
+
+    def read(self, path: str, offset: int, length: int) -> bytes:
+        return read_part(self._buffer, self._shared(path), offset, length)
+
+    def listing(self, path: str) -> Listing:
+        """The regular files and the folders at and below the path."""
+        path = self._shared(path)
+        name = PurePosixPath(path).name
+        descriptor = _reach(self._buffer, path)
+        try:
+            if stat.S_ISREG((found := os.fstat(descriptor)).st_mode):
+                return Listing(files={name: found.st_size})
+            files, folders = {}, []
+            for folder, _, names, inner in os.fwalk(dir_fd=descriptor):
+                folders.append(str(Path(name, folder)))
+                for each in names:
+                    if stat.S_ISREG((found := os.stat(each, dir_fd=inner, follow_symlinks=False)).st_mode):
+                        files[f"{folders[-1]}/{each}"] = found.st_size
+            return Listing(files=dict(sorted(files.items())), folders=sorted(folders))
+        finally:
+            os.close(descriptor)
+
+    def _shared(self, path: str) -> str:
+        path = path.removeprefix(f"{self._buffer.root}/")
+        if path.partition("/")[0] not in (IMPORTS, PRODUCTS):
+            raise Refused(f"{path!r} lies outside the buffer's {IMPORTS}/ and {PRODUCTS}/")
+        return path
+
+
+def read_part(buffer: Buffer, path: str, offset: int, length: int) -> bytes:
+    with open_file(buffer, path) as file:
+        file.seek(offset)
+        return file.read(length)
+
+
+def open_file(buffer: Buffer, path: str) -> BinaryIO:
+    descriptor = _reach(buffer, path)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise Refused(f"{path} is not a regular file")
+    return os.fdopen(descriptor, "rb")
+
+
+def _reach(buffer: Buffer, path: str) -> int:
+    """Opens a part at a time, so that nothing can turn into a link between a check and its use."""
+    try:
+        parts = inner_path(path).split("/")
+    except ValueError as error:
+        raise Refused(str(error)) from None
+    with ExitStack() as opened:
+        descriptor = os.open(buffer.root, os.O_RDONLY)
+        try:
+            for part in parts:
+                opened.callback(os.close, descriptor)
+                descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+        except (FileNotFoundError, NotADirectoryError):
+            raise NotFound(f"there is no {path} in the buffer") from None
+        except OSError as error:
+            fault = "it leads through a link" if error.errno == errno.ELOOP else error.strerror
+            raise Refused(f"cannot read {path}: {fault}") from None
+    return descriptor

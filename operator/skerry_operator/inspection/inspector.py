@@ -1,0 +1,135 @@
+"""Answers questions about blocks. It never changes one, so any replica and any process may ask."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+
+from skerry_config_db import keys
+from skerry_model.events import AnyEvent, Submission
+from skerry_model.product import Product
+from skerry_model.spec import OBJECT_NAME_PATTERN
+from skerry_model.status import BlockStatus
+from skerry_operator.core.names import RunNames
+from skerry_operator.inspection.files import Files, read_part
+from skerry_operator.inspection.history import History
+from skerry_operator.inspection.logs import find_logs
+from skerry_operator.inspection.records import CatalogueEntry, Instance, Log, LogQuery, Logs
+from skerry_operator.inspection.refusals import NotFound, unknown
+from skerry_operator.inspection.uploads import Uploads
+from skerry_operator.journal import Journal
+from skerry_operator.launchers.launcher import log_path
+from skerry_operator.ledger import Ledger
+
+LiveLog = Callable[[str, str], Awaitable[bytes | None]]
+"""Given an engine's name and a member's, reads the log of its pod, if there is one."""
+
+LOG_PART = 4 * 1024 * 1024
+EVENTS_PART = 5_000
+_REMEMBERED = 4  # histories
+_STRIDE = 200  # events folded before the controllers, which share the loop, get a turn
+
+
+class Inspector:
+    def __init__(self, ledger: Ledger, live_log: LiveLog | None = None) -> None:
+        self._ledger, self._live_log = ledger, live_log
+        self._histories: dict[RunNames, tuple[History, int]] = {}
+        self._folding = asyncio.Lock()
+        self.files = Files(ledger.buffer)
+        self.uploads = Uploads(ledger.buffer)
+
+    async def blocks(self) -> list[BlockStatus]:
+        found = [await self._ledger.get(keys.status(name), BlockStatus) for name in await self._names()]
+        return [status for status in found if status]
+
+    async def status(self, block: str) -> BlockStatus:
+        if _is_name(block) and (status := await self._ledger.get(keys.status(block), BlockStatus)):
+            return status
+        raise unknown("block", block, await self._names())
+
+    async def submission(self, block: str) -> Submission:
+        if _is_name(block) and (submission := await self._ledger.get(keys.spec(block), Submission)):
+            return submission
+        raise NotFound(f"{block} never began: {(await self.status(block)).message}")
+
+    async def instances(self, block: str, stage: str | None = None) -> list[Instance]:
+        history = await self._history(block)
+        return [history.instance(task) for task in history.tasks(stage)]
+
+    async def events(self, block: str, start: int = 0) -> list[AnyEvent]:
+        """At most EVENTS_PART of the present run's events, from the one with this number."""
+        return (await self._history(block)).events[start : start + EVENTS_PART]
+
+    async def logs(self, block: str, query: LogQuery) -> Logs:
+        return find_logs(self._ledger.buffer, await self._history(block), query)
+
+    async def read_log(self, log: Log, offset: int = 0) -> bytes:
+        """At most LOG_PART bytes. A member that never started has an empty log."""
+        names = RunNames(log.block, log.uid, log.run)
+        path = log_path(names.logs(log.instance, log.attempt, log.hook), log.member)
+
+        async def saved() -> bytes | None:
+            try:
+                return await asyncio.to_thread(read_part, self._ledger.buffer, path, offset, LOG_PART)
+            except NotFound:
+                return None
+
+        if (content := await saved()) is not None or self._live_log is None:
+            return content or b""
+        if (content := await self._live_log(names.engine(log.instance, log.attempt, log.hook), log.member)) is not None:
+            return content[offset : offset + LOG_PART]
+        return await saved() or b""  # the pod has just gone, and its log was saved first
+
+    async def products(self, block: str | None = None) -> list[CatalogueEntry]:
+        """Every delivery, oldest first, of one block or of all. Those of deleted blocks are among them."""
+        if block is not None and not _is_name(block):
+            return []
+        found = []
+        for entry in await self._ledger.store.list(f"{keys.CATALOGUE}{block}/" if block else keys.CATALOGUE):
+            try:
+                product = Product.model_validate_json(await self._ledger.content(entry.value))
+            except FileNotFoundError:  # a large record lies beside its product, which its owner has removed
+                continue
+            fields = dict(product) | {"location": self._ledger.buffer.locate(product.location)}
+            found.append(CatalogueEntry(**fields, delivery=entry.key.split("/")[-2]))
+        return sorted(found, key=lambda product: product.delivered_at)
+
+    async def _names(self) -> list[str]:
+        entries = await self._ledger.store.list(keys.BLOCKS, keys_only=True)
+        return [name for entry in entries if entry.key == keys.status(name := entry.key.split("/")[-2])]
+
+    async def _history(self, block: str) -> History:
+        async with self._folding:
+            while True:
+                submission = await self.submission(block)
+                try:
+                    history = await self._catch_up(submission)
+                except Exception:
+                    if await self.submission(block) == submission:
+                        raise
+                else:
+                    if await self.submission(block) == submission:
+                        return history
+                # The block was deleted or rerun meanwhile, so what was read may be of two runs.
+
+    async def _catch_up(self, submission: Submission) -> History:
+        names = RunNames(submission.name, submission.uid, submission.run)
+        commits = await self._ledger.store.list(keys.events(submission.name), keys_only=True)
+        revision = commits[-1].revision
+        history, folded_at = self._histories.pop(names, (None, 0))
+        if history is None or revision != folded_at:
+            number = 0
+            async for event in Journal(self._ledger, submission).history():
+                if history is None:
+                    history = History(event)
+                elif number >= len(history.events):
+                    history.add(event)
+                number += 1
+                if number % _STRIDE == 0:
+                    await asyncio.sleep(0)
+        assert history
+        self._histories = dict(list(self._histories.items())[1 - _REMEMBERED :]) | {names: (history, revision)}
+        return history
+
+
+def _is_name(text: str) -> bool:
+    return re.fullmatch(OBJECT_NAME_PATTERN, text) is not None

@@ -1,0 +1,130 @@
+"""What inspection gives and takes, on a laptop and over HTTP alike."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from skerry_model.events import Hook, StopCause
+from skerry_model.product import Product, ProductFile
+from skerry_model.record import Record, Stored
+from skerry_model.spec import Cause, ObjectName
+from skerry_model.status import Phase
+
+_Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.~-]+$")]
+
+
+class Launch(Record):
+    """One attempt at an instance, or one of its hooks."""
+
+    attempt: int
+    hook: Hook | None = None
+    machines: list[str] = []
+    launched_at: float
+    started_at: float | None = None
+    ended_at: float | None = None
+    cause: Cause | StopCause | None = None
+    code: int | None = None
+    message: str = ""
+
+
+class Instance(Record):
+    """A program at one place in the fans and loops around it."""
+
+    id: str
+    stage: str
+    place: list[int]
+    """The index or iteration of each forEach and loop around it, outermost first."""
+    hidden: bool
+    """Skerry added it, to stage an input or deliver a product."""
+    phase: Phase
+    reason: str = ""
+    message: str = ""
+    fired_at: float | None = None
+    ended_at: float | None = None
+    kept_from: int | None = None
+    """The run that made it, if it was reused."""
+    rerun: str = ""
+    """Why it runs again."""
+    launches: list[Launch] = []
+
+
+class LogQuery(Record):
+    """Which logs are wanted. By default, the main member's of each instance's latest launch."""
+
+    stage: str | None = None
+    """A stage, a group or an instance."""
+    index: int | None = None
+    """In the nearest forEach at or around the stage."""
+    attempt: int | None = None
+    member: str | None = None
+    everything: bool = False
+    """Earlier attempts, hooks and other members too."""
+
+
+class Log(Record):
+    """Names the log of one member of one launch."""
+
+    block: ObjectName
+    uid: str
+    run: int
+    instance: _Word
+    attempt: int
+    hook: Hook | None = None
+    member: _Word
+
+
+class Logs(Record):
+    complete: list[Log] = []
+    growing: list[Log] = []
+    ended: bool
+    """Whether all that was asked for has ended, so that no more will come."""
+
+
+class CatalogueEntry(Product):
+    """A product, with its location as an absolute path or a URL."""
+
+    delivery: str
+    """Names the run that delivered it, even after its block is gone."""
+
+
+def inner_path(path: str) -> str:
+    """The path, if it stays inside whichever folder it is taken from."""
+    if "\0" in path or {"", ".", ".."} & set(path.split("/")):
+        raise ValueError(f"{path!r} must be a relative path, with no '.' or '..' in it")
+    return path
+
+
+InnerPath = Annotated[str, AfterValidator(inner_path)]
+
+
+class UploadFile(ProductFile):
+    path: InnerPath
+    size: int = Field(ge=0)
+    mtime_ns: int = Field(ge=-(2**63), lt=2**63)
+    executable: bool = False
+
+
+class Upload(Stored):
+    """A file or a folder, on its way into the imports. Its paths start with the destination's last part."""
+
+    destination: InnerPath
+    """Relative to the imports."""
+    files: list[UploadFile] = []
+    folders: list[InnerPath] = []
+    overwrite: bool = False
+
+
+class Receipt(Record):
+    """How far an upload has come."""
+
+    id: str
+    received: list[int] | None
+    """The bytes that are held of each file. None if the destination has this very content."""
+
+
+class Listing(Record):
+    """What lies at and below a path. Its paths start with that path's last part."""
+
+    files: dict[str, int] = {}
+    """The size of each."""
+    folders: list[str] = []
