@@ -43,7 +43,10 @@ class Uploads:
         draft = self._drafts / id
         parts = [draft / _part(number, file.size) for number, file in enumerate(upload.files)]
         received = [part.stat().st_size if part.exists() else 0 for part in parts]
-        needed, free = sum(file.size for file in upload.files) - sum(received), shutil.disk_usage(self._buffer.root).free
+        needed, free = (
+            sum(file.size for file in upload.files) - sum(received),
+            shutil.disk_usage(self._buffer.root).free,
+        )
         if needed > free:
             raise Refused(f"it needs {format_bytes(needed)}, and the buffer has {format_bytes(free)} free")
         write_durably(draft / _RECORD, record)

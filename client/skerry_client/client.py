@@ -1,0 +1,247 @@
+"""Does from Python what the command line does."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from skerry_client import downloading, uploading
+from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, Request, persistently
+from skerry_client.embedded import CUT_OFF, Embedded
+from skerry_client.logs import LogText, read_logs
+from skerry_client.manifests import Parameters, read_file, typed_paths
+from skerry_model.compiler import compile_block
+from skerry_model.events import AnyEvent
+from skerry_model.manifest import Manifest, with_parameters
+from skerry_model.plan import Plan
+from skerry_model.problems import Invalid, Problem, suggest
+from skerry_model.spec import CONTROLS
+from skerry_model.status import BlockStatus
+from skerry_operator.inspection import NotFound, Refused
+from skerry_operator.inspection.records import CatalogueEntry, Instance, LogQuery
+from skerry_operator.inspection.refusals import unknown
+
+Pathish = str | os.PathLike[str]
+
+
+def _unheard(_: object) -> None:
+    pass
+
+
+class Client:
+    """Runs and inspects blocks on this machine or, with `cluster`, on a kubectl context. Use it with `with`.
+
+    A block that cannot run raises Invalid, and any other request that cannot be met raises Refused.
+    """
+
+    def __init__(
+        self,
+        home: Pathish | None = None,
+        *,
+        cpus: float | None = None,
+        cluster: bool = False,
+        namespace: str | None = None,
+        context: str | None = None,
+    ) -> None:
+        """`home` is by default `$SKERRY_HOME`, or `.skerry`. A namespace or a context implies `cluster`."""
+        self._home = Path(home or os.environ.get("SKERRY_HOME") or ".skerry").expanduser().absolute()
+        self._backend: Backend
+        if cluster or namespace is not None or context is not None:
+            from skerry_client.cluster import connect
+
+            if cpus is not None:
+                raise Refused("a number of CPUs is for a laptop; a cluster's nodes say what they have")
+            self._backend = connect(context, namespace, self._home)
+        else:
+            self._backend = Embedded(self._home, cpus)
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def validate(self, file: Pathish, parameters: Parameters | None = None) -> list[Manifest]:
+        """The file's blocks. A cluster is also asked whether it would take them."""
+        manifests = read_file(Path(file), parameters)
+        for manifest in manifests:
+            self._backend.check(manifest)
+        return manifests
+
+    def run(
+        self,
+        file: Pathish,
+        parameters: Parameters | None = None,
+        *,
+        on_status: OnStatus = _unheard,
+        on_transfer: OnTransfer = _unheard,
+    ) -> list[BlockStatus]:
+        """Runs the file's blocks to their ends. Ctrl-C cancels them, and is raised once they have ended."""
+        folder = _folder_of(file)
+        manifests = read_file(Path(file), parameters)
+        requests = [Request(each, folder, typed_paths(each, parameters or {}, folder)) for each in manifests]
+        return self._backend.run(requests, on_status, on_transfer)
+
+    def rerun(
+        self,
+        block: str,
+        parameters: Parameters | None = None,
+        *,
+        file: Pathish | None = None,
+        failed: bool = False,
+        from_stage: str | None = None,
+        on_status: OnStatus = _unheard,
+        on_transfer: OnTransfer = _unheard,
+    ) -> BlockStatus:
+        """Runs an ended block again, keeping what still holds. With no file, it has its last spec and parameters."""
+        status = self.status(block)
+        if not status.ended and status.reason != CUT_OFF:
+            raise Refused(f"{block} is still running; wait for it, or cancel it")
+        request = self._as_before(block, parameters or {}) if file is None else _from_file(block, file, parameters)
+        manifest = request.manifest
+        if from_stage is not None and from_stage not in manifest.plan.stages:
+            fault = f"there is no stage {from_stage!r}{suggest(from_stage, manifest.plan.stages)}"
+            raise Invalid([Problem((), fault, "--from")])
+        spec = _without_controls(manifest.spec)
+        if status.run:  # else it never began, and this is its first run
+            spec["rerun"] = {"run": status.run + 1, "failed": failed} | ({"from": from_stage} if from_stage else {})
+        typed = typed_paths(manifest, parameters or {}, None if request.earlier else request.folder)
+        request = replace(request, manifest=replace(manifest, spec=spec), typed=typed)
+        return self._backend.rerun(request, on_status, on_transfer)
+
+    def _as_before(self, block: str, parameters: Parameters) -> Request:
+        last = self._backend.submitted(block)
+        spec, plan = with_parameters(block, _without_controls(last.spec), parameters)
+        known = plan.spec.parameters
+        if strays := [name for name in parameters if name not in known]:
+            raise Invalid(Problem((), f"there is no parameter {n!r}{suggest(n, known)}", block) for n in strays)
+        return Request(Manifest(block, {"name": block}, spec, plan), last.folder, earlier=last.paths)
+
+    def cancel(self, block: str) -> BlockStatus:
+        """Returns once the block has ended."""
+        return self._backend.cancel(block)
+
+    def delete(self, block: str) -> None:
+        """Stops the block, and removes all of it but its products."""
+        self._backend.delete(block)
+
+    def blocks(self) -> list[BlockStatus]:
+        return self._backend.blocks()
+
+    def status(self, block: str) -> BlockStatus:
+        return self._backend.status(block)
+
+    def watch(self, block: str) -> Iterator[BlockStatus]:
+        """Each change of the block's status, until it ends or is found cut off."""
+        yield (status := self.status(block))
+        while not status.ended and status.reason != CUT_OFF:
+            time.sleep(POLL_SECONDS)
+            if (latest := persistently(partial(self.status, block))) != status:
+                yield (status := latest)
+
+    def plan(self, block: str) -> Plan:
+        """The workflow that the block was last given."""
+        return compile_block(block, self._backend.submitted(block).spec)
+
+    def instances(self, block: str, stage: str | None = None) -> list[Instance]:
+        return self._backend.reader.instances(block, stage)
+
+    def events(self, block: str) -> Iterator[AnyEvent]:
+        """What has happened in the block's present run."""
+        start = 0
+        while part := self._backend.reader.events(block, start):
+            yield from part
+            start += len(part)
+
+    def logs(
+        self,
+        block: str,
+        stage: str | None = None,
+        *,
+        index: int | None = None,
+        attempt: int | None = None,
+        member: str | None = None,
+        everything: bool = False,
+        follow: bool = False,
+    ) -> Iterator[LogText]:
+        """By default, the main member's log of each instance's latest attempt."""
+        query = LogQuery(stage=stage, index=index, attempt=attempt, member=member, everything=everything)
+        return read_logs(self._backend.reader, block, query, follow=follow)
+
+    def products(self, block: str | None = None) -> list[CatalogueEntry]:
+        """Every delivery, oldest first. Those of earlier runs and of deleted blocks are among them."""
+        found = self._backend.reader.products(block)
+        if block is not None and not found:
+            known = {each.block for each in self.products()} | {each.name for each in self.blocks()}
+            if block not in known:
+                raise unknown("block", block, known)
+        return found
+
+    def upload(
+        self,
+        source: Pathish,
+        destination: str | None = None,
+        *,
+        overwrite: bool = False,
+        on_transfer: OnTransfer = _unheard,
+    ) -> str:
+        """Sends a file or a folder to the imports, and returns the `url` by which a block can name it."""
+        path = uploading.destination_of(Path(source), destination)
+        content = uploading.measure(Path(source), path.rpartition("/")[2], self._home, on_transfer)
+        uploading.send(self._backend.reader, content, path, on_transfer, overwrite=overwrite)
+        return path
+
+    def download(
+        self,
+        block: str,
+        product: str | None = None,
+        folder: Pathish = ".",
+        *,
+        delivery: str | None = None,
+        overwrite: bool = False,
+        on_transfer: OnTransfer = _unheard,
+    ) -> dict[str, Path]:
+        """Copies the products of the block's last run, or of one delivery, each to a subfolder of its name."""
+        chosen = {each.name: each for each in self._delivered(block, delivery)}
+        if product is not None and product not in chosen:
+            raise unknown("product", product, chosen)
+        products = list(chosen.values()) if product is None else [chosen[product]]
+        return downloading.download(self._backend.reader, products, Path(folder), on_transfer, overwrite=overwrite)
+
+    def _delivered(self, block: str, delivery: str | None) -> list[CatalogueEntry]:
+        if not (products := self.products(block)):
+            raise NotFound(f"{block} has delivered no product")
+        if delivery is not None:
+            if not (found := [each for each in products if each.delivery == delivery]):
+                raise unknown("delivery", delivery, {each.delivery for each in products})
+            return found
+        try:
+            locations = self.status(block).products.values()
+        except NotFound:  # it has been deleted
+            return [each for each in products if each.uid == products[-1].uid]
+        # An earlier run's product must never pass for this run's.
+        if not (found := [each for each in products if each.location in locations]):
+            hint = f"for an earlier one's, give --delivery {products[-1].delivery}"
+            raise NotFound(f"the last run of {block} has delivered no product; {hint}")
+        return found
+
+
+def _folder_of(file: Pathish) -> Path:
+    return Path(file).parent.resolve()
+
+
+def _from_file(block: str, file: Pathish, parameters: Parameters | None) -> Request:
+    manifests = {each.name: each for each in read_file(Path(file), parameters)}
+    if block not in manifests:
+        raise Invalid([Problem((), f"there is no block {block!r} in it{suggest(block, manifests)}", str(file))])
+    return Request(manifests[block], _folder_of(file))
+
+
+def _without_controls(spec: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in spec.items() if key not in CONTROLS}

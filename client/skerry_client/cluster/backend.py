@@ -1,0 +1,170 @@
+"""Steers blocks through their resources, and asks the operator for the detail."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, Submitted, Unreachable, persistently
+from skerry_client.cluster.connection import Body, Connection
+from skerry_client.cluster.inputs import Inputs
+from skerry_client.cluster.operator_api import OperatorApi
+from skerry_client.cluster.resources import Resources, paths_of
+from skerry_model.compiler import compile_block
+from skerry_model.manifest import Manifest
+from skerry_model.problems import Invalid
+from skerry_model.spec import CONTROLS
+from skerry_model.status import BlockStatus
+from skerry_operator.inspection import NotFound, Refused
+
+_REFUSALS = ("Invalid", "HistoryLost")
+_TROUBLES = ("ControllerFault", "ServiceDown")
+_CANCEL_SECONDS = 300
+
+
+class Cluster:
+    def __init__(self, connection: Connection, home: Path) -> None:
+        self._connection, self._home = connection, home
+        self._resources = Resources(connection)
+
+    @cached_property
+    def reader(self) -> OperatorApi:
+        return OperatorApi.find(self._connection)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def check(self, manifest: Manifest) -> None:
+        _ = self.reader  # with no operator in the namespace, the block would be taken and never run
+        self._resources.try_out(manifest)
+
+    def blocks(self) -> list[BlockStatus]:
+        resources = self._resources.all()
+        told = {status.name: status for status in self.reader.blocks()}
+        return [_believe(each, told.get(each["metadata"]["name"])) for each in resources]
+
+    def status(self, block: str) -> BlockStatus:
+        return self._status(self._resources.get(block))
+
+    def submitted(self, block: str) -> Submitted:
+        resource = self._resources.get(block)
+        return Submitted(resource["spec"], None, paths_of(resource))
+
+    def run(self, requests: Sequence[Request], on_status: OnStatus, on_transfer: OnTransfer) -> list[BlockStatus]:
+        # All that can be refused comes before any block is replaced.
+        manifests = {request.manifest.name: request.manifest for request in requests}
+        for manifest in manifests.values():
+            self.check(manifest)
+            self._running(manifest)
+        inputs = {request.manifest.name: Inputs(request, self._home, on_transfer) for request in requests}
+        for each in inputs.values():
+            each.send(self.reader)
+        existing = {name: self._resources.find(name) for name in manifests}
+        followed = {name: found for name in manifests if (found := self._running(manifests[name], inputs[name].paths))}
+
+        # All the old go before any is created, so that none takes another's last run for the one that it waits for.
+        for name, resource in existing.items():
+            if resource and name not in followed:
+                self._resources.delete(resource)
+        try:
+            for name in [name for name in manifests if name not in followed]:
+                followed[name] = self._resources.create(manifests[name], inputs[name].paths)
+            return self._follow([followed[name] for name in manifests], on_status)
+        except KeyboardInterrupt:
+            self._cancel(list(manifests), on_status)
+            raise
+
+    def rerun(self, request: Request, on_status: OnStatus, on_transfer: OnTransfer) -> BlockStatus:
+        name, spec = request.manifest.name, request.manifest.spec
+        resource = self._resources.get(name)
+        inputs = Inputs(request, self._home, on_transfer)
+        inputs.send(self.reader)
+        try:
+            return self._follow([self._resources.replace_spec(resource, spec, inputs.paths)], on_status)[0]
+        except KeyboardInterrupt:
+            self._cancel([name], on_status)
+            raise
+
+    def cancel(self, block: str) -> BlockStatus:
+        resource = self._resources.cancel(self._resources.get(block))
+        return self._follow([resource], lambda _: None, _CANCEL_SECONDS)[0]
+
+    def delete(self, block: str) -> None:
+        self._resources.delete(self._resources.get(block))
+
+    def _cancel(self, names: list[str], on_status: OnStatus) -> None:
+        found = persistently(
+            lambda: [self._resources.cancel(each) for each in map(self._resources.find, names) if each]
+        )
+        self._follow(found, on_status, _CANCEL_SECONDS)
+
+    def _status(self, resource: Body) -> BlockStatus:
+        try:
+            return _believe(resource, self.reader.status(resource["metadata"]["name"]))
+        except NotFound:
+            return _believe(resource, None)
+
+    def _running(self, manifest: Manifest, paths: dict[str, str] | None = None) -> Body | None:
+        """The block's resource, if it is running. Refuses if that is with another spec, or with other files."""
+        resource = self._resources.find(manifest.name)
+        if resource is None or "deletionTimestamp" in resource["metadata"] or self._status(resource).ended:
+            return None
+        if not _has_spec(resource, manifest):
+            raise Refused(f"{manifest.name} is already running with another spec; wait for it, or cancel it")
+        if paths is not None and paths != paths_of(resource):
+            raise Refused(f"{manifest.name} is already running on other input files; wait for it, or cancel it")
+        return resource
+
+    def _follow(self, resources: list[Body], on_status: OnStatus, patience: float | None = None) -> list[BlockStatus]:
+        """Waits through any outage, since the blocks go on."""
+        statuses = [_believe(each, None) for each in resources]
+        since, first = time.monotonic(), True
+        while True:
+            for number, last in enumerate(statuses):
+                if first or not last.ended:
+                    statuses[number] = self._next(last)
+                    if first or statuses[number] != last:
+                        on_status(statuses[number])
+            if (live := next((status for status in statuses if not status.ended), None)) is None:
+                return statuses
+            if patience and time.monotonic() - since > patience:
+                raise Refused(f"{live.name} has been told to stop, and has not yet: {live.message or live.phase}")
+            first = False
+            time.sleep(POLL_SECONDS)
+
+    def _next(self, last: BlockStatus) -> BlockStatus:
+        try:
+            resource = self._resources.find(last.name)
+            if resource and resource["metadata"]["uid"] == last.uid:
+                return self._status(resource)
+        except Unreachable as outage:
+            return last.model_copy(update={"reason": "Unreachable", "message": str(outage)})
+        return last.model_copy(update={"phase": "Cancelled", "reason": "Deleted", "message": "it was deleted"})
+
+
+def _believe(resource: Body, told: BlockStatus | None) -> BlockStatus:
+    """The operator may still tell of an earlier run, or an earlier block of that name."""
+    metadata, shown = resource["metadata"], resource.get("status") or {}
+    unseen = BlockStatus(name=metadata["name"], uid=metadata["uid"], phase="Pending")
+    shown = shown if shown.get("uid") == unseen.uid or shown.get("reason") in _TROUBLES else {}
+    said = {key: shown[key] for key in ("reason", "message") if key in shown}
+    if said.get("reason") in _REFUSALS and shown.get("observedGeneration") == metadata["generation"]:
+        return unseen.model_copy(update=said | {"phase": "Failed", "run": shown.get("run", 0)})
+    if told is None or told.uid != unseen.uid or told.run < (resource["spec"].get("rerun") or {}).get("run", 1):
+        told = unseen.model_copy(update={"reason": "Waiting", "message": "waits for the operator to take it up"})
+    troubled = not told.ended and said.get("reason") in _TROUBLES
+    return told.model_copy(update={"notes": _notes(told, shown)} | (said if troubled else {}))
+
+
+def _notes(told: BlockStatus, shown: Body) -> list[str]:
+    """Only the resource has the notes on the installation. The one that it is cut short does not hold here."""
+    return list(dict.fromkeys(told.notes + [note for note in shown.get("notes", []) if "skerry status" not in note]))
+
+
+def _has_spec(resource: Body, manifest: Manifest) -> bool:
+    with suppress(Invalid):
+        specs = compile_block(manifest.name, resource["spec"]).spec, manifest.plan.spec
+        theirs, ours = (spec.model_dump(exclude=set(CONTROLS)) for spec in specs)
+        return theirs == ours
+    return False

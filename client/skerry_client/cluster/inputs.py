@@ -1,0 +1,37 @@
+"""Takes the local files that a block names to the cluster."""
+
+import os
+from pathlib import Path
+
+from skerry_buffer.buffer import IMPORTS
+from skerry_client import uploading
+from skerry_client.backend import OnTransfer, Request
+from skerry_client.cluster.operator_api import OperatorApi
+from skerry_client.manifests import follow, foresee_paths
+from skerry_operator.inspection import NotFound
+
+
+class Inputs:
+    """Each is stored under a digest of its content, so that no run's input is replaced under it."""
+
+    def __init__(self, request: Request, home: Path, on_transfer: OnTransfer) -> None:
+        self._contents: dict[str, uploading.Content] = {}
+        self._on_transfer = on_transfer
+        self.paths: dict[str, str] = {}
+        """Where each path leads, relative to the imports."""
+        for path in dict.fromkeys(foresee_paths(request.manifest.plan)[0]):
+            local = follow(path, request.typed)
+            source = Path(request.folder or "", os.path.expanduser(local))  # noqa: PTH111 - Path raises for "~odd"
+            if local == path and path in request.earlier:
+                self.paths[path] = request.earlier[path]
+            elif source.is_absolute() and source.exists():
+                content = uploading.measure(source, uploading.name_of(source), home, on_transfer)
+                self.paths[path] = f"by-content/{content.digest}/{content.name}"
+                self._contents[self.paths[path]] = content
+
+    def send(self, api: OperatorApi) -> None:
+        for destination, content in self._contents.items():
+            try:
+                api.listing(f"{IMPORTS}/{destination}")
+            except NotFound:
+                uploading.send(api, content, destination, self._on_transfer, overwrite=False)

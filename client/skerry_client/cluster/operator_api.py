@@ -1,0 +1,108 @@
+"""The operator's HTTP API, through the API server's proxy for services."""
+
+import base64
+import functools
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from skerry_client.backend import Unreachable
+from skerry_client.cluster.connection import Body, Connection, Query, explanation, is_passing, segment
+from skerry_model.events import AnyEvent
+from skerry_model.status import BlockStatus
+from skerry_operator.inspection import NotFound, Refused
+from skerry_operator.inspection.records import CatalogueEntry, Instance, Listing, Log, LogQuery, Logs, Receipt, Upload
+from skerry_operator.reports import TOKEN_HEADER
+
+T = TypeVar("T")
+
+_LABELS = "app.kubernetes.io/name=skerry,app.kubernetes.io/component=api"
+_CHECKSUM_SECONDS = 6 * 3600  # the operator says nothing while it reads a large upload
+
+
+class OperatorApi:
+    def __init__(self, connection: Connection, root: str, token: str) -> None:
+        self._connection, self._root, self._token = connection, root, token
+
+    @classmethod
+    def find(cls, connection: Connection) -> "OperatorApi":
+        def labelled(kind: str) -> Body:
+            found = connection.call("GET", connection.path("/api/v1", kind), query={"labelSelector": _LABELS})["items"]
+            if not found:
+                hint = "install its Helm chart there, or give --namespace"
+                raise Refused(f"Skerry is not installed in the namespace {connection.namespace!r}; {hint}")
+            first: Body = found[0]
+            return first
+
+        root = connection.path("/api/v1", "services", f"{labelled('services')['metadata']['name']}:http", "proxy")
+        return cls(connection, root, base64.b64decode(labelled("secrets")["data"]["token"]).decode())
+
+    def blocks(self) -> list[BlockStatus]:
+        return _read(list[BlockStatus], self._send("GET", "blocks"))
+
+    def status(self, block: str) -> BlockStatus:
+        return _read(BlockStatus, self._send("GET", f"blocks/{segment(block)}"))
+
+    def instances(self, block: str, stage: str | None) -> list[Instance]:
+        return _read(list[Instance], self._send("GET", f"blocks/{segment(block)}/instances", {"stage": stage}))
+
+    def events(self, block: str, start: int) -> list[AnyEvent]:
+        return _read(list[AnyEvent], self._send("GET", f"blocks/{segment(block)}/events", {"start": start}))
+
+    def logs(self, block: str, query: LogQuery) -> Logs:
+        return _read(Logs, self._send("GET", f"blocks/{segment(block)}/logs", query.model_dump()))
+
+    def read_log(self, log: Log, offset: int) -> bytes:
+        return self._send("GET", "log", log.model_dump() | {"offset": offset})
+
+    def products(self, block: str | None) -> list[CatalogueEntry]:
+        return _read(list[CatalogueEntry], self._send("GET", "products", {"block": block}))
+
+    def listing(self, path: str) -> Listing:
+        return _read(Listing, self._send("GET", "listing", {"path": path}))
+
+    def read_file(self, path: str, offset: int, length: int) -> bytes:
+        return self._send("GET", "file", {"path": path}, headers={"Range": f"bytes={offset}-{offset + length - 1}"})
+
+    def begin_upload(self, upload: Upload) -> Receipt:
+        record = upload.model_dump_json().encode()
+        return _read(Receipt, self._send("POST", "uploads", body=record, patience=_CHECKSUM_SECONDS))
+
+    def write_upload(self, id: str, number: int, size: int, offset: int, content: bytes) -> None:
+        self._send("PUT", f"uploads/{id}", {"file": number, "size": size, "offset": offset}, content)
+
+    def finish_upload(self, id: str) -> None:
+        self._send("POST", f"uploads/{id}/finish", patience=_CHECKSUM_SECONDS)
+
+    def _send(
+        self,
+        method: str,
+        route: str,
+        query: Query | None = None,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        patience: float = 60,
+    ) -> bytes:
+        headers = {TOKEN_HEADER: self._token, "Content-Type": "application/octet-stream", **(headers or {})}
+        response = self._connection.send(method, f"{self._root}/v1/{route}", query, body, headers, patience)
+        if response.status < 300:
+            return response.data
+        if response.status == 416:  # the file ends before the range
+            return b""
+        if is_passing(response):
+            where = f"see `kubectl get pods --namespace {self._connection.namespace}`"
+            raise Unreachable(f"the operator does not answer ({explanation(response)}); {where}")
+        if not response.data.startswith(b'{"error"'):
+            raise Refused(f"the cluster says: {explanation(response)}")
+        raise (NotFound if response.status == 404 else Refused)(explanation(response, "error"))
+
+
+@functools.cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _read(kind: type[T], content: bytes) -> T:
+    value: T = _adapter(kind).validate_json(content)  # type: ignore[arg-type]
+    return value

@@ -1,0 +1,76 @@
+"""Places boxes in rows, so that links run downward, cross little and run straight."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+
+_GAP = 22
+_SWEEPS = 12
+
+
+@dataclass(eq=False)
+class Cell:
+    """A box, or a place where a link passes a row. `x` is its middle."""
+
+    width: float = 0
+    height: float = 0
+    row: int = 0
+    x: float = 0
+    above: list["Tie"] = field(default_factory=list)
+    below: list["Tie"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Tie:
+    """The link to a neighbour is straight when the cell lies this far to the right of it."""
+
+    other: Cell
+    shift: float
+
+
+def tie(upper: Cell, lower: Cell, leaves_at: float = 0, enters_at: float = 0) -> None:
+    """Links cells of neighbouring rows, at points measured from their middles."""
+    upper.below.append(Tie(lower, enters_at - leaves_at))
+    lower.above.append(Tie(upper, leaves_at - enters_at))
+
+
+def arrange(cells: Iterable[Cell]) -> list[list[Cell]]:
+    """Sets each cell's `x`, with the left edge at 0, and returns the rows."""
+    rows: list[list[Cell]] = []
+    for cell in cells:
+        rows += [[] for _ in range(cell.row + 1 - len(rows))]
+        rows[cell.row].append(cell)
+    for row in rows:
+        _spread(row, dict.fromkeys(row, 0))
+    for sweep in range(2 * _SWEEPS):
+        ordering, downward = sweep < _SWEEPS, sweep % 2 == 0
+        for row in rows if downward else reversed(rows):
+            wishes = {}
+            for cell in row:
+                ties = (cell.above if downward else cell.below) if ordering else cell.above + cell.below
+                wishes[cell] = fmean(each.other.x + each.shift for each in ties) if ties else cell.x
+            if ordering:
+                row.sort(key=wishes.__getitem__)
+            _spread(row, wishes)
+    left = min(cell.x - cell.width / 2 for row in rows for cell in row)
+    for cell in (cell for row in rows for cell in row):
+        cell.x -= left
+    return rows
+
+
+def _spread(row: list[Cell], wishes: dict[Cell, float]) -> None:
+    """Puts the cells as near to their wishes as their order allows: those that would overlap move as one."""
+    offsets, edge = {}, 0.0
+    for cell in row:
+        offsets[cell], edge = edge + cell.width / 2, edge + cell.width + _GAP
+    packs: list[tuple[float, list[Cell]]] = []
+    for cell in row:
+        start, members = wishes[cell] - offsets[cell], [cell]
+        while packs and packs[-1][0] > start:
+            before, others = packs.pop()
+            start = (before * len(others) + start * len(members)) / (len(others) + len(members))
+            members = others + members
+        packs.append((start, members))
+    for start, members in packs:
+        for cell in members:
+            cell.x = start + offsets[cell]

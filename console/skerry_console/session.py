@@ -1,0 +1,68 @@
+"""What surrounds every command: its client, its signals, and its errors as messages and exit codes."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from skerry_client import Client
+    from skerry_model.status import BlockStatus
+
+FAILED, INVALID, CANCELLED = 1, 2, 130
+_ECHO_SECONDS = 1  # `timeout` and some terminals send each signal twice
+
+
+@contextmanager
+def session(cluster: bool, namespace: str | None, context: str | None, cpus: float | None = None) -> Iterator["Client"]:
+    _hear_signals()
+    try:
+        from skerry_client import Client, Invalid, Refused
+        from skerry_console.output import err
+    except KeyboardInterrupt:
+        raise typer.Exit(CANCELLED) from None
+
+    try:
+        with Client(cluster=cluster, namespace=namespace, context=context, cpus=cpus) as client:
+            yield client
+            sys.stdout.flush()
+    except Invalid as invalid:
+        err.say(str(invalid))
+        raise typer.Exit(INVALID) from None
+    except BrokenPipeError:  # Typer ends quietly, as `| head` expects
+        raise
+    except (Refused, OSError) as fault:
+        named = isinstance(fault, OSError) and fault.filename and f"{fault.filename}: {fault.strerror}"
+        err.say(f"skerry: {named or fault}")
+        raise typer.Exit(FAILED) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(CANCELLED) from None
+
+
+def exit_code(statuses: Sequence["BlockStatus"]) -> int:
+    """A cancelled block fails those that depend on it, so a cancellation counts first."""
+    phases = {status.phase for status in statuses}
+    return CANCELLED if "Cancelled" in phases else 0 if phases == {"Succeeded"} else FAILED
+
+
+def _hear_signals() -> None:
+    """The first Ctrl-C or SIGTERM lets the command end in order. A later one ends it at once."""
+    first: float | None = None
+
+    def interrupt(*_: object) -> None:
+        nonlocal first
+        if first is None:
+            first = time.monotonic()
+            raise KeyboardInterrupt
+        if time.monotonic() - first > _ECHO_SECONDS:
+            if sys.stderr.isatty():
+                os.write(2, b"\x1b[?25h\n")  # a live table hides the cursor
+            os._exit(CANCELLED)
+
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)

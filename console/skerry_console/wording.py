@@ -1,0 +1,140 @@
+"""Statuses, instances and events in words and rows."""
+
+import time
+from collections.abc import Iterator
+
+from skerry_console.output import Row
+from skerry_model import events
+from skerry_model.events import AnyEvent
+from skerry_model.status import LIVE, BlockStatus, StageStatus
+from skerry_model.units import format_seconds
+from skerry_operator.inspection.records import Instance
+
+STAGE_HEADER = ("STAGE", "PHASE", "DONE", "ATTEMPTS", "TIME", "DETAIL")
+BLOCK_HEADER = ("BLOCK", "PHASE", "DONE", "RUN", "STARTED", "TIME", "DETAIL")
+INSTANCE_HEADER = ("INSTANCE", "PHASE", "ATTEMPT", "MACHINE", "TIME", "DETAIL")
+
+
+def first_line(message: str) -> str:
+    return message.partition("\n")[0]
+
+
+def moment(at: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)) if at else ""
+
+
+def duration(start: float | None, end: float | None) -> str:
+    return format_seconds(round(max(0, (end or time.time()) - start), 1)) if start else ""
+
+
+def headline(status: BlockStatus) -> str:
+    run = f" (run {status.run})" if status.run > 1 else ""
+    took = duration(status.started_at, status.ended_at)
+    how = f" {'in' if status.phase == 'Succeeded' else 'after'} {took}" if status.ended and took else ""
+    count = f", {status.done}/{status.total} done" if status.total and not status.ended else ""
+    return f"{status.name}{run}: {status.phase}{how}{count}"
+
+
+def verdict(status: BlockStatus) -> Iterator[str]:
+    """Why the block is as it is, what it dropped, and where its products are."""
+    yield headline(status) + (f": {status.message}" if status.message else "")
+    for name, stage in status.stages.items():
+        yield from (f"  dropped {instance}: {first_line(why)}" for instance, why in stage.dropped.items())
+        if (more := stage.instances.get("Dropped", 0) - len(stage.dropped)) > 0:
+            yield f"  dropped {more} more of {name}"
+    yield from (f"  product {name}: {location}" for name, location in status.products.items())
+
+
+def done(stage: StageStatus) -> str:
+    total = sum(stage.instances.values())
+    waiting = sum(stage.instances.get(phase, 0) for phase in (*LIVE, "Cancelled"))
+    return f"{total - waiting}/{total}" if total > 1 else ""
+
+
+def reuse(stage: StageStatus) -> Iterator[str]:
+    if stage.reused:
+        yield f"{stage.reused} kept from an earlier run" if done(stage) else "kept from an earlier run"
+    if stage.rerun:
+        yield f"runs again, since {', or '.join(stage.rerun)}"
+
+
+def _detail(stage: StageStatus) -> str:
+    parts = [f"{stage.instances[phase]} {phase.lower()}" for phase in ("Failed", "Dropped") if phase in stage.instances]
+    parts = parts if done(stage) else []
+    if progress := stage.progress:
+        parts.append(f"{progress.done / progress.total:.0%}" if progress.total else f"{progress.done:g} done")
+    if stage.message and stage.reason != "Reused":
+        parts.append(first_line(stage.message))
+    return "; ".join([*parts, *reuse(stage)])
+
+
+def stage_rows(status: BlockStatus) -> list[Row]:
+    def depth(stage: StageStatus) -> int:
+        return 1 + depth(status.stages[stage.group]) if stage.group in status.stages and stage.group else 0
+
+    return [
+        (
+            "  " * depth(stage) + name,
+            stage.phase,
+            done(stage),
+            str(stage.attempts or ""),
+            duration(stage.started_at, stage.ended_at),
+            _detail(stage),
+        )
+        for name, stage in status.stages.items()
+    ]
+
+
+def block_row(status: BlockStatus) -> Row:
+    times = moment(status.started_at), duration(status.started_at, status.ended_at)
+    return (
+        status.name,
+        status.phase,
+        f"{status.done}/{status.total}",
+        str(status.run),
+        *times,
+        first_line(status.message),
+    )
+
+
+def instance_rows(instance: Instance) -> Iterator[Row]:
+    """A row for each launch, or one for the instance if it had none."""
+    if not instance.launches:
+        yield instance.id, instance.phase, "", "", "", first_line(instance.message)
+    for launch in instance.launches:
+        last = launch is instance.launches[-1]
+        yield (
+            instance.id,
+            instance.phase if last else "Failed" if launch.cause else "Succeeded",
+            f"{launch.attempt} {launch.hook or ''}",
+            ", ".join(dict.fromkeys(launch.machines)),
+            duration(launch.started_at, launch.ended_at),
+            f"{launch.cause}: {first_line(launch.message)}" if launch.cause else "",
+        )
+
+
+def event_row(event: AnyEvent) -> Row:
+    at = f"{moment(event.at)}.{int(event.at % 1 * 1000):03}"
+    return at, event.node or "(block)", event.event, first_line(_event_detail(event))
+
+
+def _event_detail(event: AnyEvent) -> str:
+    match event:
+        case events.Begun():
+            return f"run {event.submission.run}"
+        case events.DependencyMet():
+            return event.block
+        case events.Opened() if event.items is not None:
+            return f"{len(event.items)} items"
+        case events.Compared():
+            return "kept from an earlier run" if event.reused else event.why
+        case events.Launched():
+            hook = f"the {event.hook} hook of " if event.hook else ""
+            return f"{hook}attempt {event.attempt} on {', '.join(dict.fromkeys(event.machines))}"
+        case events.Exited():
+            return f"{event.exit.cause}: {event.exit.message}" if event.exit.cause else "exit code 0"
+        case events.Stopping() | events.Retrying() | events.Halted():
+            return event.message
+        case events.Ended():
+            return event.phase + (f": {event.message}" if event.message else "")
+    return ""
