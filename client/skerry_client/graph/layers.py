@@ -1,6 +1,7 @@
 """Places boxes in rows, so that links run downward, cross little and run straight."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -34,8 +35,8 @@ def tie(upper: Cell, lower: Cell, leaves_at: float = 0, enters_at: float = 0) ->
     lower.above.append(Tie(upper, leaves_at - enters_at))
 
 
-def arrange(cells: Iterable[Cell]) -> list[list[Cell]]:
-    """Sets each cell's `x`, with the left edge at 0, and returns the rows."""
+def arrange(cells: Iterable[Cell], chains: Sequence[list[Cell]]) -> list[list[Cell]]:
+    """Sets each cell's `x`, with the left edge at 0, and returns the rows. A chain is the cells of one link."""
     rows: list[list[Cell]] = []
     for cell in cells:
         rows += [[] for _ in range(cell.row + 1 - len(rows))]
@@ -52,10 +53,35 @@ def arrange(cells: Iterable[Cell]) -> list[list[Cell]]:
             if ordering:
                 row.sort(key=wishes.__getitem__)
             _spread(row, wishes)
+    for chain in [*chains, *reversed(chains), *chains]:
+        _straighten(chain, rows)
     left = min(cell.x - cell.width / 2 for row in rows for cell in row)
     for cell in (cell for row in rows for cell in row):
         cell.x -= left
     return rows
+
+
+def _straighten(chain: list[Cell], rows: list[list[Cell]]) -> None:
+    """From the bottom up, lines up as many of the cells as their neighbours leave room for."""
+    remaining = list(chain)
+    while remaining:
+        run, (low, high) = [], (-math.inf, math.inf)
+        while remaining:
+            least, most = _leeway(remaining[-1], rows[remaining[-1].row])
+            if run and max(low, least) > min(high, most):
+                break
+            low, high = max(low, least), min(high, most)
+            run.append(remaining.pop())
+        toward = (run[0].below or run[-1].above)[0]
+        for cell in run:
+            cell.x = min(max(toward.other.x + toward.shift, low), high)
+
+
+def _leeway(cell: Cell, row: list[Cell]) -> tuple[float, float]:
+    place, reach = row.index(cell), cell.width / 2 + _GAP - 1e-6
+    least = row[place - 1].x + row[place - 1].width / 2 + reach if place else -math.inf
+    most = row[place + 1].x - row[place + 1].width / 2 - reach if place + 1 < len(row) else math.inf
+    return least, most
 
 
 def _spread(row: list[Cell], wishes: dict[Cell, float]) -> None:

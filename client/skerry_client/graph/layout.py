@@ -16,7 +16,7 @@ Point = tuple[float, float]
 
 LINE = 15
 PADDING = 14
-_ROW_GAP = 20
+_ROW_GAP = 24
 
 
 @dataclass
@@ -86,7 +86,7 @@ class _Placer:
     def layout(self) -> Layout:
         for group in [None, *(node.id for node in self._graph.nodes)]:
             self._turn_cycles(group)
-        width, height = self._measure(None, (0, 0))
+        width, height = self._measure(None, (0, PADDING))
         self._place(None, 0, 0)
         for route in self._routes:
             route.points.sort(key=lambda point: point[1])
@@ -142,7 +142,7 @@ class _Placer:
         last = max(cell.row for cell in cells) + 1
         for strand in self._strands[group]:
             cells += self._string(strand, last)
-        rows = arrange([*cells, Cell(row=last)] if group else cells)
+        rows = arrange([*cells, Cell(row=last)] if group else cells, [each.cells for each in self._strands[group]])
 
         # The title has the top left corner to itself, so ports and all else move aside where they must.
         ports = [cell.x for cell in rows[0]]

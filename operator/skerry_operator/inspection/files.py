@@ -4,8 +4,8 @@ import errno
 import os
 import stat
 from contextlib import ExitStack
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
 
 from skerry_buffer import Buffer
 from skerry_buffer.buffer import IMPORTS, PRODUCTS
@@ -19,7 +19,7 @@ class Files:
     def __init__(self, buffer: Buffer) -> None:
         self._buffer = buffer
 
-    def open(self, path: str) -> BinaryIO:
+    def open(self, path: str) -> BufferedReader:
         return open_file(self._buffer, self._shared(path))
 
     def read(self, path: str, offset: int, length: int) -> bytes:
@@ -56,7 +56,7 @@ def read_part(buffer: Buffer, path: str, offset: int, length: int) -> bytes:
         return file.read(length)
 
 
-def open_file(buffer: Buffer, path: str) -> BinaryIO:
+def open_file(buffer: Buffer, path: str) -> BufferedReader:
     descriptor = _reach(buffer, path)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)

@@ -87,7 +87,7 @@ class Uploads:
 
         def checksum(name: str) -> str:
             with self._files.open(str(path.parent / name)) as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                return hashlib.file_digest(file, "sha256").hexdigest()
 
         wanted = Listing(files={file.path: file.size for file in upload.files}, folders=sorted(upload.folders))
         if found == wanted and all(checksum(file.path) == file.sha256 for file in upload.files):
