@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from skerry_buffer.buffer import BufferFault
 from skerry_buffer.files import is_folder
@@ -11,21 +11,24 @@ from skerry_buffer.files import is_folder
 
 def expand(pattern: str, folders: Mapping[str, Path]) -> list[str]:
     """The paths that match, in numeric order. `folders` gives what stands behind each `in/NAME` and `out/NAME`."""
-    side, name, *rest = pattern.split("/")
+    side, *parts = PurePosixPath(pattern).parts
+    name, *rest = parts or ["*"]
+    rest = [name, *rest] if name == "**" else rest
     matches = {
         match
         for seen_as, folder in folders.items()
         if fnmatch.fnmatchcase(seen_as, f"{side}/{name}")
-        for match in _matches(folder, seen_as, [part for part in rest if part])
+        for match, path in _matches(folder, seen_as, rest)
+        if is_folder(path) or not pattern.endswith("/")
     }
     if not matches:
         raise BufferFault(f"nothing matches the glob {pattern}")
     return sorted(matches, key=_numeric)
 
 
-def _matches(path: Path, seen_as: str, parts: list[str]) -> Iterator[str]:
+def _matches(path: Path, seen_as: str, parts: list[str]) -> Iterator[tuple[str, Path]]:
     if not parts:
-        yield seen_as
+        yield seen_as, path
     elif is_folder(path):  # never through a link, which the operator would resolve otherwise than the engine
         part, *rest = parts
         if part == "**":

@@ -36,7 +36,7 @@ def find(buffer: Buffer, path: str, folder: str | None) -> Path:
 
 
 def _check_is_shared(buffer: Buffer, source: Path) -> None:
-    if not any(source.resolve().is_relative_to(buffer.root / top) for top in (IMPORTS, PRODUCTS)):
+    if not any(Path(os.path.realpath(source)).is_relative_to(buffer.root / top) for top in (IMPORTS, PRODUCTS)):
         raise BufferFault(f"{source.name} lies outside the buffer's {IMPORTS}/ folder, where a cluster looks for paths")
 
 
@@ -58,12 +58,15 @@ class Intake:
         return self._digest.hexdigest()
 
     def _bring(self, source: Path, target: Path, inside: tuple[Path, ...]) -> None:
-        real = source.resolve(strict=True)
+        if not source.exists():
+            raise BufferFault(f"the link {source} leads nowhere; mend or remove it")
+        real = source.resolve()
         if self.buffer.mounted:
             _check_is_shared(self.buffer, source)
         elif real == self.buffer.root.parent:  # Skerry's own folder, in a project that is its own input
             return
-        self._digest.update(os.fsencode(source.name) + b"\0" + bytes([len(inside) % 256]))
+        size = "folder" if real.is_dir() else real.stat().st_size
+        self._digest.update(os.fsencode(f"{len(inside)} {size} {source.name}\0"))
         if real.is_dir():
             if real in inside:
                 raise BufferFault(f"the link {source} leads to a folder that holds it")
@@ -73,7 +76,7 @@ class Intake:
         elif not real.is_file():
             raise BufferFault(f"{source} is neither a file nor a folder")
         elif self.buffer.mounted and _second_name(real, target):
-            self._digest.update(f"{real.stat().st_size} {real.stat().st_mtime_ns}".encode())
+            self._digest.update(f"{real.stat().st_mtime_ns}\0".encode())
         else:
             self._copy(real, target)
 

@@ -38,13 +38,21 @@ class Island:
                 raise BufferFault(
                     f"the data for its input {name!r} is gone from the buffer; rerun the block to remake it"
                 )
-            select = self.config.selects.get(name)
-            if select is None or is_folder(self.buffer.root / folder / select):
-                found[name] = folder if select is None else f"{folder}/{select}"
-            elif name not in self.config.optional:
-                there = sorted(each.name for each in (self.buffer.root / folder).iterdir() if is_folder(each))
-                raise BufferFault(f"its input {name!r} has no subfolder {select!r} to select; it has {there[:10]}")
+            if (select := self.config.selects.get(name)) is None:
+                found[name] = folder
+            elif self._can_select(name, self.buffer.root / folder / select):
+                found[name] = f"{folder}/{select}"
         return found
+
+    def _can_select(self, name: str, path: Path) -> bool:
+        if not os.path.lexists(path):
+            if name in self.config.optional:
+                return False
+            there = sorted(each.name for each in path.parent.iterdir() if is_folder(each))
+            raise BufferFault(f"its input {name!r} has no subfolder {path.name!r} to select; it has {there[:10]}")
+        if fault := _stray_link(path, path) if is_folder(path) else "is a file or a link, and select takes a folder":
+            raise BufferFault(f"{path.name!r} of its input {name!r} {fault}")
+        return True
 
     def mounts(self, inputs: Mapping[str, str]) -> list[Mount]:
         read_only = [Mount(f"in/{name}", folder) for name, folder in inputs.items()]
@@ -111,7 +119,7 @@ class Island:
             fault = None if is_folder(folder) else "is no longer a folder"
             if fault is None:
                 folder.chmod(folder.stat().st_mode | 0o700)
-                fault = _stray_link(folder, 0) if folder.parent != self.path else None
+                fault = _stray_link(folder, folder) if folder.parent != self.path else None
             if fault:
                 faults.append(f"{folder.relative_to(self.path)} {fault}")
                 self.buffer.discard(folder)
@@ -126,15 +134,15 @@ def _depth(value: JsonValue) -> int:
     return 0
 
 
-def _stray_link(folder: Path, depth: int) -> str | None:
+def _stray_link(top: Path, folder: Path) -> str | None:
+    """A link that would lead elsewhere once the top folder is renamed or mounted."""
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_symlink():
                 target = Path(os.path.normpath(Path(entry).readlink()))
-                if target.is_absolute() or target.parts.count("..") > depth:
-                    return (
-                        f"holds the link {entry.name} to {target}, which would not be published with it; copy the data"
-                    )
-            elif entry.is_dir() and (fault := _stray_link(Path(entry), depth + 1)):
+                climbs_out = target.is_absolute() or target.parts.count("..") > len(folder.parts) - len(top.parts)
+                if climbs_out or not Path(os.path.realpath(entry)).is_relative_to(os.path.realpath(top)):
+                    return f"holds the link {entry.name} to {target}, which would not go with it; copy the data"
+            elif entry.is_dir() and (fault := _stray_link(top, Path(entry))):
                 return fault
     return None

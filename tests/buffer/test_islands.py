@@ -1,0 +1,142 @@
+import os
+
+import pytest
+
+from skerry_buffer import BufferFault
+from skerry_buffer.islands import Island, Mount
+from skerry_model.engine import OUTCOME_FILE, IslandConfig
+from tests.buffer.trees import contents, write
+
+DATA = {"0/a": "first", "1/a": "second"}
+
+
+def laid(buffer, **config):
+    write(buffer.root / "data", DATA)
+    island = Island(buffer, IslandConfig(**{"path": "island", "inputs": {"i": "data"}, "outputs": ["o"]} | config))
+    island.lay(island.inputs(), fresh=True)
+    return island
+
+
+def test_on_a_laptop_an_input_is_a_read_only_view_and_no_copy(buffer):
+    path = laid(buffer).path
+    assert contents(path / "in/i") == DATA
+    assert (path / "in/i/0/a").samefile(buffer.root / "data/0/a")
+    assert not any(each.stat().st_mode & 0o222 for each in [path / "in", *(path / "in").rglob("*")])
+    assert list((path / "out/o").iterdir()) == list((path / "scratch").iterdir()) == []
+
+
+def test_in_a_pod_an_input_is_one_mount(cluster_buffer):
+    island = laid(cluster_buffer, selects={"i": "1"}, writable={"destination": "products/p"})
+    assert island.mounts(island.inputs()) == [Mount("in/i", "data/1"), Mount("destination", "products/p", True)]
+    assert list((island.path / "in/i").iterdir()) == []
+    assert (cluster_buffer.root / "products/p").is_dir()
+
+
+def test_a_missing_subfolder_is_a_fault_unless_optional(buffer):
+    with pytest.raises(BufferFault, match=r"no subfolder '2' to select; it has \['0', '1'\]"):
+        laid(buffer, selects={"i": "2"})
+    assert laid(buffer, selects={"i": "2"}, optional=["i"]).inputs() == {}
+
+
+def test_an_input_that_is_gone_is_a_fault_even_if_optional(buffer):
+    with pytest.raises(BufferFault, match="its input 'i' is gone from the buffer"):
+        laid(buffer, inputs={"i": "gone"}, optional=["i"])
+
+
+@pytest.mark.parametrize("make", [lambda at: at.symlink_to("0"), lambda at: at.write_text("")], ids=["link", "file"])
+def test_selecting_what_is_no_folder_is_never_taken_for_absence(buffer, make):
+    make(write(buffer.root / "data", DATA) / "best")
+    with pytest.raises(BufferFault, match="'best' of its input 'i' is a file or a link"):
+        laid(buffer, selects={"i": "best"}, optional=["i"])
+
+
+def test_a_subfolder_whose_links_lead_out_of_it_cannot_be_selected(buffer):
+    (write(buffer.root / "data", DATA) / "1/shared").symlink_to("../0/a")
+    with pytest.raises(BufferFault, match=r"holds the link shared to \.\./0/a"):
+        laid(buffer, selects={"i": "1"})
+
+
+def test_a_copy_can_be_edited_without_touching_its_original(buffer):
+    laid(buffer, path="reader")  # which takes the right to write from the files
+    island = Island(buffer, IslandConfig(path="p", inputs={"i": "data"}, outputs=["o"], copies={"o": "i"}))
+    island.lay(island.inputs(), fresh=True)
+    assert (island.path / "out/o/0/a").stat().st_mode & 0o200
+    (island.path / "out/o/0/a").write_text("edited")
+    assert contents(buffer.root / "data") == DATA
+
+
+def test_an_island_shared_with_a_hook_keeps_only_its_outputs(buffer):
+    island = laid(buffer)
+    write(island.path, {"out/o/seed": "kept", "scratch/junk": "", "result.json": "1", OUTCOME_FILE: "{}"})
+    island.lay(island.inputs(), fresh=False)
+    assert contents(island.path) == {"out/o/seed": "kept", "in/i/0/a": "first", "in/i/1/a": "second"}
+
+
+def test_links_inside_an_output_are_published(buffer):
+    island = laid(buffer)
+    (write(island.path / "out/o", DATA) / "1/other").symlink_to("../0/a")
+    island.seal()
+    buffer.move("island/out/o", "published")
+    assert (buffer.root / "published/1/other").read_text() == "first"
+
+
+@pytest.mark.parametrize(
+    "links",
+    [{"l": "/etc/hostname"}, {"l": "../../in/i"}, {"0/l": "../../o/1"}, {"0/up": "..", "l": "0/up/../../in/i"}],
+    ids=["absolute", "to an input", "out and back", "through another link"],
+)
+def test_an_output_whose_link_would_break_is_refused_and_emptied(buffer, links):
+    island = laid(buffer)
+    for name, target in links.items():
+        (write(island.path / "out/o", DATA) / name).symlink_to(target)
+    with pytest.raises(BufferFault, match="its output out/o holds the link l to"):
+        island.seal()
+    assert list((island.path / "out/o").iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["out", "out/o"])
+def test_an_output_replaced_by_a_link_is_refused(buffer, name):
+    island = laid(buffer)
+    buffer.discard(island.path / name)
+    (island.path / name).symlink_to(buffer.root / "data")
+    with pytest.raises(BufferFault, match=f"its output {name} is no longer a folder"):
+        island.seal()
+    assert contents(buffer.root / "data") == DATA
+
+
+@pytest.mark.parametrize(
+    ("content", "result"), [(None, None), (b'{"a": 1.5}\n', {"a": 1.5}), ('"é"'.encode("utf-8-sig"), "é")]
+)
+def test_a_result(buffer, content, result):
+    island = laid(buffer)
+    if content:
+        (island.path / "result.json").write_bytes(content)
+    assert island.result() == result
+
+
+@pytest.mark.parametrize(
+    ("make", "fault"),
+    [
+        (lambda at: at.write_text("{'a': 1}"), "line 1 column 2"),
+        (lambda at: at.write_text("NaN"), "not JSON compliant"),
+        (lambda at: at.write_text('"\\ud800"'), "surrogates"),
+        (lambda at: at.write_text("1" + " " * 65536), "over the limit of 64 KiB"),
+        (lambda at: at.write_text("[" * 60 + "]" * 60), "nested over 50 deep"),
+        (lambda at: at.write_text("[" * 30000 + "]" * 30000), "cannot be used"),
+        (lambda at: at.symlink_to("in/i/0/a"), "must be a regular file"),
+        (os.mkfifo, "must be a regular file"),
+    ],
+)
+def test_a_result_that_cannot_be_used(buffer, make, fault):
+    island = laid(buffer)
+    make(island.path / "result.json")
+    with pytest.raises(BufferFault, match=fault):
+        island.result()
+
+
+def test_an_outcome_counts_only_if_it_is_whole(buffer):
+    island = laid(buffer)
+    write(island.path, {OUTCOME_FILE: '{"exitCode": 3'})
+    assert island.outcome() is None
+    write(island.path, {OUTCOME_FILE: '{"exitCode": 3}'})
+    assert island.outcome().exit_code == 3
