@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
-from skerry_model.expression import TYPE_NAMES, Expression, ExpressionError, as_text, compile_expression, split_text
+from skerry_model import limits
+from skerry_model.expression import TYPE_NAMES, Expression, ExpressionError, as_text, bare_expression, split_text
 from skerry_model.plan import Formula, Link, Step, Surroundings, Variable, common_group
-from skerry_model.problems import FieldPath, Problem, suggest
+from skerry_model.problems import FieldPath, Invalid, Problem, suggest
 
 T = TypeVar("T")
 _STAGE_FIELDS = ("result", "phase", "previous")
@@ -26,6 +27,8 @@ class Names:
     stages: dict[str, Step] = field(default_factory=dict)
     parameters: dict[str, Callable[[Binder], Formula[JsonValue]]] = field(default_factory=dict)
     parameters_read: set[str] = field(default_factory=set)
+    expressions: int = 0
+    """Of the block: how many were bound. Arguments handed from template to template multiply."""
 
     def chain(self) -> list[Names]:
         return [self, *(self.outer.chain() if self.outer else [])]
@@ -70,9 +73,9 @@ class Binder:
 
     def bare(self, value: JsonValue, convert: Callable[[JsonValue], T]) -> Formula[T]:
         """A value that, if it is text, is an expression even without `${{ … }}`."""
-        if not isinstance(value, str) or value.lstrip().startswith("${{"):
-            return self.value(value.strip() if isinstance(value, str) else value, convert)
-        return self._checked(lambda: self._bind(compile_expression(value)), value, convert)
+        if not isinstance(value, str):
+            return self.value(value, convert)
+        return self._checked(lambda: self._bind(bare_expression(value)), value, convert)
 
     def _checked(
         self, bind: Callable[[], Formula[JsonValue]], source: str, convert: Callable[[JsonValue], T]
@@ -116,6 +119,11 @@ class Binder:
         return combine(lambda around: "".join(as_text(part.evaluate(around)) for part in parts), parts)
 
     def _bind(self, expression: Expression) -> Formula[JsonValue]:
+        block = self.names.chain()[-1]
+        block.expressions += 1
+        if block.expressions > limits.EXPRESSIONS:
+            fault = f"with its templates expanded, a block may hold at most {limits.EXPRESSIONS:,} expressions"
+            raise Invalid([Problem(self.path, fault)])
         variables: dict[str, Any] = {}
         try:
             for read in sorted(expression.syntax.reads):

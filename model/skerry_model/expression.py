@@ -69,9 +69,7 @@ class Expression:
         try:
             self._program = _environment(longest_range, extended).compile(self.source, disable_check=True)
         except RuntimeError as error:
-            raise ExpressionError(
-                self.source, re.sub(r"^.*?<input>:-?\d+:\d+: ", "", str(error).split("\n")[0])
-            ) from None
+            raise ExpressionError(self.source, _explain(str(error).split("\n")[0])) from None
 
     def evaluate(self, variables: Mapping[str, JsonValue]) -> JsonValue:
         if self.syntax.builds_lists and _longest(dict(variables)) > limits.MAPPED_ITEMS:
@@ -79,14 +77,18 @@ class Expression:
         try:
             value = self._program.eval(data=variables)
             if value.type().name() == "ERROR":
-                raise ValueError(_explain(value.plain_value()))
+                raise ValueError(value.plain_value())
             return _as_json(value.plain_value())
         except (RuntimeError, ValueError) as error:
-            raise ExpressionError(self.source, str(error)) from None
+            raise ExpressionError(self.source, _explain(str(error))) from None
 
 
 def _explain(fault: str) -> str:
-    fault = re.sub(r"^[A-Z_]+: ", "", fault)
+    fault = re.sub(r"^.*?<input>:-?\d+:\d+: |^[A-Z_]+: | \[[A-Z_]+\]$", "", fault)
+    if "Iteration budget exceeded" in fault:
+        return "all, exists, map and filter may visit fewer than 10,000 elements in one expression"
+    if "recursion limit exceeded" in fault:
+        return "it is nested, or chained, over 32 deep"
     if overload := re.match(r"No matching overloads found : (.*?)\((.*)\)", fault):
         mixed = "int64" in overload[2] and "double" in overload[2]
         hint = "; convert the whole number with double()" if mixed else ""
@@ -117,6 +119,14 @@ def as_text(value: JsonValue) -> str:
 
 
 compile_expression = functools.lru_cache(maxsize=1024)(Expression)
+
+
+def bare_expression(text: str) -> Expression:
+    """An expression that needs no `${{ … }}`, but may have one around the whole of it."""
+    first, *rest = split_text(text.strip()) if text.lstrip().startswith("${{") else [text]
+    if rest:
+        raise ExpressionError(text, "this gives text; write it as one expression, without ${{ … }}")
+    return compile_expression(first) if isinstance(first, str) else first
 
 
 def split_text(text: str) -> list[str | Expression]:

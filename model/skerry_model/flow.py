@@ -120,6 +120,9 @@ def supervise(step: Step, written: Supervision, binder: Binder) -> None:
     step.supervision = step.supervision.model_copy(update=settings | {"rules": written.rules + step.supervision.rules})
     if written.strategy == "allForOne" and step.kind == "task" and step.is_outermost:
         binder.at("strategy").complain("allForOne restarts stages together, so write it on a group, forEach or block")
+    for name, hook in (("beforeRestart", written.before_restart), ("afterRestart", written.after_restart)):
+        if any("${{" in argument or "\0" in argument for argument in hook or ()):
+            binder.at(name).complain(f"{name} takes plain text, with no expression or NUL; pass values in `env`")
     for index, rule in enumerate(written.rules):
         at_rule = binder.at("rules", index)
         if rule.action == "resume" and {"Lost", "Preempted", "CannotStart"} & set(rule.causes):

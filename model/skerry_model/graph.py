@@ -10,6 +10,7 @@ from skerry_model.problems import Problem
 from skerry_model.spec import BlockSpec
 
 Moment = tuple[str, Step | Circle]
+_TOLD = 20  # cycles, and links of each
 
 
 def find_circles(root: Step, spec: BlockSpec) -> Iterator[Problem]:
@@ -55,7 +56,7 @@ def check_cycles(root: Step) -> Iterator[Problem]:
         if step.circle:  # none of a circle's members ends before all have started
             before["start", step.circle]["start", step] = before["end", step]["start", step.circle] = None
         before["start", step] |= {("end", link.anchor): link for link in step.links if link.previous_of is None}
-    while True:
+    for _ in range(_TOLD):
         try:
             TopologicalSorter(before).prepare()
             return
@@ -63,8 +64,11 @@ def check_cycles(root: Step) -> Iterator[Problem]:
             cycle: list[Moment] = error.args[1]
         edges = [(a, b, link) for a, b in pairwise(cycle) if (link := before[b][a])]
         waits = "; ".join(
-            f"{b[1].stage} waits for {link.anchor.stage}" for _, b, link in edges if isinstance(b[1], Step)
+            f"{b[1].stage} waits for {link.anchor.stage}"
+            for _, b, link in edges[::-1][:_TOLD]
+            if isinstance(b[1], Step)
         )
+        waits += f"; and {len(edges) - _TOLD:,} more" if len(edges) > _TOLD else ""
         if circle := next((owner for _, owner in cycle if isinstance(owner, Circle)), None):
             names = " and ".join(member.stage for member in circle.members)
             fault = f"deadlock: {names} are joined by queues and start together, but {waits} to end; remove that link"

@@ -75,7 +75,8 @@ def _typed(name: str, value: JsonValue, default: JsonValue) -> JsonValue:
         return value
     if isinstance(default, str) or not value:
         return str(value)
-    return next((document.value for document in read_documents(value.encode(), f"-p {name}")), str(value))
+    documents = read_documents(value.encode(errors="surrogatepass"), f"-p {name}")
+    return next((document.value for document in documents), str(value))
 
 
 def _blocks(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:

@@ -34,6 +34,8 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
     program = task.program
     if found := stage.get("command", task):
         program.command = [_argument(each, found[1].at(index)) for index, each in enumerate(found[0])]
+        if found[0][0] == "":
+            found[1].complain("a command starts with its program's name, which cannot be empty")
         if found := stage.get("with_", task):
             found[1].complain("`with` is for a python function or a template; give a command its arguments in the list")
     if found := stage.get("python", task):

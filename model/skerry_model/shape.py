@@ -1,6 +1,8 @@
 """Reads a spec into its model, and says in plain words what does not fit."""
 
 import copy
+import json
+import re
 from typing import Any, get_args
 
 from pydantic import BaseModel, JsonValue, ValidationError
@@ -9,6 +11,7 @@ from pydantic_core import ErrorDetails
 from skerry_model.problems import FieldPath, Invalid, Problem, suggest
 from skerry_model.spec import NAME_PATTERN, OBJECT_NAME_PATTERN, BlockSpec
 
+_PRUNINGS = 4  # a field, then what cannot do without it
 _EXPECTED = {
     "string_type": "text (quote it)",
     "int_type": "a whole number",
@@ -26,18 +29,20 @@ PATTERN_RULES = {
 
 def read_spec(raw: JsonValue) -> tuple[BlockSpec, list[Problem]]:
     """The spec, and its problems. Fields at fault are left out, so that the rest can still be checked."""
-    try:
-        return BlockSpec.model_validate(raw), []
-    except ValidationError as error:
-        faults = {_path(raw, fault): fault for fault in reversed(error.errors())}
-    problems = [Problem(("spec", *path), _explain(path, fault)) for path, fault in reversed(faults.items())]
-    rest = copy.deepcopy(raw)
-    for path in faults:
-        _remove(rest, path)
-    try:
-        return BlockSpec.model_validate(rest), problems
-    except ValidationError:
-        raise Invalid(problems) from None
+    if broken := re.search(".{0,20}[\ud800-\udfff]", json.dumps(raw, ensure_ascii=False)):
+        raise Invalid([Problem(("spec",), f"the text at {broken[0]!a} is not valid Unicode; give it as UTF-8")])
+    problems: list[Problem] = []
+    for _ in range(_PRUNINGS):
+        try:
+            return BlockSpec.model_validate(raw), problems
+        except ValidationError as error:
+            faults = {_path(raw, fault): fault for fault in reversed(error.errors())}
+        # What is missing after the first round was taken out here.
+        problems = problems or [Problem(("spec", *at), _explain(at, fault)) for at, fault in reversed(faults.items())]
+        raw = copy.deepcopy(raw)
+        for path in faults:
+            _prune(raw, path)
+    raise Invalid(problems)
 
 
 def _path(raw: Any, fault: ErrorDetails) -> FieldPath:
@@ -53,11 +58,20 @@ def _path(raw: Any, fault: ErrorDetails) -> FieldPath:
     return path
 
 
-def _remove(raw: Any, path: FieldPath) -> None:
-    for part in path[:-1]:
-        raw = raw.get(part, {}) if isinstance(raw, dict) else raw[part]
-    if path and isinstance(raw, dict):
-        raw.pop(path[-1], None)
+def _prune(raw: Any, path: FieldPath) -> None:
+    """Takes out the nearest field that holds the fault. A stage keeps its place, so that others keep their paths."""
+    trail = []
+    for part in path:
+        if isinstance(raw, dict) and part not in raw:  # gone with another fault
+            return
+        trail.append((raw, part))
+        raw = raw[part]
+    if path[-2:-1] == ("stages",) and isinstance(path[-1], int):
+        name = "-".join(["stage", *(str(part) for part in path if isinstance(part, int))])
+        trail[-1][0][path[-1]] = (raw if isinstance(raw, dict) else {}) | {"name": name}
+    elif fields := [(holder, part) for holder, part in trail if isinstance(holder, dict)]:
+        holder, part = fields[-1]
+        del holder[part]
 
 
 def _explain(path: FieldPath, fault: ErrorDetails) -> str:

@@ -110,6 +110,8 @@ class Layout:
             fault = f"the template {used!r} uses itself" if used in using else missing
             self.problems.append(Problem((*layer.path, "use"), fault))
             return None
+        if len(using) >= limits.TEMPLATE_DEPTH:
+            raise Invalid([Problem(layer.path, f"templates may be nested at most {limits.TEMPLATE_DEPTH} deep")])
         template = self.spec.templates[used]
         names = Names(layer.names, f"{stage}.")
         names.parameters = {name: _fixed(value) for name, value in template.parameters.items()}
