@@ -178,6 +178,8 @@ class Stopping(Event):
     message: str
     not_before: float = 0
     """For a restart: when the stage that caused it starts again."""
+    rejoin: bool = False
+    """Its topics are given up, and it needs fresh ones."""
 
 
 class Exited(Event):

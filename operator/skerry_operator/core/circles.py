@@ -1,5 +1,7 @@
 """Tasks joined by queues: they start together, and none's success counts until every publisher's does."""
 
+from itertools import takewhile
+
 from skerry_model import events
 from skerry_model.engine import QueueLink, Share
 from skerry_operator.core.effects import DropTopics, EndStreams
@@ -30,9 +32,7 @@ def members_of(meeting: Meeting) -> tuple[list[Node], list[Node]]:
 def advance_circle(turn: Turn, meeting: Meeting) -> None:
     fired, others = members_of(meeting)
     live = [task for task in fired if not task.ended]
-    if broken := next(
-        (node for node in fired + others if node.phase in ("Failed", "Cancelled") and publishes(node)), None
-    ):
+    if broken := next((node for node in fired + others if _breaks(meeting, node)), None):
         turn.withdraw(meeting.ticket)
         for task in live:
             halted = any(scope.verdict for scope in [task, *task.ancestors()])
@@ -48,8 +48,16 @@ def advance_circle(turn: Turn, meeting: Meeting) -> None:
             turn.effects.append(DropTopics(turn.state.names.circle_topics(meeting.circle.number, meeting.home.id)))
 
 
+def _breaks(meeting: Meeting, member: Node) -> bool:
+    """Whether it is a publisher that left its messages incomplete. One in a group that is dropped counts as dropped."""
+    if member.phase not in ("Failed", "Cancelled") or not publishes(member):
+        return False
+    around = takewhile(lambda scope: scope is not meeting.home, member.ancestors())
+    return not any("Dropped" in (scope.verdict, scope.phase) for scope in around)
+
+
 def _gather(turn: Turn, meeting: Meeting, live: list[Node], missing: list[Node]) -> None:
-    ready = [task for task in live if is_ready(turn, task) and not task.hooks]
+    ready = dict.fromkeys(task for task in live if is_ready(turn, task) and not task.hooks)
     if late := next(iter(missing + [task for task in live if task not in ready]), None):
         turn.withdraw(meeting.ticket)
         for task in ready:
@@ -64,7 +72,7 @@ def _see_through(turn: Turn, fired: list[Node], live: list[Node]) -> None:
     publishers = [task for task in fired if publishes(task)]
     for task in publishers:
         # The runtime ends the streams of a function that returns. Nothing else can be relied on to.
-        unended = task.phase in ("Dropped", "Skipped") or (_has_won(task) and not _returned(task))
+        unended = (task.ended and task.phase != "Succeeded") or (_has_won(task) and not _returned(task))
         if unended:
             _end_streams(turn, task)
     awaited = next((task for task in publishers if not task.ended and not _has_won(task)), None)

@@ -18,6 +18,8 @@ from skerry_operator.core.state import Node
 from skerry_operator.core.tasks import advance_task
 from skerry_operator.core.turn import Meeting, Turn
 
+_REPEATED = effects.Chore | effects.Catalogue | effects.Clear
+
 
 def recover(commits: Sequence[Sequence[AnyEvent]], now: float) -> Turn:
     """Folds a block's commits, and takes up where they end. The first holds just a beginning or a snapshot."""
@@ -25,7 +27,7 @@ def recover(commits: Sequence[Sequence[AnyEvent]], now: float) -> Turn:
     state = replay(event for commit in commits[:-1] or commits for event in commit)
     turn = Turn(state)
     for event in last:
-        turn.effects += [each for each in enact(state, event)[1] if isinstance(each, effects.Chore | effects.Catalogue)]
+        turn.effects += [each for each in enact(state, event)[1] if isinstance(each, _REPEATED)]
     for node in state.nodes.values():
         if node.flight:
             turn.effects.append(effects.Occupy(engine_of(node, node.flight.hook), node.flight.machines))
@@ -105,7 +107,7 @@ def _admit(turn: Turn, grant: observations.Admitted) -> None:
         flying = {name for name in grant.machines if name in turn.state.nodes and turn.state.nodes[name].flight}
         turn.effects += [effects.Vacate(name) for name in grant.machines if name not in flying]
         return
-    del turn.requests[grant.ticket]
+    turn.withdraw(grant.ticket)  # it may have been asked for again since this grant, and must not get room twice
     tasks = [turn.state.nodes[name] for name in grant.machines]
     if isinstance(subject, Meeting):
         join(turn, subject, tasks)

@@ -24,7 +24,9 @@ def try_to_begin(turn: Turn, node: Node) -> None:
         return
     view = Viewpoint(state, node.place)
     gate = look(node, view)
-    if gate.unmet:
+    if gate.unmet and scope.verdict:
+        turn.end(node, "Cancelled", "Halted", gate.unmet)
+    elif gate.unmet:
         turn.end(node, "Skipped", "Skipped", gate.unmet)
     elif not gate.open:
         for awaited in gate.awaited:
@@ -48,9 +50,7 @@ def _value(formula: Formula[T] | None, view: Viewpoint) -> T | None:
 def _open(turn: Turn, node: Node, view: Viewpoint) -> None:
     step = node.step
     items = _value(step.items, view)
-    if items and len(turn.state.nodes) + len(items) * sum(1 for _ in step.children[0].walk()) > limits.INSTANCES:
-        fault = f"{len(items):,} more elements would take the block past its limit of {limits.INSTANCES:,} instances"
-        fail(turn, node, "TooManyInstances", fault)
+    if items and not may_grow(turn, node, len(items)):
         return
     opened = events.Opened(
         node=node.id,
@@ -61,6 +61,16 @@ def _open(turn: Turn, node: Node, view: Viewpoint) -> None:
         timeout=_value(step.timeout, view),
     )
     turn.record(opened)
+
+
+def may_grow(turn: Turn, scope: Node, passes: int) -> bool:
+    """Fails a fan or loop that would take the block past its limit."""
+    more = passes * sum(1 for _ in scope.step.children[0].walk())
+    if len(turn.state.nodes) + more <= limits.INSTANCES:
+        return True
+    fault = f"{more:,} more instances would take the block past its limit of {limits.INSTANCES:,}"
+    fail(turn, scope, "TooManyInstances", fault)
+    return False
 
 
 def awaited_blocks(turn: Turn) -> list[str]:

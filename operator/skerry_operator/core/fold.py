@@ -64,11 +64,13 @@ def apply(state: State, event: AnyEvent) -> Node:
         case events.Stopping():
             assert node.flight
             node.flight.stopping = event
+            if event.rejoin:
+                node.queues = {}
         case events.Exited():
             _exited(state, node, event.exit)
         case events.Resumed():
             assert node.exit
-            node.reason, node.message = "Resumed", node.exit.message
+            node.reason, node.message = "Resumed", (node.stopped or node.exit).message
             node.exit, node.stopped = node.exit.model_copy(update={"cause": None}), None
         case events.Retrying():
             _retrying(state, node, event)
@@ -89,17 +91,18 @@ def _set_phase(state: State, node: Node, phase: Phase) -> None:
     node.phase = phase
 
 
-def _note_catches(state: State, node: Node, *, ran: bool) -> None:
-    for link in node.step.catches:
-        if watched := state.at(link.anchor, node.place):
-            state.catches[watched.id] = ran or state.catches.get(watched.id, False)
+def _note_catches(state: State, ended: Node) -> None:
+    if ended.step.caught and ended.phase == "Failed":
+        state.catches.setdefault(ended.id, False)
+    for link in ended.step.catches if ended.phase not in ("Skipped", "Cancelled") else ():
+        if watched := state.at(link.anchor, ended.place):
+            state.catches[watched.id] = True
 
 
 def _begun(state: State, node: Node, at: float) -> None:
     node.begun_at = at
     if node.parent:
         node.parent.active += 1
-    _note_catches(state, node, ran=True)
 
 
 def _opened(state: State, node: Node, event: events.Opened) -> None:
@@ -152,7 +155,9 @@ def _exited(state: State, node: Node, exit: events.Exit) -> None:
 
 
 def _retrying(state: State, node: Node, event: events.Retrying) -> None:
-    node.exit, node.stopped, node.prepared = None, None, False
+    node.exit, node.stopped = None, None
+    node.to_prepare |= "afterRestart" in event.hooks
+    node.prepared &= not event.hooks
     node.retried_at, node.not_before, node.hooks = event.at, event.not_before, event.hooks
     node.reason, node.message, node.memory = event.reason, event.message, event.memory or node.memory
     if event.rejoin:
@@ -173,8 +178,7 @@ def _ended(state: State, node: Node, event: events.Ended) -> None:
     node.reason, node.message, node.ended_at = event.reason, event.message, event.at
     node.exit, node.stopped, node.progress = None, None, None
     state.busy[node.step.stage].pop(node, None)
-    if event.phase == "Skipped":
-        _note_catches(state, node, ran=False)
+    _note_catches(state, node)
 
     tally = state.tallies[node.step.stage]
     tally.ended_at = event.at

@@ -1,5 +1,6 @@
 """Whether a node's links let it run."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,6 +29,10 @@ class Sighting:
     """What is awaited, or what was found."""
     subfolder: str | None = None
     """What is left of `select`, where no fan took it."""
+    why: str = ""
+    """Why it is unmet."""
+    fault: ExpressionError | None = None
+    """A `select` that leads nowhere. It fails the reader only if that is not skipped."""
 
 
 @dataclass
@@ -47,27 +52,37 @@ def applies(link: Link, view: Viewpoint) -> bool:
 
 def _sight(link: Link, view: Viewpoint) -> Sighting:
     node = view.find(link)
-    if node is None:  # the iteration before had no such instance
-        return Sighting("unmet")
-    subfolder = None
-    if link.select:
-        for read in link.select.links:
-            if applies(read, view) and (seen := _sight(read, view)).standing != "held":
-                return seen
+    if node is None:
+        return Sighting("unmet", why=f"{link.target.stage} did not succeed in the iteration before")
+    if link.select is None:
+        return _sight_end(link, node)
+    for read in link.select.links:
+        seen = _sight(read, view)
+        if seen.standing == "pending" or (seen.standing == "unmet" and read.kind != "phase"):
+            return seen
+    takes_instance = node.step.kind == "fan" and node.begun
+    if not takes_instance and (seen := _sight_end(link, node)).standing != "held":
+        return seen
+    try:
         subfolder = link.select.evaluate(view)
-        if node.step.kind == "fan" and not node.begun and not node.ended:
-            return Sighting("pending", node)
-        if node.step.kind == "fan" and node.items is not None:
-            if not subfolder.isdecimal() or int(subfolder) >= len(node.children):
-                if link.optional:
-                    return Sighting("unmet", node)
-                fault = f"{node.id} has {len(node.children)} instances, numbered from 0"
-                raise ExpressionError(f"select: {subfolder}", fault)
-            node, subfolder = descend(node.children[int(subfolder)], link.target), None
+    except ExpressionError as error:
+        return Sighting("held", fault=error)
+    if not takes_instance:
+        return Sighting("held", node, subfolder)
+    if re.fullmatch(r"[0-9]{1,9}", subfolder) and int(subfolder) < len(node.children):
+        return _sight_end(link, descend(node.children[int(subfolder)], link.target))
+    lack = f"{node.id} has {len(node.children)} instances, numbered from 0"
+    if link.optional:
+        return Sighting("unmet", why=f"{lack}, and none is {subfolder}")
+    return Sighting("held", fault=ExpressionError(f"select: {subfolder}", lack))
+
+
+def _sight_end(link: Link, node: Node) -> Sighting:
     if not node.ended:
         return Sighting("pending", node)
-    holds = link.kind == "phase" or phase_of(node, link.target) in _HOLDS[link.outcome]
-    return Sighting("held" if holds else "unmet", node, subfolder)
+    if link.kind == "phase" or (phase := phase_of(node, link.target)) in _HOLDS[link.outcome]:
+        return Sighting("held", node)
+    return Sighting("unmet", why=f"{link.target.stage} {_UNMET[phase]}")
 
 
 def look(node: Node, view: Viewpoint) -> Gate:
@@ -87,8 +102,7 @@ def look(node: Node, view: Viewpoint) -> Gate:
             gate.awaited.append(seen.node)
             must_wait |= not votes_too or (step.items is not None and link in step.items.links)
         elif votes_too and not gate.unmet:
-            became = _UNMET[phase_of(seen.node, link.target)] if seen.node else "did not run in the iteration before"
-            gate.unmet = f"{link.target.stage} {became}"
+            gate.unmet = seen.why
         if votes_too:
             votes[link.target] = min(votes.get(link.target, "held"), seen.standing, key=_WORST_FIRST.index)
 

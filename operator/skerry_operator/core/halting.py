@@ -18,7 +18,8 @@ def halt(turn: Turn, node: Node, verdict: Phase, reason: str, message: str, *, k
         turn.end(node, verdict, reason, message)
         return
     swept = node.verdict is not None
-    if node.verdict is None or (verdict in _FAULTS and node.verdict not in _FAULTS):
+    # A fault outweighs being swept up in another's, but a block that its user cancelled stays so.
+    if node.verdict is None or (verdict in _FAULTS and node.verdict not in _FAULTS and node.parent):
         turn.record(events.Halted(node=node.id, verdict=verdict, reason=reason, message=message))
     if kill and node.flight and not (node.flight.stopping and node.flight.stopping.cause == "Cancelled"):
         turn.record(events.Stopping(node=node.id, cause="Cancelled", message=message))
@@ -39,14 +40,16 @@ def _awaits_answer(task: Node, verdict: Phase, kill: bool) -> bool:
 
 
 def _outlives_failure(node: Node) -> bool:
-    return node.step.delivers is not None or any(link.outcome == "Any" for link in node.step.links)
+    """A fan's instances share its links, but they do not outlive the fan's own failure."""
+    step = node.step
+    return step.delivers is not None or (step.is_outermost and any(link.outcome == "Any" for link in step.links))
 
 
 def escalation(node: Node) -> Iterator[Node]:
-    """The node, then each scope that its failure reaches, up to one that is caught or that a fan can do without."""
+    """The node, then each scope that its failure reaches, up to one that is caught, dropped or dispensable."""
     for scope in [node, *node.ancestors()]:
         yield scope
-        if scope.step.caught or _is_dispensable(scope):
+        if scope.step.caught or scope.verdict == "Dropped" or _is_dispensable(scope):
             return
 
 

@@ -3,8 +3,10 @@
 import heapq
 
 from skerry_model import events, units
-from skerry_operator.core.halting import fail, halt
+from skerry_operator.core.firing import may_grow
+from skerry_operator.core.halting import halt
 from skerry_operator.core.state import Node
+from skerry_operator.core.supervision import fail_scope
 from skerry_operator.core.turn import Turn
 from skerry_operator.core.views import Viewpoint
 
@@ -12,7 +14,7 @@ _BREAKER = 20  # a fan-out stops launching once this many instances were dropped
 
 
 def advance_scope(turn: Turn, scope: Node) -> None:
-    if scope.unended and scope.timeout and scope.begun_at is not None and scope.reason != "Timeout":
+    if scope.unended and scope.timeout and scope.begun_at is not None and scope not in turn.overdue:
         _watch_clock(turn, scope, scope.begun_at + scope.timeout)
     if scope.step.kind == "fan" and not scope.verdict:
         _watch_drops(turn, scope)
@@ -23,6 +25,9 @@ def advance_scope(turn: Turn, scope: Node) -> None:
         _close_block(turn, scope)
     elif scope.verdict and (scope.verdict != "Cancelled" or scope.cancelled):
         turn.end(scope, scope.verdict, scope.reason, scope.message)
+    elif scope.cancelled:  # it outlived a failure, but was joined by a queue to what did not
+        cancelled = next(each for each in scope.children if each.phase == "Cancelled")
+        turn.end(scope, "Cancelled", cancelled.reason, cancelled.message)
     elif scope.step.kind == "loop":
         _go_round(turn, scope)
     elif scope.step.kind == "fan" and _watch_drops(turn, scope):
@@ -34,10 +39,14 @@ def advance_scope(turn: Turn, scope: Node) -> None:
 
 
 def _watch_clock(turn: Turn, scope: Node, deadline: float) -> None:
-    if turn.is_past(scope, deadline) and scope.verdict in (None, "Cancelled"):
-        fail(
-            turn, scope, "Timeout", f"it ran past its timeout of {units.format_seconds(scope.timeout or 0)}", kill=True
-        )
+    if not turn.is_past(scope, deadline):
+        return
+    turn.overdue.add(scope)
+    message = f"it ran past its timeout of {units.format_seconds(scope.timeout or 0)}"
+    if scope.verdict in (None, "Cancelled"):
+        fail_scope(turn, scope, "Timeout", message, "Timeout")
+    else:  # it has failed already, and what was left to finish has had its time
+        halt(turn, scope, "Cancelled", "Timeout", f"{scope.id} ran past its timeout", kill=True)
 
 
 def _watch_drops(turn: Turn, fan: Node) -> bool:
@@ -46,7 +55,7 @@ def _watch_drops(turn: Turn, fan: Node) -> bool:
         fault = f"{fan.min_succeeded} of its {len(fan.children)} instances must succeed, and no more than "
         reason, fault = "TooFewSucceeded", f"{fault}{fan.whole + fan.unended} can"
     elif fan.short and not fan.whole and not fan.unended:
-        reason, fault = "AllDropped", "every instance was dropped"
+        reason, fault = "AllDropped", "every instance that ran was dropped, or had a stage dropped"
     elif fan.short >= _BREAKER and not fan.whole and fan.min_succeeded is None:
         reason, fault = (
             "AllDropped",
@@ -55,14 +64,18 @@ def _watch_drops(turn: Turn, fan: Node) -> bool:
     else:
         return False
     dropped = next((node for node in fan.walk() if node.phase == "Dropped"), None)
-    fail(turn, fan, reason, f"{fault}. The first drop was {dropped.id}: {dropped.message}" if dropped else fault)
+    fail_scope(turn, fan, reason, f"{fault}. The first drop was {dropped.id}: {dropped.message}" if dropped else fault)
     return True
 
 
 def _pass_turnstile(turn: Turn, fan: Node) -> None:
     waiting = turn.turnstiles.get(fan, [])
-    for _ in range(min(len(waiting), (fan.max_parallel or 0) - fan.active)):
-        turn.consider(fan.children[heapq.heappop(waiting)])
+    passed: set[Node] = set()
+    while waiting and len(passed) < (fan.max_parallel or 0) - fan.active:
+        instance = fan.children[heapq.heappop(waiting)]
+        if not instance.begun and not instance.ended:  # it may have queued twice
+            passed.add(instance)
+            turn.consider(instance)
     if not fan.unended:
         turn.turnstiles.pop(fan, None)
 
@@ -82,8 +95,8 @@ def _go_round(turn: Turn, loop: Node) -> None:
         turn.end(loop, loop.verdict, loop.reason, loop.message)
     elif at_limit:
         fault = f"its test is still unmet after {done} iterations; raise maxIterations, or set `onLimit: succeed`"
-        fail(turn, loop, "MaxIterations", fault)
-    else:
+        fail_scope(turn, loop, "MaxIterations", fault)
+    elif may_grow(turn, loop, 1):
         turn.record(events.Iterated(node=loop.id))
 
 
@@ -93,11 +106,13 @@ def _close_block(turn: Turn, block: Node) -> None:
         halt(turn, errand, "Cancelled", "Cancelled", "no stage needs it any more", kill=True)
     if not all(errand.ended for errand in state.errands):
         return
-    watched = (state.nodes.get(name) for name, ran in state.catches.items() if not ran)
+    # A failure inside a group that did not succeed was answered with that group.
+    failed = (state.nodes[name] for name, ran in state.catches.items() if not ran)
+    counted = (node for node in failed if all(each.phase in ("Succeeded", "Running") for each in node.ancestors()))
     if block.verdict:
         turn.end(block, block.verdict, block.reason, block.message)
-    elif uncaught := next((node for node in watched if node and node.phase == "Failed"), None):
-        message = f"stage {uncaught.id} failed, and the stage that would catch that was skipped: {uncaught.message}"
+    elif uncaught := next(counted, None):
+        message = f"stage {uncaught.id} failed, and the stage that would catch that did not run: {uncaught.message}"
         turn.end(block, "Failed", uncaught.reason, message)
     else:
         turn.end(block, "Succeeded")

@@ -69,6 +69,8 @@ class Facts:
     attempt: int = 0
     prepared: bool = False
     """A hook has already run in the island of the coming attempt."""
+    to_prepare: bool = False
+    """From its first restart with `afterRestart` on, every fresh island needs that hook."""
     flight: Flight | None = None
     exit: Exit | None = None
     """How the last attempt ended, until that is answered."""
@@ -156,7 +158,7 @@ class State:
         self.dependencies: dict[str, dict[str, str]] = {}
         """The products of each block that it waited for."""
         self.catches: dict[str, bool] = {}
-        """For each node that a `Failed` link watches, whether a stage with such a link ran."""
+        """For each node that a `Failed` link watches and that failed, whether a stage with such a link ran."""
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.nodes: dict[str, Node] = {}
         self.errands: list[Node] = []

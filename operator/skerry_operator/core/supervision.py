@@ -4,7 +4,7 @@ import math
 
 from skerry_model import events, units
 from skerry_model.events import Budget, Exit, Hook
-from skerry_model.spec import Rule
+from skerry_model.spec import Cause, Rule, Supervision
 from skerry_operator.core.circles import members_of, publishes
 from skerry_operator.core.halting import escalation, fail
 from skerry_operator.core.state import Node
@@ -29,6 +29,18 @@ def supervise(turn: Turn, task: Node, exit: Exit) -> None:
             return
     spent = sum(map(len, task.restarts.values()))
     fail(turn, task, exit.cause, f"after {spent} restart{'s' * (spent > 1)}, {exit.message}" if spent else exit.message)
+
+
+def fail_scope(turn: Turn, scope: Node, reason: str, message: str, cause: Cause = "Error") -> None:
+    """Fails a group, fan or loop for a fault of its own. There is no attempt to restart, so only `stop` answers."""
+    exit = Exit(cause=cause)
+
+    def stops(node: Node) -> bool:
+        actions = (rule.action for rule in node.step.body.supervision.rules if _matches(rule, exit))
+        return node.is_instance and next(actions, None) == "stop"
+
+    dropping = next(filter(stops, escalation(scope)), None)
+    fail(turn, scope, reason, message, dropping=dropping, kill=cause == "Timeout")
 
 
 def _matches(rule: Rule, exit: Exit) -> bool:
@@ -70,14 +82,10 @@ def _restart(
     recent = sum(turn.now - at < units.seconds(settings.within) for at in payer.restarts.get(budget, ()))
     if task.verdict or recent >= _OWN_BUDGETS.get(budget, settings.max_restarts):
         return False
-    backoff = min(units.seconds(settings.backoff) * 2 ** min(recent, 30), _LONGEST_BACKOFF)
+    backoff = _backoff(settings, recent)
     if budget != "rules":  # the first loss is mended at once
         backoff = min(backoff, 30) if recent else 0
     memory = math.ceil((task.memory or task.work.engine.demand.memory) * memory_factor) if memory_factor else None
-    hooks: dict[Hook, object] = {
-        "beforeRestart": task.step.supervision.before_restart,
-        "afterRestart": task.step.supervision.after_restart,
-    }
     decided = events.Retrying(
         node=task.id,
         not_before=turn.now + backoff,
@@ -86,7 +94,7 @@ def _restart(
         budget=budget,
         payer=payer.id,
         memory=memory,
-        hooks=[hook for hook, command in hooks.items() if command and exit.cause != "CannotStart"],
+        hooks=_hooks_due(task, ran=exit.cause != "CannotStart"),
     )
     _retry(turn, task, decided, whole_circle=exit.passing)
     if exit.cause != "CannotStart":
@@ -94,9 +102,29 @@ def _restart(
     return True
 
 
+def _backoff(settings: Supervision, restarts: int) -> float:
+    first, window, budget = units.seconds(settings.backoff), units.seconds(settings.within), settings.max_restarts
+    longest: float = _LONGEST_BACKOFF
+    if budget and first * (2 ** min(budget, 30) - 1) >= window:
+        # Doubling all the way would push restarts out of the window, and a hopeless task would restart for ever.
+        longest = min(longest, window / budget / 2)
+    return max(first, min(first * 2.0 ** min(restarts, 30), longest))
+
+
+def _hooks_due(task: Node, *, ran: bool) -> list[Hook]:
+    """Each hook is tried once in an island. What never ran adds none, but loses none that is still owed."""
+    supervision, due = task.step.supervision, list[Hook]()
+    if supervision.before_restart and ran and "beforeRestart" not in task.hooks:
+        due.append("beforeRestart")
+    if supervision.after_restart and (ran or task.to_prepare):
+        due.append("afterRestart")
+    return due
+
+
 def retry(turn: Turn, task: Node, reason: str, message: str, not_before: float = 0) -> None:
     """Starts the task again, at no cost to any budget."""
-    decided = events.Retrying(node=task.id, not_before=not_before, reason=reason, message=message, hooks=task.hooks)
+    hooks = _hooks_due(task, ran=False)
+    decided = events.Retrying(node=task.id, not_before=not_before, reason=reason, message=message, hooks=hooks)
     _retry(turn, task, decided, whole_circle=False)
 
 
@@ -105,17 +133,20 @@ def _retry(turn: Turn, task: Node, decided: events.Retrying, *, whole_circle: bo
     joined: list[Node] = []
     if task.step.circle and task.queues:
         live = [each for each in members_of(turn.meeting(task.step.circle, task))[0] if not each.ended]
-        publishers = [each for each in live if publishes(each)]
-        if task in publishers or (publishers and (whole_circle or not all(each.queues for each in publishers))):
+        if publishes(task) or (whole_circle and any(map(publishes, live))):
             joined = [each for each in live if each.queues]
     turn.record(decided.model_copy(update={"rejoin": bool(joined)}))
     message = f"it is joined by a queue to {task.id}, which restarts"
     for other in joined:
-        if other.flight and not other.flight.stopping:
-            turn.record(events.Stopping(node=other.id, cause="Restarted", message=message))
-        elif other is not task and not other.flight:
+        if other.flight:
+            earlier = other.flight.stopping
+            not_before = earlier.not_before if earlier else 0
+            stop = events.Stopping(node=other.id, cause="Restarted", message=message, not_before=not_before)
+            turn.record(stop.model_copy(update={"rejoin": True}))
+        elif other is not task:
             again = events.Retrying(node=other.id, not_before=other.not_before, reason="Restarted", message=message)
-            turn.record(again.model_copy(update={"rejoin": True, "hooks": other.hooks}))
+            hooks = _hooks_due(other, ran=False) if other.exit else other.hooks
+            turn.record(again.model_copy(update={"rejoin": True, "hooks": hooks}))
 
 
 def _restart_together(turn: Turn, task: Node) -> None:

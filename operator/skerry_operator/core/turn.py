@@ -37,6 +37,8 @@ class Turn:
         self.turnstiles: defaultdict[Node, list[int]] = defaultdict(list)
         """For each fan with `maxParallel`, a heap of the instances that wait for a place."""
         self.ended_streams: set[tuple[str, str]] = set()
+        self.overdue: set[Node] = set()
+        """The groups and loops that were stopped for their timeout."""
         self._waiters: defaultdict[Node, dict[Node, None]] = defaultdict(dict)
         self._alarms: dict[str, float] = {}
         self._circles: defaultdict[Step, set[Circle]] = defaultdict(set)
@@ -78,7 +80,7 @@ class Turn:
         """Ends a node that runs nothing. What a group holds and never began ends with it."""
         for child in node.children:
             if not child.ended:
-                self.end(child, "Cancelled" if phase == "Cancelled" else "Skipped", reason, message)
+                self.end(child, "Skipped" if phase == "Skipped" else "Cancelled", reason, message)
         self.record(events.Ended(node=node.id, phase=phase, reason=reason, message=message))
 
     def wait(self, node: Node, awaited: Node) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TypeVar
 
 from pydantic import JsonValue
@@ -99,7 +100,12 @@ class Viewpoint:
         lags = self.lagging in link.anchor.lineage[:-1]
         if loop := link.previous_of or (self.lagging if lags else None):
             place = (*place[: loop.depth], place[loop.depth] - 1, *place[loop.depth + 1 :])
-        return self.state.at(link.anchor, place)
+        node = self.state.at(link.anchor, place)
+        if node and link.previous_of:
+            # As from outside the loop, nothing is seen inside what did not succeed: its outputs may be gone.
+            around = takewhile(lambda scope: scope.step is not link.previous_of, node.ancestors())
+            return node if all(scope.phase == "Succeeded" for scope in around) else None
+        return node
 
     def find(self, link: Link) -> Node | None:
         anchor = self.anchor(link)

@@ -66,6 +66,8 @@ def _source(feed: Feed, gate: Gate, view: Viewpoint) -> Source | None:
         return _source(feed.initial, gate, view) if feed.initial else None
     if feed.link:
         seen = gate.held.get(feed.link)
+        if seen and seen.fault:
+            raise seen.fault
         if seen is None or seen.node is None:
             return None
         stage, output = feed.link.target.stage, feed.link.output

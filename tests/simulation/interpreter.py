@@ -1,0 +1,379 @@
+"""What a workflow means, worked out by recursion on its spec. It shares no code with the model or the core.
+
+It has no clock. Where the order of events decides, it asks a witness, the run under test, and checks that the answer
+was allowed: which links held when a `join` fired, and what was cancelled by a failure.
+"""
+
+import json
+import re
+from functools import cached_property
+
+from tests.simulation.programs import digest, folder, result_of
+
+
+class Fields(dict):
+    __getattr__ = dict.__getitem__
+
+
+def with_fields(value):
+    if isinstance(value, dict):
+        return Fields({key: with_fields(each) for key, each in value.items()})
+    return [with_fields(each) for each in value] if isinstance(value, list) else value
+
+
+def expanded(stage, templates):
+    if "use" in stage:
+        text = json.dumps(templates[stage["use"]])
+        for name, value in stage.get("with", {}).items():
+            text = text.replace(f"parameters.{name}", f"({value[3:-2]})")
+        stage = {key: value for key, value in stage.items() if key not in ("use", "with")} | json.loads(text)
+    return stage | ({"stages": [expanded(each, templates) for each in stage["stages"]]} if "stages" in stage else {})
+
+
+def routes(stage, above=()):
+    """The names that lead to each stage."""
+    for each in stage.get("stages", []):
+        yield each, (*above, each["name"])
+        yield from routes(each, (*above, each["name"]))
+
+
+class Node:
+    """One layer of a stage, at one place."""
+
+    def __init__(self, run, stage, parent, place=(), variables=None, layer=0):
+        self.run, self.stage, self.parent, self.place, self.layer = run, stage, parent, place, layer
+        self.variables = (parent.variables if parent else {}) | (variables or {})
+        layers = [kind for kind, field in (("fan", "forEach"), ("loop", "loop")) if field in stage]
+        self.name, self.kind = stage["name"], [*layers, "group" if "stages" in stage else "task"][layer]
+        self.lineage = [*(parent.lineage if parent else []), self]
+        self.passes = []
+        self.unanswerable = False
+        """It failed in a way that no `stop` rule answers, as by an expression."""
+        run.nodes.append(self)
+
+    def __repr__(self):
+        return ".".join([self.name, *map(str, self.place)])
+
+    def inner(self, number, variables):
+        return Node(self.run, self.stage, self, (*self.place, number), variables, self.layer + 1)
+
+    @cached_property
+    def members(self):
+        return {each["name"]: Node(self.run, each, self, self.place) for each in self.stage["stages"]}
+
+    @cached_property
+    def instances(self):
+        items = [] if self.barred else self.stage["forEach"]
+        items = self.evaluate(items) if isinstance(items, str) else items
+        alias = self.stage.get("as", "item")
+        return [self.inner(index, {"index": index, "item": item, alias: item}) for index, item in enumerate(items)]
+
+    # Finding other stages
+
+    def group_with(self, *names):
+        """The innermost group that holds this node and those stages."""
+        groups = [each for each in self.lineage if each.kind == "group" and (each is not self or self.testing)]
+        return [each for each in groups if all(each.name in ("", *self.run.routes[name][:-1]) for name in names)][-1]
+
+    testing = False
+    """Set while a loop's test looks at this iteration from inside."""
+
+    def route_to(self, name):
+        route = self.run.routes[name]
+        return route[route.index(self.name) + 1 :] if self.name else route
+
+    def find(self, name, previous=False):
+        """The node that is awaited for a stage, and the names that lead on from it."""
+        node = self.group_with(name) if self.parent else self
+        rest = node.route_to(name)
+        if previous and (node := node.an_iteration_before()) is None:
+            return None, ()
+        while rest and node.kind == "group":
+            if previous and node.phase != "Succeeded":
+                return None, ()
+            node, rest = node.members[rest[0]], rest[1:]
+        return node, rest
+
+    def iteration(self):
+        return next(each for each in reversed(self.lineage) if each.parent.kind == "loop")
+
+    def an_iteration_before(self):
+        now = self.iteration()
+        node = now.parent.passes[now.place[-1] - 1] if now.place[-1] else None
+        for twin in self.lineage[len(now.lineage) :]:
+            if node is None or node.phase != "Succeeded":
+                return None
+            if node.kind == "group":
+                node = node.members[twin.name]
+            else:
+                node = dict(enumerate(node.instances)).get(twin.place[-1])
+        return node
+
+    def through(self, rest):
+        """Goes on through groups and loops that succeeded, as far as the stage or a forEach."""
+        if rest and self.kind == "group" and self.phase == "Succeeded":
+            return self.members[rest[0]].through(rest[1:])
+        if rest and self.kind == "loop" and self.phase == "Succeeded" and self.passes:
+            return self.passes[-1].through(rest)
+        return self, rest
+
+    def seen(self, rest):
+        """The phase and result, from outside this node, of the stage that the names lead to."""
+        node, rest = self.through(rest)
+        if node.phase != "Succeeded":
+            return node.phase, None
+        if node.kind == "fan":
+            parts = [each.seen(rest) for each in node.instances]
+            phases = [phase for phase, _ in parts] or ["Succeeded"]
+            best = min(phases, key=["Succeeded", "Failed", "Dropped", "Cancelled", "Skipped"].index)
+            return best, [value for _, value in parts] if best == "Succeeded" else None
+        return "Skipped" if rest else "Succeeded", result_of(node.name, node.saw) if node.kind == "task" else None
+
+    def in_time(self, awaited):
+        """A join that needs only some of its links may have fired before this one held."""
+        return self.stage.get("join", "all") in ("all", "active") or self.run.witness.ended_before(awaited, self)
+
+    def source(self, origin):
+        """How an input stands (held, unmet, out of range), and its folder if there is one."""
+        select = str(self.value(origin["select"])) if "select" in origin else None
+        if "url" in origin:
+            tree = folder(digest(origin["url"])) if origin["url"] else None
+        else:
+            awaited, rest = self.find(origin["from"].split(".")[0], origin.get("previous"))
+            if awaited is None:
+                return "unmet", None
+            node, rest = awaited.through(rest)
+            if select is not None and node.kind == "fan" and not node.barred:
+                if int(select) >= len(node.instances):
+                    late = not self.in_time(awaited) and (node is not awaited or self.run.witness.has_begun(self))
+                    return "unmet" if origin.get("optional") or late else "out of range", None
+                instance = node.instances[int(select)]
+                awaited, node, select = instance if node is awaited else awaited, instance, None
+            phase, value = node.seen(rest)
+            if phase != "Succeeded" or not self.in_time(awaited):
+                return "unmet", None
+            tree = as_folder(value)
+        return "held", tree.get(select) if tree is not None and select is not None else tree
+
+    # Expressions
+
+    def evaluate(self, source, **variables):
+        stages = {}
+        for name, field in re.findall(r"stages\.(\w+)\.(\w+)", source):
+            node, rest = self.find(name, field == "previous")
+            phase, value = node.seen(rest) if node and (self.testing or self.in_time(node)) else (None, None)
+            stages.setdefault(name, {})[field] = phase if field == "phase" else value
+        return calculate(source, {"parameters": self.run.parameters, "stages": stages} | self.variables | variables)
+
+    def value(self, value):
+        return self.evaluate(value[3:-2]) if isinstance(value, str) and value.startswith("${{") else value
+
+    # Firing
+
+    def origins(self):
+        for name, origin in self.stage.get("inputs", {}).items():
+            if origin.get("previous") and not self.group_with(origin["from"].split(".")[0]).iteration().place[-1]:
+                if "initial" not in origin:
+                    continue
+                origin = origin["initial"] | {"optional": origin.get("optional")}
+            yield name, origin
+
+    def links(self):
+        """For each link: its stage, whether it holds, and whether it is optional."""
+        own = json.dumps({key: value for key, value in self.stage.items() if key not in ("stages", "loop")})
+        reads = [{"stage": name, "outcome": "Succeeded"} for name in re.findall(r"stages\.(\w+)\.result", own)]
+        for after in self.stage.get("after", []) + reads:
+            node, rest = self.find(after["stage"])
+            wanted = ("Succeeded", "Failed", "Dropped") if after["outcome"] == "Any" else (after["outcome"],)
+            yield after["stage"], node.seen(rest)[0] in wanted and self.in_time(node), False
+        for _, origin in self.origins():
+            if "from" in origin:
+                left_to_instances = self.kind == "fan" and "select" in origin
+                holds = left_to_instances or self.source(origin)[0] != "unmet"
+                yield origin["from"].split(".")[0], holds, origin.get("optional")
+
+    def joins(self):
+        join, votes = self.stage.get("join", "all"), {}
+        for stage, holds, optional in self.links():
+            if join != "all" or not optional:
+                votes[stage] = votes.get(stage, True) and holds
+        needed = {"all": len(votes), "active": 1, "any": 1}.get(join, join)
+        return sum(votes.values()) >= min(needed, len(votes))
+
+    @cached_property
+    def barred(self):
+        """The phase of a node that never begins."""
+        if self.parent is None:
+            return None
+        if self.parent.barred:
+            return self.parent.barred
+        if self.run.witness.phase(self) == "Cancelled" and not self.run.witness.has_begun(self):
+            return "Cancelled"
+        if self.parent.kind == "loop":
+            return None
+        if not self.joins():
+            return "Skipped"
+        if when := self.stage.get("when"):
+            own = re.search(rf"\b(item|index|{self.stage.get('as', 'item')})\b", when) and "forEach" in self.stage
+            if self.layer == bool(own) and not self.evaluate(when):
+                return "Skipped"
+        return None
+
+    # Ending
+
+    @cached_property
+    def phase(self):
+        phase = self.barred or getattr(self, f"end_of_{self.kind}")()
+        if phase != "Failed" or self.parent is None or self.parent.kind == "loop" or self.kind == "fan":
+            return phase
+        answering = reversed(self.lineage) if self.kind == "task" else [self]
+        rules = [rule for each in answering for rule in each.stage.get("supervision", {}).get("rules", [])]
+        stops = [rule["action"] for rule in rules[:1]] == ["stop"] and not self.unanswerable
+        return "Dropped" if stops or "minSucceeded" in self.stage else "Failed"
+
+    @cached_property
+    def saw(self):
+        """A task's arguments and input folders. None if an input that it needs does not exist."""
+        inputs = {}
+        for name, origin in self.origins():
+            standing, tree = self.source(origin)
+            if tree is not None:
+                inputs[name] = tree
+            elif standing != "unmet" and not origin.get("optional"):
+                return None
+        return {"with": {name: self.value(value) for name, value in self.stage["with"].items()}, "in": inputs}
+
+    def toward(self, rest):
+        """The tasks of the stage that the names lead to, or what stands in their place."""
+        if self.barred or self.kind == "task":
+            return [self]
+        if self.kind == "fan":
+            return [task for each in self.instances for task in each.toward(rest)]
+        return self.members[rest[0]].toward(rest[1:])
+
+    def queue_is_broken(self):
+        joined = {name: each for name, each in self.run.stages.items() if {"publishes", "subscribes"} & each.keys()}
+        if self.name not in joined:
+            return False
+        home, phase = self.group_with(*joined), self.run.witness.phase
+        return any(
+            phase(task) in ("Failed", "Cancelled")
+            and not any(phase(each) == "Dropped" for each in task.lineage[len(home.lineage) :])
+            for name, stage in joined.items()
+            if "publishes" in stage
+            for task in home.toward(home.route_to(name))
+        )
+
+    def end_of_task(self):
+        said = self.run.witness.phase(self)
+        if said == "Cancelled":
+            return said
+        self.unanswerable = any(self.source(origin)[0] == "out of range" for _, origin in self.origins())
+        self.unanswerable |= self.run.witness.was_denied_restart(self)
+        fails = self.unanswerable or self.saw is None or self.saw["with"].get("fails")
+        if self.queue_is_broken() and not self.unanswerable and (said == "Skipped" or not fails):
+            return "Skipped"
+        return "Failed" if fails else "Succeeded"
+
+    def overall(self, parts):
+        failed = [each for each in parts if each.phase == "Failed" and (each.layer or each.name not in self.run.caught)]
+        self.unanswerable = any(each.unanswerable for each in failed)
+        return "Failed" if failed else "Cancelled" if any(each.phase == "Cancelled" for each in parts) else "Succeeded"
+
+    def end_of_group(self):
+        return self.overall(self.members.values())
+
+    def end_of_fan(self):
+        phase, phases = self.overall(self.instances), [each.phase for each in self.instances]
+        short = sum(each.is_short() for each in self.instances)
+        whole = sum(each.phase == "Succeeded" and not each.is_short() for each in self.instances)
+        if phase == "Cancelled":
+            hopeless = whole + phases.count("Cancelled") < self.stage.get("minSucceeded", 0)
+            return "Failed" if hopeless and self.run.witness.phase(self) == "Failed" else phase
+        if whole < self.stage.get("minSucceeded", 0) or (short and not whole):
+            return "Failed"
+        return "Skipped" if set(phases) == {"Skipped"} else phase
+
+    def is_short(self):
+        """Whether it, or something in it, was dropped. A forEach inside it answers for its own drops."""
+        if self.phase == "Dropped":
+            return True
+        return any(each.is_short() for each in (self.members.values() if self.kind == "group" else self.passes))
+
+    def test(self, kind):
+        source, count = self.stage["loop"][kind], len(self.passes)
+        if not self.passes:
+            return calculate(re.sub(r"stages\.\w+\.\w+", "null", source).split("||")[0], {"iteration": 0})
+        last = self.passes[-1]
+        last.testing = True
+        if kind == "while":  # the iteration before the coming one has just ended
+            source = source.replace(".previous", ".result")
+        outcome = last.evaluate(source, iteration=count - (kind == "until"))
+        last.testing = False
+        return outcome
+
+    def end_of_loop(self):
+        loop, witness = self.stage["loop"], self.run.witness
+        while (phase := self.overall(self.passes[-1:])) == "Succeeded":
+            count = len(self.passes)
+            if ("while" in loop and not self.test("while")) or (count and "until" in loop and self.test("until")):
+                break
+            at_limit = count == loop["maxIterations"]
+            if at_limit and loop.get("onLimit", "succeed") == "succeed":
+                break
+            if witness.phase(self) == "Cancelled" and witness.iterations(self) == count:
+                return "Cancelled"
+            if at_limit:
+                return "Failed"
+            self.passes.append(self.inner(count, {"iteration": count}))
+        return phase
+
+
+def calculate(source, names):
+    """The drawn expressions are those that mean the same in Python."""
+    names = with_fields(names | {"null": None, "true": True, "false": False})
+    return eval(source.replace("||", " or ").strip(), {"range": lambda n: list(range(n)), **names})
+
+
+def as_folder(value):
+    """The output that goes with a result, or with a list of them."""
+    if isinstance(value, list):
+        return {str(index): as_folder(each) for index, each in enumerate(value) if each is not None}
+    return value and folder(value["tag"])
+
+
+class Interpretation:
+    def __init__(self, spec, witness):
+        self.witness, self.parameters, self.nodes = witness, spec["parameters"], []
+        block = expanded({"name": "", "stages": spec["stages"]}, spec["templates"])
+        self.stages = {stage["name"]: stage for stage, _ in routes(block)}
+        self.routes = {stage["name"]: route for stage, route in routes(block)}
+        self.caught = {name for stage in self.stages.values() for name in watched(stage, "Failed")}
+        self.root = Node(self, block, None)
+        for node in self.nodes:  # it grows on the way
+            _ = node.phase, node.kind == "group" and node.members
+        self.phase = "Failed" if self.uncaught() else self.root.phase
+        for node in self.nodes:
+            self.check_was_allowed(node)
+
+    def uncaught(self):
+        """The failures that count, and whose catchers all did not run."""
+        ran = [node for node in self.nodes if not node.layer and node.phase not in ("Skipped", "Cancelled")]
+        answered = [node.find(name)[0] for node in ran for name in watched(node.stage, "Failed")]
+        failed = [node for node in ran if node.phase == "Failed" and node.name in self.caught and node not in answered]
+        return [node for node in failed if all(each.phase == "Succeeded" for each in node.lineage[:-1])]
+
+    def check_was_allowed(self, node):
+        if node.phase == "Cancelled":
+            assert any(each.phase in ("Failed", "Dropped") for each in node.lineage), f"nothing cancelled {node}"
+        if node.parent and self.witness.has_begun(node):
+            for inner in reversed(node.lineage[1:]):
+                if not inner.layer and watched(inner.stage, "Any"):
+                    break
+                for other in self.nodes:
+                    if other.parent is inner.parent and other.phase == "Failed" and other.name not in self.caught:
+                        assert not self.witness.ended_before(other, node), f"{node} began after {other} had failed"
+
+
+def watched(stage, outcome):
+    return [after["stage"] for after in stage.get("after", []) if after["outcome"] == outcome]

@@ -1,0 +1,82 @@
+"""What must hold whatever happens. More is checked where engines start and finish."""
+
+from collections import Counter
+
+from skerry_engines.kinds import member_count
+from skerry_model import events
+from skerry_operator.core.fold import replay
+from skerry_operator.core.snapshot import snapshot
+from skerry_operator.core.state import Facts
+from skerry_operator.core.summary import summarise
+from skerry_operator.scheduling.scheduler import CLUSTER_MILLICPUS
+from tests.simulation.storage import read
+
+
+def history(world):
+    return [event for commit in read(world.journal.history) for event in commit]
+
+
+def check_round(world):
+    state, live = world.state, world.engines.live.values()
+    used = Counter()
+    for engine in live:
+        assert len(engine.launch.machines) == member_count(engine.config), "an engine was admitted in part"
+        for machine in engine.launch.machines:
+            used[machine] += engine.config.demand.millicpus or CLUSTER_MILLICPUS
+    assert all(used[each.name] <= each.capacity["cpu"] for each in world.machines), "capacity is exceeded"
+    flying = {node.id for node in state.nodes.values() if node.flight}
+    assert set(world.tenant.holdings) == flying, "room is held by what does not run, or the reverse"
+    instances = [engine.config.instance for engine in live]
+    assert len(set(instances)) == len(instances), "two attempts at one task run at once"
+    assert len(instances) <= (state.plan.spec.max_parallel or len(instances)), "the block's maxParallel is exceeded"
+    for fan in state.nodes.values():
+        if fan.max_parallel:
+            running = [each for each in fan.children if any(node.id in instances for node in each.walk())]
+            assert len(running) <= fan.max_parallel, f"the maxParallel of {fan.id} is exceeded"
+
+
+def facts(state):
+    """All that a state holds, both as a snapshot has it and as what is derived from that."""
+    tallies = {stage: tally for stage, tally in state.tallies.items() if tally.phases}
+    busy = {stage: {task.id for task in tasks} for stage, tasks in state.busy.items() if tasks}
+    tree = {node.id: [child.id for child in node.children] for node in state.nodes.values()}
+    nodes = {node.id: [getattr(node, name) for name in Facts.__slots__] for node in state.nodes.values()}
+    return nodes, tree, tallies, busy, snapshot(state, 0).state | {"tallies": None}
+
+
+def check_snapshot(world):
+    restored = replay(read(world.journal.epoch)[0])
+    assert facts(restored) == facts(replay(history(world))) == facts(world.state), "a restored state differs"
+
+
+def check_end(world):
+    state, engines = world.state, world.engines
+    assert all(node.ended for node in state.nodes.values()), "the block ended before all of it had"
+    assert not engines.live, "an engine outlives its block"
+    assert not world.tenant.waiting and not any(world.scheduler._used.values()), "capacity has leaked"
+    assert engines.all.keys() <= world.cleared, "an engine was never cleared away"
+    assert not world.folders.get(f"{state.names.folder}/islands"), "an island was left behind"
+    assert "lost attempt" not in str(world.folders.tree), "a lost attempt was published"
+    assert world.catalogue <= set(summarise(state).products), "the catalogue lists what was not delivered"
+
+    past, finished = history(world), set()
+    assert facts(replay(past)) == facts(state), "replay gives another state"
+    for event in past:
+        assert event.node not in finished, f"{event.node} had finished before it was {event.event}"
+        if isinstance(event, events.Ended) and (event.phase == "Succeeded" or "~" not in event.node):
+            finished.add(event.node)
+
+    winners = {node: winner(world, node) for node in state.nodes.values() if node.phase == "Succeeded" and node.attempt}
+    for node, engine in winners.items():
+        assert node.reason == "Resumed" or not (engine.exit.cause or engine.stopped), f"{node.id} did not earn success"
+        assert not node.step.delivers or node.step.delivers in world.catalogue, "a product is not in the catalogue"
+        if node.step.program.subscribes and node.reason != "Resumed":
+            home = node.place[: node.step.circle.home.depth]
+            for other in winners:
+                if other.step.program.publishes and other.place[: len(home)] == home and other.reason != "Resumed":
+                    assert (other.id, other.attempt) in engine.heard, f"{node.id} missed a message of {other.id}"
+
+
+def winner(world, task):
+    """The engine of the task's last attempt."""
+    return world.engines.all.get(world.state.names.engine(task.id, task.attempt, None))

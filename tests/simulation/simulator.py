@@ -1,0 +1,212 @@
+"""Drives the real core and scheduler as the operator's shell does, in a world that a seed disturbs."""
+
+import random
+from collections import Counter, deque
+from dataclasses import dataclass
+
+from skerry_model.events import Begun, Exit, Submission
+from skerry_operator.core import effects
+from skerry_operator.core.decider import decide, recover
+from skerry_operator.core.observations import Awoken, Cancel, EngineExited, EngineStarted, Preempted
+from skerry_operator.core.snapshot import snapshot
+from skerry_operator.core.summary import summarise
+from skerry_operator.scheduling.machines import Machine
+from skerry_operator.scheduling.scheduler import Scheduler, Tenant
+from tests.simulation import safety
+from tests.simulation.engines import Engines
+from tests.simulation.storage import Folders, Journal, read
+
+_LONGEST = 50_000  # steps
+
+
+class Crash(Exception):
+    pass
+
+
+@dataclass
+class Weather:
+    faults: int = 0
+    """How many. Ten or fewer stay within the budget for lost attempts, so they must not change the result."""
+    wild: bool = False
+    """Programs and hooks also fail for good, and the block may be cancelled."""
+    crash_at: int | None = None
+    """The one opportunity at which the operator crashes."""
+
+
+class Simulator:
+    def __init__(self, spec, seed, weather, *, after=None, kept=None):
+        self.random, self.weather, self.faults = random.Random(seed), weather, weather.faults
+        self.folders = after.folders if after else Folders()
+        self.engines = Engines(self.folders)
+        run = after.state.submission.run + 1 if after else 1
+        submission = Submission(name="drawn", uid="uid", run=run, spec=spec, products=f"products/{run}")
+        self.journal = Journal(Begun(submission=submission, kept=kept or {}))
+        cpu = 40_000 if spec.get("queues") and not weather.wild else self.random.choice([1000, 2000, 8000])
+        self.machines = [Machine(name, Counter(cpu=cpu, memory=2**40, pods=500)) for name in ("north", "south")]
+        self.now, self.opportunities, self.cancelled = 1000.0, 0, False
+        self.happened, self.catalogue, self.cleared = Counter(), set(), set()
+
+    def run(self):
+        self.turn = None
+        for _ in range(_LONGEST):
+            try:
+                if self.turn is None:
+                    self.take_over()
+                elif self.state.root.ended:
+                    safety.check_end(self)
+                    return self
+                else:
+                    self.step()
+            except Crash:
+                self.turn = None
+        raise AssertionError("the block never ends")
+
+    def strikes(self, fault, chance):
+        if self.faults and self.random.random() < chance:
+            self.faults -= 1
+            self.happened[fault] += 1
+            return True
+        return False
+
+    # The operator
+
+    def may_crash(self, moment):
+        self.opportunities += 1
+        if self.opportunities == self.weather.crash_at or self.strikes(f"crash {moment}", 0.015):
+            raise Crash
+
+    def take_over(self):
+        """All that the operator had been told and had not committed is lost."""
+        self.inbox, self.reports, self.timers, self.followed = deque(), [], [], set()
+        self.turn = recover(read(self.journal.epoch), self.now)
+        self.state = self.turn.state
+        self.scheduler = Scheduler(self.machines)
+        self.tenant = Tenant(self.inbox.append, max_engines=self.state.plan.spec.max_parallel)
+        self.inbox.extend([Cancel()] * self.cancelled)
+        self.round()
+
+    def round(self):
+        turn, owed = self.turn, []
+        while self.inbox or turn.effects:
+            while self.inbox:
+                decide(turn, self.inbox.popleft(), self.now)
+            asked, turn.effects = turn.effects, []
+            for effect in asked:
+                if isinstance(effect, effects.Admission):
+                    self.scheduler.take(self.tenant, effect)
+                else:
+                    owed.append(effect)
+            self.scheduler.schedule()
+        decided, turn.events = turn.events, []
+        self.commit(decided)
+        for chore in owed:
+            if isinstance(chore, effects.Chore):
+                self.folders.do(chore)
+                self.may_crash("in mid-chores")
+        for effect in owed:
+            if isinstance(effect, effects.Launch | effects.Stop | effects.EndStreams):
+                self.may_crash("before acting")
+            self.act(effect)
+        safety.check_round(self)
+        if self.weather.faults and not self.state.root.ended and self.random.random() < 0.05:
+            self.happened["snapshot"] += 1
+            self.journal.start(snapshot(self.state, self.now))
+            safety.check_snapshot(self)
+            summarise(self.state).model_dump_json()
+
+    def commit(self, decided):
+        if not decided:
+            return
+        self.may_crash("before commit")
+        number = len(self.journal.epoch)
+        self.journal.put(number, decided)
+        if self.strikes("write lands but times out", 0.01):
+            self.journal.put(number, decided)
+        for task in (self.state.nodes[each.node] for each in decided if each.event == "Resumed"):
+            self.engines.accept(self.state.names.island(task.id, task.attempt))
+        self.may_crash("after commit")
+
+    def act(self, effect):
+        match effect:
+            case effects.Launch():
+                self.follow(effect)
+            case effects.Stop() if effect.engine in self.engines.all:
+                self.engines.all[effect.engine].stopped = True
+            case effects.Clear():
+                self.cleared.add(effect.engine)
+            case effects.Wake():
+                self.timers.append(effect)
+            case effects.Catalogue():
+                assert self.folders.get(f"{effect.folder}/data") is not None, "a product is listed before it is there"
+                self.catalogue.add(effect.product)
+            case effects.EndStreams():
+                self.engines.topics[effect.link.topic].ended |= set(effect.streams)
+            case effects.DropTopics():
+                for topic in [each for each in self.engines.topics if each.startswith(effect.prefix)]:
+                    del self.engines.topics[topic]
+
+    def follow(self, launch):
+        if not launch.adopt:
+            self.engines.launch(launch)
+        if engine := self.engines.all.get(launch.engine.name):
+            self.report(engine)
+        else:
+            lost = Exit(cause="Lost", message="it was recorded, and never started")
+            self.reports.append(EngineExited(launch.engine.instance, launch.engine.name, lost))
+
+    def report(self, engine):
+        instance, name = engine.config.instance, engine.config.name
+        if engine.exit:
+            self.reports.append(EngineExited(instance, name, engine.exit))
+        elif engine.running:
+            self.reports.append(EngineStarted(instance, name))
+
+    # The world
+
+    def step(self):
+        self.now += 0.001
+        engines = self.engines
+        ready = [each for each in engines.live.values() if not each.running or engines.can_finish(each)]
+        soon = [each for each in self.timers if each.at < self.now + 100]
+        choices = [*ready, *self.reports, *soon] or sorted(self.timers, key=lambda each: each.at)[:1]
+        assert choices or self.inbox, f"the block is stuck: {[n for n in self.state.nodes.values() if not n.ended]}"
+        if choices:
+            self.happen(self.random.choice(choices))
+        self.disturb()
+        if self.inbox and self.random.random() < 0.7:  # otherwise observations pile up, and share a commit
+            self.round()
+
+    def happen(self, chosen):
+        if isinstance(chosen, effects.Wake):
+            self.timers.remove(chosen)
+            self.now = max(self.now, chosen.at)
+            self.inbox.append(Awoken(chosen.node))
+        elif isinstance(chosen, EngineStarted | EngineExited):
+            self.inbox.append(chosen)
+            if not (self.weather.faults and self.random.random() < 0.1):  # otherwise it comes again, later
+                self.reports.remove(chosen)
+        else:
+            (self.engines.finish if chosen.running else self.engines.start)(chosen)
+            self.report(chosen)
+
+    def disturb(self):
+        if self.weather.wild and self.strikes("cancel", 0.002):
+            self.cancelled = True
+            self.inbox.append(Cancel())
+        if not self.faults or not self.engines.live:
+            return
+        engine = self.random.choice(list(self.engines.live.values()))
+        is_users = engine.config.python == "programs:run"
+        if self.strikes("lost", 0.03):
+            self.engines.lose(engine)
+        elif self.strikes("preempted", 0.015):
+            self.inbox.append(Preempted(engine.config.instance, "real-time work needs its room"))
+        elif is_users and self.strikes("out of memory", 0.015):
+            self.engines.end(engine, Exit(cause="OutOfMemory", code=137, message="it ran out of memory"))
+        elif is_users and self.strikes("hangs", 0.015):
+            engine.hung = True
+        elif self.weather.wild and self.strikes("fails", 0.04):
+            cause = "Error" if engine.running else "CannotStart"
+            self.engines.end(engine, Exit(cause=cause, message="it broke", passing=self.random.random() < 0.5))
+        if engine.exit:
+            self.report(engine)

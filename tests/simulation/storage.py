@@ -1,0 +1,82 @@
+"""A buffer and a journal in memory."""
+
+from dataclasses import dataclass
+
+from skerry_model.events import Batch
+from skerry_operator.core import effects
+from skerry_operator.ledger import encode
+
+
+class Folders:
+    """Nested dictionaries. As with a mount, whoever holds one follows it through a rename."""
+
+    mounted = True
+
+    def __init__(self):
+        self.tree = {}
+        self.root = Place(self, "")
+
+    def get(self, path):
+        found = self.tree
+        for name in path.split("/"):
+            found = found.get(name) if found is not None else None
+        return found
+
+    def make(self, path):
+        found = self.tree
+        for name in path.split("/"):
+            found = found.setdefault(name, {})
+        return found
+
+    def take(self, path):
+        parent, _, name = path.rpartition("/")
+        return (self.get(parent) or {}).pop(name, None)
+
+    def do(self, chore):
+        match chore:
+            case effects.MakeFolder():
+                self.make(chore.path)
+            case effects.Discard():
+                self.take(chore.path)
+            case effects.Move() if self.get(chore.source) is not None and self.get(chore.destination) is None:
+                parent, _, name = chore.destination.rpartition("/")
+                self.make(parent)[name] = self.take(chore.source)
+
+
+@dataclass
+class Place:
+    """As much of a `Path` as planning a rerun needs."""
+
+    folders: Folders
+    path: str
+
+    def __truediv__(self, path):
+        return Place(self.folders, path)
+
+    def exists(self):
+        return self.folders.get(self.path) is not None
+
+    is_dir = exists
+
+
+class Journal:
+    """Commits, as the JSON that is really stored."""
+
+    def __init__(self, first):
+        self.history = []
+        """Every commit of the run, without the snapshots."""
+        self.epoch = []
+        self.put(0, [first])
+
+    def put(self, number, events):
+        """Writes unless that commit is there already."""
+        if number == len(self.epoch):
+            self.epoch.append(encode(Batch.model_construct(events=events)))
+            self.history.append(self.epoch[-1])
+
+    def start(self, snapshot):
+        self.epoch = [encode(Batch.model_construct(events=[snapshot]))]
+
+
+def read(lines):
+    return [Batch.model_validate_json(line).events for line in lines]
