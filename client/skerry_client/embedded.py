@@ -57,11 +57,13 @@ class Embedded:
         notes = {request.manifest.name: _unused(request.manifest.plan) for request in requests}
         statuses: queue.SimpleQueue[BlockStatus | None] = queue.SimpleQueue()
         cancelled = asyncio.Event()
+        tasks: list[asyncio.Task[object]] = []
 
         def noted(status: BlockStatus) -> BlockStatus:
             return status.model_copy(update={"notes": status.notes + notes[status.name]})
 
         async def see_out() -> list[BlockStatus]:
+            tasks.extend(filter(None, [asyncio.current_task()]))
             async with Laptop(self._home, self._cpus) as laptop:
                 waiting = asyncio.create_task(cancelled.wait())
                 waiting.add_done_callback(lambda _: laptop.interrupt())
@@ -90,7 +92,7 @@ class Embedded:
             raise
         finally:
             if not running.done():  # the caller's own code failed: leave the blocks cut off, to be taken up again
-                running.cancel()
+                self._wait(self._start(_abandon(tasks)))
 
     def rerun(self, request: Request, on_status: OnStatus, on_transfer: OnTransfer) -> BlockStatus:
         return self.run([request], on_status, on_transfer)[0]
@@ -197,6 +199,12 @@ class Embedded:
                 paths[text] = str(imported)
         paths |= {text: path for text, path in request.earlier.items() if text not in paths}
         return Order(request.manifest.name, request.manifest.spec, str(request.folder), paths)
+
+
+async def _abandon(tasks: list[asyncio.Task[object]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
 
 
 def _unused(plan: Plan) -> list[str]:

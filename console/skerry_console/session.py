@@ -1,5 +1,6 @@
 """What surrounds every command: its client, its signals, and its errors as messages and exit codes."""
 
+import gc
 import os
 import signal
 import sys
@@ -21,11 +22,14 @@ _ECHO_SECONDS = 1  # `timeout` and some terminals send each signal twice
 @contextmanager
 def session(cluster: bool, namespace: str | None, context: str | None, cpus: float | None = None) -> Iterator["Client"]:
     _hear_signals()
+    gc.disable()  # loading makes no garbage, and looking for some takes a good part of a short command's time
     try:
         from skerry_client import Client, Invalid, Refused
         from skerry_console.output import err
     except KeyboardInterrupt:
         raise typer.Exit(CANCELLED) from None
+    gc.freeze()
+    gc.enable()
 
     try:
         with Client(cluster=cluster, namespace=namespace, context=context, cpus=cpus) as client:

@@ -63,14 +63,16 @@ def _detail(stage: StageStatus) -> str:
     parts = parts if done(stage) else []
     if progress := stage.progress:
         parts.append(f"{progress.done / progress.total:.0%}" if progress.total else f"{progress.done:g} done")
-    if stage.message and stage.reason != "Reused":
+    if stage.reason == "Resumed":
+        parts.append(f"resumed after {first_line(stage.message)}")
+    elif stage.message and stage.reason != "Reused":
         parts.append(first_line(stage.message))
     return "; ".join([*parts, *reuse(stage)])
 
 
 def stage_rows(status: BlockStatus) -> list[Row]:
     def depth(stage: StageStatus) -> int:
-        return 1 + depth(status.stages[stage.group]) if stage.group in status.stages and stage.group else 0
+        return 1 + depth(status.stages[stage.group]) if stage.group else 0
 
     return [
         (

@@ -83,11 +83,12 @@ def test_supervision_rules_and_hooks(project):
         supervision: {backoff: 0s}
         stages:
         - name: flaky
-          command: [sh, -c, 'echo try $SKERRY_ATTEMPT; touch scratch/mess; test -e scratch/ready || exit 75']
+          command: [sh, -c, 'echo try $SKERRY_ATTEMPT; touch out/data/mess; test -e out/data/ready || exit 75']
+          outputs: {data: {}}
           supervision:
             rules: [{exitCodes: [75], action: restart}]
-            beforeRestart: [ls, scratch]
-            afterRestart: [sh, -c, 'touch scratch/ready; ls scratch']
+            beforeRestart: [ls, out/data]
+            afterRestart: [sh, -c, 'touch out/data/ready; ls out/data']
         - name: sloppy
           command: [sh, -c, 'echo kept > out/data/text; exit 3']
           outputs: {data: {product: true}}

@@ -45,6 +45,21 @@ def test_ctrl_c_cancels_and_is_then_raised(client, tmp_path):
     assert client.status("demo").phase == "Cancelled"
 
 
+def test_a_fault_in_the_callers_code_leaves_the_block_cut_off(client, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        client.run(write(tmp_path, "stages: [{name: nap, command: [sleep, '600']}]"), on_status=lambda _: 1 / 0)
+    assert client.status("demo").reason == "CutOff"
+
+
+@pytest.mark.parametrize("destination", ["../out", "/out", "block.yaml/inside", "\udcff/name", "x" * 300])
+def test_a_bad_destination_is_refused_before_anything_is_sent(client, tmp_path, destination):
+    file = write(tmp_path, "stages: []")
+    assert client.upload(file) == "block.yaml"
+    with pytest.raises(skerry.Refused):
+        client.upload(file, destination)
+    assert list((tmp_path / "home/buffer/uploads").iterdir()) == []
+
+
 def test_history_is_whole_across_snapshots_and_while_it_grows(client, tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "_SHORTEST_EPOCH", 1)
     spec = "stages: [{name: part, forEach: range(30), maxParallel: 2, command: [sleep, '0.02']}]"

@@ -65,7 +65,8 @@ def _straighten(chain: list[Cell], rows: list[list[Cell]]) -> None:
     """From the bottom up, lines up as many of the cells as their neighbours leave room for."""
     remaining = list(chain)
     while remaining:
-        run, (low, high) = [], (-math.inf, math.inf)
+        run: list[Cell] = []
+        low, high = -math.inf, math.inf
         while remaining:
             least, most = _leeway(remaining[-1], rows[remaining[-1].row])
             if run and max(low, least) > min(high, most):

@@ -76,9 +76,9 @@ def _reach(buffer: Buffer, path: str) -> int:
             for part in parts:
                 opened.callback(os.close, descriptor)
                 descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError:
             raise NotFound(f"there is no {path} in the buffer") from None
         except OSError as error:
-            fault = "it leads through a link" if error.errno == errno.ELOOP else error.strerror
-            raise Refused(f"cannot read {path}: {fault}") from None
+            faults = {errno.ELOOP: "it leads through a link", errno.ENOTDIR: "it leads through a file"}
+            raise Refused(f"cannot use {path}: {faults.get(error.errno or 0, error.strerror)}") from None
     return descriptor

@@ -91,6 +91,8 @@ def inner_path(path: str) -> str:
     """The path, if it stays inside whichever folder it is taken from."""
     if "\0" in path or {"", ".", ".."} & set(path.split("/")):
         raise ValueError(f"{path!r} must be a relative path, with no '.' or '..' in it")
+    if path != path.encode(errors="replace").decode():
+        raise ValueError(f"{path!r} is not UTF-8")
     return path
 
 

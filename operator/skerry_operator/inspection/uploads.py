@@ -98,10 +98,7 @@ class Uploads:
 
     def _put_in_place(self, whole: Path, destination: str) -> None:
         target = self._buffer.root / IMPORTS / destination
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except (FileExistsError, NotADirectoryError):
-            raise Refused(f"{IMPORTS}/{destination} cannot be made, since a file stands in its path") from None
+        target.parent.mkdir(parents=True, exist_ok=True)
         if is_folder(target):
             self._buffer.discard(target)
         whole.replace(target)
