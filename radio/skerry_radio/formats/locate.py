@@ -68,10 +68,26 @@ def _unpack(packed: Path, folder: Path) -> Path:
                 archive.extractall(folder)
         elif tarfile.is_tarfile(packed):
             with tarfile.open(packed) as tar:
-                tar.extractall(folder, filter="data")
+                for member in tar:
+                    _extract(tar, member, folder)
         else:
             with gzip.open(packed) as source, (folder / packed.stem).open("wb") as target:
                 shutil.copyfileobj(source, target)
     except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise BadInput(f"cannot unpack {packed.name}: {error}") from error
     return folder
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Makes only folders and plain files, so nothing can lead outside. Debian 12's tarfile has no `filter`."""
+    target = (folder / member.name).resolve()
+    if not target.is_relative_to(folder.resolve()):
+        raise tarfile.TarError(f"{member.name} lies outside the destination")
+    (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+    try:
+        content = tar.extractfile(member)  # a link gives the member that it names
+    except (KeyError, RecursionError):
+        raise tarfile.TarError(f"the link {member.name} leads outside the destination") from None
+    if content:
+        with target.open("wb") as file:
+            shutil.copyfileobj(content, file)
