@@ -20,12 +20,12 @@ def local_path(url: str) -> str | None:
 
 
 def find(buffer: Buffer, path: str, folder: str | None) -> Path:
-    """On a laptop the path is relative to the manifest's folder. A cluster looks among its imports and products."""
+    """A laptop looks beside the manifest, and then among its imports. A cluster has only imports and products."""
     if not buffer.mounted:
         source = Path(folder or ".", Path(path).expanduser())
-        if not source.exists():
-            raise BufferFault(f"there is no file or folder {source}")
-        return source
+        if found := next((each for each in (source, buffer.root / IMPORTS / path) if each.exists()), None):
+            return found
+        raise BufferFault(f"there is no file or folder {source}")
     source = Path(os.path.normpath(path))
     if not any(source.is_relative_to(buffer.root / top) for top in (IMPORTS, PRODUCTS)):
         source = buffer.root / IMPORTS / str(source).lstrip("/")
@@ -76,7 +76,7 @@ class Intake:
         elif not real.is_file():
             raise BufferFault(f"{source} is neither a file nor a folder")
         elif self.buffer.mounted and _second_name(real, target):
-            self._digest.update(f"{real.stat().st_mtime_ns}\0".encode())
+            self._digest.update(f"{real.stat().st_mtime_ns} {real.stat().st_ino}\0".encode())
         else:
             self._copy(real, target)
 

@@ -59,7 +59,7 @@ class Island:
         return read_only + [Mount(name, folder, writable=True) for name, folder in self.config.writable.items()]
 
     def lay(self, inputs: Mapping[str, str], *, fresh: bool) -> None:
-        """Makes the island's folders. One that a hook shares with an attempt keeps its outputs."""
+        """Makes the island's folders. One that a hook shares with an attempt keeps its outputs and scratch."""
         root = self.buffer.root
         if fresh or not is_folder(self.path):
             (self.path / "out").mkdir(parents=True)
@@ -68,10 +68,10 @@ class Island:
                 if (original := inputs.get(self.config.copies.get(name, ""))) is not None:
                     private_copy(root / original, self.path / "out" / name)
         else:
-            for name in ("in", "scratch", PRIVATE_FOLDER, RESULT_FILE):
+            for name in ("in", PRIVATE_FOLDER, RESULT_FILE):
                 self.buffer.discard(self.path / name)
         for name in ("in", "scratch", PRIVATE_FOLDER):
-            (self.path / name).mkdir()
+            (self.path / name).mkdir(exist_ok=True)
 
         for mount in self.mounts(inputs):
             if mount.writable:

@@ -12,7 +12,8 @@ from types import ModuleType
 EDITED = "edited while running"
 """Stands for the digest of a file that may no longer be what was loaded, and so matches no file."""
 
-_OWN_PACKAGES = {"__main__", "__mp_main__", "skerry", "skerry_engines", "skerry_model", "skerry_queues"}
+_TICK = 0.02  # files are stamped by a clock that lags by up to this
+_OWN_PACKAGES = {"__main__", "__mp_main__", "skerry", "skerry_buffer", "skerry_engines", "skerry_model", "skerry_queues"}
 
 
 def loaded_sources(started: float) -> dict[str, str]:
@@ -28,5 +29,5 @@ def loaded_sources(started: float) -> dict[str, str]:
         if isinstance(file, str) and not file.startswith(installed):
             with suppress(OSError):
                 digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
-                sources[file] = digest if Path(file).stat().st_ctime < started else EDITED
+                sources[file] = digest if Path(file).stat().st_ctime < started - _TICK else EDITED
     return sources
