@@ -1,0 +1,83 @@
+"""The CustomResourceDefinition, from the spec's model."""
+
+from typing import Any
+
+from skerry_model.resource import GROUP, PLURAL, VERSION
+from skerry_model.spec import CONTROLS, KIND, BlockSpec
+
+Schema = dict[str, Any]
+
+_ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
+_DESCRIBED_GROUPS = 1  # how deep `kubectl explain` follows groups; the operator checks them all
+_SHORTHANDS = ("after", "initial", "secrets")
+
+
+def _structural(schema: Schema, definitions: Schema, depth: int, name: str = "") -> Schema:
+    """Only types and descriptions are kept, and no field is pruned.
+
+    So every fault reaches the operator, which reports them all at once in the words that `skerry validate` uses.
+    """
+    described = {"description": schema["description"]} if "description" in schema else {}
+    options = [each for each in schema.get("anyOf", [schema]) if each.get("type") != "null"]
+    if len(options) > 1:
+        return described | _ANYTHING
+    schema = options[0]
+    if reference := schema.get("$ref", "").rpartition("/")[2]:
+        depth += reference in ("Stage", "Template")
+        if name in _SHORTHANDS or depth > _DESCRIBED_GROUPS + 1:
+            return described | _ANYTHING | ({} if name in _SHORTHANDS else {"type": "object"})
+        return _structural(definitions[reference], definitions, depth) | described
+    if name == "templates" or "type" not in schema:
+        return described | _ANYTHING
+    if schema["type"] == "array":
+        return described | {"type": "array", "items": _structural(schema["items"], definitions, depth, name)}
+    if "properties" in schema:
+        fields = {key: _structural(each, definitions, depth, key) for key, each in schema["properties"].items()}
+        return described | {"type": "object", "properties": fields} | _ANYTHING
+    # A map's values are left alone, since the API server would drop those that are null.
+    return described | {"type": schema["type"]} | (_ANYTHING if schema["type"] == "object" else {})
+
+
+def _unchanged(spec: Schema) -> str:
+    """A CEL rule that the spec is as it was, but for its controls. CEL cannot see a field that has no type."""
+    names = [name for name, each in spec["properties"].items() if name not in CONTROLS and "type" in each]
+    same = "(has(self.spec.{0}) ? has(oldSelf.spec.{0}) && self.spec.{0} == oldSelf.spec.{0} : !has(oldSelf.spec.{0}))"
+    return " && ".join(map(same.format, names))
+
+
+def definition() -> Schema:
+    schema = BlockSpec.model_json_schema()
+    spec = _structural(schema, schema["$defs"], 0)
+    spec["properties"]["rerun"]["required"] = ["run"]
+    frozen = {
+        "rule": f"oldSelf.?status.?run.orValue(0) < self.spec.?rerun.?run.orValue(1) || ({_unchanged(spec)})",
+        "message": "this block has started, so its spec changes only with a rerun: use `skerry rerun --cluster -f FILE`,"
+        " set spec.rerun.run to one more than status.run, or delete the block first",
+    }
+    status = {"type": "object", "properties": {"run": {"type": "integer"}}} | _ANYTHING
+    columns = [
+        {"name": "Phase", "type": "string", "jsonPath": ".status.phase"},
+        {"name": "Progress", "type": "string", "jsonPath": ".status.progress"},
+        {"name": "Reason", "type": "string", "jsonPath": ".status.reason"},
+        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
+    ]
+    root = {
+        "type": "object",
+        "description": "A workflow of Execution Engines, each beside its own Data Island.",
+        "required": ["spec"],
+        "properties": {"spec": spec, "status": status},
+        "x-kubernetes-validations": [frozen],
+    }
+    version = {"name": VERSION, "served": True, "storage": True, "subresources": {"status": {}}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{PLURAL}.{GROUP}"},
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": KIND, "plural": PLURAL, "singular": KIND.lower(), "shortNames": ["pb"]},
+            "versions": [version | {"additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": root}}],
+        },
+    }

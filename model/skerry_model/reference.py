@@ -1,0 +1,53 @@
+"""The manual's page on the spec, from the spec's model."""
+
+import json
+from collections.abc import Iterator
+from typing import Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from skerry_model.shape import model_in
+from skerry_model.spec import BlockSpec, Stage, Template
+
+_INTRODUCTION = """# The ProcessingBlock's spec
+
+Every field that `spec` takes. Any other is an error. [Workflows](workflows.md) shows them at work.
+This page is generated from `model/skerry_model/spec.py` by `make generate`.
+"""
+
+
+def page() -> str:
+    models: list[type[BaseModel]] = [BlockSpec]
+    sections = [_INTRODUCTION]
+    for model in models:
+        model.model_rebuild()
+        fields = {
+            name: each
+            for name, each in model.model_fields.items()
+            if model is not Template or name not in Stage.model_fields
+        }
+        sections.append("\n".join(_section(model, fields)) + "\n")
+        for field in fields.values():
+            if (inner := model_in(field.annotation)) and inner not in models:
+                models.append(inner)
+    return "\n".join(sections)
+
+
+def _section(model: type[BaseModel], fields: dict[str, FieldInfo]) -> Iterator[str]:
+    yield f"## {model.__name__}\n\n{model.__doc__}\n\n| field | default | meaning |\n|---|---|---|"
+    for name, field in sorted(fields.items(), key=lambda entry: not entry[1].is_required()):
+        default = (
+            ""
+            if field.default in (None, [], {})
+            else "required"
+            if field.is_required()
+            else f"`{json.dumps(field.default)}`"
+        )
+        meaning = [field.description or ""]
+        for annotation in (field.annotation, *get_args(field.annotation)):
+            if get_origin(annotation) is Literal:
+                meaning.append(f"Takes {', '.join(f'`{choice}`' for choice in get_args(annotation))}.")
+        if inner := model_in(field.annotation):
+            meaning.append(f"See [{inner.__name__}](#{inner.__name__.lower()}).")
+        yield f"| `{field.alias or name}` | {default} | {' '.join(meaning).strip()} |"
