@@ -19,7 +19,7 @@ from skerry_operator.launchers.launcher import Ending, Job
 from skerry_operator.ledger import encode
 from skerry_operator.site import Site
 
-_LAST_LINES = 10
+_LAST_LINES = 15
 
 
 class Attempt:

@@ -5,10 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from skerry_engines.kinds import members
-from skerry_operator.launchers.launcher import Ending, Job, Launcher, Seat
+from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Launcher, Seat
 
-STOP_GRACE = 5
-"""Seconds between SIGTERM and SIGKILL for a program that is stopped."""
 _TEARDOWN_GRACE = 1
 _LAST_WORD = 3  # seconds in which the first member may still say why another ended
 _REPLACEMENTS = 5  # of one member

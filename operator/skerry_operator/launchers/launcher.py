@@ -13,6 +13,8 @@ from skerry_model.engine import EngineConfig
 from skerry_model.events import Submission
 from skerry_model.spec import Cause
 
+STOP_GRACE = 5
+"""Seconds between SIGTERM and SIGKILL for a program that is stopped."""
 LOG_TAIL = 4096
 """How many bytes of a failed member's log are kept at hand."""
 

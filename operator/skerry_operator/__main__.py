@@ -1,0 +1,3 @@
+from skerry_operator.cluster.main import main
+
+main()

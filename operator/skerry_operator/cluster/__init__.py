@@ -1,0 +1,1 @@
+"""The operator on Kubernetes: the resource, the nodes, leadership and start-up."""

@@ -1,0 +1,170 @@
+"""The operator's process. Every replica serves the API, and the one that holds the lease runs the controllers."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+
+import aiohttp
+from aiohttp import web
+
+from skerry_buffer import Buffer
+from skerry_config_db import Fenced, Lease, keys
+from skerry_config_db.etcd import EtcdStore
+from skerry_operator.api import build_app
+from skerry_operator.cluster.blocks import Blocks
+from skerry_operator.cluster.kube import UNREACHABLE, Kube
+from skerry_operator.cluster.nodes import read_machines
+from skerry_operator.cluster.settings import API_PORT, Settings
+from skerry_operator.cluster.watches import start_watching
+from skerry_operator.inspection import Inspector
+from skerry_operator.launchers.pods import PodLauncher
+from skerry_operator.ledger import Ledger
+from skerry_operator.processing import ProcessingController
+from skerry_operator.reports import ROUTE, TOKEN_HEADER, Reports
+from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.site import Site
+from skerry_operator.topics import Topics
+
+_log = logging.getLogger(__name__)
+_RESYNC = 10  # seconds, as are the rest
+_IDLE_RESYNC = 30
+_COMPACTION = 600
+_STUCK = 300
+
+
+class Operator:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._settings = settings = Settings.from_environment(environ)
+        self._kube = Kube(settings.namespace)
+        ledger = Ledger(EtcdStore.from_environment(environ), Buffer(settings.buffer, mounted=True))
+        self._launcher = PodLauncher(self._kube, ledger.buffer, settings)
+        reports = Reports(settings.api_token, self._address)
+        self._site = Site(ledger, self._launcher, Topics(environ), Scheduler(), reports, settings.start_deadline)
+        self._blocks: Blocks | None = None
+        self._surveyed = self._synced = 0.0
+
+    async def run(self) -> None:
+        """Returns on SIGTERM, and raises if the lease is lost. Nothing is wound down: the next leader recovers."""
+        await self._serve_api()
+        leading = asyncio.create_task(self._lead())
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leading.cancel)
+        with suppress(asyncio.CancelledError):
+            await leading
+        await asyncio.wait_for(self._site.ledger.store.close(), 3)
+
+    async def _lead(self) -> None:
+        settings = self._settings
+        lease = await self._site.ledger.store.acquire(keys.LEADER, f"{settings.pod_name} {settings.pod_ip}", wait=True)
+        _log.info("%s leads", settings.pod_name)
+        self._kube.lease = lease
+        notes = await self._read_claim()
+        await self._survey()
+        self._blocks = blocks = Blocks(self._kube, ProcessingController(self._site), lease, notes, self._survey)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(_until_lost(lease))
+            group.create_task(blocks.run())
+            await blocks.recovered.wait()
+            start_watching(settings.namespace, blocks.saw, self._launcher.saw)
+            group.create_task(_every(1, self._show_outages))
+            group.create_task(_every(1, self._resync))
+            group.create_task(_every(_COMPACTION, self._site.ledger.store.compact))
+            self._site.empty_trash()
+
+    async def _read_claim(self) -> list[str]:
+        claim = await self._kube.call("GET", f"{self._kube.core}/persistentvolumeclaims/{self._settings.buffer_claim}")
+        if "ReadWriteMany" in claim["spec"]["accessModes"]:
+            return []
+        self._launcher.pinned_to = node = self._settings.node_name
+        return [f"all engines run on {node}, since the buffer is ReadWriteOnce; more nodes need ReadWriteMany"]
+
+    async def _survey(self) -> None:
+        if time.monotonic() - self._surveyed > _RESYNC / 2:
+            self._surveyed = time.monotonic()
+            self._site.scheduler.set_machines(await read_machines(self._kube, self._launcher.pinned_to))
+
+    async def _resync(self) -> None:
+        assert self._blocks
+        if time.monotonic() - self._synced > (_RESYNC if self._blocks.controllers else _IDLE_RESYNC):
+            self._synced = time.monotonic()
+            await self._blocks.resync()
+            await self._launcher.resync(sweep=not self._blocks.troubled)
+            if self._blocks.controllers:
+                await self._survey()
+
+    async def _show_outages(self) -> None:
+        assert self._blocks
+        self._blocks.show_outages()
+
+    async def _address(self) -> str:
+        return self._settings.api_url
+
+    async def _serve_api(self) -> None:
+        application = build_app(Inspector(self._site.ledger, self._launcher.live_log), self._settings.api_token)
+        application.router.add_get("/healthz", self._health)
+        application.router.add_get("/readyz", self._health)
+        application.router.add_post(ROUTE, self._report)
+        runner = web.AppRunner(application, access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, port=API_PORT).start()
+
+    async def _health(self, _: web.Request) -> web.Response:
+        """Alive means making progress, or waiting for a service that a restart would not bring back."""
+        waiting = self._site.ledger.store.outage or self._kube.outage
+        for controller in self._blocks.controllers if self._blocks and not waiting else ():
+            if controller.busy_since and time.monotonic() - controller.busy_since > _STUCK:
+                raise web.HTTPInternalServerError(text=f"the controller of {controller.name} is stuck")
+        return web.Response(text="ok")
+
+    async def _report(self, request: web.Request) -> web.Response:
+        if self._blocks:
+            return await self._site.reports.handle(request)
+        try:  # a standby passes it on
+            async with asyncio.timeout(2), aiohttp.ClientSession() as session:
+                leader = (await self._site.ledger.store.holder(keys.LEADER) or "").rpartition(" ")[2]
+                if leader in ("", self._settings.pod_ip):
+                    raise web.HTTPServiceUnavailable
+                url = request.url.with_host(leader).with_port(API_PORT)
+                headers = {TOKEN_HEADER: request.headers.get(TOKEN_HEADER, "")}
+                async with session.post(url, data=await request.read(), headers=headers) as answer:
+                    return web.Response(status=answer.status)
+        except UNREACHABLE:
+            raise web.HTTPServiceUnavailable from None
+
+
+async def _until_lost(lease: Lease) -> None:
+    await lease.lost()
+    raise Fenced("the lease is lost")
+
+
+async def _every(seconds: float, call: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        await call()
+
+
+async def _main() -> None:
+    code = 0
+    try:
+        await Operator(os.environ).run()
+    except* Fenced:
+        # A container that keeps exiting is restarted ever more slowly, and a long outage of etcd is no fault of ours.
+        _log.warning("the lease is lost, so this operator starts afresh as a standby")
+        os.execv(sys.executable, sys.orig_argv)
+    except* Exception:
+        _log.exception("the operator stops")
+        code = 1
+    # Threads that are copying or waiting would hold up an ordinary exit, and none has anything to lose.
+    os._exit(code)
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("kopf").setLevel(logging.WARNING)
+    for noisy in ("kopf._core.reactor.running", "kafka"):  # what matters there is raised, and logged by us
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    asyncio.run(_main())

@@ -1,0 +1,73 @@
+"""Shows a block's status in its resource, and its changes of phase as Kubernetes Events."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from skerry_model.resource import resource_status, timestamp
+from skerry_model.spec import API_VERSION, KIND
+from skerry_model.status import BlockStatus
+from skerry_operator.cluster.kube import ApiError, Body, Kube
+
+_log = logging.getLogger(__name__)
+_INTERVAL = 0.5
+
+
+class Reflection:
+    """Writes are coalesced: only the latest status is written, and at most twice a second until the block ends."""
+
+    def __init__(self, kube: Kube, resource: Body, notes: list[str], outage: Callable[[], str | None]) -> None:
+        self._kube, self._notes, self._outage = kube, notes, outage
+        self._name, self.uid = resource["metadata"]["name"], resource["metadata"]["uid"]
+        self._written: Body = resource.get("status", {})
+        self._status: BlockStatus | None = None
+        self._generation = 0
+        self._ended = asyncio.Event()
+        self._writer: asyncio.Task[None] | None = None
+
+    def show(self, status: BlockStatus | None = None, generation: int | None = None) -> None:
+        self._status, self._generation = status or self._status, generation or self._generation
+        if status and status.ended:
+            self._ended.set()
+        if self._status and (self._writer is None or self._writer.done()):
+            self._writer = asyncio.create_task(self._write())
+
+    def _wanted(self) -> Body:
+        assert self._status
+        status = self._status.model_copy(update={"notes": self._status.notes + self._notes})
+        if not status.ended and (outage := self._outage()):
+            status = status.model_copy(update={"reason": "ServiceDown", "message": outage})
+        return resource_status(status, self._generation, self._written, time.time())
+
+    async def _write(self) -> None:
+        while (wanted := self._wanted()) != self._written:
+            self._ended.clear()
+            patch = [
+                {"op": "test", "path": "/metadata/uid", "value": self.uid},
+                {"op": "add", "path": "/status", "value": wanted},
+            ]
+            try:
+                await self._kube.call("PATCH", f"{self._kube.blocks}/{self._name}/status", patch)
+                before, self._written = self._written, wanted
+                if before.get("phase") != wanted["phase"]:
+                    await self._kube.call("POST", f"{self._kube.core}/events", self._event(wanted))
+            except ApiError as error:
+                _log.log(logging.DEBUG if error.status == 404 else logging.WARNING, "%s: %s", self._name, error)
+                return
+            ending = asyncio.ensure_future(self._ended.wait())
+            await asyncio.wait([ending], timeout=_INTERVAL)
+            ending.cancel()
+
+    def _event(self, status: Body) -> Body:
+        block = {"apiVersion": API_VERSION, "kind": KIND, "namespace": self._kube.namespace}
+        return {
+            "metadata": {"generateName": "skerry-"},
+            "involvedObject": block | {"name": self._name, "uid": self.uid},
+            "type": "Warning" if status["phase"] == "Failed" else "Normal",
+            "reason": status["phase"],
+            "message": (status.get("message") or f"run {status['run']}: {status['progress']} done")[:1000],
+            "source": {"component": "skerry"},
+            "firstTimestamp": timestamp(time.time()),
+            "lastTimestamp": timestamp(time.time()),
+        }

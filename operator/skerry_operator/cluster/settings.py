@@ -1,0 +1,37 @@
+"""What the chart tells the operator, through its environment."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator
+
+Names = Annotated[list[str], BeforeValidator(lambda text: [name for name in text.split(",") if name])]
+
+API_PORT = 8080
+
+
+class Settings(BaseModel):
+    namespace: str
+    pod_name: str
+    pod_ip: str
+    node_name: str
+    buffer: Path
+    buffer_claim: str
+    image: str
+    image_pull_policy: str = "IfNotPresent"
+    image_pull_secrets: Names = []
+    user: int
+    group: int
+    engine_service_account: str
+    kafka_secret: str
+    reserved_secrets: Names = []
+    api_url: str
+    api_token: str
+    start_deadline: float = 300
+    cannot_start_deadline: float = 30
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str]) -> "Settings":
+        own = {name: value for name, value in environ.items() if name.startswith("SKERRY_")}
+        return cls.model_validate({name.removeprefix("SKERRY_").lower(): value for name, value in own.items()})

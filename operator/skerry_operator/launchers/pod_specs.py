@@ -1,0 +1,133 @@
+"""Builds the pod for one member of an engine."""
+
+import re
+from typing import Any
+
+from skerry_engines.kinds.member import MAIN
+from skerry_model.resource import GROUP
+from skerry_model.spec import API_VERSION, KIND
+from skerry_operator.cluster.settings import Settings
+from skerry_operator.launchers.launcher import STOP_GRACE, Job, Seat
+from skerry_operator.scheduling.scheduler import CLUSTER_MILLICPUS
+
+CONTAINER = "engine"
+ISLAND = "/island"
+ENGINE_LABELS = {"app.kubernetes.io/name": "skerry", "app.kubernetes.io/component": "engine"}
+ENGINES = ",".join(f"{key}={value}" for key, value in ENGINE_LABELS.items())
+ENGINE_LABEL = f"{GROUP}/engine"
+LOG_ANNOTATION = f"{GROUP}/log"
+
+_NODE_PATIENCE = 20  # seconds on a node that is not ready, where Kubernetes would wait five minutes
+
+Body = dict[str, Any]
+
+
+class Forbidden(Exception):
+    """The stage asks for something that no engine may have."""
+
+
+def pod_name(engine: str, member: str) -> str:
+    return engine if member == MAIN else f"{engine}-{member}"
+
+
+def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -> Body:
+    engine, block = job.engine, job.submission
+    allowed: Any = engine.pod
+    for name in (each["name"] for each in allowed.get("secrets", [])):
+        if name in settings.reserved_secrets or name.startswith("sh.helm.release."):  # Helm's hold all the others
+            raise Forbidden(f"the Secret {name} holds Skerry's own credentials, and no stage may have it")
+    mounted = {f"secret-{n}": each for n, each in enumerate(allowed.get("secrets", [])) if "path" in each}
+    volumes: list[Body] = [{"name": "buffer", "persistentVolumeClaim": {"claimName": settings.buffer_claim}}]
+    volumes += [{"name": name, "secret": {"secretName": each["name"]}} for name, each in mounted.items()]
+    volumes += [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}] if engine.kind == "mpi" else []
+    labels = {"block": block.name, "stage": engine.stage, "member": seat.member.name, "attempt": str(engine.attempt)}
+    return {
+        "metadata": {
+            "name": pod_name(engine.name, seat.member.name),
+            "labels": ENGINE_LABELS
+            | {ENGINE_LABEL: engine.name}
+            | {f"{GROUP}/{key}": _label_value(value) for key, value in labels.items()},
+            "annotations": {
+                f"{GROUP}/instance": engine.instance,
+                LOG_ANNOTATION: job.log(seat.member.name),
+                "kubectl.kubernetes.io/default-container": CONTAINER,
+                "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            },
+            "ownerReferences": [{"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.uid}],
+        },
+        "spec": {
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": STOP_GRACE,
+            "serviceAccountName": settings.engine_service_account,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": settings.user,
+                "runAsGroup": settings.group,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "imagePullSecrets": [
+                {"name": name} for name in settings.image_pull_secrets + allowed.get("imagePullSecrets", [])
+            ],
+            "nodeSelector": allowed.get("nodeSelector", {}),
+            "tolerations": _tolerations(allowed.get("tolerations", [])),
+            "affinity": {"nodeAffinity": _affinity(seat.machine, pinned_to)},
+            "containers": [_container(job, seat, settings, mounted)],
+            "volumes": volumes,
+        },
+    }
+
+
+def _container(job: Job, seat: Seat, settings: Settings, mounted: Body) -> Body:
+    engine, demand = job.engine, job.engine.demand
+    allowed: Any = engine.pod
+    limits = {name: str(amount) for name, amount in ({"memory": demand.memory} | demand.extended).items() if amount}
+    env = {"HOME": "/tmp"} | seat.member.env | job.env
+    from_secrets = [each["name"] for each in allowed.get("secrets", []) if "path" not in each]
+    mounts: list[Body] = [{"name": "buffer", "mountPath": ISLAND, "subPath": job.island}]
+    mounts += [
+        {"name": "buffer", "mountPath": f"{ISLAND}/{each.name}", "subPath": each.source, "readOnly": not each.writable}
+        for each in job.mounts
+    ]
+    mounts += [{"name": name, "mountPath": each["path"], "readOnly": True} for name, each in mounted.items()]
+    # A container's own /dev/shm holds only 64 MB, which ranks that share a pod soon fill.
+    mounts += [{"name": "shared-memory", "mountPath": "/dev/shm"}] if engine.kind == "mpi" else []
+    return {
+        "name": CONTAINER,
+        "image": engine.image or settings.image,
+        **({} if engine.image else {"imagePullPolicy": settings.image_pull_policy}),
+        "command": [_literal(word) for word in seat.member.command],
+        "workingDir": ISLAND,
+        "env": [{"name": name, "value": _literal(value)} for name, value in env.items()]
+        + [{"name": "SKERRY_HOST", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+        "envFrom": [
+            {"secretRef": {"name": name}} for name in from_secrets + [settings.kafka_secret] * bool(engine.queues)
+        ],
+        "resources": {"requests": {"cpu": f"{demand.millicpus or CLUSTER_MILLICPUS}m"} | limits, "limits": limits},
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "volumeMounts": mounts,
+    }
+
+
+def _literal(text: str) -> str:
+    """Kubernetes would expand `$(NAME)`, and shorten `$$`."""
+    return text.replace("$", "$$")
+
+
+def _label_value(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]", "-", text)[:63].strip("._-")
+
+
+def _tolerations(given: list[Body]) -> list[Body]:
+    keys = [f"node.kubernetes.io/{trouble}" for trouble in ("not-ready", "unreachable")]
+    short = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_PATIENCE}
+    return given + [short | {"key": key} for key in keys if all(each.get("key") != key for each in given)]
+
+
+def _affinity(machine: str | None, pinned_to: str | None) -> Body:
+    """The scheduler's choice is only a preference, since other tenants may have taken the room since."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [pinned_to or machine]}]}
+    if pinned_to:
+        return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    return {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]} if machine else {}

@@ -1,0 +1,183 @@
+"""Runs members as pods."""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from skerry_buffer import Buffer
+from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
+from skerry_operator.cluster.settings import Settings
+from skerry_operator.launchers import pod_states
+from skerry_operator.launchers.launcher import Ending, Job, Seat
+from skerry_operator.launchers.pod_logs import read_log, save_log
+from skerry_operator.launchers.pod_specs import ENGINE_LABEL, ENGINES, LOG_ANNOTATION, Forbidden, build_pod, pod_name
+
+_SLOW_START = 5  # seconds, after which a pod's Events are asked why
+_STOP_PATIENCE = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
+
+
+@dataclass(eq=False)
+class _Pod:
+    name: str
+    log: str
+    seat: Seat | None = None
+    body: Body | None = None
+    gone: bool = False
+    stopped_at: float | None = None
+    last_lines: bytes | None = None
+    """Set once its log is saved."""
+
+
+class PodLauncher:
+    python = "python"
+    local = False
+
+    def __init__(self, kube: Kube, buffer: Buffer, settings: Settings) -> None:
+        self._kube, self._buffer, self._settings = kube, buffer, settings
+        self.pinned_to: str | None = None
+        self._engines: defaultdict[str, dict[str, _Pod]] = defaultdict(dict)
+
+    def saw(self, body: Body, gone: bool) -> None:
+        metadata = body["metadata"]
+        pod = self._engines.get(metadata["labels"].get(ENGINE_LABEL), {}).get(metadata["name"])
+        if pod is None or (pod.body and pod.body["metadata"]["uid"] != metadata["uid"]):
+            return
+        # What is seen of a pod after its end, such as its deletion, changes nothing.
+        if is_newer(body, pod.body) and not (pod.body and pod_states.ending_of(pod.body, stopped=True)):
+            pod.body = body
+        pod.gone |= gone
+        if pod.seat:
+            pod.seat.nudge.set()
+
+    async def resync(self, *, sweep: bool) -> None:
+        """Catches what the watch has missed, and removes pods that belong to no attempt."""
+        known = {pod.name: pod.body for pods in self._engines.values() for pod in pods.values() if pod.body}
+        followed = set(self._engines)
+        strays = []
+        for body in await self._kube.list(self._kube.pods, labelSelector=ENGINES):
+            metadata = body["metadata"]
+            known.pop(metadata["name"], None)
+            self.saw(body, gone=False)
+            if (engine := metadata["labels"].get(ENGINE_LABEL)) not in followed and engine not in self._engines:
+                strays.append(
+                    _Pod(metadata["name"], metadata.get("annotations", {}).get(LOG_ANNOTATION, ""), body=body)
+                )
+        for body in known.values():
+            self.saw(body, gone=True)
+        await asyncio.gather(*(self._remove(pod) for pod in strays if sweep))
+
+    async def live_log(self, engine: str, member: str) -> bytes | None:
+        return await read_log(self._kube, pod_name(engine, member))
+
+    async def run(self, job: Job, seat: Seat) -> Ending:
+        name, pods = pod_name(job.engine.name, seat.member.name), self._engines[job.engine.name]
+        if name in pods and not seat.adopt:  # a worker's replacement
+            await self._remove(pods[name])
+        pod = pods[name] = _Pod(name, job.log(seat.member.name))
+        body = await (self._find(pod) if seat.adopt else self._create(job, seat))
+        if isinstance(body, Ending):
+            return body
+        if pod.body is None or pod.body["metadata"]["uid"] != body["metadata"]["uid"]:
+            pod.body, pod.gone = body, False
+        pod.seat = seat
+        self.saw(body, gone=False)
+        ending = await self._follow(pod, seat)
+        if ending.cause in ("Error", "OutOfMemory"):
+            await self._save_log(pod)
+        return replace(ending, last_lines=pod.last_lines or b"")
+
+    async def clear(self, engine: str) -> None:
+        await asyncio.gather(*map(self._remove, self._engines[engine].values()))
+        del self._engines[engine]
+
+    async def _find(self, pod: _Pod) -> Body | Ending:
+        body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
+        if body is None or "deletionTimestamp" in body["metadata"]:
+            pod.body = body
+            return Ending("Lost", message="its pod was gone when the operator came back", vanished=True)
+        return body
+
+    async def _create(self, job: Job, seat: Seat) -> Body | Ending:
+        try:
+            body = build_pod(job, seat, self._settings, self.pinned_to)
+        except Forbidden as fault:
+            return Ending("CannotStart", message=str(fault))
+        deadline = time.monotonic() + self._settings.start_deadline
+        while True:
+            try:
+                return await self._kube.call("POST", self._kube.pods, body)
+            except ApiError as error:
+                message, full = f"its pod was refused: {error}", "exceeded quota" in str(error)
+                if error.status == 409:  # our own request, which landed unanswered, or a race for the quota
+                    found = await self._kube.find("GET", f"{self._kube.pods}/{body['metadata']['name']}")
+                    if found and "deletionTimestamp" not in found["metadata"]:
+                        return found
+                elif not full:
+                    return Ending("CannotStart", message=message)
+            if seat.grace is not None or time.monotonic() > deadline:
+                return Ending("CannotStart", message=message, passing=True)
+            seat.report(running=False, waits=("PodRefused", message))
+            await seat.rest(1)
+
+    async def _follow(self, pod: _Pod, seat: Seat) -> Ending:
+        began, faulty_since, started = time.monotonic(), None, False
+        while True:
+            assert pod.body
+            if ending := pod_states.ending_of(pod.body, stopped=pod.stopped_at is not None):
+                return ending
+            now, machine = time.monotonic(), pod.body["spec"].get("nodeName")
+            started |= pod_states.is_running(pod.body)
+            if pod.gone and pod.stopped_at is not None and not started:
+                return Ending("CannotStart", message="it was stopped before it started")
+            if pod.gone or (pod.stopped_at and now > pod.stopped_at + (seat.grace or 0) + _STOP_PATIENCE):
+                return Ending("Lost", message="its pod was not seen to end", machine=machine)
+            if seat.grace is not None and pod.stopped_at is None:
+                await self._stop(pod, seat.grace)
+            elif started:
+                seat.report(running=True)
+                await seat.rest(None if pod.stopped_at is None else 1)
+            else:
+                seen = pod.body
+                reason, message = await self._wait_of(seen, slow=now > began + _SLOW_START)
+                if reason in pod_states.FAULTS:
+                    faulty_since = faulty_since or now
+                    if pod_states.is_hopeless(reason) or now > faulty_since + self._settings.cannot_start_deadline:
+                        return Ending("CannotStart", message=message, machine=machine)
+                elif now > began + self._settings.start_deadline:
+                    return Ending("CannotStart", message=f"it did not start in time: {message}", passing=True)
+                seat.report(running=False, waits=(reason, message))
+                if pod.body is seen:
+                    await seat.rest(2)
+
+    async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:
+        reason, message = pod_states.wait_of(body)
+        if reason == "Starting" and slow:  # only an Event tells of a Secret that cannot be mounted
+            selector = f"involvedObject.uid={body['metadata']['uid']},reason=FailedMount"
+            for event in await self._kube.list(f"{self._kube.core}/events", fieldSelector=selector):
+                if "not found" in event["message"]:
+                    return "FailedMount", event["message"]
+        return reason, message
+
+    async def _stop(self, pod: _Pod, grace: int) -> None:
+        # Once the container has ended the pod goes at once, and its log with it.
+        await asyncio.wait([asyncio.ensure_future(self._save_log(pod))], timeout=2)
+        pod.stopped_at = time.monotonic()
+        await self._delete(pod, grace)
+
+    async def _save_log(self, pod: _Pod) -> None:
+        if pod.last_lines is None and pod.log and not pod.gone:
+            pod.last_lines = b""
+            pod.last_lines = await save_log(self._kube, pod.name, self._buffer.root / pod.log)
+
+    async def _remove(self, pod: _Pod) -> None:
+        if pod.body and not pod.gone:
+            await self._save_log(pod)
+            await self._delete(pod, 0)
+
+    async def _delete(self, pod: _Pod, grace: int) -> None:
+        assert pod.body
+        options = {"gracePeriodSeconds": grace, "preconditions": {"uid": pod.body["metadata"]["uid"]}}
+        with suppress(ApiError):  # it has gone already; any other stray is swept up later
+            await self._kube.call("DELETE", f"{self._kube.pods}/{pod.name}", options)
