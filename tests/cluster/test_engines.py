@@ -1,0 +1,36 @@
+"""Each kind of engine, and the queues between them, in pods."""
+
+from tests.cluster.harness import block, python, until
+
+
+def test_mpi_ranks_span_pods(shared):
+    stage = python("ranks", "gather_ranks", engine={"kind": "mpi", "ranks": 4, "ranksPerPod": 2})
+    result = shared.run(block("mpi", stage))["stages"]["ranks"]["result"]
+    assert result["sum"] == 10
+    assert len(result["hosts"]) == 4 and len(set(result["hosts"])) == 2
+    until(lambda: not shared.pods("mpi"))
+
+
+def test_dask_starts_with_all_its_workers(shared):
+    stage = python("ask", "ask_workers", engine={"kind": "dask", "workers": 2})
+    hosts = shared.run(block("dask", stage))["stages"]["ask"]["result"]
+    assert [host.rpartition("-worker-")[2] for host in hosts] == ["0", "1"]
+    until(lambda: not shared.pods("dask"))
+
+
+def test_a_64_mib_array_is_broadcast_through_kafka(shared):
+    stages = (
+        python("send", "publish_large", publishes=["q"]),
+        python("take", "digest_messages", subscribes=["q"], forEach=[0, 1]),
+    )
+    status = shared.run(block("large", *stages, queues={"q": {}}))
+    assert status["stages"]["take"]["result"] == [[status["stages"]["send"]["result"]]] * 2
+
+
+def test_progress_reaches_the_status_and_etcd(shared):
+    shared.apply(block("progress", python("work", "report_and_wait")))
+    until(lambda: shared.stage("progress", "work").get("progress") == {"done": 3, "total": 10})
+    assert (
+        shared.stored("/skerry/engines/progress/work/")["/skerry/engines/progress/work/status"]["progress"]["done"] == 3
+    )
+    shared.kubectl("delete", "pb", "progress")
