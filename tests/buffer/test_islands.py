@@ -65,7 +65,7 @@ def test_a_copy_can_be_edited_without_touching_its_original(buffer):
     assert contents(buffer.root / "data") == DATA
 
 
-def test_an_island_shared_with_a_hook_keeps_only_its_outputs(buffer):
+def test_an_island_shared_with_a_hook_keeps_its_outputs_and_scratch(buffer):
     island = laid(buffer)
     write(island.path, {"out/o/seed": "kept", "scratch/junk": "", "result.json": "1", OUTCOME_FILE: "{}"})
     island.lay(island.inputs(), fresh=False)

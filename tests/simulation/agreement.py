@@ -4,7 +4,8 @@ from skerry_model import events
 from skerry_operator.core.names import node_id
 from skerry_operator.core.summary import summarise
 from tests.simulation import safety
-from tests.simulation.interpreter import Interpretation, as_folder
+from tests.simulation.interpreter import Interpretation
+from tests.simulation.places import as_folder
 
 
 class Witness:
@@ -64,6 +65,9 @@ def check_agreement(world):
         name = witness.stages[stage["name"]]
         if phase == "Succeeded":
             assert (status.stages[name].phase, status.stages[name].result) == (phase, value), f"status of {name}"
+            if "outputs" in stage:
+                published = world.folders.get(f"{state.names.folder}/data/{name}.o")
+                assert published == as_folder(value), f"{name} published {published}, not {as_folder(value)}"
             if stage.get("outputs", {}).get("o", {}).get("product"):
                 products[f"{name}.o"] = as_folder(value)
     delivered = {name: world.folders.get(location) for name, location in status.products.items()}

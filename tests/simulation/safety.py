@@ -53,6 +53,8 @@ def check_end(world):
     state, engines = world.state, world.engines
     assert all(node.ended for node in state.nodes.values()), "the block ended before all of it had"
     assert not engines.live, "an engine outlives its block"
+    for neighbour in world.neighbours:
+        world.scheduler.leave(neighbour)
     assert not world.tenant.waiting and not any(world.scheduler._used.values()), "capacity has leaked"
     assert engines.all.keys() <= world.cleared, "an engine was never cleared away"
     assert not world.folders.get(f"{state.names.folder}/islands"), "an island was left behind"

@@ -4,6 +4,7 @@ import random
 from collections import Counter, deque
 from dataclasses import dataclass
 
+from skerry_model.engine import Demand, EngineConfig
 from skerry_model.events import Begun, Exit, Submission
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
@@ -17,6 +18,7 @@ from tests.simulation.engines import Engines
 from tests.simulation.storage import Folders, Journal, read
 
 _LONGEST = 50_000  # steps
+_GREEDY = EngineConfig(name="", block="other", stage="a", instance="a", attempt=1, demand=Demand(millicpus=10**6))
 
 
 class Crash(Exception):
@@ -33,6 +35,22 @@ class Weather:
     """The one opportunity at which the operator crashes."""
 
 
+def take_in(world):
+    """Decides on all that was observed, granting room on the way. Returns the effects that wait for the commit."""
+    turn, owed = world.turn, []
+    while world.inbox or turn.effects:
+        while world.inbox:
+            decide(turn, world.inbox.popleft(), world.now)
+        asked, turn.effects = turn.effects, []
+        for effect in asked:
+            if isinstance(effect, effects.Admission):
+                world.scheduler.take(world.tenant, effect)
+            else:
+                owed.append(effect)
+        world.scheduler.schedule()
+    return owed
+
+
 class Simulator:
     def __init__(self, spec, seed, weather, *, after=None, kept=None):
         self.random, self.weather, self.faults = random.Random(seed), weather, weather.faults
@@ -47,18 +65,19 @@ class Simulator:
         self.happened, self.catalogue, self.cleared = Counter(), set(), set()
 
     def run(self):
-        self.turn = None
+        self.turn, self.recovering = None, False
         for _ in range(_LONGEST):
             try:
                 if self.turn is None:
                     self.take_over()
+                    self.recovering = False
                 elif self.state.root.ended:
                     safety.check_end(self)
                     return self
                 else:
                     self.step()
             except Crash:
-                self.turn = None
+                self.turn, self.recovering = None, True
         raise AssertionError("the block never ends")
 
     def strikes(self, fault, chance):
@@ -72,41 +91,27 @@ class Simulator:
 
     def may_crash(self, moment):
         self.opportunities += 1
-        if self.opportunities == self.weather.crash_at or self.strikes(f"crash {moment}", 0.015):
+        chance = 0.25 if self.recovering else 0.015  # what killed it once is likely to again
+        if self.opportunities == self.weather.crash_at or self.strikes(f"crash {moment}", chance):
             raise Crash
 
     def take_over(self):
         """All that the operator had been told and had not committed is lost."""
-        self.inbox, self.reports, self.timers, self.followed = deque(), [], [], set()
+        self.inbox, self.reports, self.timers = deque(), [], []
         self.turn = recover(read(self.journal.epoch), self.now)
         self.state = self.turn.state
         self.scheduler = Scheduler(self.machines)
         self.tenant = Tenant(self.inbox.append, max_engines=self.state.plan.spec.max_parallel)
+        self.neighbours = []
         self.inbox.extend([Cancel()] * self.cancelled)
+        self.carry_out(self.turn.unfinished)
         self.round()
 
     def round(self):
-        turn, owed = self.turn, []
-        while self.inbox or turn.effects:
-            while self.inbox:
-                decide(turn, self.inbox.popleft(), self.now)
-            asked, turn.effects = turn.effects, []
-            for effect in asked:
-                if isinstance(effect, effects.Admission):
-                    self.scheduler.take(self.tenant, effect)
-                else:
-                    owed.append(effect)
-            self.scheduler.schedule()
-        decided, turn.events = turn.events, []
+        owed = take_in(self)
+        decided, self.turn.events = self.turn.events, []
         self.commit(decided)
-        for chore in owed:
-            if isinstance(chore, effects.Chore):
-                self.folders.do(chore)
-                self.may_crash("in mid-chores")
-        for effect in owed:
-            if isinstance(effect, effects.Launch | effects.Stop | effects.EndStreams):
-                self.may_crash("before acting")
-            self.act(effect)
+        self.carry_out(owed)
         safety.check_round(self)
         if self.weather.faults and not self.state.root.ended and self.random.random() < 0.05:
             self.happened["snapshot"] += 1
@@ -125,6 +130,16 @@ class Simulator:
         for task in (self.state.nodes[each.node] for each in decided if each.event == "Resumed"):
             self.engines.accept(self.state.names.island(task.id, task.attempt))
         self.may_crash("after commit")
+
+    def carry_out(self, owed):
+        for chore in owed:
+            if isinstance(chore, effects.Chore):
+                self.folders.do(chore)
+                self.may_crash("in mid-chores")
+        for effect in owed:
+            if isinstance(effect, effects.Launch | effects.Stop | effects.EndStreams):
+                self.may_crash("before acting")
+            self.act(effect)
 
     def act(self, effect):
         match effect:
@@ -168,7 +183,9 @@ class Simulator:
         engines = self.engines
         ready = [each for each in engines.live.values() if not each.running or engines.can_finish(each)]
         soon = [each for each in self.timers if each.at < self.now + 100]
-        choices = [*ready, *self.reports, *soon] or sorted(self.timers, key=lambda each: each.at)[:1]
+        choices = [*ready, *self.reports, *soon, *self.neighbours]
+        if not choices and not self.inbox:
+            choices = sorted(self.timers, key=lambda each: each.at)[:1]
         assert choices or self.inbox, f"the block is stuck: {[n for n in self.state.nodes.values() if not n.ended]}"
         if choices:
             self.happen(self.random.choice(choices))
@@ -181,6 +198,9 @@ class Simulator:
             self.timers.remove(chosen)
             self.now = max(self.now, chosen.at)
             self.inbox.append(Awoken(chosen.node))
+        elif isinstance(chosen, Tenant):  # its room is granted between rounds, behind what is already in the inbox
+            self.neighbours.remove(chosen)
+            self.scheduler.leave(chosen)
         elif isinstance(chosen, EngineStarted | EngineExited):
             self.inbox.append(chosen)
             if not (self.weather.faults and self.random.random() < 0.1):  # otherwise it comes again, later
@@ -190,6 +210,10 @@ class Simulator:
             self.report(chosen)
 
     def disturb(self):
+        if self.weather.faults and self.random.random() < 0.05:
+            self.happened["another block takes the room"] += 1
+            self.neighbours.append(Tenant(lambda _: None))
+            self.scheduler.take(self.neighbours[-1], effects.Occupy(_GREEDY, [each.name for each in self.machines]))
         if self.weather.wild and self.strikes("cancel", 0.002):
             self.cancelled = True
             self.inbox.append(Cancel())
@@ -197,15 +221,16 @@ class Simulator:
             return
         engine = self.random.choice(list(self.engines.live.values()))
         is_users = engine.config.python == "programs:run"
-        if self.strikes("lost", 0.03):
+        odds = 5 if engine.config.queues else 1  # few workflows get this far, and there is much to go wrong
+        if self.strikes("lost", 0.03 * odds):
             self.engines.lose(engine)
-        elif self.strikes("preempted", 0.015):
+        elif self.strikes("preempted", 0.015 * odds):
             self.inbox.append(Preempted(engine.config.instance, "real-time work needs its room"))
         elif is_users and self.strikes("out of memory", 0.015):
             self.engines.end(engine, Exit(cause="OutOfMemory", code=137, message="it ran out of memory"))
-        elif is_users and self.strikes("hangs", 0.015):
+        elif is_users and self.strikes("hangs", 0.015 * odds):
             engine.hung = True
-        elif self.weather.wild and self.strikes("fails", 0.04):
+        elif self.weather.wild and self.strikes("fails", 0.04 * odds):
             cause = "Error" if engine.running else "CannotStart"
             self.engines.end(engine, Exit(cause=cause, message="it broke", passing=self.random.random() < 0.5))
         if engine.exit:

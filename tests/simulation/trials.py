@@ -26,20 +26,24 @@ def _plan(name, text):
 
 
 @contextmanager
-def naming(kind, seed, spec):
+def naming(trial, spec):
     try:
         # Compiling the same spec after every crash would take most of the time.
         with mock.patch.object(state, "compile_block", lambda name, raw: _plan(name, json.dumps(raw))):
             yield
     except Exception as error:
-        error.add_note(f"seed {seed}; repeat it with `python -m tests.simulation.trials {seed} {seed} {kind}`")
+        error.add_note(trial)
         error.add_note(yaml.safe_dump(spec, sort_keys=False, default_flow_style=None, width=200))
         raise
 
 
+def _repeat(kind, seed):
+    return f"seed {seed}; repeat it with `python -m tests.simulation.trials {seed} {seed} {kind}`"
+
+
 def calm(seed):
     """Only the order is random."""
-    with naming("calm", seed, spec := draw(seed)):
+    with naming(_repeat("calm", seed), spec := draw(seed)):
         world = Simulator(spec, seed, Weather()).run()
         world.meant = check_agreement(world)
         return world
@@ -47,7 +51,7 @@ def calm(seed):
 
 def stormy(seed):
     """Faults that can all be mended, so the result is still the interpreter's."""
-    with naming("stormy", seed, spec := draw(seed)):
+    with naming(_repeat("stormy", seed), spec := draw(seed)):
         world = Simulator(spec, seed, Weather(faults=10)).run()
         check_agreement(world)
         return world
@@ -55,14 +59,14 @@ def stormy(seed):
 
 def wild(seed):
     """Faults past any budget. The block must still be safe, and end."""
-    with naming("wild", seed, spec := draw(seed, wild=True)):
+    with naming(_repeat("wild", seed), spec := draw(seed, wild=True)):
         return Simulator(spec, seed, Weather(faults=40, wild=True)).run()
 
 
 def rerun(seed):
     """A run that may break anywhere, then two reruns. What they keep must be what a new run would make."""
     pick = random.Random(seed).choice
-    with naming("rerun", seed, spec := draw(seed)):
+    with naming(_repeat("rerun", seed), spec := draw(seed)):
         world, made = Simulator(spec, seed, Weather(faults=pick([0, 5]), wild=True)).run(), {}
         for run in (2, 3):
             made |= {node.id: node.result for node in world.state.root.walk() if node.phase == "Succeeded"}

@@ -92,7 +92,7 @@ class Drawing:
             stage["as"] = f"of_{stage['name']}"
         if self.maybe(0.25):
             stage["maxParallel"] = self.random.randint(1, 2)
-        if self.maybe(0.25):
+        if self.maybe(0.35):
             stage["minSucceeded"] = self.random.choice([0, 1, 1, 2])
 
     def numbers(self, stages):
@@ -154,8 +154,9 @@ class Drawing:
             stage["with"]["read"] = insert(f"stages.{target.name}.{pick(['result', 'result', 'phase'])}")
         if self.maybe(0.1):
             stage["inputs"]["fetched"] = pick([{"url": "a"}, {"url": "b", "select": 1}, {"url": "", "optional": True}])
-        if self.maybe(self.failing):
-            tests = ["parameters.faults", *(f"parameters.faults * {each} == 1" for each in numbers * 2)]
+        tolerated = any("minSucceeded" in each or "supervision" in each for each in [*drawn.around, stage])
+        if self.maybe(0.35 if tolerated and numbers else self.failing):
+            tests = ["parameters.faults", *(f"parameters.faults * {each} == 1" for each in numbers * 3)]
             stage["with"]["fails"] = insert(pick(tests))
         if self.maybe(0.15):
             stage["outputs"]["o"]["product"] = True

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from skerry_model import events
-from skerry_model.engine import EngineConfig, EngineStatus, IslandConfig
-from skerry_model.events import AnyEvent, Hook
+from skerry_model.engine import CLAIM_PREFIX, Claim, EngineConfig, EngineStatus, IslandConfig
+from skerry_model.events import AnyEvent, Hook, Source
 from skerry_model.plan import Step
 from skerry_operator.core import effects
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.fold import apply
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.names import digest
+from skerry_operator.core.state import REMAKING, Node, State
 from skerry_operator.core.views import descend, folder_of, phase_of
 from skerry_operator.core.work import product_folder
 
@@ -36,6 +37,8 @@ def enact(state: State, event: AnyEvent) -> tuple[Node, list[Effect]]:
             return node, [effects.Vacate(node.id, lost_on), effects.Clear(leaving), _announce(node, "Exited")]
         case events.Ended():
             return node, list(_after_end(state, node))
+        case events.Freed():
+            return node, [effects.Discard(folder_of(state, node, event.stage, event.output))]
     return node, []
 
 
@@ -63,9 +66,9 @@ def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bo
     engine = engine_of(node, hook).model_copy(update={"name": engine_name(state, node), "attempt": node.attempt})
     island = IslandConfig(
         path=state.names.island(node.id, node.attempt),
-        inputs={
-            name: folder_of(state, state.nodes[each.node], each.stage, each.output) for name, each in inputs.items()
-        },
+        inputs={name: _folder_behind(state, each) for name, each in inputs.items()},
+        claims={name: _claim(state, node, name, size) for name, size in node.work.claims.items()},
+        claimed=[name for name, each in inputs.items() if state.storage_of(each.stage, each.output)],
         selects={name: each.select for name, each in inputs.items() if each.select is not None},
         optional=[name for name, each in inputs.items() if each.optional],
         outputs=engine.outputs,
@@ -76,6 +79,15 @@ def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bo
         engine = engine.model_copy(update={"arguments": engine.arguments | {"destination": PRODUCT_MOUNT}})
     logs = state.names.logs(node.id, node.attempt, hook)
     return effects.Launch(engine, island, logs, node.flight.machines, fresh_island, adopt)
+
+
+def _folder_behind(state: State, source: Source) -> str:
+    return source.folder or folder_of(state, state.nodes[source.node], source.stage, source.output)
+
+
+def _claim(state: State, node: Node, output: str, size: int) -> Claim:
+    name = CLAIM_PREFIX + digest([state.names.uid, state.names.run, node.id, node.attempt, output], 24)
+    return Claim(name=name, storage=node.step.program.outputs[output].storage or "", size=size)
 
 
 def _announce(node: Node, phase: str) -> effects.Announce:
@@ -107,12 +119,13 @@ def _after_end(state: State, node: Node) -> Iterator[Effect]:
 
 
 def published_folder(state: State, task: Node, output: str) -> str:
+    task = state.nodes[task.id.removeprefix(REMAKING)]
     return folder_of(state, task, task.step.stage if task.parent else task.id, output)
 
 
 def _publish(state: State, node: Node) -> Iterator[Effect]:
     assert node.work
-    for output in node.work.engine.outputs:
+    for output in (each for each in node.work.engine.outputs if each not in node.freed):
         written = f"{state.names.island(node.id, node.attempt)}/out/{output}"
         source = state.kept[node.id].outputs[output] if node.reused else written
         yield effects.Move(source, published_folder(state, node, output))

@@ -27,16 +27,20 @@ def recover(commits: Sequence[Sequence[AnyEvent]], now: float) -> Turn:
     state = replay(event for commit in commits[:-1] or commits for event in commit)
     turn = Turn(state)
     for event in last:
-        turn.effects += [each for each in enact(state, event)[1] if isinstance(each, _REPEATED)]
+        turn.unfinished += [each for each in enact(state, event)[1] if isinstance(each, _REPEATED)]
+    turn.effects += turn.unfinished
     for node in state.nodes.values():
         if node.flight:
             turn.effects.append(effects.Occupy(engine_of(node, node.flight.hook), node.flight.machines))
             turn.effects.append(launch_of(state, node, adopt=True))
             turn.effects += [effects.Stop(engine_name(state, node))] if node.flight.stopping else []
         if not node.ended:
+            turn.freeing.note(node)
             turn.consider(node)
             if node.step.circle:
                 turn.consider(turn.meeting(node.step.circle, node))
+    for errand in state.errands:
+        turn.freeing.note(errand)
     turn.now = now
     _settle(turn)
     return turn
@@ -59,6 +63,8 @@ def _settle(turn: Turn) -> None:
                 _advance(turn, subject)
             except ExpressionError as error:
                 fail(turn, subject, "BadExpression", str(error))
+    for freed in turn.freeing.due():
+        turn.record(freed)
 
 
 def _advance(turn: Turn, node: Node) -> None:

@@ -7,10 +7,11 @@ from skerry_model.events import AnyEvent
 from skerry_model.status import Phase
 from skerry_operator.core.names import digest
 from skerry_operator.core.snapshot import restore
-from skerry_operator.core.state import Flight, Node, State
+from skerry_operator.core.state import REMAKING, STAGING, Flight, Node, State
 from skerry_operator.core.work import product_location
 
 _EXAMPLES = 5  # of a stage's drops, and of its reasons to run again
+_REMADE = "its output was freed, and is needed"
 
 
 def begin(event: AnyEvent) -> State:
@@ -49,6 +50,10 @@ def apply(state: State, event: AnyEvent) -> Node:
         case events.Sent():
             node.work, node.begun_at, node.fingerprint = event.work, event.at, {}
             node.phase, node.reason, node.message, node.verdict, node.ended_at = "Pending", "", "", None, None
+            node.freed = []
+            if node.step is not STAGING and _REMADE not in state.tallies[node.step.stage].rerun:
+                state.tallies[node.step.stage].rerun.append(_REMADE)
+            node.timeout = state.nodes[node.id.removeprefix(REMAKING)].timeout
             state.busy[node.step.stage][node] = None
         case events.Compared():
             _compared(state, node, event)
@@ -67,7 +72,7 @@ def apply(state: State, event: AnyEvent) -> Node:
             if event.rejoin:
                 node.queues = {}
         case events.Exited():
-            _exited(state, node, event.exit)
+            _exited(state, node, event.exit, event.at)
         case events.Resumed():
             assert node.exit
             node.reason, node.message = "Resumed", (node.stopped or node.exit).message
@@ -78,6 +83,10 @@ def apply(state: State, event: AnyEvent) -> Node:
             node.verdict, node.reason, node.message = event.verdict, event.reason, event.message
         case events.Ended():
             _ended(state, node, event)
+        case events.Freed():
+            for task in node.walk():
+                if event.stage in (task.step.stage, task.id) and task.work and event.output not in task.freed:
+                    task.freed = [*task.freed, event.output]
         case _:
             raise ValueError(f"{event.event} can only start a history")
     return node
@@ -92,6 +101,8 @@ def _set_phase(state: State, node: Node, phase: Phase) -> None:
 
 
 def _note_catches(state: State, ended: Node) -> None:
+    if ended.parent is None:
+        return
     if ended.step.caught and ended.phase == "Failed":
         state.catches.setdefault(ended.id, False)
     for link in ended.step.catches if ended.phase not in ("Skipped", "Cancelled") else ():
@@ -122,12 +133,9 @@ def _compared(state: State, node: Node, event: events.Compared) -> None:
     tally = state.tallies[node.step.stage]
     if event.reused:
         kept = state.kept[node.id]
-        node.fingerprint, node.identity, node.result, node.sources = (
-            kept.fingerprint,
-            kept.identity,
-            kept.result,
-            kept.sources,
-        )
+        node.fingerprint, node.identity, node.result = kept.fingerprint, kept.identity, kept.result
+        node.sources, node.sizes, node.machine, node.image = kept.sources, kept.sizes, kept.machine, kept.image
+        node.freed = [output for output in node.step.program.outputs if output not in kept.outputs]
         tally.reused += 1
     elif event.why and event.why not in tally.rerun and len(tally.rerun) < _EXAMPLES:
         tally.rerun.append(event.why)
@@ -143,8 +151,9 @@ def _launched(state: State, node: Node, event: events.Launched) -> None:
     tally.started_at = tally.started_at or event.at
 
 
-def _exited(state: State, node: Node, exit: events.Exit) -> None:
+def _exited(state: State, node: Node, exit: events.Exit, at: float) -> None:
     flight, node.flight = node.flight, None
+    node.ran_for = at - flight.started_at if flight and flight.started_at is not None else None
     node.exit, node.stopped = exit, flight.stopping if flight else None
     if exit.cause == "Lost":
         node.shuns = exit.machine
@@ -172,6 +181,8 @@ def _ended(state: State, node: Node, event: events.Ended) -> None:
     if event.phase == "Succeeded" and node.exit:
         node.result, node.sources = node.exit.result, node.exit.sources
         node.identity = digest([node.fingerprint, node.sources])
+        made = state.nodes[node.id.removeprefix(REMAKING)]
+        made.sizes, made.machine, made.image, made.freed = node.exit.sizes, node.exit.machine, node.exit.image, []
         if node.step.delivers:
             node.result = product_location(state, node.step.delivers)
     _set_phase(state, node, event.phase)

@@ -1,12 +1,15 @@
 """Gets a fired task to the point of launch."""
 
+from collections.abc import Iterator
+
 from skerry_model import events, units
-from skerry_model.events import Exit, Hook
+from skerry_model.events import Exit, Hook, Source
 from skerry_operator.core.consequences import engine_of
 from skerry_operator.core.effects import Request
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import REMAKING, STAGING, Node
 from skerry_operator.core.turn import Meeting, Turn
-from skerry_operator.core.work import staging_work
+from skerry_operator.core.views import producers_of
+from skerry_operator.core.work import remaking_work, staging_work
 
 
 def next_hook(task: Node) -> Hook | None:
@@ -21,26 +24,38 @@ def is_ready(turn: Turn, task: Node) -> bool:
         pause = units.format_seconds(task.not_before - (task.retried_at or 0))
         task.waits = "BackOff", f"restarts after a pause of {pause}, since {task.message}"
         return False
-    return _are_staged(turn, task)
-
-
-def _are_staged(turn: Turn, task: Node) -> bool:
     assert task.work
-    staged = True
-    for name, source in task.work.inputs.items():
-        if source.url is None:
-            continue
-        errand = turn.state.nodes.get(source.node)
-        if errand is None or _failed_before_retry(errand, task):
-            errand = turn.record(events.Sent(node=source.node, work=staging_work(turn.state, source, task.work.engine)))
+    # Every errand is sent before any is waited for, so that they run side by side.
+    errands = [(name, errand) for name, source in task.work.inputs.items() for errand in _send_for(turn, task, source)]
+    for name, errand in reversed(errands):
+        verb = "staged" if errand.step is STAGING else "made again"
         if not errand.ended:
             turn.wait(task, errand)
-            task.waits, staged = ("Staging", f"waits for its input {name!r} to be staged"), False
-        elif errand.phase != "Succeeded":
-            message = f"its input {name!r} could not be staged: {errand.message}"
+            task.waits = "Staging", f"waits for its input {name!r} to be {verb}"
+            return False
+        if errand.phase != "Succeeded":
+            message = f"its input {name!r} could not be {verb}: {errand.message}"
             turn.record(events.Exited(node=task.id, exit=Exit(cause="CannotStart", message=message)))
             return False
-    return staged
+    return True
+
+
+def _send_for(turn: Turn, task: Node, source: Source) -> Iterator[Node]:
+    """The errands that an input needs. Only a URL is needed to tell whether the task must run at all."""
+    assert task.work
+    state = turn.state
+    if source.url or (source.moves and task.fingerprint is not None):
+        errand = state.nodes.get(source.node)
+        if errand is None or errand.freed or _failed_before_retry(errand, task):
+            errand = turn.record(events.Sent(node=source.node, work=staging_work(state, source, task.work.engine)))
+        yield errand
+    elif state.kept and task.fingerprint is not None and not source.folder:
+        for producer in producers_of(state.nodes[source.node], state.plan.stages[source.stage]):
+            if source.output in producer.freed:
+                errand = state.nodes.get(name := REMAKING + producer.id)
+                if errand is None or errand.phase == "Succeeded" or _failed_before_retry(errand, task):
+                    errand = turn.record(events.Sent(node=name, work=remaking_work(producer, name)))
+                yield errand
 
 
 def _failed_before_retry(errand: Node, task: Node) -> bool:

@@ -1,6 +1,6 @@
 """Which of an earlier run's successes a rerun keeps, and why any other runs again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from skerry_model import events
 from skerry_model.events import Kept
@@ -52,11 +52,12 @@ def _fingerprint(state: State, task: Node) -> dict[str, str]:
     engine, program = task.work.engine, task.step.program
     files, inputs = {}, {}
     for name, source in task.work.inputs.items():
-        producer = state.nodes[source.node]
-        if source.url:
-            files[name] = [producer.result, source.select]
+        origin = source.moves or source
+        if source.url or origin.folder:
+            files[name] = [origin.folder or state.nodes[source.node].result, source.select]
         else:
-            inputs[name] = [identity_of(producer, state.plan.stages[source.stage]), source.output, source.select]
+            identity = identity_of(state.nodes[origin.node], state.plan.stages[origin.stage])
+            inputs[name] = [identity, origin.output, source.select]
     if task.step.delivers:
         return {"inputs": digest(inputs)}
     shape = [engine.kind, engine.workers, engine.ranks, engine.python, sorted(engine.outputs)]
@@ -79,13 +80,14 @@ def _why_again(state: State, task: Node, fingerprint: dict[str, str]) -> str:
         return "it has not succeeded before"
     if kept.stale:
         return kept.stale
-    if not kept.outputs.keys() >= task.step.program.outputs.keys():
-        return "it has a new output"
+    # What was freed is made again only when it is read. A circle's member cannot run alone, so that is too late.
+    if task.step.circle and not kept.outputs.keys() >= task.step.program.outputs.keys():
+        return "its output was freed"
     parts = _WHEN_FAILED_ONLY if rerun.failed else _OTHERWISE
     return next((_CHANGES[part] for part in parts if kept.fingerprint.get(part) != fingerprint.get(part)), "")
 
 
-def kept_after(state: State) -> dict[str, Kept]:
+def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
     """What a run leaves for the next: its successes, and those of earlier runs that it did not replace."""
     kept = dict(state.kept)
     for task in state.root.walk():
@@ -98,7 +100,12 @@ def kept_after(state: State) -> dict[str, Kept]:
                 result=task.result,
                 sources=task.sources,
                 outputs={output: published_folder(state, task, output) for output in task.work.engine.outputs},
+                sizes=task.sizes,
+                machine=task.machine,
+                image=task.image,
             )
+    for name, each in kept.items():
+        kept[name] = each.model_copy(update={"outputs": {key: at for key, at in each.outputs.items() if exists(at)}})
     return kept
 
 

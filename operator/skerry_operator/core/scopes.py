@@ -50,7 +50,9 @@ def _watch_clock(turn: Turn, scope: Node, deadline: float) -> None:
 
 
 def _watch_drops(turn: Turn, fan: Node) -> bool:
-    """Fails a fan that has lost too much."""
+    """Fails a fan that has lost too much. One with a cancelled instance is ending for another's fault."""
+    if fan.cancelled:
+        return False
     if fan.min_succeeded and fan.whole + fan.unended < fan.min_succeeded:
         fault = f"{fan.min_succeeded} of its {len(fan.children)} instances must succeed, and no more than "
         reason, fault = "TooFewSucceeded", f"{fault}{fan.whole + fan.unended} can"

@@ -11,13 +11,16 @@ from pydantic import JsonValue
 
 from skerry_model.compiler import compile_block
 from skerry_model.engine import Progress, QueueLink
-from skerry_model.events import Budget, Exit, Hook, Kept, Stopping, Submission, Work
+from skerry_model.events import Budget, Exit, Hook, Kept, Source, Stopping, Submission, Work
 from skerry_model.plan import Step
 from skerry_model.status import LIVE, Phase
+from skerry_model.storage import StorageKind
 from skerry_operator.core.names import RunNames, node_id
 
 STAGING = Step("fetch~", "task", None)
-"""The step of every errand that stages a URL."""
+"""The step of every errand that stages a URL, or moves data from another tier."""
+REMAKING = "again~"
+"""Starts the name of an errand that repeats a task, whose outputs were freed and are needed after all."""
 
 
 @dataclass(slots=True)
@@ -87,6 +90,11 @@ class Facts:
     sources: dict[str, str] = field(default_factory=dict)
     identity: str = ""
     """Equal between runs where the same work was done on the same inputs."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    machine: str | None = None
+    image: str | None = None
+    ran_for: float | None = None
+    freed: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -117,8 +125,7 @@ class Node(Facts):
     @property
     def is_instance(self) -> bool:
         """Whether it is what users count: a stage's node, or under a `forEach` one for each item."""
-        above = self.step.parent
-        return above is not None and above.kind != "loop" and self.step.kind != "fan"
+        return self.parent is not None and self.parent.step.kind != "loop" and self.step.kind != "fan"
 
     def ancestors(self) -> Iterator[Node]:
         node = self.parent
@@ -182,10 +189,25 @@ class State:
 
     def errand(self, name: str) -> Node:
         if name not in self.nodes:
-            self.nodes[name] = Node(name, STAGING, (), None)
+            step = self.nodes[name.removeprefix(REMAKING)].step if name.startswith(REMAKING) else STAGING
+            self.nodes[name] = Node(name, step, (), None)
             self.errands.append(self.nodes[name])
         return self.nodes[name]
 
     def at(self, step: Step, place: tuple[int, ...]) -> Node | None:
         """The step's node, seen from a place at or below its own."""
         return self.nodes.get(node_id(step.stage, place[: step.depth]))
+
+    def storage_of(self, stage: str, output: str) -> StorageKind | None:
+        """The kind of storage in which that output has a claim of its own, if it has."""
+        offered, step = self.submission.storage, self.plan.stages.get(stage)
+        name = step.body.program.outputs[output].storage if step else None
+        return offered.classes[name] if offered and name else None
+
+    def holder_of(self, source: Source) -> str | None:
+        """The machine to which an input's data is tied, if there is one."""
+        kind = self.storage_of(source.stage, source.output)
+        if kind is None or not kind.node_local:
+            return None
+        producers = (node for node in self.nodes[source.node].walk() if node.step.stage == source.stage)
+        return next((node.machine for node in producers if node.machine), None)

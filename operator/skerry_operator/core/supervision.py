@@ -7,7 +7,7 @@ from skerry_model.events import Budget, Exit, Hook
 from skerry_model.spec import Cause, Rule, Supervision
 from skerry_operator.core.circles import members_of, publishes
 from skerry_operator.core.halting import escalation, fail
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import STAGING, Node
 from skerry_operator.core.turn import Turn
 
 _LONGEST_BACKOFF = 600
@@ -57,7 +57,9 @@ def _restart_unasked(turn: Turn, task: Node, exit: Exit) -> bool:
         retry(turn, task, "Preempted", exit.message)
         return True
     budget: Budget = "lost" if exit.cause == "Lost" else "unstarted"
-    return (exit.cause == "Lost" or exit.passing) and _restart(turn, task, task, exit, budget)
+    # A transfer may well work when it is tried again.
+    transfer_failed = exit.cause == "Error" and (task.step is STAGING or task.step.delivers is not None)
+    return (exit.cause == "Lost" or exit.passing or transfer_failed) and _restart(turn, task, task, exit, budget)
 
 
 def _answer(turn: Turn, task: Node, scope: Node, rule: Rule, exit: Exit) -> bool:

@@ -9,6 +9,7 @@ from skerry_model.plan import Circle, Step
 from skerry_model.status import Phase
 from skerry_operator.core.consequences import enact
 from skerry_operator.core.effects import Effect, Request, Wake, Withdraw
+from skerry_operator.core.freeing import Freeing
 from skerry_operator.core.state import Node, State
 
 
@@ -32,6 +33,8 @@ class Turn:
         self.now = 0.0
         self.events: list[AnyEvent] = []
         self.effects: list[Effect] = []
+        self.unfinished: list[Effect] = []
+        """After a restart: those of the effects that the last commit still owes. They must precede the next one."""
         self.agenda: OrderedDict[Node | Meeting, None] = OrderedDict()
         self.requests: dict[str, tuple[Node | Meeting, Request]] = {}
         self.turnstiles: defaultdict[Node, list[int]] = defaultdict(list)
@@ -39,6 +42,7 @@ class Turn:
         self.ended_streams: set[tuple[str, str]] = set()
         self.overdue: set[Node] = set()
         """The groups and loops that were stopped for their timeout."""
+        self.freeing = Freeing(state)
         self._waiters: defaultdict[Node, dict[Node, None]] = defaultdict(dict)
         self._alarms: dict[str, float] = {}
         self._circles: defaultdict[Step, set[Circle]] = defaultdict(set)
@@ -60,6 +64,10 @@ class Turn:
         node, effects = enact(self.state, event)
         self.events.append(event)
         self.effects += effects
+        if isinstance(event, events.Freed):
+            return node
+        if isinstance(event, events.Fired | events.Sent | events.Iterated | events.Ended):
+            self.freeing.note(node)
         self.consider(node)
         if isinstance(event, events.Opened | events.Iterated):
             for child in node.children[-1:] if isinstance(event, events.Iterated) else node.children:

@@ -1,6 +1,6 @@
 """What one node sees of another: its phase, its result, its outputs' folders and its identity."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import TypeVar
@@ -23,6 +23,15 @@ def descend(node: Node, target: Step) -> Node:
         else:
             node = next(child for child in node.children if child.step in target.lineage)
     return node
+
+
+def producers_of(node: Node, target: Step) -> Iterator[Node]:
+    """The tasks whose outputs make up what is seen of the target at this node."""
+    if node.phase == "Succeeded" and node.step.kind == "task":
+        yield node
+    elif node.phase == "Succeeded" and node.step.kind == "fan":
+        for instance in node.children:
+            yield from producers_of(descend(instance, target), target)
 
 
 def _gathered(what: str, fan: Node, target: Step, compute: Callable[[list[Node]], T]) -> T:

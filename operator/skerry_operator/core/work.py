@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skerry_buffer import PRODUCTS
 from skerry_model.engine import Demand, EngineConfig
 from skerry_model.events import Source, Work
 from skerry_model.expression import ExpressionError
@@ -15,13 +16,17 @@ from skerry_operator.core.state import STAGING, Node, State
 from skerry_operator.core.views import Viewpoint, identity_of
 
 FETCH = "skerry_engines.staging:fetch"
+RECALL = "skerry_engines.moving:recall"
 DELIVER = "skerry_engines.delivery:deliver"
 
 
 def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
     state, program = view.state, node.step.program
     found = {name: _source(feed, gate, view) for name, feed in program.inputs.items()}
-    inputs = {name: source for name, source in found.items() if source}
+    inputs = {name: _in_reach(node, name, source, state) for name, source in found.items() if source}
+    sizes = {name: formula.evaluate(view) for name, formula in program.sizes.items()}
+    claims = {name: size for name, size in sizes.items() if state.storage_of(node.step.stage, name)}
+    space = sum(size for name, size in sizes.items() if name not in claims)
     fans = [step for step in node.step.lineage if step.kind == "fan"]
     resources = {name: formula.evaluate(view) for name, formula in program.resources.items()}
     engine: dict[str, Any] = {
@@ -32,29 +37,61 @@ def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
         "arguments": {name: formula.evaluate(view) for name, formula in program.arguments.items()},
         "env": {name: formula.evaluate(view) for name, formula in program.env.items()},
         "image": (program.image.evaluate(view) or None) if program.image else None,
-        "demand": Demand(millicpus=resources.pop("cpu", 0), memory=resources.pop("memory", 0), extended=resources),
+        "demand": Demand(
+            millicpus=resources.pop("cpu", 0), memory=resources.pop("memory", 0), extended=resources, space=space
+        ),
         "pod": program.pod,
         "inputs": list(inputs),
         "outputs": list(program.outputs),
         **{name: formula.evaluate(view) for name, formula in program.counts.items()},
     }
     if product := node.step.delivers:
-        engine |= {"python": DELIVER, "arguments": _delivery(state, product)}
+        engine |= {"python": DELIVER, "arguments": _delivery(state, product), "pod": _archive_access(state)}
     linked = [identity_of(seen.node, link.target) for link, seen in gate.held.items() if seen.node]
     upstream = digest([linked, [view.variable(fan, "item") for fan in fans]])
-    return Work(engine=_engine(state, node.step.stage, node.id, engine), inputs=inputs, upstream=upstream)
+    return Work(
+        engine=_engine(state, node.step.stage, node.id, engine), inputs=inputs, claims=claims, upstream=upstream
+    )
 
 
 def staging_work(state: State, source: Source, reader: EngineConfig) -> Work:
-    """The errand that stages a URL. It gets its first reader's environment and secrets, which hold the credentials."""
-    engine = {
-        "python": FETCH,
-        "arguments": {"url": source.url},
-        "outputs": ["data"],
-        "env": reader.env,
-        "pod": reader.pod,
-    }
+    """The errand behind a source. A URL's gets its first reader's environment and secrets, for the credentials."""
+    engine: dict[str, Any] = {"outputs": ["data"]}
+    if source.moves:
+        engine |= {"python": RECALL, "inputs": ["source"], "pod": reader.pod}
+        return Work(engine=_engine(state, reader.stage, source.node, engine), inputs={"source": source.moves})
+    is_product = any(source.url in products.values() for products in state.dependencies.values())
+    access = {"pod": _archive_access(state)} if is_product else {"env": reader.env, "pod": reader.pod}
+    engine |= {"python": FETCH, "arguments": {"url": source.url}, **access}
     return Work(engine=_engine(state, reader.stage, source.node, engine))
+
+
+def remaking_work(task: Node, errand: str) -> Work:
+    assert task.work
+    return task.work.model_copy(update={"engine": task.work.engine.model_copy(update={"instance": errand})})
+
+
+def _archive_access(state: State) -> dict[str, Any]:
+    secret = state.submission.storage.products.secret if state.submission.storage else ""
+    return {"secrets": [{"name": secret}]} if secret else {}
+
+
+def _in_reach(reader: Node, name: str, source: Source, state: State) -> Source:
+    """Cold data is moved into the buffer first. So is a claim that the operator would have to look inside."""
+    offered, program = state.submission.storage, reader.step.program
+    if offered is None:
+        return source
+    if source.url and program.inputs[name].product and offered.products.cold_claim and "://" not in source.url:
+        far = Source(node="", stage="", output="", folder=source.url[source.url.index(f"/{PRODUCTS}/") + 1 :])
+    elif (kind := state.storage_of(source.stage, source.output)) and not reader.step.delivers:
+        copied = any(output.copy_of == name for output in program.outputs.values())
+        if kind.tier == "hot" and not (copied or program.has_globs or source.select is not None):
+            return source
+        far = Source(node=source.node, stage=source.stage, output=source.output)
+    else:
+        return source
+    errand = STAGING.stage + digest(far.model_dump(), 10)
+    return source.model_copy(update={"node": errand, "stage": errand, "output": "data", "url": None, "moves": far})
 
 
 def _engine(state: State, stage: str, instance: str, fields: dict[str, Any]) -> EngineConfig:

@@ -1,0 +1,103 @@
+"""The simulator's checks are worth something only if they fail when the code is wrong."""
+
+import inspect
+import itertools
+import textwrap
+
+import pytest
+
+from skerry_operator.core import circles, consequences, decider, firing, gates, reuse, snapshot, supervision, tasks
+from skerry_operator.scheduling.scheduler import Scheduler
+from tests.simulation.simulator import Simulator
+from tests.simulation.storage import Journal
+from tests.simulation.trials import calm, rerun, stormy
+
+# A function, a piece of its source, what replaces that, the trial, and the check that must object.
+BUGS = {
+    "recovery launches again": (decider.recover, "adopt=True", "adopt=False", stormy, "launched twice"),
+    "recovery forgets chores": (
+        decider.recover,
+        "isinstance(each, _REPEATED)",
+        "False",
+        stormy,
+        "not exist|left|clear",
+    ),
+    "recovery commits before it has repeated the chores": (
+        Simulator.take_over,
+        "self.carry_out(self.turn.unfinished)",
+        "pass",
+        stormy,
+        "not exist|left|clear",
+    ),
+    "recovery forgets held room": (
+        decider.recover,
+        "turn.effects.append(effects.Occupy",
+        "(effects.Occupy",
+        stormy,
+        "room",
+    ),
+    "room is granted twice": (Scheduler._free, " - self._used[each.name]", "", calm, "capacity is exceeded"),
+    "a lost attempt publishes": (
+        tasks._answer_exit,
+        "elif exit.cause:",
+        "elif exit.cause not in (None, 'Lost'):",
+        stormy,
+        "half an output|lost attempt was published",
+    ),
+    "a stopped attempt succeeds": (tasks._answer_exit, "= task.stopped", "= None", stormy, "half an output|not earn"),
+    "a late report counts for the next attempt": (
+        decider._observe,
+        " or engine_name(state, node) != seen.engine",
+        "",
+        stormy,
+        "two attempts|room|half an output|not earn|outlives|exceeded",
+    ),
+    "topics are used again": (circles.join, "{meeting.home.joinings}", "", stormy, "a message came twice"),
+    "a publisher restarts alone": (supervision._retry, "if publishes(task) or", "if", stormy, "a message came twice"),
+    "room is never given back": (Scheduler.take, "-= need", "-= Counter()", stormy, "leaked|stuck"),
+    "maxParallel is off by one": (firing.try_to_begin, "active >=", "active >", calm, "maxParallel of .* is exceeded"),
+    "a snapshot omits a fact": (snapshot.restore, "in _FACTS", "in set(_FACTS) - {'hooks'}", stormy, "restored state"),
+    "a timed-out write is made again": (
+        Journal.put,
+        "number == len(self.epoch)",
+        "True",
+        stormy,
+        "restored|replay|^assert None|finished before",
+    ),
+    "a gather keeps a dropped instance": (
+        consequences._settle_gather,
+        "if instance.begun",
+        "if False",
+        calm,
+        " saw |published",
+    ),
+    "join: active does not wait": (gates.look, "must_wait or pending > 0", "must_wait", calm, " saw |phases differ"),
+    "a rerun overlooks arguments": (
+        reuse._fingerprint,
+        "engine.arguments",
+        "None",
+        rerun,
+        "wrong result|phases differ",
+    ),
+    "a rerun keeps nothing": (reuse._why_again, "kept is None", "True", rerun, "ran for nothing"),
+}
+
+# Where the rarer ones were last found, to save the search.
+LIKELY = {
+    "recovery commits before it has repeated the chores": [127],
+    "a timed-out write is made again": [48],
+    "a gather keeps a dropped instance": [89],
+}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_found(monkeypatch, bug):
+    function, right, wrong, trial, objection = BUGS[bug]
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(right) == 1, "the code has changed; plant this bug anew"
+    planted = {}
+    exec(source.replace(right, wrong), function.__globals__, planted)
+    monkeypatch.setattr(function, "__code__", planted[function.__name__].__code__)
+    with pytest.raises(AssertionError, match=objection):
+        for seed in itertools.chain(LIKELY.get(bug, ()), range(1000)):
+            trial(seed)
