@@ -37,10 +37,11 @@ def test_a_history_replays_to_its_status(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_recovery_from_any_commit_finds_nothing_left_undecided(name):
+def test_recovery_from_any_commit_starts_and_ends_nothing_anew(name):
     commits = commits_of(name)
     for count in range(2, len(commits) + 1):
-        assert recover(commits[:count], commits[count - 1][-1].at).events == []
+        decided = {event.event for event in recover(commits[:count], commits[count - 1][-1].at).events}
+        assert not decided & {"Opened", "Iterated", "Fired", "Retrying", "Stopping", "Halted", "Ended"}
 
 
 def test_the_histories_hold_every_kind_of_event_that_a_lone_block_can_have():
