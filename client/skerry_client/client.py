@@ -1,14 +1,16 @@
 """Does from Python what the command line does."""
 
+import json
 import os
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from skerry_client import downloading, uploading
+from skerry_client import archive, downloading, uploading, verifying
 from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, Request, persistently
 from skerry_client.embedded import CUT_OFF, Embedded
 from skerry_client.logs import LogText, read_logs
@@ -18,10 +20,11 @@ from skerry_model.events import AnyEvent
 from skerry_model.manifest import Manifest, with_parameters
 from skerry_model.plan import Plan
 from skerry_model.problems import Invalid, Problem, suggest
+from skerry_model.product import delivery_of
 from skerry_model.spec import CONTROLS
 from skerry_model.status import BlockStatus
 from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.records import CatalogueEntry, Instance, LogQuery
+from skerry_operator.inspection.records import CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
 from skerry_operator.inspection.refusals import unknown
 
 Pathish = str | os.PathLike[str]
@@ -113,6 +116,8 @@ class Client:
             spec["rerun"] = {"run": status.run + 1, "failed": failed} | ({"from": from_stage} if from_stage else {})
         typed = typed_paths(manifest, parameters or {}, None if request.earlier else request.folder)
         request = replace(request, manifest=replace(manifest, spec=spec), typed=typed)
+        latest = {each.name: each for each in self.products(block, brief=True) if each.uid == status.uid}
+        verifying.report_gone(self._backend.reader, list(latest.values()))
         return self._backend.rerun(request, on_status, on_transfer)
 
     def _as_before(self, block: str, parameters: Parameters) -> Request:
@@ -126,6 +131,12 @@ class Client:
     def cancel(self, block: str) -> BlockStatus:
         """Returns once the block has ended."""
         return self._backend.cancel(block)
+
+    def finish(self, block: str) -> BlockStatus:
+        """Ends a real-time block gracefully, and returns once what follows its running stages has ended too."""
+        if self._backend.submitted(block).spec.get("type") != "realtime":
+            raise Refused(f"{block} is not a real-time block, so it ends by itself; to stop it now, cancel it")
+        return self._backend.finish(block)
 
     def delete(self, block: str) -> None:
         """Stops the block, and removes all of it but its products."""
@@ -174,14 +185,57 @@ class Client:
         query = LogQuery(stage=stage, index=index, attempt=attempt, member=member, everything=everything)
         return read_logs(self._backend.reader, block, query, follow=follow)
 
-    def products(self, block: str | None = None) -> list[CatalogueEntry]:
-        """Every delivery, oldest first. Those of earlier runs and of deleted blocks are among them."""
-        found = self._backend.reader.products(block)
-        if block is not None and not found:
-            known = {each.block for each in self.products()} | {each.name for each in self.blocks()}
+    def products(
+        self,
+        block: str | None = None,
+        *,
+        name: str | None = None,
+        parameters: Parameters | None = None,
+        since: datetime | None = None,
+        before: datetime | None = None,
+        input: str | None = None,
+        file: str | None = None,
+        delivery: str | None = None,
+        brief: bool = False,
+    ) -> list[CatalogueEntry]:
+        """The deliveries that match all that is given, oldest first, of earlier runs and deleted blocks too.
+
+        `name` and `file` are globs, and a time with no zone is UTC. `brief` leaves out the files and the provenance.
+        """
+        typed = {key: each if isinstance(each, str) else json.dumps(each) for key, each in (parameters or {}).items()}
+        since, before = (at and at.replace(tzinfo=at.tzinfo or UTC) for at in (since, before))
+        query = ProductQuery(
+            block=block,
+            name=name,
+            parameters=typed,
+            since=since,
+            before=before,
+            input=input,
+            file=file,
+            delivery=delivery,
+            brief=brief,
+        )
+        found = self._backend.reader.products(query)
+        if block is not None and not found and block not in (known := {each.name for each in self.blocks()}):
+            known |= {each.block for each in self.products(brief=True)}
             if block not in known:
                 raise unknown("block", block, known)
         return found
+
+    def verify(self, product: CatalogueEntry, *, on_transfer: OnTransfer = _unheard) -> verifying.Verdict:
+        """Reads all of a product, and holds it against the catalogue. A rerun delivers a damaged one again."""
+        return verifying.verify(self._backend.reader, self._in_full(product), on_transfer)
+
+    def rebuild_catalogue(self, url: Pathish | None = None) -> Rebuilt:
+        """Enters the products at or below a URL or folder. By default, those in the buffer and $SKERRY_PRODUCTS."""
+        reader = self._backend.reader
+        if url is not None:
+            return archive.AtUrl(archive.as_url(os.fspath(url))).enter(reader)
+        own = isinstance(self._backend, Embedded) and os.environ.get("SKERRY_PRODUCTS")
+        return reader.rebuild() + (self.rebuild_catalogue(own) if own else Rebuilt())
+
+    def _in_full(self, product: CatalogueEntry) -> CatalogueEntry:
+        return self.products(product.block, name=product.name, delivery=product.delivery)[0]
 
     def upload(
         self,
@@ -211,22 +265,22 @@ class Client:
         chosen = {each.name: each for each in self._delivered(block, delivery)}
         if product is not None and product not in chosen:
             raise unknown("product", product, chosen)
-        products = list(chosen.values()) if product is None else [chosen[product]]
+        products = [self._in_full(each) for each in chosen.values() if product in (None, each.name)]
         return downloading.download(self._backend.reader, products, Path(folder), on_transfer, overwrite=overwrite)
 
     def _delivered(self, block: str, delivery: str | None) -> list[CatalogueEntry]:
-        if not (products := self.products(block)):
+        if not (products := self.products(block, brief=True)):
             raise NotFound(f"{block} has delivered no product")
         if delivery is not None:
             if not (found := [each for each in products if each.delivery == delivery]):
                 raise unknown("delivery", delivery, {each.delivery for each in products})
             return found
         try:
-            locations = self.status(block).products.values()
+            places = {(delivery_of(each), name) for name, each in self.status(block).products.items()}
         except NotFound:  # it has been deleted
             return [each for each in products if each.uid == products[-1].uid]
         # An earlier run's product must never pass for this run's.
-        if not (found := [each for each in products if each.location in locations]):
+        if not (found := [each for each in products if (each.delivery, each.name) in places]):
             hint = f"for an earlier one's, give --delivery {products[-1].delivery}"
             raise NotFound(f"the last run of {block} has delivered no product; {hint}")
         return found

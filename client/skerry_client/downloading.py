@@ -1,12 +1,12 @@
-"""Copies products out of the buffer. Each file appears whole and verified, or not at all."""
+"""Copies products from the buffer or long-term storage. Each file appears whole and verified, or not at all."""
 
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
-from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer, persistently
+from skerry_client.archive import Holding, holding
+from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer
 from skerry_model.product import ProductFile
 from skerry_operator.inspection import Refused
 from skerry_operator.inspection.records import CatalogueEntry, inner_path
@@ -19,12 +19,12 @@ def download(
     places = {product.name: _below(folder.absolute(), product.name) for product in products}
     wanted = {product.name: list(_missing(product, places[product.name], overwrite)) for product in products}
     for product in products:
-        place = places[product.name]
+        place, source = places[product.name], holding(reader, product.location)
         for each in [place, *(_below(place, path) for path in product.empty_folders)]:
             each.mkdir(parents=True, exist_ok=True)
         done, total = 0, sum(file.size for file in wanted[product.name])
         for file in wanted[product.name]:
-            for held in _fetch(reader, f"{product.location}/{file.path}", file, _below(place, file.path)):
+            for held in _fetch(source, product.location, file, _below(place, file.path)):
                 on_transfer(Transfer(f"downloading {product.name}", done + held, total))
             done += file.size
     return places
@@ -61,14 +61,14 @@ def _draft(target: Path, file: ProductFile) -> Path:
     return target.with_name(f".{file.sha256[:16]}.part")
 
 
-def _fetch(reader: Reader, source: str, file: ProductFile, target: Path) -> Iterator[int]:
+def _fetch(source: Holding, location: str, file: ProductFile, target: Path) -> Iterator[int]:
     """Goes on from the draft that an earlier try left, and yields how many bytes it holds."""
     draft = _draft(target, file)
     draft.parent.mkdir(parents=True, exist_ok=True)
     with draft.open("ab") as copy:
         yield (resumed_at := copy.tell())
         while (held := copy.tell()) < file.size:
-            if not (chunk := persistently(partial(reader.read_file, source, held, min(CHUNK, file.size - held)))):
+            if not (chunk := source.read(file.path, held, min(CHUNK, file.size - held))):
                 break
             copy.write(chunk)
             copy.flush()
@@ -79,5 +79,5 @@ def _fetch(reader: Reader, source: str, file: ProductFile, target: Path) -> Iter
         return
     draft.unlink()
     if not resumed_at:
-        raise Refused(f"{source} does not match its checksum: it has been changed since it was delivered")
-    yield from _fetch(reader, source, file, target)
+        raise Refused(f"{location}/{file.path} does not match its checksum: it has changed since it was delivered")
+    yield from _fetch(source, location, file, target)

@@ -19,9 +19,21 @@ from skerry_model.binding import NOTHING_AROUND
 from skerry_model.events import AnyEvent
 from skerry_model.manifest import Manifest
 from skerry_model.plan import Formula, Plan
+from skerry_model.product import ProductFile
 from skerry_model.status import BlockStatus
 from skerry_operator.inspection import Inspector, NotFound, Refused
-from skerry_operator.inspection.records import CatalogueEntry, Instance, Log, LogQuery, Logs, Receipt, Upload
+from skerry_operator.inspection.records import (
+    CatalogueEntry,
+    Finding,
+    Instance,
+    Log,
+    LogQuery,
+    Logs,
+    ProductQuery,
+    Rebuilt,
+    Receipt,
+    Upload,
+)
 from skerry_operator.laptop import AlreadyRunning, Laptop, Order
 
 T = TypeVar("T")
@@ -112,6 +124,11 @@ class Embedded:
             self._wait(self._start(self._open()[0].cancel(block)))
         return self.status(block)
 
+    def finish(self, block: str) -> BlockStatus:
+        if not self.status(block).ended:
+            self._wait(self._start(self._open()[0].finish(block)))
+        return self.status(block)
+
     def delete(self, block: str) -> None:
         self.status(block)
         self._wait(self._start(self._open()[0].delete(block)))
@@ -130,8 +147,20 @@ class Embedded:
     def read_log(self, log: Log, offset: int) -> bytes:
         return self._ask(lambda inspector: inspector.read_log(log, offset))
 
-    def products(self, block: str | None) -> list[CatalogueEntry]:
-        return self._ask(lambda inspector: inspector.products(block)) if self._exists else []
+    def products(self, query: ProductQuery) -> list[CatalogueEntry]:
+        return self._ask(lambda inspector: inspector.products.search(query)) if self._exists else []
+
+    def measure(self, location: str, paths: list[str]) -> list[ProductFile | None]:
+        return self._open()[1].products.measure(location, paths)
+
+    def note(self, finding: Finding) -> None:
+        self._open()[1].products.note(finding)
+
+    def register(self, record: bytes, location: str) -> Rebuilt:
+        return self._wait(self._start(self._open()[1].products.register(record, location)))
+
+    def rebuild(self) -> Rebuilt:
+        return self._ask(lambda inspector: inspector.products.rebuild()) if self._exists else Rebuilt()
 
     def read_file(self, path: str, offset: int, length: int) -> bytes:
         return self._open()[1].files.read(path, offset, length)

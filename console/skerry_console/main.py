@@ -2,7 +2,7 @@
 
 import typer
 
-from skerry_console.commands import data, inspecting, running, workflows
+from skerry_console.commands import catalogue, data, inspecting, running, workflows
 
 app = typer.Typer(
     help="Runs ProcessingBlocks on this machine or, with --cluster, on Kubernetes.",
@@ -20,9 +20,10 @@ for command in (
     inspecting.logs,
     inspecting.events,
     running.cancel,
+    running.finish,
     running.delete,
     running.rerun,
-    data.products,
+    catalogue.products,
     data.upload,
     data.download,
 ):

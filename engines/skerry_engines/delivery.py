@@ -1,4 +1,8 @@
-"""The engine that copies a product out of the buffer, and proves the copy whole."""
+"""The engine that copies a product out of the buffer, and proves the copy whole.
+
+A try that was given up for lost may run on beside the next. So no try removes anything from the data folder, or puts
+anything there but whole files, which are the same for every try.
+"""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -8,9 +12,19 @@ from pydantic import JsonValue
 
 from skerry_engines.checksums import measure
 from skerry_engines.context import Context
-from skerry_engines.destinations import Destination, open_destination
+from skerry_engines.destinations import (
+    Destination,
+    for_each_file,
+    measure_copy,
+    open_destination,
+    put_whole,
+    read_record,
+)
 from skerry_engines.redaction import TransferError, transfer
-from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, Product, ProductEntry, ProductFile
+from skerry_engines.ska_metadata import ska_metadata
+from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, SKA_FILE, Product, ProductEntry, ProductFile
+
+_BYTES_FOR_EACH_FILE = 120  # in the record, beside its path
 
 
 def deliver(ctx: Context, destination: str, entry: dict[str, JsonValue]) -> dict[str, int]:
@@ -19,34 +33,70 @@ def deliver(ctx: Context, destination: str, entry: dict[str, JsonValue]) -> dict
         described = ProductEntry.model_validate(entry)
         root = ctx.inputs["product"].resolve()
         contents = dict(_walk(root, PurePosixPath(), (root,)))
+        _check_fits(described, contents)
         sources = {path: source for path, source in contents.items() if source.is_file()}
-        folders = {path: source for path, source in contents.items() if path not in sources}
-        total = sum(source.stat().st_size for source in sources.values())
+        folders = [path for path in contents if path not in sources]
+        empty = [path for path in folders if not any(contents[path].iterdir())]
 
-        place = open_destination(destination)
-        earlier = _earlier_delivery(place, described)
-        if not earlier:
-            place.clear(DATA_FOLDER)
-            for folder in (DATA_FOLDER, *(f"{DATA_FOLDER}/{path}" for path in folders)):
+        place, drafts = open_destination(destination), _drafts(ctx.attempt)
+        # Asked after the walk: the buffer is freed only once there is a record, so with none the walk saw it all.
+        product = _earlier_delivery(place, described)
+        for attempt in range(1, ctx.attempt + 1):
+            place.remove(_drafts(attempt))
+        if not product:
+            for folder in (drafts, DATA_FOLDER, *(f"{DATA_FOLDER}/{path}" for path in folders)):
                 place.make_folder(folder)
+        files = _copy(ctx, place, sources, only_verify=product is not None)
 
-        files, done = [], 0
-        for path, source in sources.items():
-            file = measure(path, source.open("rb"))
-            if not earlier:
-                place.put(source, f"{DATA_FOLDER}/{path}")
-            _verify(place, file)
-            files.append(file)
-            done += file.size
-            ctx.progress(done, total)
-
-        if not earlier:
-            empty = [path for path, source in folders.items() if not any(source.iterdir())]
+        if not (product := product or _earlier_delivery(place, described)):
             product = Product(**dict(described), delivered_at=datetime.now(UTC), files=files, empty_folders=empty)
-            place.commit(PRODUCT_FILE, f"{product.model_dump_json(indent=2)}\n".encode())
-        elif earlier.files != files:
-            raise TransferError(f"it already holds {earlier.name} with other files, and a product is never replaced.")
-    return {"files": len(files), "bytes": done}
+            for name, content in ((SKA_FILE, ska_metadata(product)), (PRODUCT_FILE, _encode(product))):
+                (source := ctx.scratch / name).write_bytes(content)
+                place.settle()
+                put_whole(place, source, measure(name, source.open("rb")), name, drafts)
+            place.settle()
+        place.remove(drafts)
+        if product.files != files:
+            raise TransferError(f"it already holds {product.name} with other files, and a product is never replaced.")
+        # For the catalogue, since the operator opens no URL.
+        (ctx.scratch.parent / PRODUCT_FILE).write_bytes(_encode(product))
+    return {"files": len(files), "bytes": sum(file.size for file in files)}
+
+
+def _drafts(attempt: int) -> str:
+    return f".drafts-{attempt}"
+
+
+def _encode(product: Product) -> bytes:
+    return f"{product.model_dump_json()}\n".encode()
+
+
+def _check_fits(entry: ProductEntry, contents: dict[str, Path]) -> None:
+    listing = sum(len(path.encode()) + _BYTES_FOR_EACH_FILE for path in contents)
+    if len(entry.model_dump_json().encode()) + listing > RECORD_LIMIT:
+        limit = f"{RECORD_LIMIT // 1024**2} MiB"
+        raise TransferError(f"the list of its {len(contents):,} files is over the limit of {limit}; pack them first.")
+
+
+def _copy(ctx: Context, place: Destination, sources: dict[str, Path], *, only_verify: bool) -> list[ProductFile]:
+    paths, sizes = list(sources), [source.stat().st_size for source in sources.values()]
+
+    def copy(number: int) -> ProductFile:
+        source, target = sources[paths[number]], f"{DATA_FOLDER}/{paths[number]}"
+        file = measure(paths[number], source.open("rb"))
+        if (only_verify or ctx.attempt > 1) and measure_copy(place, target, file.path) == file:
+            return file
+        if only_verify:
+            raise TransferError(f"the copy of '{file.path}' there does not match the original's checksum.")
+        put_whole(place, source, file, target, _drafts(ctx.attempt))
+        return file
+
+    files, done, total = {}, 0, sum(sizes)
+    for file in for_each_file(copy, sizes, threadsafe=place.threadsafe):
+        files[file.path] = file
+        done += file.size
+        ctx.progress(done, total)
+    return [files[path] for path in paths]
 
 
 def _walk(folder: Path, name: PurePosixPath, ancestors: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
@@ -75,18 +125,10 @@ def _follow(link: Path, path: PurePosixPath, ancestors: tuple[Path, ...]) -> Pat
 
 
 def _earlier_delivery(place: Destination, entry: ProductEntry) -> Product | None:
-    if not place.exists(PRODUCT_FILE):
-        return None
-    with place.open(PRODUCT_FILE) as stream:
-        product = Product.model_validate_json(stream.read())
-    if (product.uid, product.run, product.name) != (entry.uid, entry.run, entry.name):
+    product = read_record(place)
+    if product and (product.uid, product.run, product.name) != (entry.uid, entry.run, entry.name):
         raise TransferError(
             f"it already holds {product.name} from run {product.run} of {product.block}, "
             "and a product is never replaced."
         )
     return product
-
-
-def _verify(place: Destination, file: ProductFile) -> None:
-    if measure(file.path, place.open(f"{DATA_FOLDER}/{file.path}")) != file:
-        raise TransferError(f"the copy of '{file.path}' there does not match the original's checksum.")

@@ -14,6 +14,7 @@ import fsspec
 from fsspec.archive import AbstractArchiveFileSystem
 
 from skerry_engines.redaction import TransferError
+from skerry_model.product import Product
 
 _WEB = re.compile(r"https?://")
 _SILENCE_LIMIT = 300
@@ -26,6 +27,7 @@ class Entry:
     source: str
     is_folder: bool = False
     size: int | None = None
+    sha256: str | None = None
 
 
 def list_url(url: str) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
@@ -35,6 +37,20 @@ def list_url(url: str) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
         entries = _list_archive(fs, PurePosixPath(path.lstrip("/")))
     else:
         entries = _list_web(fs, path) if _WEB.match(path) else _list_store(fs, path)
+    return fs, sorted(entries, key=lambda entry: entry.path.parts)
+
+
+def list_product(url: str, product: Product) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
+    """Like `list_url`, for the data folder of a product with this record."""
+    fs, root = _open(url.rstrip("/"))
+
+    def inside(path: str) -> PurePosixPath:
+        return reduce(_child, path.split("/"), PurePosixPath())
+
+    files = [Entry(inside(f.path), f"{root}/{f.path}", size=f.size, sha256=f.sha256) for f in product.files]
+    innermost = {*map(inside, product.empty_folders), *(file.path.parent for file in files)}
+    folders = {folder for path in innermost for folder in (path, *path.parents) if folder.parts}
+    entries = files + [Entry(folder, f"{root}/{folder}", is_folder=True) for folder in folders]
     return fs, sorted(entries, key=lambda entry: entry.path.parts)
 
 

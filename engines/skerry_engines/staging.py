@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import fsspec
@@ -9,14 +10,18 @@ from fsspec.callbacks import Callback
 
 from skerry_engines.checksums import measure
 from skerry_engines.context import Context
-from skerry_engines.listing import Entry, list_url
+from skerry_engines.destinations import open_destination, read_record
+from skerry_engines.listing import Entry, list_product, list_url
 from skerry_engines.redaction import TransferError, transfer
+from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, destination_of
+
+_PRODUCT = re.compile(rf"(?!https?:).+/\d{{8}}T\d{{6}}Z-[0-9a-f]+/[^/]+/{DATA_FOLDER}/?")
 
 
 def fetch(ctx: Context, url: str) -> dict[str, str | int]:
     """Copy the file at an fsspec URL, or the contents of the folder there, into the output `data`."""
     with transfer("fetch", url):
-        fs, entries = list_url(url)
+        fs, entries = _list(url)
         sizes = [entry.size for entry in entries if not entry.is_folder]
         total = None if None in sizes else sum(filter(None, sizes))
         digest = hashlib.sha256()
@@ -33,12 +38,22 @@ def fetch(ctx: Context, url: str) -> dict[str, str | int]:
             else:
                 _download(fs, entry, target, Callback(hooks={"progress": report}))
                 file = measure(str(entry.path), target.open("rb"))
-                content = file.sha256
+                if entry.sha256 not in (None, content := file.sha256):
+                    raise TransferError(f"'{entry.path}' does not match the checksum with which it was delivered.")
                 done += file.size
                 ctx.progress(done, total)
             digest.update(json.dumps([str(entry.path), content]).encode())
     ctx.progress(done, done)
     return {"digest": f"sha256:{digest.hexdigest()}", "files": len(sizes), "bytes": done}
+
+
+def _list(url: str) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
+    """A delivered product is taken by its record, which has the checksums, and the folders that a store forgets."""
+    if not _PRODUCT.fullmatch(url):
+        return list_url(url)
+    if product := read_record(open_destination(destination_of(url))):
+        return list_product(url, product)
+    raise TransferError(f"there is no {PRODUCT_FILE} beside it, so the product is gone or was never whole.")
 
 
 def _download(fs: fsspec.AbstractFileSystem, entry: Entry, target: Path, callback: Callback) -> None:

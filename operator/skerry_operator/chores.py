@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from skerry_buffer import Buffer
 from skerry_config_db import Put, keys
-from skerry_model.product import PRODUCT_FILE
+from skerry_operator import catalogue
 from skerry_operator.core import effects
 from skerry_operator.core.state import State
 from skerry_operator.ledger import Ledger
+from skerry_operator.rescue import rescue
 from skerry_operator.site import Site
 
 
@@ -23,6 +24,8 @@ def _do(buffer: Buffer, chores: Sequence[effects.Chore]) -> None:
         match chore:
             case effects.Move():
                 buffer.move(chore.source, chore.destination)
+            case effects.Copy():
+                buffer.copy(chore.source, chore.destination)
             case effects.MakeFolder():
                 buffer.make_folder(chore.path)
             case effects.Discard():
@@ -30,15 +33,17 @@ def _do(buffer: Buffer, chores: Sequence[effects.Chore]) -> None:
 
 
 async def catalogue_entry(ledger: Ledger, state: State, delivered: effects.Catalogue) -> Put:
-    record = await asyncio.to_thread((ledger.buffer.root / delivered.folder / PRODUCT_FILE).read_bytes)
+    received = ledger.buffer.root / catalogue.received_path(state.submission, delivered.product)
     key = keys.product(state.submission.name, state.submission.products.rpartition("/")[2], delivered.product)
-    return await ledger.put(key, record, delivered.folder)
+    return await catalogue.entry(ledger, key, await asyncio.to_thread(received.read_bytes))
 
 
 async def tidy_after_run(site: Site, state: State) -> None:
     """Once a run has succeeded, what earlier runs made and it did not take over is of no more use."""
     names = state.names
     old_runs = range(1, names.run) if state.root.phase == "Succeeded" else ()
+    if old_runs:
+        await asyncio.to_thread(rescue, site.buffer, state.plan, names, old_runs, unpublished=False)
     chores = [effects.Discard(f"{names.block_folder}/{run}/data") for run in old_runs]
     await do_chores(site, [*chores, effects.Discard(f"{names.folder}/islands")])
     await site.empty_trash()

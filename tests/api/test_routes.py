@@ -10,7 +10,7 @@ from skerry import Client
 from skerry_client import NotFound
 from skerry_operator.api import build_app
 from skerry_operator.core.names import RunNames
-from skerry_operator.inspection.records import LogQuery
+from skerry_operator.inspection.records import LogQuery, ProductQuery
 from tests.api.serving import TOKEN, reader_at, serving
 from tests.cli.project import manifest
 
@@ -59,7 +59,7 @@ def test_it_tells_what_a_laptop_does(home, url):
         assert remote.blocks() == local.blocks() == [remote.status("demo")]
         assert remote.instances("demo", None) == local.instances("demo")
         assert remote.events("demo", 0) == list(local.events("demo"))
-        assert remote.products("demo") == local.products()
+        assert remote.products(ProductQuery(block="demo")) == local.products()
     hidden = {each.id: each.hidden for each in remote.instances("demo", None)}
     assert hidden == {"Shard.0": False, "Shard.1": False, "make": False, "deliver~make.digits": True}
     (log,) = remote.logs("demo", LogQuery(stage="Shard", index=1)).complete

@@ -10,6 +10,7 @@ import pytest
 from skerry import Client, Refused
 from skerry_client import downloading, uploading
 from skerry_client.embedded import Embedded
+from skerry_operator.inspection.records import ProductQuery
 from tests.api.serving import reader_at, serving
 from tests.cli.project import manifest
 
@@ -124,7 +125,7 @@ def client(source, tmp_path):
 
 
 def test_a_cut_download_goes_on_and_a_damaged_product_is_refused(reader, client, source, tmp_path):
-    (product,) = products = reader.products("demo")
+    (product,) = products = reader.products(ProductQuery(block="demo"))
     with pytest.raises(Cut):
         downloading.download(reader, products, tmp_path / "got", cut_halfway, overwrite=False)
     transfers = []

@@ -19,8 +19,9 @@ ENTRY = {
     "name": "clean.model",
     "location": "/products/survey/2",
     "parameters": {"cell_size": 0.2},
-    "provenance": {"image": "imaging:2"},
+    "provenance": {"spec": {"image": "imaging:2"}, "stages": [], "inputs": []},
 }
+DELIVERED = ["data", "product.json", "ska-data-product.yaml"]
 FILES = {path: content for path, content in OBSERVATION.items() if content is not None}
 
 
@@ -43,7 +44,7 @@ def send(product, destination, **changes):
 def test_a_product_is_copied_and_recorded(product, place, scheme):
     assert send(product, f"{scheme}{place}") == {"files": 3, "bytes": 25605}
 
-    assert sorted(path.name for path in place.iterdir()) == ["data", "product.json"]
+    assert sorted(path.name for path in place.iterdir()) == DELIVERED
     assert read_tree(place / "data") == OBSERVATION
     assert all(path.stat().st_mode & 0o200 for path in place.rglob("*"))
     assert (place / "data/table.dat").stat().st_nlink == 1
@@ -56,11 +57,11 @@ def test_a_product_is_copied_and_recorded(product, place, scheme):
 
 
 def test_the_remains_of_a_killed_try_are_replaced_in_the_same_folder(product, place):
-    write_tree(place, {"data": None, "data/table.dat": b"ta", "data/stale": b"x", ".product.json.draft": b"{"})
+    write_tree(place, {"data": None, "data/table.dat": b"ta", ".drafts-1": None, ".drafts-1/x": b"{"})
     inode = place.stat().st_ino
     send(product, place)
     assert read_tree(place / "data") == OBSERVATION
-    assert (sorted(path.name for path in place.iterdir()), place.stat().st_ino) == (["data", "product.json"], inode)
+    assert (sorted(path.name for path in place.iterdir()), place.stat().st_ino) == (DELIVERED, inode)
 
 
 def _stamps(folder):
@@ -101,11 +102,19 @@ def test_a_bad_copy_is_caught_before_the_record_is_written(product, place, monke
 
 def test_a_store_with_no_folders_or_rename_gets_the_same(product, place):
     fs = fsspec.filesystem("memory")
-    fs.pipe_file(f"{place}/data/stale", b"x")
+    fs.pipe_file(f"{place}/data/table.dat", b"ta")
     assert send(product, f"memory://{place}") == send(product, f"memory://{place}") == {"files": 3, "bytes": 25605}
     stored = {str(Path(path).relative_to(place)): fs.cat_file(path) for path in fs.find(str(place))}
     assert Product.model_validate_json(stored.pop("product.json")).name == "clean.model"
+    assert stored.pop("ska-data-product.yaml")
     assert stored == {f"data/{path}": content for path, content in FILES.items()}
+
+
+def test_a_product_with_too_many_files_is_refused_before_anything_is_written(product, place, monkeypatch):
+    monkeypatch.setattr("skerry_engines.delivery.RECORD_LIMIT", 500)
+    with pytest.raises(TransferError, match="over the limit"):
+        send(product, place)
+    assert not place.exists()
 
 
 def _run_engine(island, product):

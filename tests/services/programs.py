@@ -37,6 +37,10 @@ def helm_program() -> Path:
     return _in_lab("bin/helm") or _from_conda("Helm", "kubernetes-helm") / "bin/helm"
 
 
+def seaweedfs_program() -> Path:
+    return _from_conda("SeaweedFS", "seaweedfs") / "bin/weed"
+
+
 @cache
 def java_program() -> Path:
     if java := shutil.which("java"):

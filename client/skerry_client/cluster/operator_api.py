@@ -10,15 +10,29 @@ from pydantic import TypeAdapter
 from skerry_client.backend import Unreachable
 from skerry_client.cluster.connection import Body, Connection, Query, explanation, is_passing, segment
 from skerry_model.events import AnyEvent
+from skerry_model.product import ProductFile
 from skerry_model.status import BlockStatus
 from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.records import CatalogueEntry, Instance, Listing, Log, LogQuery, Logs, Receipt, Upload
+from skerry_operator.inspection.records import (
+    CatalogueEntry,
+    Finding,
+    Instance,
+    Listing,
+    Log,
+    LogQuery,
+    Logs,
+    ProductFiles,
+    ProductQuery,
+    Rebuilt,
+    Receipt,
+    Upload,
+)
 from skerry_operator.reports import TOKEN_HEADER
 
 T = TypeVar("T")
 
 _LABELS = "app.kubernetes.io/name=skerry,app.kubernetes.io/component=api"
-_CHECKSUM_SECONDS = 6 * 3600  # the operator says nothing while it reads a large upload
+_CHECKSUM_SECONDS = 6 * 3600  # the operator says nothing while it reads a large file
 
 
 class OperatorApi:
@@ -56,8 +70,24 @@ class OperatorApi:
     def read_log(self, log: Log, offset: int) -> bytes:
         return self._send("GET", "log", log.model_dump() | {"offset": offset})
 
-    def products(self, block: str | None) -> list[CatalogueEntry]:
-        return _read(list[CatalogueEntry], self._send("GET", "products", {"block": block}))
+    def products(self, query: ProductQuery) -> list[CatalogueEntry]:
+        fields = query.model_dump(mode="json", exclude={"parameters"})
+        fields |= {f"parameter.{name}": value for name, value in query.parameters.items()}
+        return _read(list[CatalogueEntry], self._send("GET", "products", fields))
+
+    def measure(self, location: str, paths: list[str]) -> list[ProductFile | None]:
+        asked = ProductFiles(location=location, paths=paths).model_dump_json().encode()
+        found = self._send("POST", "products/checksums", body=asked, patience=_CHECKSUM_SECONDS)
+        return _read(list[ProductFile | None], found)
+
+    def note(self, finding: Finding) -> None:
+        self._send("POST", "products/findings", body=finding.model_dump_json().encode())
+
+    def register(self, record: bytes, location: str) -> Rebuilt:
+        return _read(Rebuilt, self._send("PUT", "products", {"location": location}, record))
+
+    def rebuild(self) -> Rebuilt:
+        return _read(Rebuilt, self._send("POST", "products/rebuild", patience=_CHECKSUM_SECONDS))
 
     def listing(self, path: str) -> Listing:
         return _read(Listing, self._send("GET", "listing", {"path": path}))

@@ -1,37 +1,12 @@
-"""Commands that find and move data."""
+"""Commands that move data."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from skerry_console.options import Block, Cluster, Context, Json, Namespace, Overwrite
+from skerry_console.options import Block, Cluster, Context, Namespace, Overwrite
 from skerry_console.session import session
-
-
-def products(
-    block: Annotated[str | None, typer.Argument(metavar="BLOCK", help="A block, even a deleted one.")] = None,
-    json: Json = False,
-    cluster: Cluster = False,
-    namespace: Namespace = None,
-    context: Context = None,
-) -> None:
-    """List the delivered products."""
-    with session(cluster, namespace, context) as client:
-        from skerry_console.output import err, out
-        from skerry_model.units import format_bytes
-
-        found = client.products(block)
-        if json:
-            out.json(found)
-        elif found:
-            rows = [
-                (each.block, each.name, each.delivery, format_bytes(sum(f.size for f in each.files)), each.location)
-                for each in found
-            ]
-            out.table(("BLOCK", "PRODUCT", "DELIVERY", "SIZE", "LOCATION"), rows)
-        else:
-            err.say("There are no products.")
 
 
 def upload(

@@ -7,7 +7,7 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from skerry_config_db import Unavailable
-from skerry_operator.api import blocks, data
+from skerry_operator.api import blocks, data, products
 from skerry_operator.api.exchange import INSPECTOR
 from skerry_operator.inspection import Inspector, NotFound, Refused
 from skerry_operator.reports import TOKEN_HEADER
@@ -26,7 +26,7 @@ def build_app(inspector: Inspector, token: str) -> web.Application:
 
     api = web.Application(middlewares=[guard, _explain])
     api[INSPECTOR] = inspector
-    api.add_routes([*blocks.routes, *data.routes])
+    api.add_routes([*blocks.routes, *data.routes, *products.routes])
     api.on_response_prepare.append(_forbid_guessing)
     application = web.Application()
     application.add_subapp("/v1", api)

@@ -44,8 +44,3 @@ async def read_log(request: web.Request) -> web.Response:
     log = Log.model_validate(dict(request.query))
     content = await request.app[INSPECTOR].read_log(log, whole_number(request, "offset"))
     return web.Response(body=content, content_type=BYTES)
-
-
-@routes.get("/products")
-async def products(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].products(request.query.get("block")))

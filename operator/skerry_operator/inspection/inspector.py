@@ -6,14 +6,14 @@ from collections.abc import Awaitable, Callable
 
 from skerry_config_db import keys
 from skerry_model.events import AnyEvent, Submission
-from skerry_model.product import Product
 from skerry_model.spec import OBJECT_NAME_PATTERN
 from skerry_model.status import BlockStatus
 from skerry_operator.core.names import RunNames
 from skerry_operator.inspection.files import Files, read_part
 from skerry_operator.inspection.history import History
 from skerry_operator.inspection.logs import find_logs
-from skerry_operator.inspection.records import CatalogueEntry, Instance, Log, LogQuery, Logs
+from skerry_operator.inspection.products import Products
+from skerry_operator.inspection.records import Instance, Log, LogQuery, Logs
 from skerry_operator.inspection.refusals import NotFound, unknown
 from skerry_operator.inspection.uploads import Uploads
 from skerry_operator.journal import Journal
@@ -35,6 +35,7 @@ class Inspector:
         self._histories: dict[RunNames, tuple[History, int]] = {}
         self._folding = asyncio.Lock()
         self.files = Files(ledger.buffer)
+        self.products = Products(ledger)
         self.uploads = Uploads(ledger.buffer)
 
     async def blocks(self) -> list[BlockStatus]:
@@ -78,20 +79,6 @@ class Inspector:
         if (content := await self._live_log(names.engine(log.instance, log.attempt, log.hook), log.member)) is not None:
             return content[offset : offset + LOG_PART]
         return await saved() or b""  # the pod has just gone, and its log was saved first
-
-    async def products(self, block: str | None = None) -> list[CatalogueEntry]:
-        """Every delivery, oldest first, of one block or of all. Those of deleted blocks are among them."""
-        if block is not None and not _is_name(block):
-            return []
-        found = []
-        for entry in await self._ledger.store.list(f"{keys.CATALOGUE}{block}/" if block else keys.CATALOGUE):
-            try:
-                product = Product.model_validate_json(await self._ledger.content(entry.value))
-            except FileNotFoundError:  # a large record lies beside its product, which its owner has removed
-                continue
-            fields = dict(product) | {"location": self._ledger.buffer.locate(product.location)}
-            found.append(CatalogueEntry(**fields, delivery=entry.key.split("/")[-2]))
-        return sorted(found, key=lambda product: product.delivered_at)
 
     async def _names(self) -> list[str]:
         entries = await self._ledger.store.list(keys.BLOCKS, keys_only=True)

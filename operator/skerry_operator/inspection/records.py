@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from skerry_model.events import Hook, StopCause
 from skerry_model.product import Product, ProductFile
@@ -85,6 +85,51 @@ class CatalogueEntry(Product):
 
     delivery: str
     """Names the run that delivered it, even after its block is gone."""
+    file_count: int
+    size: int
+
+
+class ProductQuery(Record):
+    """Which products are wanted. All that is given must hold."""
+
+    block: str | None = None
+    name: str | None = None
+    """A glob."""
+    delivery: str | None = None
+    parameters: dict[str, str] = {}
+    """Each as it would be typed after `-p`."""
+    since: AwareDatetime | None = None
+    before: AwareDatetime | None = None
+    input: str | None = None
+    """Part of the URL, the digest or the name of something that fed it."""
+    file: str | None = None
+    """A glob for a file's path, or for any one name in that."""
+    brief: bool = False
+    """Leave out the files and the provenance, which can be long."""
+
+
+class ProductFiles(Record):
+    """Some files of a product in the buffer."""
+
+    location: str
+    paths: list[str]
+
+
+class Finding(Record):
+    """Whether a product is still as it was delivered."""
+
+    location: str
+    whole: bool
+
+
+class Rebuilt(Record):
+    entered: list[str] = []
+    """Each product, as `BLOCK/DELIVERY/PRODUCT`."""
+    faults: dict[str, str] = {}
+    """By location, why a product could not be entered."""
+
+    def __add__(self, other: "Rebuilt") -> "Rebuilt":
+        return Rebuilt(entered=self.entered + other.entered, faults=self.faults | other.faults)
 
 
 def inner_path(path: str) -> str:

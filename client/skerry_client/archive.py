@@ -1,0 +1,127 @@
+"""Reads products where they lie: in the buffer through the operator, and at a URL with this process's credentials."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from skerry_client.backend import Reader, Unreachable, persistently
+from skerry_engines.redaction import TransferError, transfer
+from skerry_engines.scrubbing import without_secrets
+from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, ProductFile, destination_of
+from skerry_operator.inspection import NotFound, Refused
+from skerry_operator.inspection.records import Rebuilt
+
+if TYPE_CHECKING:
+    from skerry_engines.destinations import Destination
+
+_DEPTH = 3  # BLOCK/DELIVERY/PRODUCT
+
+
+class Holding(Protocol):
+    """One delivered product. Paths are relative to its data folder."""
+
+    def record(self) -> bytes | None: ...
+    def read(self, path: str, offset: int, length: int) -> bytes: ...
+    def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
+        """What each holds now, or None if it is gone."""
+
+
+def holding(reader: Reader, location: str) -> Holding:
+    return AtUrl(destination_of(location)) if "://" in location else InBuffer(reader, location)
+
+
+class InBuffer:
+    def __init__(self, reader: Reader, location: str) -> None:
+        self._reader, self._location = reader, location
+
+    def record(self) -> bytes | None:
+        path = f"{destination_of(self._location)}/{PRODUCT_FILE}"
+        try:
+            return persistently(partial(self._reader.read_file, path, 0, RECORD_LIMIT))
+        except NotFound:
+            return None
+
+    def read(self, path: str, offset: int, length: int) -> bytes:
+        return persistently(partial(self._reader.read_file, f"{self._location}/{path}", offset, length))
+
+    def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
+        return persistently(partial(self._reader.measure, self._location, [file.path for file in files]))
+
+
+class AtUrl:
+    """A product's folder, or one above it."""
+
+    def __init__(self, url: str) -> None:
+        self._url = _with_password(url)
+
+    def is_there(self) -> bool:
+        with self._reading() as place:
+            return place.exists(PRODUCT_FILE)
+
+    def record(self, folder: str = "") -> bytes | None:
+        with self._reading() as place:
+            path = f"{folder}{PRODUCT_FILE}"
+            return place.read(path, 0, RECORD_LIMIT) if place.exists(path) else None
+
+    def enter(self, reader: Reader, folder: str = "") -> Rebuilt:
+        """Puts each whole product at or below the folder in the catalogue."""
+        if (record := self.record(folder)) is not None:
+            return persistently(partial(reader.register, record, without_secrets(f"{self._url}/{folder}{DATA_FOLDER}")))
+        with self._reading() as place:
+            inside = place.folders(folder.rstrip("/")) if folder.count("/") < _DEPTH else []
+        rebuilt = Rebuilt()
+        for name in () if _is_unfinished(folder, inside) else inside:
+            try:
+                rebuilt += self.enter(reader, f"{folder}{name}/")
+            except Unreachable:
+                raise
+            except Refused as refusal:
+                rebuilt += Rebuilt(faults={without_secrets(f"{self._url}/{folder}{name}"): str(refusal)})
+        return rebuilt
+
+    def read(self, path: str, offset: int, length: int) -> bytes:
+        with self._reading() as place:
+            return place.read(f"{DATA_FOLDER}/{path}", offset, length)
+
+    def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
+        from skerry_engines.destinations import for_each_file, measure_copy
+
+        def one(number: int) -> tuple[int, ProductFile | None]:
+            return number, measure_copy(place, f"{DATA_FOLDER}/{files[number].path}", files[number].path)
+
+        with self._reading() as place:
+            found = dict(for_each_file(one, [file.size for file in files], threadsafe=place.threadsafe))
+        return [found[number] for number in range(len(files))]
+
+    @cached_property
+    def _place(self) -> "Destination":
+        from skerry_engines.destinations import open_destination  # fsspec takes long to load
+
+        return open_destination(self._url)
+
+    @contextmanager
+    def _reading(self) -> Iterator["Destination"]:
+        try:
+            with transfer("read", self._url):
+                yield self._place
+        except TransferError as error:
+            raise Refused(str(error)) from None
+
+
+def _is_unfinished(folder: str, inside: list[str]) -> bool:
+    """Half a product. Its data is a user's, and may hold anything, even another's record."""
+    return DATA_FOLDER in inside and "." in Path(folder).name
+
+
+def as_url(place: str) -> str:
+    return place.rstrip("/") if "://" in place else Path(place).resolve().as_uri()
+
+
+def _with_password(url: str) -> str:
+    """The catalogue holds no password, so one that the storage's URL needs comes from this environment."""
+    root = os.environ.get("SKERRY_PRODUCTS", "").rstrip("/")
+    known = without_secrets(root)
+    return root + url.removeprefix(known) if root and f"{url}/".startswith(f"{known}/") else url

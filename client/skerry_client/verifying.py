@@ -1,0 +1,88 @@
+"""Holds products against the catalogue, and tells the operator what was found, for the sake of reruns."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from skerry_client.archive import AtUrl, Holding, holding
+from skerry_client.backend import OnTransfer, Reader, Transfer
+from skerry_model.product import PRODUCT_FILE, Product, ProductFile, destination_of
+from skerry_model.record import Record
+from skerry_operator.inspection import Refused
+from skerry_operator.inspection.records import CatalogueEntry, Finding
+
+_BATCH_FILES, _BATCH_BYTES = 1000, 1024**3
+_GLANCE_SECONDS = 10
+
+
+class Verdict(Record):
+    """What a check of one product found."""
+
+    block: str
+    name: str
+    delivery: str
+    location: str
+    faults: list[str]
+    """A sentence for each file that is not as it was delivered. Empty if the product is whole."""
+
+
+def verify(reader: Reader, product: CatalogueEntry, on_transfer: OnTransfer) -> Verdict:
+    place, faults, done = holding(reader, product.location), [], 0
+    try:
+        for batch in _batches(product.files):
+            faults += [fault for pair in zip(batch, place.measure(batch), strict=True) if (fault := _fault(*pair))]
+            done += sum(file.size for file in batch)
+            on_transfer(Transfer(f"verifying {product.name}", done, product.size))
+        faults += _record_faults(place, product)
+    except Refused as refusal:  # one that cannot be read is not known to be damaged
+        faults.append(f"it could not be checked: {refusal}")
+    else:
+        reader.note(Finding(location=product.location, whole=not faults))
+    return Verdict(**product.model_dump(include=set(Verdict.model_fields)), faults=faults)
+
+
+def _batches(files: Sequence[ProductFile]) -> Iterator[Sequence[ProductFile]]:
+    start, size = 0, 0
+    for end, file in enumerate(files, 1):
+        size += file.size
+        if end in (start + _BATCH_FILES, len(files)) or size >= _BATCH_BYTES:
+            yield files[start:end]
+            start, size = end, 0
+
+
+def _fault(delivered: ProductFile, found: ProductFile | None) -> str | None:
+    if found is None:
+        return f"'{delivered.path}' is missing"
+    if found.size != delivered.size:
+        return f"'{delivered.path}' has {found.size:,} bytes, not {delivered.size:,}"
+    return None if found == delivered else f"'{delivered.path}' does not match its checksum"
+
+
+def _record_faults(place: Holding, product: CatalogueEntry) -> list[str]:
+    if (record := place.record()) is None:
+        return [f"its {PRODUCT_FILE} is missing"]
+    with suppress(ValueError):
+        if Product.model_validate_json(record).files == product.files:
+            return []
+    return [f"its {PRODUCT_FILE} does not match the catalogue"]
+
+
+def report_gone(reader: Reader, products: Sequence[CatalogueEntry]) -> None:
+    """Looks for the record of each product at a URL. One whose store refuses or is slow keeps its standing."""
+    gone = []
+
+    def glance(location: str) -> None:
+        with suppress(Refused):
+            if not AtUrl(destination_of(location)).is_there():
+                gone.append(location)
+
+    remote = [each.location for each in products if "://" in each.location]
+    threads = [threading.Thread(target=glance, args=[location], daemon=True) for location in remote]
+    for thread in threads:
+        thread.start()
+    deadline = time.monotonic() + _GLANCE_SECONDS
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    for location in gone.copy():
+        reader.note(Finding(location=location, whole=False))

@@ -1,0 +1,73 @@
+"""The way of a product's record into the catalogue, and what is known of whether the product is still there."""
+
+import re
+
+from skerry_buffer import Buffer
+from skerry_buffer.files import read_regular, write_durably
+from skerry_buffer.imports import local_path
+from skerry_buffer.islands import Island
+from skerry_config_db import Put, keys
+from skerry_model.engine import EngineConfig
+from skerry_model.events import Exit, Submission
+from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductEntry, delivery_of
+from skerry_operator.core.names import RunNames, digest, file_name
+from skerry_operator.ledger import Ledger
+
+FOLDER = "catalogue"
+"""In the buffer: entries that are too large for the database, and a mark for each product that was found damaged."""
+
+_LAST_TRY = 10  # a restart budget counts within a window, which a slow failure never fills
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.~-]*")
+
+
+def received_path(submission: Submission, product: str) -> str:
+    """Where a record waits between its engine's end and its entry in the catalogue."""
+    return f"{RunNames(submission.name, submission.uid, submission.run).folder}/delivered/{file_name(product)}.json"
+
+
+def receive(island: Island, submission: Submission, engine: EngineConfig, exit: Exit) -> Exit:
+    """Takes the record from the island of a delivery that has ended. Without one, it has not succeeded."""
+    if exit.cause is None:
+        sent = ProductEntry.model_validate(engine.arguments["entry"])
+        try:
+            record = read_regular(island.path, PRODUCT_FILE, RECORD_LIMIT) or b""
+            if len(record) > RECORD_LIMIT or Product.model_validate_json(record).location != sent.location:
+                raise ValueError
+            write_durably(island.buffer.root / received_path(submission, sent.name), record)
+        except (OSError, ValueError) as error:
+            fault = error.strerror if isinstance(error, OSError) else "it is missing or damaged"
+            exit = exit.model_copy(update={"cause": "Error", "message": f"its {PRODUCT_FILE} cannot be kept: {fault}"})
+    # The storage may be at fault, and that may pass.
+    return exit.model_copy(update={"passing": engine.attempt < _LAST_TRY}) if exit.cause == "Error" else exit
+
+
+def key_of(product: ProductEntry) -> str:
+    """Goes by the location at which it was delivered, so a product that has been moved keeps its key."""
+    delivery = delivery_of(product.location)
+    if not all(map(_NAME.fullmatch, (product.block, delivery, product.name))):
+        raise ValueError("it names no block, delivery or product")
+    return keys.product(product.block, delivery, product.name)
+
+
+async def entry(ledger: Ledger, key: str, record: bytes) -> Put:
+    return await ledger.put(key, record, FOLDER, name=digest(key, 32))
+
+
+def mark(buffer: Buffer, location: str, *, whole: bool) -> None:
+    """Notes what a check of the product found, for the next rerun of its block."""
+    if whole:
+        (buffer.root / _mark_path(location)).unlink(missing_ok=True)
+    else:
+        write_durably(buffer.root / _mark_path(location), b"")
+
+
+def why_undelivered(buffer: Buffer, location: str) -> str | None:
+    """Why a rerun cannot count on an earlier delivery. Of a URL, only what a client has found is known."""
+    path = None if buffer.mounted and "://" in location else local_path(location)
+    if path is not None and not (buffer.root / path).exists():
+        return "its product is gone"
+    return "its product was found damaged or gone" if (buffer.root / _mark_path(location)).exists() else None
+
+
+def _mark_path(location: str) -> str:
+    return f"{FOLDER}/damaged/{digest(location.split('/')[-4:], 32)}"

@@ -1,0 +1,120 @@
+"""Where a product came from: the instances behind it, and the data from outside that fed them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import Any
+
+from skerry_engines.scrubbing import HIDDEN, scrub, without_secrets
+from skerry_model.events import Source
+from skerry_model.plan import Step
+from skerry_model.product import InputLineage, ProductEntry, Provenance, StageLineage
+from skerry_model.spec import CONTROLS
+from skerry_operator.core.gates import applies
+from skerry_operator.core.state import Node, State
+from skerry_operator.core.views import Viewpoint
+
+_EXAMPLES = 20  # of a stage's runs of places
+
+Origin = tuple[Node, Step]
+"""A node, and the stage at or below it whose work was used."""
+
+
+def describe(state: State, product: str, location: str, source: Source) -> ProductEntry:
+    submission, tasks = state.submission, _ancestry(state, source)
+    spec = {key: value for key, value in submission.spec.items() if key not in CONTROLS}
+    urls = {each.url for task in state.nodes.values() if task.work for each in task.work.inputs.values() if each.url}
+    clean: Any = scrub({"spec": spec, "parameters": state.plan.spec.parameters}, urls)
+    by_step = defaultdict(list)
+    for task in tasks:
+        by_step[task.step].append(task)
+    stages = [_summary(state, step, by_step[step]) for step in state.plan.root.walk() if step in by_step]
+    return ProductEntry(
+        block=submission.name,
+        uid=submission.uid,
+        run=submission.run,
+        name=product,
+        location=without_secrets(location),
+        parameters=clean["parameters"],
+        provenance=Provenance(spec=clean["spec"], stages=stages, inputs=_inputs(state, tasks)),
+    )
+
+
+def _ancestry(state: State, source: Source) -> set[Node]:
+    """The tasks whose outputs, results or messages went into the source, however indirectly."""
+    pending = [(state.nodes[source.node], state.plan.stages[source.stage])]
+    seen, nodes = set(pending), set[Node]()
+    while pending:
+        for task in _tasks(*pending.pop()):
+            for node in {task, *task.ancestors()} - nodes:
+                nodes.add(node)
+                fresh = set(_origins(state, node)) - seen
+                seen |= fresh
+                pending += fresh
+    return {node for node in nodes if node.work}
+
+
+def _tasks(node: Node, wanted: Step) -> Iterator[Node]:
+    if node.phase not in ("Succeeded", "Running"):  # a publisher may still run after it has closed its queue
+        return
+    if node.work:
+        yield node
+    for child in node.children[-1:] if node.step.kind == "loop" else node.children:
+        if child.step in wanted.lineage or wanted in child.step.lineage:
+            yield from _tasks(child, wanted)
+
+
+def _origins(state: State, node: Node) -> Iterator[Origin]:
+    view, step = Viewpoint(state, node.place), node.step
+    for source in _sources(state, node):
+        if source.url is None:
+            yield state.nodes[source.node], state.plan.stages[source.stage]
+    for link in step.links:
+        if link.kind == "result" and applies(link, view) and (found := view.find(link)):
+            yield found, link.target
+    if step.circle and (home := state.at(step.circle.home, node.place)):
+        heard = set(step.program.subscribes)
+        yield from ((home, member) for member in step.circle.members if heard & set(member.program.publishes))
+
+
+def _sources(state: State, node: Node) -> Iterator[Source]:
+    """What stands behind its inputs, looking through any move from another tier."""
+    for source in node.work.inputs.values() if node.work else ():
+        if source.moves and (folder := source.moves.folder):
+            urls = (url for products in state.dependencies.values() for url in products.values())
+            yield source.model_copy(update={"url": next((url for url in urls if url.endswith(folder)), folder)})
+        else:
+            yield source.moves or source
+
+
+def _summary(state: State, step: Step, tasks: list[Node]) -> StageLineage:
+    places = list(islice(_runs(sorted(task.place for task in tasks if task.place)), _EXAMPLES + 1))
+    return StageLineage(
+        stage=step.stage,
+        instances=len(tasks),
+        places=places if len(places) <= _EXAMPLES else [*places[:-1], HIDDEN],
+        reads=sorted({f"{s.stage}.{s.output}" for task in tasks for s in _sources(state, task) if not s.url}),
+        images=sorted({task.image for task in tasks if task.image}),
+        kept=sum(task.reused for task in tasks),
+        resumed=sum(task.reason == "Resumed" for task in tasks),
+        dropped=state.tallies[step.stage].phases.get("Dropped", 0),
+    )
+
+
+def _runs(places: list[tuple[int, ...]]) -> Iterator[str]:
+    for _, numbered in groupby(enumerate(places), lambda each: (each[1][:-1], each[1][-1] - each[0])):
+        first, *rest = (place for _, place in numbered)
+        yield ".".join(map(str, first)) + (f"-{rest[-1][-1]}" if rest else "")
+
+
+def _inputs(state: State, tasks: set[Node]) -> list[InputLineage]:
+    staged = {s.url: state.nodes[s.node].result for task in tasks for s in _sources(state, task) if s.url}
+    products = {url: f"{block}/{name}" for block, made in state.dependencies.items() for name, url in made.items()}
+    return [
+        InputLineage(
+            url=without_secrets(url),
+            digest=str(result.get("digest", "")) if isinstance(result, dict) else "",
+            product=products.get(url),
+        )
+        for url, result in sorted(staged.items())
+    ]
