@@ -24,6 +24,13 @@ engines:
   # Seconds for which a failing image pull or a missing Secret is tried again.
   cannotStartDeadline: 30
 
+scheduling:
+  # Launch an engine that is too large for every node there is, so that an autoscaler sees its pods.
+  autoscaler: false
+  kueue:
+    # The name of a LocalQueue. If one is given, Kueue admits engines, and Skerry counts neither nodes nor quotas.
+    queue: ""
+
 buffer:
   # Empty means the cluster's default class.
   storageClass: ""
@@ -32,6 +39,30 @@ buffer:
   size: 20Gi
   # A claim of your own, in place of a new one. Set accessMode to match it.
   existingClaim: ""
+
+storage:
+  # What an output can name in `storage`, to get a claim of its own. For example:
+  #   fast: {storageClass: local-nvme, nodeLocal: true}
+  #   bulk: {storageClass: ceph-hdd, accessMode: ReadWriteMany, tier: cold}
+  classes: {}
+  # `local` gives each pod a scratch/ on its own node. A stage can choose for itself, with pod.scratch.
+  scratch: shared
+  # Products stay in the buffer, unless one of these is given.
+  products:
+    # Long-term storage, as an fsspec URL, and the Secret whose keys are the environment that it needs.
+    url: ""
+    secret: ""
+    # A cold tier: a claim of this class, with the buffer's access mode.
+    cold:
+      enabled: false
+      storageClass: ""
+      size: 100Gi
+
+# How long after its end a block is deleted, with its logs and intermediate data, or `never`. Products never expire.
+expiry:
+  succeeded: 7d
+  # Cancelled blocks too.
+  failed: 30d
 
 etcd:
   image: gcr.io/etcd-development/etcd:v3.6.17

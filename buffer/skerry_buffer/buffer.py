@@ -1,9 +1,10 @@
 """The buffer's folder, and the changes by name that are made in it. Each can safely be made twice."""
 
+import os
 import uuid
 from pathlib import Path
 
-from skerry_buffer.files import remove_tree, write_durably
+from skerry_buffer.files import private_copy, remove_tree, write_durably
 
 FORMAT = "1"
 IMPORTS = "imports"
@@ -37,9 +38,23 @@ class Buffer:
 
     def move(self, source: str, destination: str) -> None:
         origin, target = self.root / source, self.root / destination
-        if origin.exists() and not target.exists():
+        if self._is_real(origin) and not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             origin.rename(target)
+
+    def copy(self, source: str, destination: str) -> None:
+        """The copy appears whole or not at all."""
+        if self._is_real(self.root / source) and not (self.root / destination).exists():
+            draft = f"{destination}~draft"
+            self.discard(draft)
+            self.make_folder(draft)
+            private_copy(self.root / source, self.root / draft)
+            self.move(draft, destination)
+
+    @staticmethod
+    def _is_real(folder: Path) -> bool:
+        """A lost attempt's island is never examined, so any part of a path into it may have become a link."""
+        return folder.is_dir() and os.path.realpath(folder) == str(folder)
 
     def discard(self, path: str | Path) -> None:
         """Takes it out of sight at once. `empty_trash` frees the space."""
@@ -50,6 +65,9 @@ class Buffer:
         except OSError:  # it is read-only, or the buffer has no room even for a name
             remove_tree(self.root / path)
 
-    def empty_trash(self) -> None:
-        for path in self._trash.iterdir():
+    def trash(self) -> list[Path]:
+        return list(self._trash.iterdir())
+
+    def empty_trash(self, only: list[Path] | None = None) -> None:
+        for path in self.trash() if only is None else only:
             remove_tree(path)

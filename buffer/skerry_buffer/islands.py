@@ -9,11 +9,13 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from skerry_buffer.buffer import Buffer, BufferFault
+from skerry_buffer.claims import claims_under, mark
 from skerry_buffer.files import is_folder, private_copy, read_only_view, read_regular
-from skerry_model.engine import OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FILE, RESULT_LIMIT, IslandConfig, Outcome
+from skerry_model.engine import HAUNTED, OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FILE, RESULT_LIMIT, IslandConfig, Outcome
 
 _OUTCOME_LIMIT = 1024 * 1024
 _RESULT_DEPTH = 50
+_MOST_MOUNTS = 200
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Mount:
     name: str
     source: str
     writable: bool = False
+    claim: str | None = None
+    """Set where the data lies in a claim of its own, for which the folder stands."""
 
 
 class Island:
@@ -55,8 +59,20 @@ class Island:
         return True
 
     def mounts(self, inputs: Mapping[str, str]) -> list[Mount]:
-        read_only = [Mount(f"in/{name}", folder) for name, folder in inputs.items()]
-        return read_only + [Mount(name, folder, writable=True) for name, folder in self.config.writable.items()]
+        root, config = self.buffer.root, self.config
+        mounts = {f"in/{name}": Mount(f"in/{name}", folder) for name, folder in inputs.items()}
+        for name in inputs.keys() & config.claimed:
+            for folder, claim in sorted(claims_under(root / inputs[name])):
+                seen_as = str(Path("in", name, folder.relative_to(root / inputs[name])))
+                mounts[seen_as] = Mount(seen_as, "", claim=claim)
+        if len(mounts) > _MOST_MOUNTS:
+            raise BufferFault(f"its inputs lie in over {_MOST_MOUNTS} claims, too many for a pod; use the buffer")
+        own = [Mount(f"out/{name}", "", writable=True, claim=claim.name) for name, claim in config.claims.items()]
+        return [
+            *mounts.values(),
+            *own,
+            *(Mount(name, folder, writable=True) for name, folder in config.writable.items()),
+        ]
 
     def lay(self, inputs: Mapping[str, str], *, fresh: bool) -> None:
         """Makes the island's folders. One that a hook shares with an attempt keeps its outputs and scratch."""
@@ -64,7 +80,11 @@ class Island:
         if fresh or not is_folder(self.path):
             (self.path / "out").mkdir(parents=True)
             for name in self.config.outputs:
-                (self.path / "out" / name).mkdir()
+                if aside := self.config.kept.get(name):
+                    self._take_kept(aside, f"{self.config.path}/out/{name}")
+                (self.path / "out" / name).mkdir(exist_ok=True)
+                if claim := self.config.claims.get(name):
+                    mark(self.path / "out" / name, claim.name)
                 if (original := inputs.get(self.config.copies.get(name, ""))) is not None:
                     private_copy(root / original, self.path / "out" / name)
         else:
@@ -74,10 +94,10 @@ class Island:
             (self.path / name).mkdir(exist_ok=True)
 
         for mount in self.mounts(inputs):
-            if mount.writable:
+            if mount.writable and not mount.claim:
                 self.buffer.make_folder(mount.source)
             if self.buffer.mounted:
-                (self.path / mount.name).mkdir()
+                (self.path / mount.name).mkdir(parents=True, exist_ok=True)
             elif mount.writable:
                 (self.path / mount.name).symlink_to(root / mount.source)
             else:
@@ -85,7 +105,16 @@ class Island:
         if inputs:
             (self.path / "in").chmod(0o555)
 
+    def _take_kept(self, aside: str, output: str) -> None:
+        if (self.buffer.root / (aside + HAUNTED)).exists():
+            self.buffer.discard(aside)  # at most an earlier copy of the same
+            self.buffer.copy(aside + HAUNTED, aside)
+            self.buffer.discard(aside + HAUNTED)
+        self.buffer.move(aside, output)
+
     def write_private(self, name: str, content: bytes) -> None:
+        if not is_folder(self.path / PRIVATE_FOLDER):
+            raise NotADirectoryError(PRIVATE_FOLDER)
         with open(self.path / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(content)
 
@@ -112,6 +141,14 @@ class Island:
             fault = f"it must be a regular file ({error.strerror})" if isinstance(error, OSError) else error
             raise BufferFault(f"its {RESULT_FILE} cannot be used: {fault}") from None
 
+    def sizes(self) -> dict[str, int]:
+        """The bytes in each output. One in a claim of its own counts as full."""
+        sizes = {name: claim.size for name, claim in self.config.claims.items()}
+        for name in set(self.config.outputs) - sizes.keys():
+            files = (Path(folder, file) for folder, _, inside in os.walk(self.path / "out" / name) for file in inside)
+            sizes[name] = sum(file.lstat().st_size for file in files)
+        return sizes
+
     def seal(self) -> None:
         """Makes sure that each output is a folder that means the same once it is renamed. If not, it is emptied."""
         faults = []
@@ -122,6 +159,7 @@ class Island:
                 fault = _stray_link(folder, folder) if folder.parent != self.path else None
             if fault:
                 faults.append(f"{folder.relative_to(self.path)} {fault}")
+            if fault and not (folder.name in self.config.kept and is_folder(folder)):
                 self.buffer.discard(folder)
                 folder.mkdir()
         if faults and self.config.outputs:

@@ -47,7 +47,7 @@ spec:
             type: object
             properties:
               type:
-                description: The kind of processing.
+                description: Real-time work preempts batch work.
                 type: string
               priority:
                 description: Engines of a higher priority are admitted first.
@@ -115,7 +115,7 @@ spec:
                             type: object
                             properties:
                               kind:
-                                description: One process, a Dask cluster or an MPI job.
+                                description: One process, a Dask cluster, an MPI job, or a flow of `skerry.flow`.
                                 type: string
                               workers:
                                 x-kubernetes-preserve-unknown-fields: true
@@ -174,6 +174,10 @@ spec:
                                 type: array
                                 items:
                                   type: string
+                              scratch:
+                                description: Whether `scratch/` lies in the buffer, or each pod has its own on its node. By
+                                  default as the chart says.
+                                type: string
                             x-kubernetes-preserve-unknown-fields: true
                           inputs:
                             description: Folders to read, by name.
@@ -193,6 +197,11 @@ spec:
                             type: array
                             items:
                               type: string
+                          ports:
+                            description: Ports, by name. Their addresses appear in the status and in `stages.NAME.addresses`
+                              once the engine is ready.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           after:
                             description: Stages to wait for.
                             type: array
@@ -312,7 +321,7 @@ spec:
                       type: object
                       properties:
                         kind:
-                          description: One process, a Dask cluster or an MPI job.
+                          description: One process, a Dask cluster, an MPI job, or a flow of `skerry.flow`.
                           type: string
                         workers:
                           x-kubernetes-preserve-unknown-fields: true
@@ -371,6 +380,10 @@ spec:
                           type: array
                           items:
                             type: string
+                        scratch:
+                          description: Whether `scratch/` lies in the buffer, or each pod has its own on its node. By default
+                            as the chart says.
+                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
                       description: Folders to read, by name.
@@ -390,6 +403,11 @@ spec:
                       type: array
                       items:
                         type: string
+                    ports:
+                      description: Ports, by name. Their addresses appear in the status and in `stages.NAME.addresses` once
+                        the engine is ready.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     after:
                       description: Stages to wait for.
                       type: array
@@ -560,6 +578,9 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               cancel:
                 description: Stops the run.
+                type: boolean
+              finish:
+                description: 'Ends a real-time run gracefully: its running stages get SIGTERM, and what they wrote is published.'
                 type: boolean
               rerun:
                 description: Asks for another run.

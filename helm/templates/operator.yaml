@@ -1,4 +1,7 @@
 {{- $ownEtcd := not .Values.etcd.existing.endpoints }}
+{{- $cold := .Values.storage.products.cold.enabled }}
+{{- $products := pick .Values.storage.products "url" "secret" | merge (dict "coldClaim" (ternary "skerry-cold" "" $cold)) }}
+{{- $storage := omit .Values.storage "products" | merge (dict "products" $products) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -77,8 +80,12 @@ spec:
             - {name: SKERRY_RESERVED_SECRETS, value: {{ include "skerry.reservedSecrets" . | quote }}}
             - {name: SKERRY_API_URL, value: "http://skerry-api.{{ .Release.Namespace }}.svc:8080"}
             - {name: SKERRY_API_TOKEN, valueFrom: {secretKeyRef: {name: skerry-api, key: token}}}
+            - {name: SKERRY_AUTOSCALER, value: {{ quote .Values.scheduling.autoscaler }}}
+            - {name: SKERRY_KUEUE_QUEUE, value: {{ quote .Values.scheduling.kueue.queue }}}
             - {name: SKERRY_START_DEADLINE, value: {{ int64 .Values.engines.startDeadline | quote }}}
             - {name: SKERRY_CANNOT_START_DEADLINE, value: {{ int64 .Values.engines.cannotStartDeadline | quote }}}
+            - {name: SKERRY_STORAGE, value: {{ toJson $storage | quote }}}
+            - {name: SKERRY_EXPIRY, value: {{ toJson .Values.expiry | quote }}}
             {{- include "skerry.etcd.environment" . | nindent 12 }}
           envFrom:
             - secretRef: {name: {{ include "skerry.kafkaSecret" . | quote }}}
@@ -101,10 +108,16 @@ spec:
           resources: {{- toYaml .Values.operator.resources | nindent 12 }}
           volumeMounts:
             - {name: buffer, mountPath: /buffer}
+            {{- if $cold }}
+            - {name: cold, mountPath: /buffer/products}
+            {{- end }}
             - {name: etcd, mountPath: /etc/skerry/etcd, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: buffer, persistentVolumeClaim: {claimName: {{ include "skerry.bufferClaim" . | quote }}}}
+        {{- if $cold }}
+        - {name: cold, persistentVolumeClaim: {claimName: skerry-cold}}
+        {{- end }}
         - {name: tmp, emptyDir: {}}
         - name: etcd
           {{- include "skerry.etcd.volume" . | nindent 10 }}

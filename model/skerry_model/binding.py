@@ -15,7 +15,7 @@ from skerry_model.plan import Formula, Link, Step, Surroundings, Variable, commo
 from skerry_model.problems import FieldPath, Invalid, Problem, suggest
 
 T = TypeVar("T")
-_STAGE_FIELDS = ("result", "phase", "previous")
+_STAGE_FIELDS = ("result", "phase", "previous", "addresses")
 
 
 @dataclass
@@ -183,6 +183,11 @@ class Binder:
         return {name: self._stage_field(target, name) for name in read[1:2] or ("result", "phase")}
 
     def _stage_field(self, target: Step, name: str) -> Formula[JsonValue]:
+        if name == "addresses":
+            ready = self.link(target, kind="addresses")
+            if ready.anchor is not target or target.kind != "task":
+                raise LookupError(f"{target.stage!r} is a group, or has many instances here, so it has no one address")
+            return Formula(lambda around: around.addresses(ready), (ready,))
         link = self.link(target, kind="result" if name == "result" else "phase", previous=name == "previous")
         return Formula(lambda around: around.phase(link) if name == "phase" else around.result(link), (link,))
 

@@ -1,18 +1,21 @@
 """Checks a spec and compiles it into a plan."""
 
+from collections.abc import Iterator
+
 from pydantic import JsonValue
 
 from skerry_model.binding import Binder
 from skerry_model.flow import compile_condition, compile_flow, inherit_supervision, supervise
-from skerry_model.graph import check_cycles, find_circles
+from skerry_model.graph import check_addresses, check_cycles, find_circles
 from skerry_model.plan import Feed, Plan, Program, Step
 from skerry_model.problems import Invalid, Problem, suggest
 from skerry_model.programs import compile_outputs, compile_program, feeds_of
 from skerry_model.shape import read_spec
 from skerry_model.spec import Template
+from skerry_model.storage import Storage
 from skerry_model.written import Layout, WrittenStage
 
-_NOT_FOR_GROUPS = ("engine", "inputs", "outputs", "publishes", "subscribes", "with_")
+_NOT_FOR_GROUPS = ("engine", "inputs", "outputs", "publishes", "subscribes", "ports", "with_")
 _ONLY_WITH_FOR_EACH = ("as_", "max_parallel", "min_succeeded")
 
 
@@ -38,19 +41,29 @@ def compile_block(name: str, raw: JsonValue) -> Plan:
         for stage in layout.stages:
             _check_arguments_are_read(stage)
     problems += find_circles(root, spec)
-    problems += check_cycles(root)
+    problems += [*check_addresses(root), *check_cycles(root)]
 
     stages = {stage.steps[0].stage: stage.steps[0] for stage in layout.stages}
     products = [feed.product for step in root.walk() for feed in feeds_of(step.program) if feed.product]
     depends_on = list(dict.fromkeys(spec.depends_on + [product.partition("/")[0] for product in products]))
     if name in depends_on:
         at_block.at("dependsOn").complain("a block cannot depend on itself")
+    if spec.finish and spec.type != "realtime":
+        at_block.at("finish").complain("only a real-time block can be finished; a batch block ends by itself")
     if spec.rerun and (start := spec.rerun.from_) is not None and start not in stages:
         at_block.at("rerun", "from").complain(f"there is no stage {start!r}{suggest(start, stages)}")
     if problems or shape_problems:
         raise Invalid(shape_problems + [each for each in problems if not _follows(each, shape_problems)])
     _add_deliveries(at_block, stages)
     return Plan(spec, root, stages, depends_on, layout.names.parameters_read)
+
+
+def check_storage(plan: Plan, offered: Storage) -> Iterator[Problem]:
+    """What only the cluster knows: whether it has the storage that the outputs name."""
+    for task, output in plan.root.outputs():
+        if (name := task.program.outputs[output].storage) and name not in offered.classes:
+            fault = f"the chart's storage.classes has no {name!r}{suggest(name, offered.classes)}"
+            yield Problem((*task.path, "outputs", output, "storage"), fault)
 
 
 def _follows(problem: Problem, causes: list[Problem]) -> bool:

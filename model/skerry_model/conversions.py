@@ -1,11 +1,12 @@
 """Checks that an evaluated value is what its field needs."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from pydantic import JsonValue
 
 from skerry_model import limits
-from skerry_model.engine import Glob
+from skerry_model.engine import Glob, Port
 from skerry_model.expression import as_text
 
 
@@ -65,3 +66,7 @@ def glob(value: JsonValue) -> Glob:
     if parts[0] not in ("in", "out") or len(parts) < 2 or ".." in parts:
         raise ValueError(f"a glob must lie under in/ or out/, unlike {value!r:.80}")
     return Glob(glob="/".join(parts))
+
+
+def port(protocol: Literal["TCP", "UDP"], value: JsonValue) -> Port:
+    return Port(number=0 if value in (None, 0) else count("port", 1024, 65535)(value), protocol=protocol)

@@ -51,8 +51,10 @@ def definition() -> Schema:
     spec["properties"]["rerun"]["required"] = ["run"]
     frozen = {
         "rule": f"oldSelf.?status.?run.orValue(0) < self.spec.?rerun.?run.orValue(1) || ({_unchanged(spec)})",
-        "message": "this block has started, so its spec changes only with a rerun: use `skerry rerun --cluster -f FILE`,"
-        " set spec.rerun.run to one more than status.run, or delete the block first",
+        "message": (
+            "this block has started, so its spec changes only with a rerun: use `skerry rerun --cluster -f FILE`,"
+            " set spec.rerun.run to one more than status.run, or delete the block first"
+        ),
     }
     status = {"type": "object", "properties": {"run": {"type": "integer"}}} | _ANYTHING
     columns = [

@@ -10,11 +10,15 @@ from skerry_model.record import Record, Stored
 PRIVATE_FOLDER = ".skerry"
 CONFIG_FILE = f"{PRIVATE_FOLDER}/engine.json"
 OUTCOME_FILE = f"{PRIVATE_FOLDER}/outcome.json"
+FINISH_FILE = f"{PRIVATE_FOLDER}/finish"  # tells the SIGTERM of a graceful end from any other
 RESULT_FILE = "result.json"
 
 RESULT_LIMIT = 64 * 1024
+CLAIM_PREFIX = "skerry-out-"
+HAUNTED = "~lost"
+"""Ends the name of a kept folder to which a lost attempt may still be writing, so that it must be copied."""
 
-EngineKind = Literal["process", "dask", "mpi"]
+EngineKind = Literal["process", "dask", "mpi", "stream"]
 
 
 class Glob(Record):
@@ -49,6 +53,22 @@ class Demand(Record):
     millicpus: int = 0
     memory: int = 0
     extended: dict[str, int] = {}
+    space: int = 0
+    """Bytes of the buffer, for the whole engine."""
+
+
+class Port(Record):
+    number: int = 0
+    """Zero until the launcher has chosen one."""
+    protocol: Literal["TCP", "UDP"] = "TCP"
+
+
+class Claim(Record):
+    """The volume of one output of one attempt."""
+
+    name: str
+    storage: str
+    size: int
 
 
 class EngineConfig(Stored):
@@ -78,6 +98,15 @@ class EngineConfig(Stored):
     inputs: list[str] = []
     outputs: list[str] = []
     queues: dict[str, QueueLink] = {}
+    ports: dict[str, Port] = {}
+    realtime: bool = False
+    run: int = 1
+    journal: str | None = None
+    """For a stream engine: how the names of its own topics start. They last, through reruns, until the block goes."""
+
+    @property
+    def needs_queues(self) -> bool:
+        return bool(self.queues) or self.kind == "stream"
 
     def stream(self, rank: int) -> str:
         """The name under which this rank publishes."""
@@ -97,6 +126,12 @@ class IslandConfig(Stored):
     outputs: list[str] = []
     copies: dict[str, str] = {}
     """The input of which an output starts as a copy."""
+    claims: dict[str, Claim] = {}
+    """The outputs that have a claim of their own."""
+    claimed: list[str] = []
+    """The inputs that are such outputs."""
+    kept: dict[str, str] = {}
+    """For each `keep` output, the folder in which earlier attempts have left it."""
     writable: dict[str, str] = {}
     """The folder behind each further name in the island. Only Skerry's own engines get any."""
 
@@ -112,6 +147,7 @@ class Outcome(Stored):
     """Under MPI, the first rank that failed."""
     sources: dict[str, str] = {}
     """The SHA-256 of each source file that was loaded from outside the installed packages, by path."""
+    counters: dict[str, int] = {}
 
 
 class Progress(Record):
@@ -119,6 +155,15 @@ class Progress(Record):
 
     done: float
     total: float | None = None
+
+
+class Report(Record):
+    """All that a running engine has to say. Each replaces the last."""
+
+    progress: Progress | None = None
+    ready: bool = False
+    counters: dict[str, int] = {}
+    """What `ctx.count` has added up in this attempt."""
 
 
 class EngineStatus(Stored):

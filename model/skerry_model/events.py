@@ -11,9 +11,10 @@ from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.record import Record, Stored
 from skerry_model.spec import Cause
 from skerry_model.status import Phase
+from skerry_model.storage import Storage
 
 Hook = Literal["beforeRestart", "afterRestart"]
-StopCause = Literal["Timeout", "Preempted", "Cancelled", "Restarted"]
+StopCause = Literal["Timeout", "Preempted", "Cancelled", "Restarted", "Finished"]
 Budget = Literal["rules", "lost", "unstarted"]
 
 
@@ -30,6 +31,8 @@ class Submission(Stored):
     """Where local paths lead that are found elsewhere: those given with `-p`, and those uploaded for this run."""
     products: str
     """The folder or URL under which this run's products go."""
+    storage: Storage | None = None
+    """What the cluster offers. A laptop keeps everything in its buffer."""
 
 
 class Source(Record):
@@ -42,6 +45,14 @@ class Source(Record):
     optional: bool = False
     url: str | None = None
     """Set where the node is the errand that stages this URL."""
+    moves: "Source | None" = None
+    """Set where the node is the errand that moves this into the buffer from another tier."""
+    folder: str | None = None
+    """Set for another block's product, which no node stands for."""
+
+    @property
+    def is_staged(self) -> bool:
+        return self.url is not None or self.moves is not None
 
 
 class Work(Record):
@@ -49,6 +60,8 @@ class Work(Record):
 
     engine: EngineConfig
     inputs: dict[str, Source] = {}
+    claims: dict[str, int] = {}
+    """The size of each output that gets a claim of its own."""
     upstream: str = ""
     """A digest of its items and of all the work that it is linked to."""
 
@@ -69,6 +82,9 @@ class Exit(Record):
     """The node on which it ran, or on which it was lost."""
     image: str | None = None
     """The digest of the image that ran."""
+    sizes: dict[str, int] = {}
+    """Bytes, for each output."""
+    counters: dict[str, int] = {}
 
 
 class Kept(Record):
@@ -81,9 +97,17 @@ class Kept(Record):
     result: JsonValue = None
     sources: dict[str, str] = {}
     outputs: dict[str, str] = {}
-    """The folder of each output."""
+    """The folder of each output that has not been freed."""
+    sizes: dict[str, int] = {}
+    machine: str | None = None
+    image: str | None = None
+    addresses: dict[str, str] = {}
     stale: str | None = None
     """Why it cannot be reused, whatever its fingerprint."""
+    owed: str | None = None
+    """Why an earlier rerun, which ended before replacing it, could not reuse it."""
+    unchecked: bool = False
+    """A rerun that compares everything ended before accepting it, so `failed` cannot take it on trust."""
 
 
 class Event(Record):
@@ -172,6 +196,19 @@ class Started(Event):
     event: Literal["Started"] = "Started"
 
 
+class Ready(Event):
+    """The engine listens on its ports."""
+
+    event: Literal["Ready"] = "Ready"
+    addresses: dict[str, str]
+
+
+class Finishing(Event):
+    """The block was asked to end gracefully."""
+
+    event: Literal["Finishing"] = "Finishing"
+
+
 class Stopping(Event):
     event: Literal["Stopping"] = "Stopping"
     cause: StopCause
@@ -223,6 +260,14 @@ class Ended(Event):
     message: str = ""
 
 
+class Freed(Event):
+    """That output of a stage at or below the node is no longer needed."""
+
+    event: Literal["Freed"] = "Freed"
+    stage: str
+    output: str
+
+
 AnyEvent = Annotated[
     Begun
     | Restored
@@ -235,12 +280,15 @@ AnyEvent = Annotated[
     | Joined
     | Launched
     | Started
+    | Ready
+    | Finishing
     | Stopping
     | Exited
     | Resumed
     | Retrying
     | Halted
-    | Ended,
+    | Ended
+    | Freed,
     Field(discriminator="event"),
 ]
 

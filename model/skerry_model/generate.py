@@ -7,6 +7,8 @@ import yaml
 
 from skerry_model import crd, reference
 
+_HEADER = "# Generated from model/skerry_model/spec.py by `make generate`.\n"
+
 
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
@@ -16,7 +18,7 @@ class _Dumper(yaml.SafeDumper):
 def files() -> dict[str, str]:
     definition = yaml.dump(crd.definition(), Dumper=_Dumper, sort_keys=False, width=120, allow_unicode=True)
     return {
-        "helm/crds/processingblocks.yaml": f"# Generated from model/skerry_model/spec.py by `make generate`.\n{definition}",
+        "helm/crds/processingblocks.yaml": _HEADER + definition,
         "docs/spec.md": reference.page(),
     }
 

@@ -47,6 +47,16 @@ def _check_circle(circle: Circle, spec: BlockSpec) -> Iterator[Problem]:
                 yield Problem((*step.path, "maxParallel"), fault)
 
 
+def _awaited(link: Link) -> Moment:
+    return ("start", link.anchor.circle or link.anchor) if link.kind == "addresses" else ("end", link.anchor)
+
+
+def check_addresses(root: Step) -> Iterator[Problem]:
+    for link in (link for step in root.walk() for link in step.links):
+        if link.kind == "addresses" and not link.target.program.ports:
+            yield Problem(link.path, f"{link.target.stage!r} has no `ports`, so it has no addresses")
+
+
 def check_cycles(root: Step) -> Iterator[Problem]:
     before: defaultdict[Moment, dict[Moment, Link | None]] = defaultdict(dict)
     for step in root.walk():
@@ -55,7 +65,7 @@ def check_cycles(root: Step) -> Iterator[Problem]:
             before["start", step]["start", step.parent] = before["end", step.parent]["end", step] = None
         if step.circle:  # none of a circle's members ends before all have started
             before["start", step.circle]["start", step] = before["end", step]["start", step.circle] = None
-        before["start", step] |= {("end", link.anchor): link for link in step.links if link.previous_of is None}
+        before["start", step] |= {_awaited(link): link for link in step.links if link.previous_of is None}
     for _ in range(_TOLD):
         try:
             TopologicalSorter(before).prepare()

@@ -12,3 +12,4 @@ INSTANCES = 500_000  # held at once by one block
 ENGINE_PODS = 2_000
 EXPRESSION_CHARACTERS = 4_096
 MAPPED_ITEMS = 2_000  # CEL's map and filter take memory by the square of the list's length
+COUNTERS = 100  # names that one stage counts under

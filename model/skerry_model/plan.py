@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import JsonValue
 
-from skerry_model.engine import EngineKind, Glob
+from skerry_model.engine import EngineKind, Glob, Port
 from skerry_model.problems import FieldPath
 from skerry_model.spec import BlockSpec, LinkOutcome, Output, Queue, Rule, Supervision
 
@@ -27,6 +27,7 @@ class Surroundings(Protocol):
     def variable(self, step: Step, name: Variable) -> JsonValue: ...
     def phase(self, link: Link) -> str: ...
     def result(self, link: Link) -> JsonValue: ...
+    def addresses(self, link: Link) -> JsonValue: ...
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Link:
     target: Step
     anchor: Step
     """The step whose end is awaited: the target, or the outermost fan or loop that hides it from the reader."""
-    kind: Literal["control", "data", "result", "phase"]
+    kind: Literal["control", "data", "result", "phase", "addresses"]
     path: FieldPath
     outcome: LinkOutcome = "Succeeded"
     optional: bool = False
@@ -76,6 +77,7 @@ class Program:
 
     kind: EngineKind = "process"
     command: list[Formula[str | Glob]] | None = None
+    has_globs: bool = False
     python: str | None = None
     arguments: dict[str, Formula[JsonValue]] = field(default_factory=dict)
     env: dict[str, Formula[str]] = field(default_factory=dict)
@@ -85,6 +87,8 @@ class Program:
     pod: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, Feed] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
+    sizes: dict[str, Formula[int]] = field(default_factory=dict)
+    ports: dict[str, Formula[Port]] = field(default_factory=dict)
     publishes: list[str] = field(default_factory=list)
     subscribes: list[str] = field(default_factory=list)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import JsonValue
@@ -34,6 +35,7 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
     program = task.program
     if found := stage.get("command", task):
         program.command = [_argument(each, found[1].at(index)) for index, each in enumerate(found[0])]
+        program.has_globs = any(isinstance(each, dict) for each in found[0])
         if found[0][0] == "":
             found[1].complain("a command starts with its program's name, which cannot be empty")
         if found := stage.get("with_", task):
@@ -48,7 +50,7 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
         program.env[name] = binder.value(value, conversions.text)
         if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII) or value is None:
             binder.complain(f"{name!r} needs a value, and a name of letters, digits and '_'")
-        elif name in _OWN_VARIABLES or name.startswith(("SKERRY_KAFKA_", "SKERRY_REPORT_")):
+        elif name in _OWN_VARIABLES or name.startswith(("SKERRY_KAFKA_", "SKERRY_REPORT_", "SKERRY_PORT_")):
             binder.complain(f"Skerry sets {name} itself; choose another name")
     image, binder = next(stage.inherited("image", task), (block.image, replace(at_block, step=task).at("image")))
     program.image = binder.value(image, conversions.name("image"))
@@ -62,6 +64,15 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
         _compile_engine(program, *found)
     for name, (source, binder) in merged(stage.all("inputs", task)).items():
         program.inputs[name] = _input(source, binder)
+    for name, (output, binder) in merged(stage.all("outputs", task)).items():
+        if output.size is not None:
+            program.sizes[name] = binder.at("size").value(output.size, units.whole)
+        if output.storage and output.size is None:
+            binder.at("storage").complain("`storage` makes a claim, which needs a `size`")
+        if sum(map(bool, (output.storage, output.copy_of, output.keep))) > 1:
+            binder.complain("an output takes only one of storage, copyOf and keep")
+    for name, (port, binder) in merged(stage.all("ports", task)).items():
+        program.ports[name] = binder.at("port").value(port.port, partial(conversions.port, port.protocol))
     for direction in ("publishes", "subscribes"):
         for queues, binder in stage.all(direction, task):
             for index, name in enumerate(queues):
@@ -76,7 +87,7 @@ _OWN_VARIABLES = {f"SKERRY_{name}" for name in ("BLOCK", "STAGE", "ATTEMPT", "IN
 
 def formulas_of(program: Program) -> Iterator[Formula[Any]]:
     yield from program.command or []
-    for mapping in (program.arguments, program.env, program.counts, program.resources):
+    for mapping in (program.arguments, program.env, program.counts, program.resources, program.sizes, program.ports):
         yield from mapping.values()
     yield from filter(None, [program.image])
     for feed in feeds_of(program):

@@ -38,6 +38,7 @@ def _by_name(value: Any) -> Any:
     return value
 
 
+_BARE = BeforeValidator(lambda value: {} if value is None else value)  # a name with nothing after it
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 ObjectName = Annotated[str, Field(pattern=OBJECT_NAME_PATTERN, max_length=253)]
 Duration = Annotated[str, AfterValidator(_duration)]
@@ -62,7 +63,7 @@ class Engine(Spec):
     """How a stage's program is run."""
 
     kind: EngineKind = "process"
-    """One process, a Dask cluster or an MPI job."""
+    """One process, a Dask cluster, an MPI job, or a flow of `skerry.flow`."""
     workers: Computed = None
     """For `dask`: how many worker pods. Default 1."""
     ranks: Computed = None
@@ -100,6 +101,12 @@ class Output(Spec):
     """Deliver it, and keep it after the block is gone."""
     copy_of: str | None = None
     """Start as a private copy of this input, for programs that edit in place."""
+    keep: bool = False
+    """For data that cannot be had again: each attempt, and a rerun, starts with what the one before stored."""
+    size: Computed = None
+    """How large it may grow, as in `20Gi`. The engine waits until the buffer has that much room."""
+    storage: str | None = None
+    """A kind of storage that the cluster's chart names. The output gets a claim of its own there, of `size`."""
 
 
 class After(Spec):
@@ -188,6 +195,17 @@ class Pod(Spec):
     """Secrets for the program."""
     image_pull_secrets: list[ObjectName] = []
     """Secrets for pulling its image."""
+    scratch: Literal["shared", "local"] | None = None
+    """Whether `scratch/` lies in the buffer, or each pod has its own on its node. By default as the chart says."""
+
+
+class Port(Spec):
+    """A port on which the engine listens. Its program finds the number in `SKERRY_PORT_NAME` or `ctx.ports`."""
+
+    port: Computed = None
+    """From 1024. By default Skerry chooses one."""
+    protocol: Annotated[Literal["TCP", "UDP"], BeforeValidator(lambda value: str(value).upper())] = "TCP"
+    """How data is sent to it."""
 
 
 class Body(Spec):
@@ -215,12 +233,14 @@ class Body(Spec):
     """Allowed pod settings. By default the group's."""
     inputs: dict[Name, Input] = {}
     """Folders to read, by name."""
-    outputs: dict[Name, Annotated[Output, BeforeValidator(lambda value: {} if value is None else value)]] = {}
+    outputs: dict[Name, Annotated[Output, _BARE]] = {}
     """Folders to write, by name."""
     publishes: list[str] = []
     """Queues that it writes."""
     subscribes: list[str] = []
     """Queues that it reads."""
+    ports: dict[Name, Annotated[Port, _BARE]] = {}
+    """Ports, by name. Their addresses appear in the status and in `stages.NAME.addresses` once the engine is ready."""
     after: list[Annotated[After, _shorthand("stage")]] = []
     """Stages to wait for."""
     join: Computed = None
@@ -282,8 +302,8 @@ class Rerun(Spec):
 class BlockSpec(Spec):
     """A workflow."""
 
-    type: Literal["batch"] = "batch"
-    """The kind of processing."""
+    type: Literal["batch", "realtime"] = "batch"
+    """Real-time work preempts batch work."""
     priority: int = 0
     """Engines of a higher priority are admitted first."""
     depends_on: list[ObjectName] = []
@@ -298,15 +318,17 @@ class BlockSpec(Spec):
     """What to run. Links between stages give the order."""
     templates: Annotated[dict[Name, Template], BeforeValidator(_by_name)] = {}
     """Reusable stages and groups, by name."""
-    queues: dict[Name, Annotated[Queue, BeforeValidator(lambda value: {} if value is None else value)]] = {}
+    queues: dict[Name, Annotated[Queue, _BARE]] = {}
     """Data Queues, by name."""
     supervision: Supervision | None = None
     """How failures are answered, where a stage or group does not say."""
     cancel: bool = False
     """Stops the run."""
+    finish: bool = False
+    """Ends a real-time run gracefully: its running stages get SIGTERM, and what they wrote is published."""
     rerun: Rerun | None = None
     """Asks for another run."""
 
 
-CONTROLS = ("cancel", "rerun")
+CONTROLS = ("cancel", "finish", "rerun")
 """The fields that steer a block, and may change while it runs."""

@@ -29,6 +29,10 @@ class StageStatus(Record):
     dropped: dict[str, str] = {}
     """The first few instances that were dropped, and why."""
     progress: Progress | None = None
+    counters: dict[str, int] = {}
+    """What its programs have counted, such as lost packets, over all their attempts."""
+    addresses: dict[str, str] = {}
+    """`HOST:PORT` for each of its ports. Under a `forEach` or loop, the names are `PORT.INDEX`."""
     started_at: float | None = None
     ended_at: float | None = None
 

@@ -2,13 +2,18 @@
 
 import functools
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
-from skerry_buffer import Buffer
+from skerry_buffer import Buffer, BufferFault
+from skerry_buffer.imports import Intake
 from skerry_model.events import Kept
 from skerry_model.plan import Plan
+from skerry_model.product import PRODUCT_FILE, Product
+from skerry_operator.catalogue import why_undelivered
 from skerry_operator.core.reuse import followers, kept_after
 from skerry_operator.core.state import State
+from skerry_operator.core.views import folder_of
 
 
 def what_to_keep(buffer: Buffer, last: State, plan: Plan) -> dict[str, Kept]:
@@ -24,16 +29,37 @@ def what_to_keep(buffer: Buffer, last: State, plan: Plan) -> dict[str, Kept]:
         if kept.stage in forced:
             return "it was asked for" if kept.stage == rerun.from_ else f"it follows {rerun.from_}, which was asked for"
         if kept.stage.startswith("deliver~"):
-            return (
-                None
-                if "://" in str(kept.result) or (buffer.root / str(kept.result)).exists()
-                else "its product is gone"
-            )
-        if not all((buffer.root / folder).is_dir() for folder in kept.outputs.values()):
-            return "its output is no longer in the buffer"
+            return why_undelivered(buffer, str(kept.result))
         # In a pod the source is part of the image.
         sources = {} if buffer.mounted or rerun.failed else kept.sources
         changed = next((path for path, before in sources.items() if checksum(path) != before), None)
         return changed and f"its source {Path(changed).name} changed"
 
-    return {name: kept.model_copy(update={"stale": why_stale(kept)}) for name, kept in kept_after(last).items()}
+    _take_back_products(buffer, last)
+    found = kept_after(last, lambda folder: (buffer.root / folder).is_dir())
+    return {name: kept.model_copy(update={"stale": why_stale(kept)}) for name, kept in found.items()}
+
+
+def _take_back_products(buffer: Buffer, last: State) -> None:
+    """An output that was freed on delivery need not be made again, if its product is at hand and untouched."""
+    for task in last.root.children:
+        if task.step.delivers and task.phase == "Succeeded" and task.work and "://" not in str(task.result):
+            source, product = task.work.inputs["product"], buffer.root / str(task.result)
+            folder = folder_of(last, last.nodes[source.node], source.stage, source.output)
+            draft = f"{last.names.folder}/islands/product"
+            with suppress(OSError, ValueError, BufferFault):  # then it is made again after all
+                in_buffer = product.stat().st_dev == buffer.root.stat().st_dev
+                own_claim = last.storage_of(source.stage, source.output)
+                if in_buffer and not own_claim and not (buffer.root / folder).exists() and _is_untouched(product):
+                    buffer.discard(draft)
+                    buffer.make_folder(draft)
+                    Intake(buffer).bring(product, buffer.root / draft)
+                    buffer.move(draft, folder)
+
+
+def _is_untouched(data: Path) -> bool:
+    record = data.with_name(PRODUCT_FILE)
+    files = {str(path.relative_to(data)): path.stat() for path in data.rglob("*") if not path.is_dir()}
+    listed = {file.path: file.size for file in Product.model_validate_json(record.read_bytes()).files}
+    unchanged = all(each.st_mtime <= record.stat().st_mtime for each in files.values())
+    return unchanged and listed == {name: each.st_size for name, each in files.items()}

@@ -3,7 +3,9 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from skerry_buffer import Buffer
+from skerry_buffer import PRODUCTS, Buffer
+from skerry_buffer.claims import claims_under
+from skerry_model.storage import Storage
 from skerry_operator.launchers.launcher import Launcher
 from skerry_operator.ledger import Ledger
 from skerry_operator.reports import Reports
@@ -19,6 +21,10 @@ class Site:
     scheduler: Scheduler
     reports: Reports
     start_deadline: float = 300
+    storage: Storage | None = None
+    """What the cluster offers. None on a laptop."""
+    products: str = PRODUCTS
+    """The folder of the buffer, or the URL, under which products go."""
     _emptying: asyncio.Task[None] | None = field(default=None, init=False)
     _has_trash: bool = field(default=False, init=False)
 
@@ -36,4 +42,12 @@ class Site:
     async def _keep_emptying(self) -> None:
         while self._has_trash:
             self._has_trash = False
-            await asyncio.to_thread(self.buffer.empty_trash)
+            await self.launcher.release(await asyncio.to_thread(self._empty_but_for_claims))
+
+    def _empty_but_for_claims(self) -> list[str]:
+        """A claim that a crash leaves behind here still goes with its block, which owns it."""
+        trash = self.buffer.trash()
+        may_hold = trash if self.storage and self.storage.classes else []
+        claims = [claim for folder in may_hold for _, claim in claims_under(folder)]
+        self.buffer.empty_trash(trash)
+        return claims

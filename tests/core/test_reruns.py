@@ -12,6 +12,7 @@ stages:
   - {name: clean, inputs: {i: {from: grid.o}}, outputs: {o: {}}}
   - {name: aside, after: [split]}
 """
+FREED = "its output was freed, and is needed"
 
 
 def whys(story):
@@ -25,8 +26,9 @@ def test_with_nothing_changed_nothing_runs_however_often():
 
 def test_a_changed_parameter_reruns_its_reader_and_what_that_feeds():
     story = Story(CHAIN).finish_all().rerun(parameters={"size": 2})
-    assert story.inputs("grid") == {"i": {"by": "split"}}
-    assert whys(story) == {"grid": ["its arguments changed"], "clean": ["an input was made anew"]}
+    story.finish("again~split")
+    assert story.inputs("grid") == {"i": {"by": "again~split"}}
+    assert whys(story) == {"split": [FREED], "grid": ["its arguments changed"], "clean": ["an input was made anew"]}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +37,7 @@ def test_a_changed_parameter_reruns_its_reader_and_what_that_feeds():
         ("python: 'other:run'", "its program changed"),
         ("env: {A: b}", "its environment changed"),
         ("image: other", "its image changed"),
-        ("outputs: {new: {}}", "it has a new output"),
+        ("outputs: {new: {}}", "its program changed"),
     ],
 )
 def test_a_changed_file(field, why):
@@ -45,7 +47,8 @@ def test_a_changed_file(field, why):
 
 def test_from_a_stage():
     story = Story(CHAIN).finish_all().rerun(**{"from": "grid"})
-    assert whys(story) == {"grid": ["it was asked for"], "clean": ["it follows grid, which was asked for"]}
+    follows = "it follows grid, which was asked for"
+    assert whys(story) == {"split": [FREED], "grid": ["it was asked for"], "clean": [follows]}
 
 
 def test_failed_keeps_every_success_even_if_its_arguments_changed():
@@ -56,9 +59,11 @@ def test_failed_keeps_every_success_even_if_its_arguments_changed():
 
 
 def test_an_output_that_is_gone_is_made_again():
-    story = Story(CHAIN).finish_all()
-    story.folders.take(f"{story.state.names.folder}/data/clean.o")
-    assert whys(story.rerun()) == {"clean": ["its output is no longer in the buffer"]}
+    story = Story(CHAIN)
+    story.finish("split", "aside", "grid")
+    story.fail("clean")
+    story.folders.take(f"{story.state.names.folder}/data/grid.o")
+    assert whys(story.rerun()) == {"split": [FREED], "grid": [FREED], "clean": ["it has not succeeded before"]}
 
 
 @pytest.mark.parametrize(("digest", "why"), [("same", {}), ("other", {"a": ["an input file changed"]})])

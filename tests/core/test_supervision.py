@@ -179,6 +179,8 @@ def test_after_a_restart_no_fresh_island_goes_without_its_hook():
 def test_a_delivery_is_never_dropped_by_the_users_rules():
     story = Story("supervision: {rules: [{action: stop}]}\nstages: [{name: a, outputs: {o: {product: true}}}]")
     story.finish("a")
-    story.fail("deliver~a.o", message="the disk is full")
-    assert story.told() == ("Failed", "Error", "the delivery of a.o failed: the disk is full")
+    for _ in range(3):
+        story.fail("deliver~a.o", message="the disk is full")
+        story.wait(60)
+    assert story.told() == ("Failed", "Error", "the delivery of a.o failed: after 2 restarts, the disk is full")
     assert (story.status.products, story.folders.get("products/1")) == ({}, {})

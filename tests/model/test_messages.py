@@ -128,7 +128,7 @@ def test_a_stage_needs_exactly_one_program(fields, has):
 TALKER, LISTENER = "{name: a, command: [x], publishes: [q]", "{name: b, command: [x], subscribes: [q]"
 IN_A_BLOCK = [
     ("image: a", "4: the field 'stages' is missing"),
-    ("type: realtime\nstages: [{name: a, command: [x]}]", "5: type cannot be 'realtime'; choose from batch"),
+    ("type: live\nstages: [{name: a, command: [x]}]", "5: type cannot be 'live'; choose from batch, realtime"),
     ("dependsOn: [test]\nstages: [{name: a, command: [x]}]", "5: a block cannot depend on itself"),
     ("dependsOn: [A]\nstages: [{name: a, command: [x]}]", "5: 'A' cannot be used here: use lower-case letters"),
     ("rerun: {run: 2, from: b}\nstages: [{name: a, command: [x]}]", "5: there is no stage 'b'; choose from a"),

@@ -67,9 +67,17 @@ def check_agreement(world):
             assert (status.stages[name].phase, status.stages[name].result) == (phase, value), f"status of {name}"
             if "outputs" in stage:
                 published = world.folders.get(f"{state.names.folder}/data/{name}.o")
-                assert published == as_folder(value), f"{name} published {published}, not {as_folder(value)}"
+                freed = any(task.freed for task in state.nodes.values() if task.step.stage == name)
+                assert freed or published == as_folder(value), f"{name} published {published}, not {as_folder(value)}"
             if stage.get("outputs", {}).get("o", {}).get("product"):
                 products[f"{name}.o"] = as_folder(value)
     delivered = {name: world.folders.get(location) for name, location in status.products.items()}
     assert delivered == products, f"{delivered} was delivered, not {products}"
+    if all(node.phase in ("Succeeded", "Skipped") for node in state.nodes.values()):
+        left = world.folders.get(f"{state.names.folder}/data")
+        assert not _holds_data(left or {}), f"what no stage needs was not freed: {left}"
     return meant
+
+
+def _holds_data(folder):
+    return any(name.startswith("tag") or _holds_data(inner) for name, inner in folder.items())

@@ -63,14 +63,17 @@ def check_end(world):
 
     past, finished = history(world), set()
     assert facts(replay(past)) == facts(state), "replay gives another state"
-    for event in past:
+    for event in (each for each in past if not isinstance(each, events.Freed)):
+        if isinstance(event, events.Sent):  # what it had made was freed
+            finished.discard(event.node)
         assert event.node not in finished, f"{event.node} had finished before it was {event.event}"
         if isinstance(event, events.Ended) and (event.phase == "Succeeded" or "~" not in event.node):
             finished.add(event.node)
 
     winners = {node: winner(world, node) for node in state.nodes.values() if node.phase == "Succeeded" and node.attempt}
     for node, engine in winners.items():
-        assert node.reason == "Resumed" or not (engine.exit.cause or engine.stopped), f"{node.id} did not earn success"
+        earned = engine and (node.reason == "Resumed" or not (engine.exit.cause or engine.stopped))
+        assert earned, f"{node.id} did not earn success"
         assert not node.step.delivers or node.step.delivers in world.catalogue, "a product is not in the catalogue"
         if node.step.program.subscribes and node.reason != "Resumed":
             home = node.place[: node.step.circle.home.depth]

@@ -58,6 +58,9 @@ class Place:
 
     is_dir = exists
 
+    def stat(self):
+        raise FileNotFoundError("products are never taken back here, so what was freed is made again")
+
 
 class Journal:
     """Commits, as the JSON that is really stored."""

@@ -32,7 +32,8 @@ def members_of(meeting: Meeting) -> tuple[list[Node], list[Node]]:
 def advance_circle(turn: Turn, meeting: Meeting) -> None:
     fired, others = members_of(meeting)
     live = [task for task in fired if not task.ended]
-    if broken := next((node for node in fired + others if _breaks(meeting, node)), None):
+    # Real-time stages cannot replay, so they go on with whatever has come.
+    if broken := next((node for node in fired + others if _breaks(meeting, node) and not turn.state.realtime), None):
         turn.withdraw(meeting.ticket)
         for task in live:
             halted = any(scope.verdict for scope in [task, *task.ancestors()])
@@ -62,6 +63,8 @@ def _gather(turn: Turn, meeting: Meeting, live: list[Node], missing: list[Node])
         turn.withdraw(meeting.ticket)
         for task in ready:
             task.waits = "Waiting", f"starts together with {late.id}, to which it is joined by a queue"
+    elif turn.state.root.finishing:
+        return
     elif live[0].fingerprint is None:
         compare(turn, live)
     else:
@@ -72,11 +75,12 @@ def _see_through(turn: Turn, fired: list[Node], live: list[Node]) -> None:
     publishers = [task for task in fired if publishes(task)]
     for task in publishers:
         # The runtime ends the streams of a function that returns. Nothing else can be relied on to.
-        unended = (task.ended and task.phase != "Succeeded") or (_has_won(task) and not _returned(task))
+        cut_short = task.ended and (task.phase != "Succeeded" or turn.state.realtime)
+        unended = cut_short or (_has_won(task) and not _returned(task))
         if unended:
             _end_streams(turn, task)
     awaited = next((task for task in publishers if not task.ended and not _has_won(task)), None)
-    for task in filter(_has_won, live):
+    for task in () if turn.state.realtime else filter(_has_won, live):
         if awaited:
             task.waits = "Waiting", f"has finished, and would have to run again if {awaited.id} restarted"
         else:

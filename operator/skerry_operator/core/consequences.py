@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from skerry_model import events
-from skerry_model.engine import CLAIM_PREFIX, Claim, EngineConfig, EngineStatus, IslandConfig
+from skerry_model.engine import CLAIM_PREFIX, HAUNTED, Claim, EngineConfig, EngineStatus, IslandConfig
 from skerry_model.events import AnyEvent, Hook, Source
 from skerry_model.plan import Step
 from skerry_operator.core import effects
@@ -22,16 +22,20 @@ def enact(state: State, event: AnyEvent) -> tuple[Node, list[Effect]]:
     before = state.nodes.get(event.node)
     leaving = engine_name(state, before) if before and before.flight else None
     last_attempt = before.attempt if before else 0
+    haunted = bool(before and before.haunted)
     node = apply(state, event)
     match event:
         case events.Launched():
             fresh = event.attempt > last_attempt
-            old = [effects.Discard(state.names.island(node.id, last_attempt))] if fresh and last_attempt else []
+            old = _leave_island(state, node, last_attempt, haunted) if fresh and last_attempt else []
             return node, [*old, launch_of(state, node, fresh_island=fresh), _announce(node, "Starting")]
         case events.Started():
             return node, [_announce(node, "Running")]
         case events.Stopping():
-            return node, [effects.Stop(engine_name(state, node))]
+            return node, [stop_of(state, node)]
+        case events.Compared() if not event.reused and node.id in state.kept:
+            stored = state.kept[node.id].outputs
+            return node, [effects.Move(stored[name], at) for name, at in _kept(state, node).items() if name in stored]
         case events.Exited() if leaving:
             lost_on = event.exit.machine if event.exit.cause == "Lost" else None
             return node, [effects.Vacate(node.id, lost_on), effects.Clear(leaving), _announce(node, "Exited")]
@@ -47,16 +51,38 @@ def engine_name(state: State, node: Node) -> str:
     return state.names.engine(node.id, node.attempt, node.flight.hook)
 
 
+def stop_of(state: State, node: Node) -> effects.Stop:
+    assert node.flight and node.flight.stopping
+    return effects.Stop(engine_name(state, node), patient=node.flight.stopping.cause == "Finished")
+
+
+def _kept(state: State, task: Node) -> dict[str, str]:
+    return {name: state.names.kept(task.id, name) for name, each in task.step.program.outputs.items() if each.keep}
+
+
+def _leave_island(state: State, task: Node, attempt: int, haunted: bool) -> list[Effect]:
+    """Sets aside what must be kept, and discards the rest."""
+    island, suffix = state.names.island(task.id, attempt), HAUNTED if haunted else ""
+    moves = [effects.Move(f"{island}/out/{name}", folder + suffix) for name, folder in _kept(state, task).items()]
+    return [*moves, effects.Discard(island)]
+
+
 def engine_of(node: Node, hook: Hook | None) -> EngineConfig:
     """The task's engine as it would be launched now, but for its name and attempt."""
     assert node.work
     engine = node.work.engine
     if node.memory:
         engine = engine.model_copy(update={"demand": engine.demand.model_copy(update={"memory": node.memory})})
+    if node.addresses:  # senders go on using these
+        numbers = {name: int(address.rpartition(":")[2]) for name, address in node.addresses.items()}
+        ports = {name: port.model_copy(update={"number": numbers[name]}) for name, port in engine.ports.items()}
+        engine = engine.model_copy(update={"ports": ports})
     if hook:
         supervision = node.step.supervision
         command = supervision.before_restart if hook == "beforeRestart" else supervision.after_restart
-        return engine.model_copy(update={"kind": "process", "command": command, "python": None, "arguments": {}})
+        return engine.model_copy(
+            update={"kind": "process", "command": command, "python": None, "arguments": {}, "ports": {}}
+        )
     return engine.model_copy(update={"queues": node.queues}) if node.queues else engine
 
 
@@ -72,6 +98,7 @@ def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bo
         selects={name: each.select for name, each in inputs.items() if each.select is not None},
         optional=[name for name, each in inputs.items() if each.optional],
         outputs=engine.outputs,
+        kept=_kept(state, node),
         copies={name: each.copy_of for name, each in node.step.program.outputs.items() if each.copy_of},
     )
     if node.step.delivers and "://" not in (folder := product_folder(state, node.step.delivers)):
@@ -115,7 +142,8 @@ def _after_end(state: State, node: Node) -> Iterator[Effect]:
     elif node.step.delivers and "://" not in (folder := product_folder(state, node.step.delivers)) and node.attempt:
         yield effects.Discard(folder)  # half a product; the whole is still in the buffer
     if node.attempt:
-        yield effects.Discard(state.names.island(node.id, node.attempt))
+        yield from _leave_island(state, node, node.attempt, node.haunted)
+        yield from [effects.ClosePorts(state.names.service(node.id))] if node.step.program.ports else ()
 
 
 def published_folder(state: State, task: Node, output: str) -> str:
@@ -127,10 +155,26 @@ def _publish(state: State, node: Node) -> Iterator[Effect]:
     assert node.work
     for output in (each for each in node.work.engine.outputs if each not in node.freed):
         written = f"{state.names.island(node.id, node.attempt)}/out/{output}"
-        source = state.kept[node.id].outputs[output] if node.reused else written
-        yield effects.Move(source, published_folder(state, node, output))
+        published = published_folder(state, node, output)
+        if node.reason == "Finished":
+            yield from _salvage(state, node, output, written, published)
+        else:
+            yield effects.Move(state.kept[node.id].outputs[output] if node.reused else written, published)
     if node.step.delivers and not node.reused:
         yield effects.Catalogue(node.step.delivers, product_folder(state, node.step.delivers))
+
+
+def _salvage(state: State, task: Node, output: str, written: str, published: str) -> Iterator[Effect]:
+    """A task may be finished at any point between attempts. The first of these places that exists has its data."""
+    if aside := _kept(state, task).get(output):
+        yield effects.Copy(aside + HAUNTED, published)
+        yield effects.Move(aside, published)
+    if not task.haunted:
+        yield effects.Move(written, published)
+    elif aside:
+        yield effects.Copy(written, published)
+    yield effects.MakeFolder(published)
+    yield from (effects.Discard(each) for each in ([aside + HAUNTED, aside, written] if aside else ()))
 
 
 def outermost(task: Step) -> Step:

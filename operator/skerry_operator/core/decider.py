@@ -7,7 +7,8 @@ from skerry_model.events import AnyEvent, Exit
 from skerry_model.expression import ExpressionError
 from skerry_operator.core import effects, observations
 from skerry_operator.core.circles import advance_circle, join
-from skerry_operator.core.consequences import enact, engine_name, engine_of, launch_of
+from skerry_operator.core.consequences import enact, engine_name, engine_of, launch_of, stop_of
+from skerry_operator.core.finishing import finish
 from skerry_operator.core.firing import awaited_blocks, try_to_begin
 from skerry_operator.core.fold import replay
 from skerry_operator.core.halting import fail, halt
@@ -18,7 +19,7 @@ from skerry_operator.core.state import Node
 from skerry_operator.core.tasks import advance_task
 from skerry_operator.core.turn import Meeting, Turn
 
-_REPEATED = effects.Chore | effects.Catalogue | effects.Clear
+_REPEATED = effects.Chore | effects.Catalogue | effects.Clear | effects.ClosePorts
 
 
 def recover(commits: Sequence[Sequence[AnyEvent]], now: float) -> Turn:
@@ -33,7 +34,7 @@ def recover(commits: Sequence[Sequence[AnyEvent]], now: float) -> Turn:
         if node.flight:
             turn.effects.append(effects.Occupy(engine_of(node, node.flight.hook), node.flight.machines))
             turn.effects.append(launch_of(state, node, adopt=True))
-            turn.effects += [effects.Stop(engine_name(state, node))] if node.flight.stopping else []
+            turn.effects += [stop_of(state, node)] if node.flight.stopping else []
         if not node.ended:
             turn.freeing.note(node)
             turn.consider(node)
@@ -90,19 +91,23 @@ def _observe(turn: Turn, seen: Observation) -> None:
             node = state.nodes.get(seen.node)
             if node and node.flight and not node.flight.stopping:
                 turn.record(events.Stopping(node=node.id, cause="Preempted", message=seen.message))
-        case observations.EngineStarted() | observations.EngineExited():
+        case observations.EngineStarted() | observations.EngineReady() | observations.EngineExited():
             node = state.nodes.get(seen.node)
             if node is None or node.flight is None or engine_name(state, node) != seen.engine:
                 return
             if isinstance(seen, observations.EngineExited):
                 turn.record(events.Exited(node=node.id, exit=seen.exit))
-            elif node.flight.started_at is None:
+            elif isinstance(seen, observations.EngineStarted) and node.flight.started_at is None:
                 turn.record(events.Started(node=node.id))
+            elif isinstance(seen, observations.EngineReady) and node.addresses != seen.addresses:
+                turn.record(events.Ready(node=node.id, addresses=seen.addresses))
         case observations.DependencyEnded() if seen.block in awaited_blocks(turn) and not state.root.ended:
             if seen.phase == "Succeeded":
                 turn.record(events.DependencyMet(block=seen.block, products=seen.products))
             else:
                 halt(turn, state.root, "Failed", "DependencyFailed", seen.message)
+        case observations.Finish() if state.realtime and not state.root.ended and not state.root.finishing:
+            finish(turn)
         case observations.Cancel():
             halt(turn, state.root, "Cancelled", "Cancelled", seen.message, kill=True)
 

@@ -50,6 +50,12 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Copy:
+    source: str
+    destination: str
+
+
+@dataclass(frozen=True)
 class MakeFolder:
     path: str
 
@@ -59,7 +65,7 @@ class Discard:
     path: str
 
 
-Chore = Move | MakeFolder | Discard
+Chore = Move | Copy | MakeFolder | Discard
 
 
 # The rest. Recovery derives them again from the state.
@@ -79,6 +85,13 @@ class Launch:
 @dataclass(frozen=True)
 class Stop:
     engine: str
+    patient: bool = False
+    """Its outputs will be published, so it is given time to close them."""
+
+
+@dataclass(frozen=True)
+class ClosePorts:
+    service: str
 
 
 @dataclass(frozen=True)
@@ -117,4 +130,4 @@ class DropTopics:
     prefix: str
 
 
-Effect = Admission | Chore | Launch | Stop | Clear | Announce | Catalogue | Wake | EndStreams | DropTopics
+Effect = Admission | Chore | Launch | Stop | ClosePorts | Clear | Announce | Catalogue | Wake | EndStreams | DropTopics

@@ -1,8 +1,10 @@
 """How each event changes the state."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
-from skerry_model import events
+from skerry_model import events, limits
 from skerry_model.events import AnyEvent
 from skerry_model.status import Phase
 from skerry_operator.core.names import digest
@@ -66,6 +68,10 @@ def apply(state: State, event: AnyEvent) -> Node:
         case events.Started():
             assert node.flight
             node.flight.started_at = event.at
+        case events.Ready():
+            node.addresses = event.addresses
+        case events.Finishing():
+            node.finishing = True
         case events.Stopping():
             assert node.flight
             node.flight.stopping = event
@@ -135,6 +141,7 @@ def _compared(state: State, node: Node, event: events.Compared) -> None:
         kept = state.kept[node.id]
         node.fingerprint, node.identity, node.result = kept.fingerprint, kept.identity, kept.result
         node.sources, node.sizes, node.machine, node.image = kept.sources, kept.sizes, kept.machine, kept.image
+        node.addresses = kept.addresses
         node.freed = [output for output in node.step.program.outputs if output not in kept.outputs]
         tally.reused += 1
     elif event.why and event.why not in tally.rerun and len(tally.rerun) < _EXAMPLES:
@@ -142,9 +149,10 @@ def _compared(state: State, node: Node, event: events.Compared) -> None:
 
 
 def _launched(state: State, node: Node, event: events.Launched) -> None:
+    node.haunted &= event.attempt == node.attempt
     node.attempt, node.prepared = event.attempt, False
     node.flight = Flight(event.hook, event.machines)
-    node.reason, node.message, node.progress = "", "", None
+    node.reason, node.message, node.report = "", "", None
     _set_phase(state, node, "Running")
     tally = state.tallies[node.step.stage]
     tally.attempts += event.hook is None
@@ -156,11 +164,20 @@ def _exited(state: State, node: Node, exit: events.Exit, at: float) -> None:
     node.ran_for = at - flight.started_at if flight and flight.started_at is not None else None
     node.exit, node.stopped = exit, flight.stopping if flight else None
     if exit.cause == "Lost":
-        node.shuns = exit.machine
+        node.shuns, node.haunted = exit.machine, True
+    tally = state.tallies[node.step.stage]
+    tally.counters, node.report = add_up([tally.counters, exit.counters]), None
     if flight and flight.hook and exit.cause is None and flight.stopping is None:
         node.exit, node.hooks, node.prepared = None, node.hooks[1:], flight.hook == "afterRestart"
     if flight and not flight.hook and exit.cause == "CannotStart":
-        state.tallies[node.step.stage].attempts -= 1
+        tally.attempts -= 1
+
+
+def add_up(counters: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    total = Counter[str]()
+    for each in counters:
+        total.update(each)
+    return dict(islice(total.items(), limits.COUNTERS))
 
 
 def _retrying(state: State, node: Node, event: events.Retrying) -> None:
@@ -178,6 +195,8 @@ def _retrying(state: State, node: Node, event: events.Retrying) -> None:
 
 
 def _ended(state: State, node: Node, event: events.Ended) -> None:
+    if event.phase == "Succeeded" and not node.exit and not node.reused and node.work:  # finished between attempts
+        node.identity = digest([node.fingerprint, state.submission.run])
     if event.phase == "Succeeded" and node.exit:
         node.result, node.sources = node.exit.result, node.exit.sources
         node.identity = digest([node.fingerprint, node.sources])
@@ -187,7 +206,7 @@ def _ended(state: State, node: Node, event: events.Ended) -> None:
             node.result = product_location(state, node.step.delivers)
     _set_phase(state, node, event.phase)
     node.reason, node.message, node.ended_at = event.reason, event.message, event.at
-    node.exit, node.stopped, node.progress = None, None, None
+    node.exit, node.stopped, node.report = None, None, None
     state.busy[node.step.stage].pop(node, None)
     _note_catches(state, node)
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from skerry_model.expression import ExpressionError
 from skerry_model.plan import Link, Step
+from skerry_model.status import LIVE
 from skerry_operator.core.state import Node
 from skerry_operator.core.views import Viewpoint, descend, phase_of
 
@@ -78,8 +79,12 @@ def _sight(link: Link, view: Viewpoint) -> Sighting:
 
 
 def _sight_end(link: Link, node: Node) -> Sighting:
+    if link.kind == "addresses" and node.addresses and node.phase in (*LIVE, "Succeeded"):
+        return Sighting("held")
     if not node.ended:
         return Sighting("pending", node)
+    if link.kind == "addresses":
+        return Sighting("unmet", why=f"{link.target.stage} has ended, and does not listen")
     if link.kind == "phase" or (phase := phase_of(node, link.target)) in _HOLDS[link.outcome]:
         return Sighting("held", node)
     return Sighting("unmet", why=f"{link.target.stage} {_UNMET[phase]}")

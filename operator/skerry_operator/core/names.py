@@ -46,8 +46,23 @@ class RunNames:
         """The start of the name of every topic of the block."""
         return f"skerry-{self.block_id}-"
 
+    @property
+    def queue_topics(self) -> str:
+        """Of those, the ones that go when a run ends."""
+        return f"{self.topics}q"
+
+    def journal(self, instance: str) -> str:
+        return f"{self.topics}flow-{digest(instance, 10)}-"
+
+    def kept(self, instance: str, output: str) -> str:
+        """Where a `keep` output waits for the next attempt, in this run or a later one."""
+        return f"{self.block_folder}/keep/{file_name(instance)}/{output}"
+
+    def service(self, instance: str) -> str:
+        return f"skerry-{digest([self.uid, instance])}"
+
     def circle_topics(self, circle: int, home: str) -> str:
-        return f"{self.topics}{digest([self.run, circle, home], 8)}-"
+        return f"{self.queue_topics}{digest([self.run, circle, home], 8)}-"
 
     def engine(self, instance: str, attempt: int, hook: str | None) -> str:
         unique = digest([self.uid, self.run, instance, attempt, hook], 10)

@@ -39,6 +39,13 @@ class EngineStarted:
 
 
 @dataclass(frozen=True)
+class EngineReady:
+    node: str
+    engine: str
+    addresses: dict[str, str]
+
+
+@dataclass(frozen=True)
 class EngineExited:
     node: str
     engine: str
@@ -58,4 +65,10 @@ class Cancel:
     message: str = "it was cancelled"
 
 
-Observation = Awoken | Admitted | Refused | Preempted | EngineStarted | EngineExited | DependencyEnded | Cancel
+@dataclass(frozen=True)
+class Finish:
+    pass
+
+
+FromEngine = EngineStarted | EngineReady | EngineExited
+Observation = Awoken | Admitted | Refused | Preempted | FromEngine | DependencyEnded | Cancel | Finish

@@ -6,10 +6,15 @@ from skerry_model import events, units
 from skerry_model.events import Exit, Hook, Source
 from skerry_operator.core.consequences import engine_of
 from skerry_operator.core.effects import Request
+from skerry_operator.core.freeing import can_be_had_again
 from skerry_operator.core.state import REMAKING, STAGING, Node
 from skerry_operator.core.turn import Meeting, Turn
 from skerry_operator.core.views import producers_of
 from skerry_operator.core.work import remaking_work, staging_work
+
+
+class _Gone(Exception):
+    """An input cannot be had."""
 
 
 def next_hook(task: Node) -> Hook | None:
@@ -26,7 +31,11 @@ def is_ready(turn: Turn, task: Node) -> bool:
         return False
     assert task.work
     # Every errand is sent before any is waited for, so that they run side by side.
-    errands = [(name, errand) for name, source in task.work.inputs.items() for errand in _send_for(turn, task, source)]
+    try:
+        errands = [(name, each) for name, source in task.work.inputs.items() for each in _send_for(turn, task, source)]
+    except _Gone as gone:
+        turn.record(events.Exited(node=task.id, exit=Exit(cause="CannotStart", message=str(gone))))
+        return False
     for name, errand in reversed(errands):
         verb = "staged" if errand.step is STAGING else "made again"
         if not errand.ended:
@@ -51,6 +60,9 @@ def _send_for(turn: Turn, task: Node, source: Source) -> Iterator[Node]:
         yield errand
     elif state.kept and task.fingerprint is not None and not source.folder:
         for producer in producers_of(state.nodes[source.node], state.plan.stages[source.stage]):
+            if source.output in producer.freed and not can_be_had_again(state, producer.step, source.output):
+                name = f"{source.stage}.{source.output}"
+                raise _Gone(f"{name} has left the buffer and cannot be made again; read its product by `url` instead")
             if source.output in producer.freed:
                 errand = state.nodes.get(name := REMAKING + producer.id)
                 if errand is None or errand.phase == "Succeeded" or _failed_before_retry(errand, task):

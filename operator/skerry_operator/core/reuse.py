@@ -29,12 +29,13 @@ def compare(turn: Turn, tasks: list[Node]) -> None:
     """Holds tasks against what was kept. The members of a circle are all kept, or none is."""
     state = turn.state
     prints = {task: _fingerprint(state, task) for task in tasks}
-    if tasks[0].step.circle:
+    as_one = tasks[0].step.circle and not state.realtime  # what was received cannot be had again
+    if as_one:
         together = digest({task.id: [prints[task].get(part) for part in _OTHERWISE] for task in tasks})
         for fingerprint in prints.values():
             fingerprint["circle"] = together
     whys = {task: _why_again(state, task, prints[task]) for task in tasks}
-    again = next((task for task in tasks if whys[task]), None)
+    again = next((task for task in tasks if whys[task] and as_one), None)
     for task in tasks:
         why = whys[task] or (f"it is joined by a queue to {again.id}, which runs again" if again else "")
         kept = state.kept.get(task.id)
@@ -78,18 +79,23 @@ def _why_again(state: State, task: Node, fingerprint: dict[str, str]) -> str:
     kept, rerun = state.kept.get(task.id), state.plan.spec.rerun
     if kept is None or rerun is None:
         return "it has not succeeded before"
-    if kept.stale:
-        return kept.stale
+    if stale := kept.stale or kept.owed:
+        return stale
     # What was freed is made again only when it is read. A circle's member cannot run alone, so that is too late.
-    if task.step.circle and not kept.outputs.keys() >= task.step.program.outputs.keys():
+    if task.step.circle and not state.realtime and not kept.outputs.keys() >= task.step.program.outputs.keys():
         return "its output was freed"
-    parts = _WHEN_FAILED_ONLY if rerun.failed else _OTHERWISE
+    parts = _WHEN_FAILED_ONLY if rerun.failed and not kept.unchecked else _OTHERWISE
     return next((_CHANGES[part] for part in parts if kept.fingerprint.get(part) != fingerprint.get(part)), "")
 
 
 def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
     """What a run leaves for the next: its successes, and those of earlier runs that it did not replace."""
-    kept = dict(state.kept)
+    rerun = state.plan.spec.rerun
+    compared_all = rerun is not None and not rerun.failed
+    kept = {
+        name: each.model_copy(update={"owed": each.stale or each.owed, "unchecked": each.unchecked or compared_all})
+        for name, each in state.kept.items()
+    }
     for task in state.root.walk():
         if task.work and task.fingerprint and task.phase == "Succeeded":
             kept[task.id] = Kept(
@@ -103,6 +109,7 @@ def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
                 sizes=task.sizes,
                 machine=task.machine,
                 image=task.image,
+                addresses=task.addresses,
             )
     for name, each in kept.items():
         kept[name] = each.model_copy(update={"outputs": {key: at for key, at in each.outputs.items() if exists(at)}})

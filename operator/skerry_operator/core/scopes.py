@@ -89,7 +89,7 @@ def _go_round(turn: Turn, loop: Node) -> None:
     else:
         finished = bool(step.test and done and step.test.evaluate(Viewpoint(turn.state, (*loop.place, done - 1))))
     at_limit = done >= (loop.max_iterations or 0)
-    if finished or (at_limit and not step.test):
+    if finished or turn.state.root.finishing or (at_limit and not step.test):
         turn.end(loop, "Succeeded")
     elif at_limit and not step.fails_on_limit:
         turn.end(loop, "Succeeded", "MaxIterations", f"it stopped after {done} iterations, with its test unmet")

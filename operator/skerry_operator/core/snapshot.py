@@ -48,8 +48,9 @@ def restore(event: Restored) -> State:
         for child in node.children:
             fill(child)
 
-    for node in [state.root, *map(state.errand, saved.errands)]:
-        fill(node)
+    fill(state.root)
+    for name in saved.errands:
+        fill(state.errand(name))
     state.tallies.clear()
     state.tallies.update(saved.tallies)
     state.kept, state.dependencies, state.catches = saved.kept, saved.dependencies, saved.catches

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from skerry_model.compiler import compile_block
-from skerry_model.engine import Progress, QueueLink
+from skerry_model.engine import QueueLink, Report
 from skerry_model.events import Budget, Exit, Hook, Kept, Source, Stopping, Submission, Work
 from skerry_model.plan import Step
 from skerry_model.status import LIVE, Phase
@@ -64,6 +64,7 @@ class Facts:
     max_iterations: int | None = None
     iterations: int = 0
     joinings: int = 0
+    finishing: bool = False
 
     # A task
     work: Work | None = None
@@ -95,6 +96,9 @@ class Facts:
     image: str | None = None
     ran_for: float | None = None
     freed: list[str] = field(default_factory=list)
+    addresses: dict[str, str] = field(default_factory=dict)
+    haunted: bool = False
+    """Its island was that of a lost attempt, which may still be writing there."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -108,7 +112,7 @@ class Node(Facts):
     # Not facts: these are found again after a restart.
     waits: tuple[str, str] | None = None
     """The reason and message of its present wait."""
-    progress: Progress | None = None
+    report: Report | None = None
     memo: dict[tuple[str, str], Any] | None = None
 
     def __repr__(self) -> str:
@@ -148,6 +152,7 @@ class Tally:
     reused: int = 0
     rerun: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
+    counters: dict[str, int] = field(default_factory=dict)
     failure: tuple[str, str] | None = None
     started_at: float | None = None
     ended_at: float | None = None
@@ -161,6 +166,7 @@ class State:
         self.submission = submission
         self.plan = compile_block(submission.name, submission.spec)
         self.names = RunNames(submission.name, submission.uid, submission.run)
+        self.realtime = self.plan.spec.type == "realtime"
         self.kept: dict[str, Kept] = {}
         self.dependencies: dict[str, dict[str, str]] = {}
         """The products of each block that it waited for."""

@@ -6,6 +6,8 @@ from itertools import islice
 from skerry_model.engine import Progress
 from skerry_model.plan import Step
 from skerry_model.status import LIVE, BlockStatus, Phase, StageStatus
+from skerry_operator.core.fold import add_up
+from skerry_operator.core.names import node_id
 from skerry_operator.core.state import STAGING, Node, State
 from skerry_operator.core.views import descend, phase_of, result_of
 
@@ -20,6 +22,8 @@ def summarise(state: State, explain: Explain = lambda _: "waits for room") -> Bl
     stages = {name: _stage(state, step, explain) for name, step in state.plan.stages.items()}
     counts = [stages[name].instances for name, step in state.plan.stages.items() if step.body.kind == "task"]
     reason, message = _wait(block, explain) or (block.reason, block.message)
+    if not block.ended and not reason and block.finishing:
+        reason, message = "Finishing", "it was asked to finish"
     if not block.ended and not reason:
         reason, message = _common_wait(state, explain)
     return BlockStatus(
@@ -85,6 +89,8 @@ def _stage(state: State, step: Step, explain: Explain) -> StageStatus:
         rerun=tally.rerun,
         dropped=tally.dropped,
         progress=_progress(busy),
+        counters=add_up([tally.counters, *(task.report.counters for task in busy if task.report)]),
+        addresses={node_id(name, task.place): at for task in busy for name, at in task.addresses.items()},
         started_at=tally.started_at,
         ended_at=None if phase in LIVE else tally.ended_at,
     )
@@ -101,7 +107,7 @@ def _seen_inside(state: State, step: Step, scope: Node) -> Phase:
 
 
 def _progress(tasks: list[Node]) -> Progress | None:
-    reports = [task.progress for task in tasks if task.progress]
+    reports = [task.report.progress for task in tasks if task.report and task.report.progress]
     if not reports:
         return None
     totals = [each.total for each in reports if each.total is not None]

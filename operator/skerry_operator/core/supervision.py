@@ -133,7 +133,7 @@ def retry(turn: Turn, task: Node, reason: str, message: str, not_before: float =
 def _retry(turn: Turn, task: Node, decided: events.Retrying, *, whole_circle: bool) -> None:
     """A publisher would repeat its messages, so its circle starts afresh. So does one that did not start whole."""
     joined: list[Node] = []
-    if task.step.circle and task.queues:
+    if task.step.circle and task.queues and not turn.state.realtime:
         live = [each for each in members_of(turn.meeting(task.step.circle, task))[0] if not each.ended]
         if publishes(task) or (whole_circle and any(map(publishes, live))):
             joined = [each for each in live if each.queues]

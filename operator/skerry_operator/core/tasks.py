@@ -3,6 +3,7 @@
 from skerry_model import events, units
 from skerry_model.events import Exit
 from skerry_operator.core.circles import ending_note
+from skerry_operator.core.finishing import ends_with_finish
 from skerry_operator.core.readiness import ask_for_room, is_ready
 from skerry_operator.core.reuse import compare
 from skerry_operator.core.state import Flight, Node
@@ -14,6 +15,8 @@ def advance_task(turn: Turn, task: Node) -> None:
     circle = task.step.circle
     if task.flight:
         _watch_clock(turn, task, task.flight)
+    elif ends_with_finish(turn, task):
+        return
     elif task.exit:
         _answer_exit(turn, task, task.exit)
     elif task.verdict:
@@ -54,5 +57,5 @@ def _answer_exit(turn: Turn, task: Node, exit: Exit) -> None:
     elif exit.cause:
         hook = f"its {task.hooks[0]} hook failed: " if task.hooks else ""
         supervise(turn, task, exit.model_copy(update={"message": hook + exit.message}))
-    elif task.step.circle is None:
+    elif task.step.circle is None or turn.state.realtime:
         turn.end(task, "Succeeded", *ending_note(task))

@@ -74,7 +74,7 @@ class Turn:
                 self.consider(child)
         if isinstance(event, events.Ended | events.Retrying | events.Halted):
             self.withdraw(node.id)
-        if isinstance(event, events.Ended | events.Opened):
+        if isinstance(event, events.Ended | events.Opened | events.Ready):
             for waiter in self._waiters.pop(node, ()):
                 self.consider(waiter)
         if isinstance(event, events.Ended):

@@ -134,3 +134,7 @@ class Viewpoint:
     def result(self, link: Link) -> JsonValue:
         node = self.find(link)
         return result_of(node, link.target) if node else None
+
+    def addresses(self, link: Link) -> JsonValue:
+        node = self.find(link)
+        return dict(node.addresses) if node else None

@@ -9,9 +9,9 @@ from skerry_model.expression import ExpressionError
 from skerry_model.plan import Feed
 from skerry_model.problems import suggest
 from skerry_model.product import DATA_FOLDER
-from skerry_model.spec import CONTROLS
 from skerry_operator.core.gates import Gate, applies
 from skerry_operator.core.names import digest, file_name
+from skerry_operator.core.provenance import describe
 from skerry_operator.core.state import STAGING, Node, State
 from skerry_operator.core.views import Viewpoint, identity_of
 
@@ -43,10 +43,15 @@ def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
         "pod": program.pod,
         "inputs": list(inputs),
         "outputs": list(program.outputs),
+        "ports": {name: formula.evaluate(view) for name, formula in program.ports.items()},
+        "realtime": state.realtime,
+        "run": state.submission.run,
+        "journal": state.names.journal(node.id) if program.kind == "stream" else None,
         **{name: formula.evaluate(view) for name, formula in program.counts.items()},
     }
     if product := node.step.delivers:
-        engine |= {"python": DELIVER, "arguments": _delivery(state, product), "pod": _archive_access(state)}
+        arguments = _delivery(state, product, inputs["product"])
+        engine |= {"python": DELIVER, "arguments": arguments, "pod": _archive_access(state)}
     linked = [identity_of(seen.node, link.target) for link, seen in gate.held.items() if seen.node]
     upstream = digest([linked, [view.variable(fan, "item") for fan in fans]])
     return Work(
@@ -136,15 +141,6 @@ def product_location(state: State, product: str) -> str:
     return f"{product_folder(state, product)}/{DATA_FOLDER}"
 
 
-def _delivery(state: State, product: str) -> dict[str, Any]:
-    submission, destination = state.submission, product_folder(state, product)
-    entry = {
-        "block": submission.name,
-        "uid": submission.uid,
-        "run": submission.run,
-        "name": product,
-        "location": product_location(state, product),
-        "parameters": state.plan.spec.parameters,
-        "provenance": {"spec": {key: value for key, value in submission.spec.items() if key not in CONTROLS}},
-    }
-    return {"destination": destination, "entry": entry}
+def _delivery(state: State, product: str, source: Source) -> dict[str, Any]:
+    entry = describe(state, product, product_location(state, product), source)
+    return {"destination": product_folder(state, product), "entry": entry.model_dump(mode="json")}

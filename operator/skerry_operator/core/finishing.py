@@ -1,0 +1,34 @@
+"""The graceful end of a real-time block. What listens is told to stop, and what follows it runs as usual."""
+
+from skerry_model import events
+from skerry_operator.core.state import Node
+from skerry_operator.core.turn import Turn
+
+_MESSAGE = "the block was finished"
+_AS_ASKED = (None, 0, 143)  # exit codes that are no surprise after SIGTERM
+
+
+def finish(turn: Turn) -> None:
+    turn.record(events.Finishing())
+    for tasks in list(turn.state.busy.values()):
+        for task in [task for task in tasks if task.parent and not task.step.delivers and not task.verdict]:
+            if task.flight and not task.flight.stopping:
+                turn.record(events.Stopping(node=task.id, cause="Finished", message=_MESSAGE))
+            turn.consider(task)
+
+
+def ends_with_finish(turn: Turn, task: Node) -> bool:
+    """Ends a task that is not in flight, if it was stopped for the finish or would otherwise start to listen."""
+    program = task.step.program
+    listens = (
+        program.ports or program.publishes or program.subscribes or any(each.keep for each in program.outputs.values())
+    )
+    told = task.stopped is not None and task.stopped.cause == "Finished"
+    if not told and (not turn.state.root.finishing or not listens or task.exit or task.verdict):
+        return False
+    if task.attempt == 0:
+        turn.end(task, "Skipped", "Finished", f"{_MESSAGE} before it started")
+    else:
+        trouble = f", and then: {task.exit.message}" if task.exit and task.exit.code not in _AS_ASKED else ""
+        turn.end(task, "Succeeded", "Finished", _MESSAGE + trouble)
+    return True
