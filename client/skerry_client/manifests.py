@@ -46,6 +46,8 @@ class _Foreseen:
     def result(self, link: Link) -> JsonValue:
         raise LookupError(link)
 
+    addresses = result
+
 
 def _fans_read(formula: Formula[object]) -> set[Step] | None:
     """The fans on which its value depends. None if only the run can tell that value."""

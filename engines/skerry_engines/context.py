@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +10,13 @@ from typing import TYPE_CHECKING
 from skerry_engines.errors import EngineError, unknown_name
 
 if TYPE_CHECKING:
+    from threading import Event
+
     from distributed import Client
     from mpi4py.MPI import Intracomm
 
+    from skerry_engines.finishing import Finishing
+    from skerry_engines.progress import Reporter
     from skerry_model.engine import EngineConfig
     from skerry_queues import Queue
 
@@ -42,6 +47,10 @@ class Context:
     """Counts from 1."""
     index: int | None
     """This instance's place in a `forEach`."""
+    host: str
+    """The address on which to listen."""
+    ports: dict[str, int]
+    """The number of each of the stage's ports."""
 
     def __init__(
         self,
@@ -49,7 +58,8 @@ class Context:
         island: Path,
         *,
         queue: Callable[[str], Queue],
-        report: Callable[[float, float | None], None],
+        reporter: Reporter,
+        finishing: Finishing,
         dask: Client | None = None,
         comm: Intracomm | None = None,
     ) -> None:
@@ -60,8 +70,11 @@ class Context:
         self.stage = engine.stage
         self.attempt = engine.attempt
         self.index = engine.index
+        self.host = os.environ.get("SKERRY_HOST", "127.0.0.1")
+        self.ports = {name: port.number for name, port in engine.ports.items()}
         self._queue = queue
-        self._report = report
+        self._reporter = reporter
+        self._finishing = finishing
         self._dask = dask
         self._comm = comm
 
@@ -85,4 +98,18 @@ class Context:
 
     def progress(self, done: float, total: float | None = None) -> None:
         """Say how far the work has come. This never waits and never fails, so call it as often as you like."""
-        self._report(done, total)
+        self._reporter.progress(done, total)
+
+    def count(self, name: str, amount: int = 1) -> None:
+        """Add to a counter, such as of lost packets. The stage's status shows its sum over all attempts."""
+        self._reporter.count(name, amount)
+
+    def ready(self) -> None:
+        """Say that the stage listens on its ports. Their addresses then appear in the status."""
+        self._reporter.ready()
+
+    @property
+    def finishing(self) -> Event:
+        """Set when a real-time block is finished. A function that asks for this must then return, within 30 s."""
+        self._finishing.is_watched = True
+        return self._finishing.event

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
+from skerry_engines.finishing import Finishing
 from skerry_engines.function import load_function, run_function
 from skerry_engines.outcome import failure, log_failure, write_outcome
 from skerry_engines.progress import Reporter
@@ -30,17 +31,20 @@ def run_engine() -> int:
     island = Path.cwd()
     started = time.time()
     rank = None
+    reporter = Reporter(os.environ.get("SKERRY_REPORT_URL", ""), os.environ.get("SKERRY_REPORT_TOKEN", ""))
     with ExitStack() as cleanup:
+        cleanup.callback(reporter.close)
         try:
             engine = EngineConfig.model_validate_json((island / CONFIG_FILE).read_bytes())
             if engine.kind == "mpi":
                 rank = int(os.environ["PMI_RANK"])
-            sources = _run(engine, island, started, cleanup)
+            sources = _run(engine, island, started, reporter, cleanup)
             if not rank:
-                write_outcome(island, Outcome(exit_code=0, sources=sources))
+                write_outcome(island, Outcome(exit_code=0, sources=sources, counters=reporter.latest().counters))
             return 0
         except BaseException as error:
             outcome = failure(error, loaded_sources(started), rank)
+            outcome = outcome.model_copy(update={"counters": reporter.latest().counters})
             first = True
             # The log may be on the same full disk as the island, and the exit code must get out regardless.
             with suppress(OSError):
@@ -52,7 +56,7 @@ def run_engine() -> int:
             return outcome.exit_code
 
 
-def _run(engine: EngineConfig, island: Path, started: float, cleanup: ExitStack) -> dict[str, str]:
+def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter, cleanup: ExitStack) -> dict[str, str]:
     """Call the function, and return the sources that the whole engine loaded."""
     if engine.python is None:
         raise EngineError(f"Stage '{engine.stage}' names no Python function.")
@@ -63,11 +67,12 @@ def _run(engine: EngineConfig, island: Path, started: float, cleanup: ExitStack)
     function = load_function(engine.python)
     dask = cleanup.enter_context(_join_dask()) if engine.kind == "dask" else None
 
-    reporter = Reporter(os.environ.get("SKERRY_REPORT_URL", ""), os.environ.get("SKERRY_REPORT_TOKEN", ""))
-    cleanup.callback(reporter.close)
+    finishing = Finishing()
+    if engine.realtime:
+        finishing.listen(engine, island)
     queues = Queues(engine, _connect_queues, rank)
     cleanup.callback(queues.release)
-    ctx = Context(engine, island, queue=queues.open, report=reporter.report, dask=dask, comm=comm)
+    ctx = Context(engine, island, queue=queues.open, reporter=reporter, finishing=finishing, dask=dask, comm=comm)
     run_function(function, ctx, engine.arguments, queues, island, rank=rank)
 
     sources = loaded_sources(started)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from skerry_buffer import BufferFault, imports
@@ -10,16 +11,19 @@ from skerry_buffer.globs import expand
 from skerry_buffer.islands import Island, Mount
 from skerry_config_db import keys
 from skerry_engines.kinds import private_files
-from skerry_model.engine import CONFIG_FILE, PRIVATE_FOLDER, EngineConfig, IslandConfig
+from skerry_model.engine import CONFIG_FILE, FINISH_FILE, PRIVATE_FOLDER, EngineConfig, IslandConfig, Report
 from skerry_model.events import Exit, Submission
+from skerry_operator import catalogue
 from skerry_operator.core.effects import Launch
-from skerry_operator.core.work import FETCH
+from skerry_operator.core.names import RunNames
+from skerry_operator.core.work import DELIVER, FETCH
 from skerry_operator.launchers.gang import Gang
-from skerry_operator.launchers.launcher import Ending, Job
+from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job
 from skerry_operator.ledger import encode
 from skerry_operator.site import Site
 
 _LAST_LINES = 15
+_FINISH_GRACE = 30  # seconds
 
 
 class Attempt:
@@ -30,11 +34,23 @@ class Attempt:
         self.running = False
         self.waits: tuple[str, str] | None = None
         self._site, self._submission, self._changed = site, submission, changed
+        self.addresses: dict[str, str] = {}
+        self.report = Report()
         self._stopped = False
+        self._grace = STOP_GRACE
         self._interrupt: Callable[[], object] = lambda: None
 
-    def stop(self) -> None:
+    @property
+    def is_ready(self) -> bool:
+        """A Python stage says when it listens. Of a command, all that is known is that it runs."""
+        return bool(self.addresses) and self.running and (self.report.ready or not self.launch.engine.python)
+
+    def stop(self, *, patient: bool = False) -> None:
         self._stopped = True
+        if patient:
+            self._grace = _FINISH_GRACE
+            with suppress(OSError):
+                Island(self._site.buffer, self.launch.island).write_private(FINISH_FILE, b"")
         self._interrupt()
 
     async def run(self) -> Exit:
@@ -45,6 +61,8 @@ class Attempt:
         try:
             if engine.python == FETCH and (path := imports.local_path(str(engine.arguments["url"]))) is not None:
                 return await self._import(path, island)
+            if engine.ports:
+                engine = await self._with_ports_open(engine)
             if self.launch.adopt:
                 engine, mounts = await asyncio.to_thread(_as_laid, island, engine)
             elif await self._have_topics(engine):
@@ -55,10 +73,15 @@ class Attempt:
             return Exit(cause="CannotStart", message=str(fault))
         except OSError as error:
             return Exit(cause="CannotStart", message=f"its island could not be made: {error}")
-        job = Job(self._submission, engine, config.path, mounts, self.launch.logs, await self._environment(engine))
+        job = Job(self._submission, engine, config, mounts, self.launch.logs, await self._environment(engine))
         if self._stopped and not self.launch.adopt:
             return Exit(cause="CannotStart", message="it was stopped before it started")
-        return await asyncio.to_thread(_examine, island, await self._run_gang(job))
+        exit = await asyncio.to_thread(_examine, island, await self._run_gang(job))
+        if not exit.counters:  # it left no outcome, so its last report is all there is
+            exit = exit.model_copy(update={"counters": self.report.counters})
+        if engine.python == DELIVER:
+            return await asyncio.to_thread(catalogue.receive, island, self._submission, engine, exit)
+        return exit
 
     async def _stored_configs(self) -> tuple[EngineConfig, IslandConfig]:
         ledger, block, instance = self._site.ledger, self._submission.name, self.launch.engine.instance
@@ -93,6 +116,12 @@ class Attempt:
         finally:
             intake.abandoned.set()
 
+    async def _with_ports_open(self, engine: EngineConfig) -> EngineConfig:
+        service = RunNames(self._submission.name, self._submission.uid, self._submission.run).service(engine.instance)
+        host, ports = await self._site.launcher.open_ports(service, engine, self._submission)
+        self.addresses = {name: f"{f'[{host}]' if ':' in host else host}:{port.number}" for name, port in ports.items()}
+        return engine.model_copy(update={"ports": ports})
+
     async def _have_topics(self, engine: EngineConfig) -> bool:
         creations = {self._site.topics.create(link) for link in engine.queues.values()}
         loop = asyncio.get_running_loop()
@@ -112,6 +141,9 @@ class Attempt:
             "SKERRY_STAGE": engine.stage,
             "SKERRY_ATTEMPT": str(engine.attempt),
         }
+        env |= {
+            f"SKERRY_PORT_{name.upper().replace('-', '_')}": str(port.number) for name, port in engine.ports.items()
+        }
         if engine.index is not None:
             env["SKERRY_INDEX"] = str(engine.index)
         return env | (await self._site.reports.environment(engine.name) if engine.python else {})
@@ -122,9 +154,9 @@ class Attempt:
             self._report(running=all(seat.running for seat in gang.seats), waits=waits)
 
         gang = Gang(self._site.launcher, job, self.launch.machines, adopt=self.launch.adopt, changed=changed)
-        self._interrupt = gang.stop
+        self._interrupt = lambda: gang.stop(self._grace)
         if self._stopped:
-            gang.stop()
+            self._interrupt()
         return await gang.run()
 
     def _report(self, *, running: bool, waits: tuple[str, str] | None) -> None:
@@ -164,10 +196,10 @@ def _examine(island: Island, ending: Ending) -> Exit:
     if ending.cause in ("Lost", "CannotStart"):
         return exit.model_copy(update={"message": ending.message})
 
-    found: dict[str, object] = {"sources": outcome.sources if outcome else {}}
+    found: dict[str, object] = {"sources": outcome.sources, "counters": outcome.counters} if outcome else {}
     try:
         island.seal()
-        found["result"] = island.result()
+        found |= {"sizes": island.sizes(), "result": island.result()}
     except (BufferFault, OSError) as fault:
         if ending.cause is None:
             return exit.model_copy(update=found | {"cause": "Error", "message": str(fault)})

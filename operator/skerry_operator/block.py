@@ -7,8 +7,8 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 
-from skerry_config_db import Lease, Write, keys
-from skerry_model.engine import EngineStatus, Progress
+from skerry_config_db import Lease, Put, Write, keys
+from skerry_model.engine import EngineStatus, Report
 from skerry_model.events import AnyEvent
 from skerry_model.status import BlockStatus
 from skerry_operator.attempt import Attempt
@@ -16,20 +16,25 @@ from skerry_operator.chores import catalogue_entry, do_chores, tidy_after_run
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.effects import Effect
-from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted, Observation
+from skerry_operator.core.observations import Awoken, EngineExited, EngineReady, EngineStarted, Observation
 from skerry_operator.core.snapshot import snapshot
 from skerry_operator.core.summary import summarise
 from skerry_operator.dependencies import follow_dependency
 from skerry_operator.journal import Journal
-from skerry_operator.scheduling.scheduler import Tenant
+from skerry_operator.ledger import encode
+from skerry_operator.scheduling.history import History, remember
+from skerry_operator.scheduling.tenant import Tenant
 from skerry_operator.site import Site
 
 _STATUS_INTERVAL = 0.2
+_WAIT_INTERVAL = 10  # seconds, after which a block that waits for room says afresh what it lacks
 
 
 class BlockController:
-    def __init__(self, site: Site, journal: Journal, commits: Sequence[Sequence[AnyEvent]], fence: Lease) -> None:
-        self._site, self._journal, self._fence = site, journal, fence
+    def __init__(
+        self, site: Site, journal: Journal, commits: Sequence[Sequence[AnyEvent]], fence: Lease, history: History
+    ) -> None:
+        self._site, self._journal, self._fence, self._history = site, journal, fence, history
         self._turn = recover(commits, time.time())
         self.state = self._turn.state
         self.name = self.state.submission.name
@@ -40,7 +45,14 @@ class BlockController:
         self.attempts: dict[str, Attempt] = {}
 
         spec = self.state.plan.spec
-        self._tenant = Tenant(self.observe, spec.priority, spec.max_parallel)
+        self._tenant = Tenant(
+            self.observe,
+            spec.priority,
+            spec.max_parallel,
+            realtime=spec.type == "realtime",
+            state=self.state,
+            history=history,
+        )
         self._inbox: deque[Observation] = deque()
         self._stirred = asyncio.Event()
         self._owed: list[Effect] = []
@@ -59,6 +71,7 @@ class BlockController:
         """Runs the block to its end. If this is cancelled or fails, engines on a cluster work on, to be adopted."""
         try:
             async with self._group:
+                await self._commit([], self._turn.unfinished)  # what the last commit owed must precede the next
                 for name in self.state.plan.depends_on:
                     if name not in self.state.dependencies:
                         self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
@@ -70,8 +83,10 @@ class BlockController:
             self._site.scheduler.leave(self._tenant)
         await tidy_after_run(self._site, self.state)
         await self._publish()
+        if (history := remember(self.state, self._history)) != self._history:
+            await self._site.ledger.commit([Put(keys.history(self.name), encode(history))], self._fence)
         if self.state.plan.spec.queues:
-            await self._site.topics.drop(self.state.names.topics)
+            await self._site.topics.drop(self.state.names.queue_topics)
         with suppress(OSError):  # if the buffer is full, the history stays where it is
             await self._journal.start(None, self._fence)
         assert self.status
@@ -156,7 +171,9 @@ class BlockController:
                 self.attempts[effect.engine.name] = attempt
                 self._spawn(self._see_through(attempt))
             case effects.Stop() if effect.engine in self.attempts:
-                self.attempts[effect.engine].stop()
+                self.attempts[effect.engine].stop(patient=effect.patient)
+            case effects.ClosePorts():
+                self._spawn(self._site.launcher.close_ports(effect.service))
             case effects.Clear():
                 self._spawn(self._site.launcher.clear(effect.engine))
             case effects.Wake():
@@ -175,7 +192,7 @@ class BlockController:
 
     async def _see_through(self, attempt: Attempt) -> None:
         engine, listeners = attempt.launch.engine, self._site.reports.listeners
-        listeners[engine.name] = lambda progress: self._progressed(attempt, progress)
+        listeners[engine.name] = lambda report: self._hear(attempt, report)
         try:
             self.observe(EngineExited(engine.instance, engine.name, await attempt.run()))
         finally:
@@ -187,12 +204,14 @@ class BlockController:
         self.state.nodes[engine.instance].waits = attempt.waits
         if attempt.running:
             self.observe(EngineStarted(engine.instance, engine.name))
+        if attempt.is_ready:
+            self.observe(EngineReady(engine.instance, engine.name, attempt.addresses))
         self._stirred.set()
 
-    def _progressed(self, attempt: Attempt, progress: Progress) -> None:
-        self.state.nodes[attempt.launch.engine.instance].progress = progress
+    def _hear(self, attempt: Attempt, report: Report) -> None:
+        attempt.report = self.state.nodes[attempt.launch.engine.instance].report = report
         self._reported[attempt.launch.engine.name] = attempt
-        self._stirred.set()
+        self._attempt_changed(attempt)
 
     async def _publish_when_due(self) -> None:
         loop = asyncio.get_running_loop()
@@ -201,6 +220,8 @@ class BlockController:
         if loop.time() >= self._status_due:
             self._status_due = loop.time() + _STATUS_INTERVAL
             await self._publish()
+            if self._tenant.waiting:
+                self._status_timer = loop.call_later(_WAIT_INTERVAL, self._stirred.set)
         else:
             self._status_timer = loop.call_at(self._status_due + 0.001, self._stirred.set)
 
@@ -208,11 +229,10 @@ class BlockController:
         status = summarise(self.state, lambda ticket: self._site.scheduler.explain(self._tenant, ticket))
         products = {name: self._site.buffer.locate(location) for name, location in status.products.items()}
         writes: list[Write] = []
-        for engine in [attempt.launch.engine for attempt in self._reported.values()]:
-            report = EngineStatus(
-                phase="Running", attempt=engine.attempt, progress=self.state.nodes[engine.instance].progress
-            )
-            writes += await self._writes(effects.Announce(engine.instance, report))
+        for attempt in list(self._reported.values()):
+            engine = attempt.launch.engine
+            told = EngineStatus(phase="Running", attempt=engine.attempt, progress=attempt.report.progress)
+            writes += await self._writes(effects.Announce(engine.instance, told))
         self._reported.clear()
         await self._announce(status.model_copy(update={"products": products}), writes)
 

@@ -18,15 +18,20 @@ from skerry_model.events import Submission
 from skerry_model.spec import CONTROLS
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
-from skerry_operator.core.observations import Cancel
+from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.launchers.processes import ProcessLauncher
 from skerry_operator.ledger import Ledger
 from skerry_operator.processing import ProcessingController
 from skerry_operator.reports import ROUTE, Reports
+from skerry_operator.scheduling.live import BufferGauge, alarm
 from skerry_operator.scheduling.machines import Machine
+from skerry_operator.scheduling.policy import Policy
 from skerry_operator.scheduling.scheduler import Scheduler
 from skerry_operator.site import Site
 from skerry_operator.topics import Topics
+
+_CANCEL = b'{"format":1,"cancel":true}'
+_FINISH = b'{"format":1,"finish":true}'
 
 
 class AlreadyRunning(Exception):
@@ -59,7 +64,10 @@ class Laptop:
         self._cancelled = False
         self.ledger = Ledger(EmbeddedStore(home), buffer)
         reports = Reports(secrets.token_hex(), self._report_address)
-        self._site = Site(self.ledger, self._launcher, Topics(queues), Scheduler([machine], laptop=True), reports)
+        scheduler = Scheduler([machine], Policy(laptop=True), alarm=alarm, gauge=BufferGauge(buffer.root))
+        self._site = Site(self.ledger, self._launcher, Topics(queues), scheduler, reports)
+        if products := os.environ.get("SKERRY_PRODUCTS", "").rstrip("/"):
+            self._site.products = products if "://" in products else f"file://{Path(products).resolve()}"
         self.processing = ProcessingController(self._site)
 
     async def __aenter__(self) -> "Laptop":
@@ -93,6 +101,11 @@ class Laptop:
         async with self._taken_over(name):
             pass
 
+    async def finish(self, name: str) -> None:
+        """As `cancel`, but gracefully, for a real-time block."""
+        async with self._taken_over(name, _FINISH):
+            pass
+
     async def delete(self, name: str) -> None:
         async with self._taken_over(name) as lease:
             await self.processing.delete(name, lease)
@@ -119,7 +132,7 @@ class Laptop:
             await self._end(last, lease)
         if last and (spec.get("rerun") or {}).get("run", 0) > last.run:
             return await self.processing.begin(order.name, last.uid, spec, lease, **local)
-        await self.processing.delete(order.name, lease)
+        await self.processing.delete(order.name, lease, keep_history=True)
         return await self.processing.begin(order.name, str(uuid.uuid4()), spec, lease, **local)
 
     async def _see_out(
@@ -129,13 +142,15 @@ class Laptop:
         assert controller
         controller.on_status = on_status
         self._controllers.append(controller)
+        if controller.state.plan.spec.finish:
+            controller.observe(Finish())
         if self._cancelled or controller.state.plan.spec.cancel:
             controller.observe(Cancel())
 
         async def obey() -> None:
             async for write in self.ledger.store.watch(keys.request(submission.name)):
                 if isinstance(write, Put):
-                    controller.observe(Cancel())
+                    controller.observe(Finish() if write.value == _FINISH else Cancel())
 
         obeying = asyncio.create_task(obey())
         try:
@@ -145,10 +160,10 @@ class Laptop:
             self._controllers.remove(controller)
             await lease.release()  # whoever cancels this block need not wait for the others of its file
 
-    async def _end(self, submission: Submission, lease: Lease) -> None:
+    async def _end(self, submission: Submission, lease: Lease, request: bytes = _CANCEL) -> None:
         """Brings a run that was cut off to an end."""
         if controller := await self.processing.take_up(submission, lease):
-            controller.observe(Cancel("it was cut off"))
+            controller.observe(Finish() if request == _FINISH else Cancel("it was cut off"))
             await controller.run()
 
     @asynccontextmanager
@@ -163,12 +178,12 @@ class Laptop:
             await lease.release()
 
     @asynccontextmanager
-    async def _taken_over(self, name: str) -> AsyncIterator[Lease]:
-        await self.ledger.store.commit([Put(keys.request(name), b'{"format":1,"cancel":true}')])
+    async def _taken_over(self, name: str, request: bytes = _CANCEL) -> AsyncIterator[Lease]:
+        await self.ledger.store.commit([Put(keys.request(name), request)])
         async with self._lease(name, wait=True) as lease:
             await self.ledger.commit([Delete(keys.request(name))], lease)
             if last := await self.processing.submission(name):
-                await self._end(last, lease)
+                await self._end(last, lease, request)
             yield lease
 
     async def _report_address(self) -> str:

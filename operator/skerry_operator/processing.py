@@ -4,10 +4,10 @@ import asyncio
 import time
 from typing import Any
 
-from skerry_buffer import PRODUCTS
 from skerry_config_db import Delete, Lease, Write, keys
-from skerry_model.compiler import compile_block
+from skerry_model.compiler import check_storage, compile_block
 from skerry_model.events import Begun, Submission
+from skerry_model.problems import Invalid
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.chores import do_chores
@@ -16,6 +16,8 @@ from skerry_operator.core.fold import replay
 from skerry_operator.core.names import RunNames, digest
 from skerry_operator.journal import Journal
 from skerry_operator.reruns import what_to_keep
+from skerry_operator.rescue import rescue
+from skerry_operator.scheduling.history import History
 from skerry_operator.site import Site
 
 
@@ -32,10 +34,12 @@ class ProcessingController:
         A spec with `rerun` keeps what it can of that last run. `local` gives the submission's folder and paths.
         """
         ledger, plan = self.site.ledger, compile_block(name, spec)
+        if (storage := self.site.storage) and (problems := list(check_storage(plan, storage))):
+            raise Invalid(problems)
         run = plan.spec.rerun.run if plan.spec.rerun else 1
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        products = f"{PRODUCTS}/{name}/{stamp}-{digest([uid, run], 6)}"
-        submission = Submission(name=name, uid=uid, run=run, spec=spec, products=products, **local)
+        products = f"{self.site.products}/{name}/{stamp}-{digest([uid, run], 6)}"
+        submission = Submission(name=name, uid=uid, run=run, spec=spec, products=products, storage=storage, **local)
 
         kept = {}
         if (last := await self.submission(name)) and last.uid == uid:
@@ -60,14 +64,20 @@ class ProcessingController:
         """A controller that goes on from the run's last event, new or not. None if nothing is left to do."""
         journal = Journal(self.site.ledger, submission)
         commits = await journal.load(unless_closed=True)
-        return None if journal.closed else BlockController(self.site, journal, commits, fence)
+        if journal.closed:
+            return None
+        history = await self.site.ledger.get(keys.history(submission.name), History)
+        return BlockController(self.site, journal, commits, fence, history or History())
 
-    async def delete(self, name: str, fence: Lease) -> None:
+    async def delete(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:
         """Removes all of an ended block but its products. The keys go last, so that this can be repeated."""
         if last := await self.submission(name):
             names = RunNames(name, last.uid, last.run)
-            if last.spec.get("queues"):
+            plan = compile_block(name, last.spec)
+            if plan.spec.queues or any(task.program.kind == "stream" for task in plan.root.walk()):
                 await self.site.topics.drop(names.topics)
+            await asyncio.to_thread(rescue, self.site.buffer, plan, names, range(1, last.run + 1), unpublished=True)
             await do_chores(self.site, [Discard(names.block_folder)])
             await self.site.empty_trash()
-        await self.site.ledger.commit([Delete(prefix, prefix=True) for prefix in keys.prefixes(name)], fence)
+        history = [] if keep_history else [Delete(keys.history(name))]
+        await self.site.ledger.commit([*history, *(Delete(each, prefix=True) for each in keys.prefixes(name))], fence)

@@ -4,20 +4,20 @@ import hmac
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from skerry_model.engine import Progress
+from skerry_model.engine import Report
 
 if TYPE_CHECKING:
     from aiohttp import web
 
 ROUTE = "/reports/{engine}"
 TOKEN_HEADER = "X-Skerry-Token"
-_LONGEST = 1024
+_LONGEST = 16 * 1024
 
 
 class Reports:
     def __init__(self, secret: str, address: Callable[[], Awaitable[str]]) -> None:
         self._secret, self._address = secret, address
-        self.listeners: dict[str, Callable[[Progress], None]] = {}
+        self.listeners: dict[str, Callable[[Report], None]] = {}
 
     async def environment(self, engine: str) -> dict[str, str]:
         url = await self._address() + ROUTE.format(engine=engine)
@@ -32,11 +32,11 @@ class Reports:
         ):
             raise web.HTTPUnauthorized
         try:
-            progress = Progress.model_validate_json(await request.clone(client_max_size=_LONGEST).read())
+            report = Report.model_validate_json(await request.clone(client_max_size=_LONGEST).read())
         except ValueError as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         if listener := self.listeners.get(engine):
-            listener(progress)
+            listener(report)
         return web.Response(status=204)
 
     def _token(self, engine: str) -> str:

@@ -11,14 +11,17 @@ from contextlib import ExitStack, chdir
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
+from skerry_engines.finishing import Finishing
 from skerry_engines.function import load_function, run_function
+from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
-from skerry_model.engine import RESULT_FILE, EngineConfig, EngineKind, QueueLink, Share
+from skerry_model.engine import RESULT_FILE, EngineConfig, EngineKind, Port, QueueLink, Share
 from skerry_queues import MemoryBroker, Message, Queue
 
 if TYPE_CHECKING:
@@ -49,6 +52,16 @@ class Run:
     """What it put on each queue, in order."""
     progress: list[tuple[float, float | None]]
     """Each call of `ctx.progress`."""
+    counters: dict[str, int]
+
+
+class _Recorder(Reporter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[tuple[float, float | None]] = []
+
+    def progress(self, done: float, total: float | None) -> None:
+        self.calls.append((done, total))
 
 
 def run(
@@ -64,6 +77,8 @@ def run(
     workers: int = 1,
     index: int | None = None,
     attempt: int = 1,
+    ports: Mapping[str, int] | None = None,
+    finish: Event | None = None,
     island: Path | None = None,
 ) -> Run:
     """Call a function, or `module:function`, as a stage would. Whatever would fail the stage is raised.
@@ -75,6 +90,8 @@ def run(
         shared: those of `queues` that have shared delivery, and so must be read.
         arguments: the stage's `with`, which must be JSON values.
         engine: "dask" gives `ctx.dask` a cluster of `workers` in this process, and "mpi" gives `ctx.comm` one rank.
+        ports: the number of each port, for `ctx.ports`.
+        finish: stands for `ctx.finishing`. Set it from another thread to finish a real-time function.
         island: an empty folder to work in. The default is a temporary one that lasts until this process ends.
     """
     inputs, queues = inputs or {}, queues or {}
@@ -91,13 +108,15 @@ def run(
         arguments=dict(arguments or {}),
         inputs=list(inputs),
         outputs=list(outputs),
+        ports={name: Port(number=number) for name, number in (ports or {}).items()},
         queues={name: _link(name, name in publishes, name in queues, name in shared) for name in (*queues, *publishes)},
     )
     island = (island or _temporary_folder()).absolute()
     _lay_island(island, inputs, outputs)
     broker = _fill_queues(config, queues)
     links = Queues(config, lambda: broker)
-    progress: list[tuple[float, float | None]] = []
+    reporter, finishing = _Recorder(), Finishing()
+    finishing.event = finish or finishing.event
 
     with ExitStack() as cleanup:
         cleanup.callback(links.release)
@@ -105,7 +124,8 @@ def run(
             config,
             island,
             queue=links.open,
-            report=lambda done, total: progress.append((done, total)),
+            reporter=reporter,
+            finishing=finishing,
             dask=cleanup.enter_context(_dask_client(workers)) if engine == "dask" else None,
             comm=_single_rank() if engine == "mpi" else None,
         )
@@ -118,7 +138,8 @@ def run(
         result=json.loads(result.read_bytes()) if result.exists() else None,
         outputs=ctx.outputs,
         published={name: _published(broker, config, name) for name in publishes},
-        progress=progress,
+        progress=reporter.calls,
+        counters=reporter.latest().counters,
     )
 
 

@@ -146,10 +146,10 @@ def test_progress_is_coalesced_and_never_holds_up_the_engine(island, answers):
         code = island.run(source)
         finished.set()
     assert code == 0
-    assert reports[0] == ("t", {"done": 0, "total": None})
+    assert reports[0] == ("t", {"progress": {"done": 0, "total": None}, "ready": False, "counters": {}})
     assert len(reports) < 20
     if answers:
-        assert reports[-1] == ("t", {"done": 10_000, "total": 10_000})
+        assert reports[-1][1]["progress"] == {"done": 10_000, "total": 10_000}
 
 
 @pytest.fixture

@@ -90,6 +90,9 @@ class Cluster:
         resource = self._resources.cancel(self._resources.get(block))
         return self._follow([resource], lambda _: None, _CANCEL_SECONDS)[0]
 
+    def finish(self, block: str) -> BlockStatus:
+        return self._follow([self._resources.finish(self._resources.get(block))], lambda _: None)[0]
+
     def delete(self, block: str) -> None:
         self._resources.delete(self._resources.get(block))
 

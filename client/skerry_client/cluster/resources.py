@@ -53,11 +53,14 @@ class Resources:
             resource,
             {"op": "test", "path": "/metadata/generation", "value": metadata["generation"]},
             {"op": "add", "path": "/metadata/annotations", "value": _annotations(metadata, paths)},
-            {"op": "add", "path": "/spec", "value": spec | {"cancel": False}},
+            {"op": "add", "path": "/spec", "value": spec | {"cancel": False, "finish": False}},
         )
 
     def cancel(self, resource: Body) -> Body:
         return self._patch(resource, {"op": "add", "path": "/spec/cancel", "value": True})
+
+    def finish(self, resource: Body) -> Body:
+        return self._patch(resource, {"op": "add", "path": "/spec/finish", "value": True})
 
     def delete(self, resource: Body) -> None:
         """Returns once the operator has cleared up after it."""

@@ -94,6 +94,17 @@ def cancel(blocks: Blocks, cluster: Cluster = False, namespace: Namespace = None
             out.say(f"{block} is cancelled" if phase == "Cancelled" else f"{block} had already ended: {phase}")
 
 
+def finish(blocks: Blocks, cluster: Cluster = False, namespace: Namespace = None, context: Context = None) -> None:
+    """End real-time blocks gracefully: their running stages get SIGTERM, and what they wrote is published."""
+    with session(cluster, namespace, context) as client:
+        from skerry_console.output import out
+
+        statuses = [client.finish(block) for block in blocks]
+        for status in statuses:
+            out.say(f"{status.name} has ended: {status.phase}")
+    raise typer.Exit(exit_code(statuses))
+
+
 def delete(blocks: Blocks, cluster: Cluster = False, namespace: Namespace = None, context: Context = None) -> None:
     """Stop blocks, and remove all but their products."""
     with session(cluster, namespace, context) as client:

@@ -19,7 +19,7 @@ class _Kind(Protocol):
     def private_files(self) -> dict[str, bytes]: ...
 
 
-_KINDS: dict[EngineKind, _Kind] = {"process": process, "dask": dask, "mpi": mpi}
+_KINDS: dict[EngineKind, _Kind] = {"process": process, "dask": dask, "mpi": mpi, "stream": process}
 
 
 def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:

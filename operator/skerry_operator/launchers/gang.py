@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from skerry_engines.kinds import members
-from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Launcher, Seat
+from skerry_operator.launchers.launcher import Ending, Job, Launcher, Seat
 
 _TEARDOWN_GRACE = 1
 _LAST_WORD = 3  # seconds in which the first member may still say why another ended
@@ -20,9 +20,9 @@ class Gang:
         found = members(job.engine, python=launcher.python, local=launcher.local)
         self.seats = [Seat(member, machine, adopt, changed) for member, machine in zip(found, machines, strict=True)]
 
-    def stop(self) -> None:
-        for seat in self.seats:
-            seat.stop(STOP_GRACE)
+    def stop(self, grace: int) -> None:
+        """The first member is told. The others work on for as long as it does."""
+        self.seats[0].stop(grace)
 
     async def run(self) -> Ending:
         if len(self.seats) == 1:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from skerry_buffer.islands import Mount
 from skerry_engines.kinds import Member
-from skerry_model.engine import EngineConfig
+from skerry_model.engine import EngineConfig, IslandConfig, Port
 from skerry_model.events import Submission
 from skerry_model.spec import Cause
 
@@ -25,7 +25,7 @@ class Job:
 
     submission: Submission
     engine: EngineConfig
-    island: str
+    island: IslandConfig
     mounts: list[Mount]
     logs: str
     env: dict[str, str]
@@ -104,3 +104,11 @@ class Launcher(Protocol):
 
     async def clear(self, engine: str) -> None:
         """Saves the logs of an engine whose end is on record, and removes what is left of it."""
+
+    async def release(self, claims: list[str]) -> None:
+        """Deletes the claims of outputs that were discarded."""
+
+    async def open_ports(self, service: str, engine: EngineConfig, block: Submission) -> tuple[str, dict[str, Port]]:
+        """The host at which the engine's first member is reached, in any attempt, and its ports with their numbers."""
+
+    async def close_ports(self, service: str) -> None: ...

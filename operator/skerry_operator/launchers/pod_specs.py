@@ -3,11 +3,17 @@
 import re
 from typing import Any
 
+from skerry_buffer import PRODUCTS
+from skerry_buffer.islands import Mount
 from skerry_engines.kinds.member import MAIN
+from skerry_model.engine import Claim, EngineConfig
+from skerry_model.events import Submission
 from skerry_model.resource import GROUP
 from skerry_model.spec import API_VERSION, KIND
 from skerry_operator.cluster.settings import Settings
+from skerry_operator.core.names import RunNames
 from skerry_operator.launchers.launcher import STOP_GRACE, Job, Seat
+from skerry_operator.launchers.pod_placement import kueue_marks, node_affinity
 from skerry_operator.scheduling.scheduler import CLUSTER_MILLICPUS
 
 CONTAINER = "engine"
@@ -15,7 +21,10 @@ ISLAND = "/island"
 ENGINE_LABELS = {"app.kubernetes.io/name": "skerry", "app.kubernetes.io/component": "engine"}
 ENGINES = ",".join(f"{key}={value}" for key, value in ENGINE_LABELS.items())
 ENGINE_LABEL = f"{GROUP}/engine"
+SERVICE_LABEL = f"{GROUP}/service"
 LOG_ANNOTATION = f"{GROUP}/log"
+MACHINE_ANNOTATION = f"{GROUP}/node"
+"""The node on which the scheduler has counted the pod."""
 
 _NODE_PATIENCE = 20  # seconds on a node that is not ready, where Kubernetes would wait five minutes
 
@@ -34,26 +43,44 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -
     engine, block = job.engine, job.submission
     allowed: Any = engine.pod
     for name in (each["name"] for each in allowed.get("secrets", [])):
-        if name in settings.reserved_secrets or name.startswith("sh.helm.release."):  # Helm's hold all the others
+        if name == settings.storage.products.secret and _is_own_transfer(engine):
+            continue
+        if name in (*settings.reserved_secrets, settings.storage.products.secret) or name.startswith(
+            "sh.helm.release."
+        ):  # Helm's hold all the others
             raise Forbidden(f"the Secret {name} holds Skerry's own credentials, and no stage may have it")
     mounted = {f"secret-{n}": each for n, each in enumerate(allowed.get("secrets", [])) if "path" in each}
-    volumes: list[Body] = [{"name": "buffer", "persistentVolumeClaim": {"claimName": settings.buffer_claim}}]
+    claims = dict.fromkeys(["buffer", *(_place(each, settings)["name"] for each in job.mounts)])
+    named = {"buffer": settings.buffer_claim, "cold": settings.storage.products.cold_claim}
+    volumes: list[Body] = [
+        {"name": name, "persistentVolumeClaim": {"claimName": named.get(name, name)}} for name in claims
+    ]
+    volumes += [{"name": "scratch", "emptyDir": {}}] if _has_local_scratch(job, settings) else []
     volumes += [{"name": name, "secret": {"secretName": each["name"]}} for name, each in mounted.items()]
     volumes += [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}] if engine.kind == "mpi" else []
     labels = {"block": block.name, "stage": engine.stage, "member": seat.member.name, "attempt": str(engine.attempt)}
+    kueue_labels, kueue_annotations = kueue_marks(engine, settings.kueue_queue)
     return {
         "metadata": {
             "name": pod_name(engine.name, seat.member.name),
             "labels": ENGINE_LABELS
+            | kueue_labels
             | {ENGINE_LABEL: engine.name}
+            | (
+                {SERVICE_LABEL: RunNames(block.name, block.uid, block.run).service(engine.instance)}
+                if engine.ports
+                else {}
+            )
             | {f"{GROUP}/{key}": _label_value(value) for key, value in labels.items()},
             "annotations": {
                 f"{GROUP}/instance": engine.instance,
                 LOG_ANNOTATION: job.log(seat.member.name),
+                MACHINE_ANNOTATION: seat.machine or "",
+                **kueue_annotations,
                 "kubectl.kubernetes.io/default-container": CONTAINER,
                 "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
             },
-            "ownerReferences": [{"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.uid}],
+            "ownerReferences": owner(block),
         },
         "spec": {
             "restartPolicy": "Never",
@@ -65,6 +92,8 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -
                 "runAsNonRoot": True,
                 "runAsUser": settings.user,
                 "runAsGroup": settings.group,
+                "fsGroup": settings.group,
+                "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
             "imagePullSecrets": [
@@ -72,7 +101,7 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -
             ],
             "nodeSelector": allowed.get("nodeSelector", {}),
             "tolerations": _tolerations(allowed.get("tolerations", [])),
-            "affinity": {"nodeAffinity": _affinity(seat.machine, pinned_to)},
+            "affinity": {"nodeAffinity": node_affinity(pinned_to or seat.machine)},
             "containers": [_container(job, seat, settings, mounted)],
             "volumes": volumes,
         },
@@ -85,9 +114,10 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body) -> Body:
     limits = {name: str(amount) for name, amount in ({"memory": demand.memory} | demand.extended).items() if amount}
     env = {"HOME": "/tmp"} | seat.member.env | job.env
     from_secrets = [each["name"] for each in allowed.get("secrets", []) if "path" not in each]
-    mounts: list[Body] = [{"name": "buffer", "mountPath": ISLAND, "subPath": job.island}]
+    mounts: list[Body] = [{"name": "buffer", "mountPath": ISLAND, "subPath": job.island.path}]
+    mounts += [{"name": "scratch", "mountPath": f"{ISLAND}/scratch"}] if _has_local_scratch(job, settings) else []
     mounts += [
-        {"name": "buffer", "mountPath": f"{ISLAND}/{each.name}", "subPath": each.source, "readOnly": not each.writable}
+        _place(each, settings) | {"mountPath": f"{ISLAND}/{each.name}", "readOnly": not each.writable}
         for each in job.mounts
     ]
     mounts += [{"name": name, "mountPath": each["path"], "readOnly": True} for name, each in mounted.items()]
@@ -102,11 +132,45 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body) -> Body:
         "env": [{"name": name, "value": _literal(value)} for name, value in env.items()]
         + [{"name": "SKERRY_HOST", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
         "envFrom": [
-            {"secretRef": {"name": name}} for name in from_secrets + [settings.kafka_secret] * bool(engine.queues)
+            {"secretRef": {"name": name}} for name in from_secrets + [settings.kafka_secret] * engine.needs_queues
         ],
         "resources": {"requests": {"cpu": f"{demand.millicpus or CLUSTER_MILLICPUS}m"} | limits, "limits": limits},
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         "volumeMounts": mounts,
+    }
+
+
+def _place(mount: Mount, settings: Settings) -> Body:
+    """The volume in which a mount's folder lies, and where."""
+    if mount.claim:
+        return {"name": mount.claim, "subPath": "data"}  # a volume's root may hold lost+found
+    top, _, rest = mount.source.partition("/")
+    if top == PRODUCTS and settings.storage.products.cold_claim:
+        return {"name": "cold", "subPath": rest}
+    return {"name": "buffer", "subPath": mount.source}
+
+
+def _is_own_transfer(engine: EngineConfig) -> bool:
+    """Whether it is a delivery or a staging whose settings are all ours, so that it may reach long-term storage."""
+    return engine.instance.startswith(("deliver~", "fetch~")) and not engine.env
+
+
+def _has_local_scratch(job: Job, settings: Settings) -> bool:
+    return job.engine.pod.get("scratch", settings.storage.scratch) == "local"
+
+
+def owner(block: Submission) -> list[Body]:
+    return [{"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.uid}]
+
+
+def build_claim(claim: Claim, block: Submission) -> Body:
+    assert block.storage
+    kind = block.storage.classes[claim.storage]
+    labels = {"app.kubernetes.io/name": "skerry", f"{GROUP}/block": _label_value(block.name)}
+    spec = {"accessModes": [kind.access_mode], "resources": {"requests": {"storage": str(claim.size)}}}
+    return {
+        "metadata": {"name": claim.name, "labels": labels, "ownerReferences": owner(block)},
+        "spec": spec | ({"storageClassName": kind.storage_class} if kind.storage_class else {}),
     }
 
 
@@ -123,11 +187,3 @@ def _tolerations(given: list[Body]) -> list[Body]:
     keys = [f"node.kubernetes.io/{trouble}" for trouble in ("not-ready", "unreachable")]
     short = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_PATIENCE}
     return given + [short | {"key": key} for key in keys if all(each.get("key") != key for each in given)]
-
-
-def _affinity(machine: str | None, pinned_to: str | None) -> Body:
-    """The scheduler's choice is only a preference, since other tenants may have taken the room since."""
-    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [pinned_to or machine]}]}
-    if pinned_to:
-        return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-    return {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]} if machine else {}

@@ -7,12 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from skerry_buffer import Buffer
+from skerry_model.engine import EngineConfig, Port
+from skerry_model.events import Submission
 from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.launchers import pod_states
 from skerry_operator.launchers.launcher import Ending, Job, Seat
 from skerry_operator.launchers.pod_logs import read_log, save_log
-from skerry_operator.launchers.pod_specs import ENGINE_LABEL, ENGINES, LOG_ANNOTATION, Forbidden, build_pod, pod_name
+from skerry_operator.launchers.pod_specs import (
+    ENGINE_LABEL,
+    ENGINES,
+    LOG_ANNOTATION,
+    Forbidden,
+    build_claim,
+    build_pod,
+    pod_name,
+)
+from skerry_operator.launchers.services import close_service, open_service
 
 _SLOW_START = 5  # seconds, after which a pod's Events are asked why
 _STOP_PATIENCE = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
@@ -36,6 +47,7 @@ class PodLauncher:
 
     def __init__(self, kube: Kube, buffer: Buffer, settings: Settings) -> None:
         self._kube, self._buffer, self._settings = kube, buffer, settings
+        self._claims = f"{kube.core}/persistentvolumeclaims"
         self.pinned_to: str | None = None
         self._engines: defaultdict[str, dict[str, _Pod]] = defaultdict(dict)
 
@@ -74,6 +86,8 @@ class PodLauncher:
     async def run(self, job: Job, seat: Seat) -> Ending:
         name, pods = pod_name(job.engine.name, seat.member.name), self._engines[job.engine.name]
         if name in pods and not seat.adopt:  # a worker's replacement
+            if self._settings.kueue_queue:
+                return Ending("Lost", message="it ended early, and Kueue admits an engine's pods only together")
             await self._remove(pods[name])
         pod = pods[name] = _Pod(name, job.log(seat.member.name))
         body = await (self._find(pod) if seat.adopt else self._create(job, seat))
@@ -83,7 +97,10 @@ class PodLauncher:
             pod.body, pod.gone = body, False
         pod.seat = seat
         self.saw(body, gone=False)
-        ending = await self._follow(pod, seat)
+        movable = bool(seat.machine) and not (self.pinned_to or seat.adopt or any(each.claim for each in job.mounts))
+        if (ending := await self._follow(pod, seat, movable=movable)) is None:
+            seat.machine = None
+            return await self.run(job, seat)
         if ending.cause in ("Error", "OutOfMemory"):
             await self._save_log(pod)
         return replace(ending, last_lines=pod.last_lines or b"")
@@ -91,6 +108,24 @@ class PodLauncher:
     async def clear(self, engine: str) -> None:
         await asyncio.gather(*map(self._remove, self._engines[engine].values()))
         del self._engines[engine]
+
+    async def release(self, claims: list[str]) -> None:
+        for name in claims:
+            await self._kube.find("DELETE", f"{self._claims}/{name}")
+
+    async def open_ports(self, service: str, engine: EngineConfig, block: Submission) -> tuple[str, dict[str, Port]]:
+        return await open_service(self._kube, service, engine, block)
+
+    async def close_ports(self, service: str) -> None:
+        await close_service(self._kube, service)
+
+    async def _make_claims(self, job: Job) -> None:
+        for claim in job.island.claims.values():
+            try:
+                await self._kube.call("POST", self._claims, build_claim(claim, job.submission))
+            except ApiError as error:
+                if error.status != 409 or "already exists" not in str(error):  # as another member has made it
+                    raise
 
     async def _find(self, pod: _Pod) -> Body | Ending:
         body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
@@ -107,6 +142,7 @@ class PodLauncher:
         deadline = time.monotonic() + self._settings.start_deadline
         while True:
             try:
+                await self._make_claims(job)
                 return await self._kube.call("POST", self._kube.pods, body)
             except ApiError as error:
                 message, full = f"its pod was refused: {error}", "exceeded quota" in str(error)
@@ -121,7 +157,8 @@ class PodLauncher:
             seat.report(running=False, waits=("PodRefused", message))
             await seat.rest(1)
 
-    async def _follow(self, pod: _Pod, seat: Seat) -> Ending:
+    async def _follow(self, pod: _Pod, seat: Seat, *, movable: bool) -> Ending | None:
+        """None if its node would not take it, and it was withdrawn so that Kubernetes can choose another."""
         began, faulty_since, started = time.monotonic(), None, False
         while True:
             assert pod.body
@@ -138,9 +175,15 @@ class PodLauncher:
             elif started:
                 seat.report(running=True)
                 await seat.rest(None if pod.stopped_at is None else 1)
+            elif self._settings.kueue_queue and pod.stopped_at is None and pod.body["spec"].get("schedulingGates"):
+                seat.report(running=False, waits=("Gated", f"waits in Kueue's queue {self._settings.kueue_queue}"))
+                await seat.rest(None)
+                began = time.monotonic()
             else:
                 seen = pod.body
                 reason, message = await self._wait_of(seen, slow=now > began + _SLOW_START)
+                if movable and reason == "Unschedulable" and now > began + _SLOW_START and await self._withdraw(pod):
+                    return None
                 if reason in pod_states.FAULTS:
                     faulty_since = faulty_since or now
                     if pod_states.is_hopeless(reason) or now > faulty_since + self._settings.cannot_start_deadline:
@@ -159,6 +202,19 @@ class PodLauncher:
                 if "not found" in event["message"]:
                     return "FailedMount", event["message"]
         return reason, message
+
+    async def _withdraw(self, pod: _Pod) -> bool:
+        """Deletes the pod only if it is still as it was last seen, on no node, so that it cannot have run."""
+        assert pod.body
+        unchanged = {key: pod.body["metadata"][key] for key in ("uid", "resourceVersion")}
+        if pod.body["spec"].get("nodeName"):
+            return False
+        try:
+            await self._kube.call("DELETE", f"{self._kube.pods}/{pod.name}", {"preconditions": unchanged})
+        except ApiError:
+            return False
+        pod.gone = True
+        return True
 
     async def _stop(self, pod: _Pod, grace: int) -> None:
         # Once the container has ended the pod goes at once, and its log with it.

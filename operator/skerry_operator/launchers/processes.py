@@ -3,16 +3,20 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from skerry_buffer import Buffer
+from skerry_model.engine import EngineConfig, Port
+from skerry_model.events import Submission
 from skerry_operator.launchers.launcher import LOG_TAIL, Ending, Job, Seat, exited
 
+_HOST = "127.0.0.1"
 # Reads "+ GROUP" and "- GROUP". Its input ends when we do, however that happens, and it kills what is left.
 _WATCHDOG = """awk '$1 == "+" { live[$2] } $1 == "-" { delete live[$2] } END { for (group in live) print group }' |
 while read -r group; do kill -s KILL -- "-$group"; done"""
@@ -47,6 +51,22 @@ class ProcessLauncher:
     async def clear(self, engine: str) -> None:
         """A process writes its log in place, and leaves nothing behind."""
 
+    async def release(self, claims: list[str]) -> None:
+        """A laptop keeps every output in its buffer."""
+
+    async def open_ports(self, service: str, engine: EngineConfig, block: Submission) -> tuple[str, dict[str, Port]]:
+        ports = {}
+        with ExitStack() as held:
+            for name, port in engine.ports.items():
+                kind = socket.SOCK_DGRAM if port.protocol == "UDP" else socket.SOCK_STREAM
+                probe = held.enter_context(socket.socket(type=kind))
+                probe.bind((_HOST, 0))
+                ports[name] = port.model_copy(update={"number": port.number or probe.getsockname()[1]})
+        return _HOST, ports
+
+    async def close_ports(self, service: str) -> None:
+        """They closed with the process."""
+
     def close(self) -> None:
         if self._watchdog:
             self._watchdog.communicate()
@@ -63,7 +83,7 @@ class ProcessLauncher:
                 start_new_session=True,
             )
         log.parent.mkdir(exist_ok=True)
-        island = self._buffer.root / job.island
+        island = self._buffer.root / job.island.path
         with log.open("ab") as output:
             process = subprocess.Popen(
                 seat.member.command,
@@ -78,8 +98,8 @@ class ProcessLauncher:
         return process
 
     def _environment(self, job: Job, seat: Seat) -> dict[str, str]:
-        env = self._inherited | seat.member.env | job.env | {"SKERRY_HOST": "127.0.0.1"}
-        env |= self._queues if job.engine.queues else {}
+        env = self._inherited | seat.member.env | job.env | {"SKERRY_HOST": _HOST}
+        env |= self._queues if job.engine.needs_queues else {}
         # mpiexec and dask lie beside the interpreter, whose environment need not be active.
         own, path = str(Path(sys.executable).parent), env.get("PATH", os.defpath)
         env["PATH"] = os.pathsep.join([path, own] if job.engine.command else [own, path])

@@ -1,0 +1,37 @@
+"""Gives an engine's ports an address that outlasts its attempts."""
+
+from skerry_buffer import BufferFault
+from skerry_engines.kinds.member import MAIN
+from skerry_model.engine import EngineConfig, Port
+from skerry_model.events import Submission
+from skerry_model.resource import GROUP
+from skerry_operator.cluster.kube import ApiError, Kube
+from skerry_operator.launchers.pod_specs import SERVICE_LABEL, owner
+
+_FIRST_CHOSEN = 20_000
+
+
+async def open_service(kube: Kube, name: str, engine: EngineConfig, block: Submission) -> tuple[str, dict[str, Port]]:
+    ports = {
+        key: port.model_copy(update={"number": port.number or number})
+        for number, (key, port) in enumerate(engine.ports.items(), _FIRST_CHOSEN)
+    }
+    spec = {
+        "selector": {SERVICE_LABEL: name, f"{GROUP}/member": MAIN},
+        "ports": [
+            {"name": f"p{n}", "port": each.number, "protocol": each.protocol} for n, each in enumerate(ports.values())
+        ],
+        "publishNotReadyAddresses": True,
+    }
+    body = {"metadata": {"name": name, "labels": {"app.kubernetes.io/name": "skerry"}, "ownerReferences": owner(block)}}
+    try:
+        service = await kube.call("POST", f"{kube.core}/services", body | {"spec": spec})
+    except ApiError as error:
+        if error.status != 409:
+            raise BufferFault(f"its ports could not be opened: {error}") from None
+        service = await kube.call("GET", f"{kube.core}/services/{name}")
+    return service["spec"]["clusterIP"], ports
+
+
+async def close_service(kube: Kube, name: str) -> None:
+    await kube.find("DELETE", f"{kube.core}/services/{name}")
