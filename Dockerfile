@@ -35,5 +35,11 @@ COPY --from=engine-libraries /opt/skerry /opt/skerry
 COPY --from=code /opt/skerry /opt/skerry
 
 FROM base
+# The server behind an engine's cache.
+USER root
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends redis-server \
+    && rm -rf /var/lib/apt/lists/*
+USER 10001:10001
 COPY --from=all-libraries /opt/skerry /opt/skerry
 COPY --from=code /opt/skerry /opt/skerry
