@@ -92,8 +92,8 @@ class Freeing:
             if node.step is STAGING:
                 self._unread[node] = None
             elif node.parent:
-                if node.step.kind == "loop":
-                    yield from self._old_iterations(node)
+                for each in node.children[-3:-1] if node.step.kind == "loop" else [node]:
+                    yield from self._if_old_iteration(each)
                 for hold in self._holds.get(node.step, ()) if node.ended else ():
                     yield from self._if_unneeded(hold, node.place)
         if any(node.parent is None or node.step.depth == 0 for node in changed):
@@ -109,12 +109,15 @@ class Freeing:
                     next(node for node in holders if node.step is hold.keeper), hold.task, hold.output
                 )
 
-    def _old_iterations(self, loop: Node) -> Iterator[events.Freed]:
-        for age, iteration in enumerate(reversed(loop.children[-3:-1])):
-            for task, output in loop.step.outputs():
-                carried = age == 0 and loop.phase != "Succeeded" and (loop.step, task.stage, output) in self._carried
-                if not carried and can_be_had_again(self._state, task, output):
-                    yield from self._free(iteration, task, output)
+    def _if_old_iteration(self, node: Node) -> Iterator[events.Freed]:
+        loop = node.parent
+        if loop is None or loop.step.kind != "loop" or node is loop.children[-1]:
+            return
+        is_previous = node is loop.children[-2] and loop.phase != "Succeeded"
+        for task, output in loop.step.outputs():
+            carried = is_previous and (loop.step, task.stage, output) in self._carried
+            if not carried and can_be_had_again(self._state, task, output):
+                yield from self._free(node, task, output)
 
     def _free(self, node: Node, task: Step, output: str) -> Iterator[events.Freed]:
         errands = (errand for errand in self._state.errands if errand.work and not errand.ended)

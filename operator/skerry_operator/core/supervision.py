@@ -16,9 +16,10 @@ _OWN_BUDGETS: dict[Budget, int] = {"lost": 10, "unstarted": 2}
 
 def supervise(turn: Turn, task: Node, exit: Exit) -> None:
     assert exit.cause
-    # Skerry's own tasks are not the user's to drop or resume: that would lose a product.
-    own = task.parent is None or task.step.delivers is not None
-    rule = None if own else next((rule for rule in task.step.rules() if _matches(rule, exit)), None)
+    rule = next((rule for rule in task.step.rules() if _matches(rule, exit)), None)
+    # Skerry's own tasks are not the user's to drop or resume: that would lose a product, or an input.
+    if task.step.delivers or (task.parent is None and rule and rule.action != "restart"):
+        rule = None
     if rule is None and _restart_unasked(turn, task, exit):
         return
     if rule and _answer(turn, task, task, rule, exit):
