@@ -18,6 +18,11 @@ def request(block: str) -> str:
     return f"{BLOCKS}{block}/request"
 
 
+def history(block: str) -> str:
+    """How long its stages took and how much they wrote. This outlives a run, but not the block."""
+    return f"/skerry/history/{block}"
+
+
 def events(block: str) -> str:
     return f"/skerry/events/{block}/"
 

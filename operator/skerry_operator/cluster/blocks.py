@@ -14,7 +14,7 @@ from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
 from skerry_operator.cluster.reflection import Reflection
-from skerry_operator.core.observations import Cancel
+from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.processing import ProcessingController
 
 _log = logging.getLogger(__name__)
@@ -33,16 +33,8 @@ class _Block:
 
 
 class Blocks:
-    def __init__(
-        self,
-        kube: Kube,
-        processing: ProcessingController,
-        lease: Lease,
-        notes: list[str],
-        survey: Callable[[], Awaitable[None]],
-    ) -> None:
-        """`survey` brings the scheduler's view of the nodes up to date."""
-        self._kube, self._processing, self._lease, self._notes, self._survey = kube, processing, lease, notes, survey
+    def __init__(self, kube: Kube, processing: ProcessingController, lease: Lease, notes: list[str]) -> None:
+        self._kube, self._processing, self._lease, self._notes = kube, processing, lease, notes
         self._site = processing.site
         self._blocks: dict[str, _Block] = {}
         self._group = asyncio.TaskGroup()
@@ -157,6 +149,8 @@ class Blocks:
             wants_run = False
         if block.controller:
             block.controller.on_status = block.reflection.show
+            if spec.get("finish"):
+                block.controller.observe(Finish())
             if spec.get("cancel"):
                 block.controller.observe(Cancel())
         stored = await self._site.ledger.get(keys.status(block.name), BlockStatus)
@@ -171,7 +165,6 @@ class Blocks:
             message = "the Configuration Database has lost this block; restore it from a backup, or rerun the block"
             return refusal.model_copy(update={"run": shown["run"], "reason": "HistoryLost", "message": message})
         try:
-            await self._survey()
             await self._processing.begin(block.name, metadata["uid"], spec, self._lease, paths=_paths(metadata))
         except Invalid as invalid:
             refusal = refusal.model_copy(update={"reason": "Invalid", "message": str(invalid)})

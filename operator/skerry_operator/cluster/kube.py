@@ -85,14 +85,15 @@ class Kube:
                 raise
             return None
 
-    async def list(self, path: str, **query: object) -> list[Body]:
-        items: list[Body] = []
+    async def pages(self, path: str, **query: object) -> AsyncIterator[Body]:
         while True:
-            page = await self.call("GET", path, limit=_PAGE, **query)
-            items += page["items"]
+            yield (page := await self.call("GET", path, limit=_PAGE, **query))
             if not page["metadata"].get("continue"):
-                return items
+                return
             query["continue"] = page["metadata"]["continue"]
+
+    async def list(self, path: str, **query: object) -> list[Body]:
+        return [item async for page in self.pages(path, **query) for item in page["items"]]
 
     async def close(self) -> None:
         await self._client.close()

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import aiohttp
 from aiohttp import web
@@ -15,17 +16,21 @@ from aiohttp import web
 from skerry_buffer import Buffer
 from skerry_config_db import Fenced, Lease, keys
 from skerry_config_db.etcd import EtcdStore
+from skerry_model import units
 from skerry_operator.api import build_app
 from skerry_operator.cluster.blocks import Blocks
+from skerry_operator.cluster.expiry import Expiry
 from skerry_operator.cluster.kube import UNREACHABLE, Kube
-from skerry_operator.cluster.nodes import read_machines
 from skerry_operator.cluster.settings import API_PORT, Settings
+from skerry_operator.cluster.survey import Survey
 from skerry_operator.cluster.watches import start_watching
 from skerry_operator.inspection import Inspector
 from skerry_operator.launchers.pods import PodLauncher
 from skerry_operator.ledger import Ledger
 from skerry_operator.processing import ProcessingController
 from skerry_operator.reports import ROUTE, TOKEN_HEADER, Reports
+from skerry_operator.scheduling.live import BufferGauge, alarm
+from skerry_operator.scheduling.policy import Policy
 from skerry_operator.scheduling.scheduler import Scheduler
 from skerry_operator.site import Site
 from skerry_operator.topics import Topics
@@ -44,9 +49,16 @@ class Operator:
         ledger = Ledger(EtcdStore.from_environment(environ), Buffer(settings.buffer, mounted=True))
         self._launcher = PodLauncher(self._kube, ledger.buffer, settings)
         reports = Reports(settings.api_token, self._address)
-        self._site = Site(ledger, self._launcher, Topics(environ), Scheduler(), reports, settings.start_deadline)
+        self._gauge = BufferGauge(ledger.buffer.root)
+        policy = Policy(
+            autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), patience=settings.start_deadline
+        )
+        scheduler = Scheduler(policy=policy, alarm=alarm, gauge=self._gauge)
+        self._site = Site(ledger, self._launcher, Topics(environ), scheduler, reports, settings.start_deadline)
+        self._site.storage = settings.storage
+        self._site.products = settings.storage.products.url.rstrip("/") or self._site.products
         self._blocks: Blocks | None = None
-        self._surveyed = self._synced = 0.0
+        self._synced = 0.0
 
     async def run(self) -> None:
         """Returns on SIGTERM, and raises if the lease is lost. Nothing is wound down: the next leader recovers."""
@@ -63,29 +75,30 @@ class Operator:
         _log.info("%s leads", settings.pod_name)
         self._kube.lease = lease
         notes = await self._read_claim()
-        await self._survey()
-        self._blocks = blocks = Blocks(self._kube, ProcessingController(self._site), lease, notes, self._survey)
+        survey = Survey(self._site.scheduler, settings.namespace, self._launcher.pinned_to)
+        await survey.load(self._kube)
+        self._blocks = blocks = Blocks(self._kube, ProcessingController(self._site), lease, notes)
         async with asyncio.TaskGroup() as group:
             group.create_task(_until_lost(lease))
+            group.create_task(survey.follow())
             group.create_task(blocks.run())
             await blocks.recovered.wait()
             start_watching(settings.namespace, blocks.saw, self._launcher.saw)
             group.create_task(_every(1, self._show_outages))
             group.create_task(_every(1, self._resync))
             group.create_task(_every(_COMPACTION, self._site.ledger.store.compact))
+            expiry = Expiry(self._kube, settings.expiry)
+            group.create_task(_every(expiry.interval, expiry.sweep))
             self._site.empty_trash()
 
     async def _read_claim(self) -> list[str]:
         claim = await self._kube.call("GET", f"{self._kube.core}/persistentvolumeclaims/{self._settings.buffer_claim}")
+        self._gauge.claimed = int(units.quantity(claim["status"].get("capacity", {}).get("storage", 0)))
         if "ReadWriteMany" in claim["spec"]["accessModes"]:
             return []
+        self._site.scheduler.policy = replace(self._site.scheduler.policy, autoscaler=False)  # no new node could help
         self._launcher.pinned_to = node = self._settings.node_name
         return [f"all engines run on {node}, since the buffer is ReadWriteOnce; more nodes need ReadWriteMany"]
-
-    async def _survey(self) -> None:
-        if time.monotonic() - self._surveyed > _RESYNC / 2:
-            self._surveyed = time.monotonic()
-            self._site.scheduler.set_machines(await read_machines(self._kube, self._launcher.pinned_to))
 
     async def _resync(self) -> None:
         assert self._blocks
@@ -93,8 +106,6 @@ class Operator:
             self._synced = time.monotonic()
             await self._blocks.resync()
             await self._launcher.resync(sweep=not self._blocks.troubled)
-            if self._blocks.controllers:
-                await self._survey()
 
     async def _show_outages(self) -> None:
         assert self._blocks

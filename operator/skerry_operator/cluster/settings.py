@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Json
+
+from skerry_model.storage import Storage
 
 Names = Annotated[list[str], BeforeValidator(lambda text: [name for name in text.split(",") if name])]
 
@@ -28,6 +30,10 @@ class Settings(BaseModel):
     reserved_secrets: Names = []
     api_url: str
     api_token: str
+    storage: Json[Storage] = Storage()
+    expiry: Json[dict[str, str]] = {}
+    autoscaler: bool = False
+    kueue_queue: str = ""
     start_deadline: float = 300
     cannot_start_deadline: float = 30
 

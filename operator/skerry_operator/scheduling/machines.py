@@ -8,16 +8,23 @@ from typing import Any
 from skerry_model import units
 
 Amounts = Counter[str]
-"""By resource: `cpu` in thousandths, `memory` in bytes, `pods`, and extended resources."""
+"""By resource: `cpu` in thousandths, `memory` in bytes, `pods`, extended resources, and SPACE."""
+
+SPACE = "~space"
+"""Bytes of the buffer."""
+POOL = "~pool"
+"""Stands among the machines for what all engines draw on, wherever they run: the quota and the buffer."""
+ANYWHERE = ""
+"""In place of a machine, where Kubernetes is left to find one."""
 
 
 @dataclass(frozen=True)
 class Machine:
     name: str
     capacity: Amounts
-    """What engines could have if nothing else ran."""
+    """What engines could have if all that can end had ended."""
     foreign: Amounts = field(default_factory=Counter)
-    """What pods that are not our engines hold."""
+    """What is held, for now, by other pods than the engines that were placed here."""
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Mapping[str, str], ...] = ()
     ready: bool = True
@@ -38,7 +45,13 @@ def _tolerates(toleration: Mapping[str, str], taint: Mapping[str, str]) -> bool:
     )
 
 
+def covers(room: Mapping[str, int], need: Mapping[str, int]) -> bool:
+    return all(room.get(resource, 0) >= amount for resource, amount in need.items())
+
+
 def describe(resource: str, amount: int) -> str:
     if resource == "cpu":
         return f"{amount / 1000:g} CPU"
-    return f"{units.format_bytes(amount)} of memory" if resource == "memory" else f"{amount} {resource}"
+    if resource in ("memory", SPACE):
+        return f"{units.format_bytes(amount)} of {'memory' if resource == 'memory' else 'buffer space'}"
+    return "1 pod" if (resource, amount) == ("pods", 1) else f"{amount} {resource}"

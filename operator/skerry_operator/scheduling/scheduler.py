@@ -1,160 +1,299 @@
 """Decides which engines start, across all blocks. A request is granted whole or not at all."""
 
-import heapq
 import itertools
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from skerry_engines.kinds import member_count
+from skerry_model import units
 from skerry_model.engine import EngineConfig
 from skerry_operator.core import effects
-from skerry_operator.core.observations import Admitted, Observation, Refused
-from skerry_operator.scheduling.machines import Amounts, Machine, describe
+from skerry_operator.core.observations import Admitted, Preempted, Refused
+from skerry_operator.scheduling.breaker import Breaker
+from skerry_operator.scheduling.fleet import Fleet
+from skerry_operator.scheduling.machines import ANYWHERE, POOL, SPACE, Amounts, Machine
+from skerry_operator.scheduling.needs import Part, part_of, pool_part, share_of_laptop
+from skerry_operator.scheduling.policy import Policy
+from skerry_operator.scheduling.preemption import choose_victims
+from skerry_operator.scheduling.seating import Seats, Shortage, claims_of
+from skerry_operator.scheduling.tenant import Holding, Tenant
+from skerry_operator.scheduling.usher import Usher
+from skerry_operator.scheduling.waiting import Entry, Lane, Line
+
+__all__ = ["CLUSTER_MILLICPUS", "Scheduler", "Tenant"]
 
 CLUSTER_MILLICPUS = 100
 """What a pod asks for if its stage states no `cpu`."""
-
-
-@dataclass(eq=False)
-class Tenant:
-    """One block's part in scheduling."""
-
-    observe: Callable[[Observation], None]
-    priority: int = 0
-    max_engines: int | None = None
-    waiting: dict[str, effects.Request] = field(default_factory=dict)
-    order: list[tuple[float, int, effects.Request]] = field(default_factory=list)
-    holdings: dict[str, list[tuple[str, Amounts]]] = field(default_factory=dict)
-
-    def first(self) -> effects.Request | None:
-        while self.order and self.waiting.get(self.order[0][2].ticket) is not self.order[0][2]:
-            heapq.heappop(self.order)
-        return self.order[0][2] if self.order else None
-
-    def has_place_for(self, request: effects.Request) -> bool:
-        return self.max_engines is None or len(self.holdings) + len(request.engines) <= self.max_engines
+_DEPTH = 16  # lanes that do not fit, past which only a look every _POLL seconds goes
+_POLL = 1.0
 
 
 class Scheduler:
-    def __init__(self, machines: Iterable[Machine] = (), *, laptop: bool = False) -> None:
-        self.machines = {machine.name: machine for machine in machines}
+    def __init__(
+        self,
+        machines: Iterable[Machine] = (),
+        policy: Policy | None = None,
+        *,
+        clock: Callable[[], float] = time.time,
+        alarm: Callable[[float, Callable[[], None]], object] | None = None,
+        gauge: Callable[[], tuple[int, int]] | None = None,
+    ) -> None:
+        """`alarm` makes a call after so many seconds. `gauge` gives the buffer's bytes: in all, and free."""
+        self.policy = policy or Policy()
         self.paused = False
         """Set while blocks are being recovered, since the room that their engines hold is not yet known."""
-        self._laptop = laptop
+        self._clock, self._alarm, self._gauge = clock, alarm, gauge
+        self._fleet, self._line, self._breaker = Fleet(), Line(), Breaker()
+        self._usher = Usher(self._fleet)
         self._used: defaultdict[str, Amounts] = defaultdict(Counter)
-        self._queued: dict[Tenant, None] = {}
+        self._quota = Machine(POOL, Counter())
+        self._touched: dict[Tenant, None] = {}
+        self._delaying: dict[Tenant, None] = {}
+        self._stand_ins: dict[Entry, tuple[Tenant, list[Holding]]] = {}
+        """For each request that has preempted: who holds its room meanwhile, and the engines that have yet to go."""
         self._arrivals = itertools.count()
+        self._stale = False
+        self._alarm_at, self._shrunk_at = math.inf, -math.inf
+        self.update([self._quota, *machines])
 
-    def set_machines(self, machines: Iterable[Machine]) -> None:
-        self.machines = {machine.name: machine for machine in machines}
+    def update(self, changed: Iterable[Machine], gone: Iterable[str] = ()) -> None:
+        """Takes in machines that are new or have changed, and those that have left. The one named POOL is the quota."""
+        for name in gone:
+            self._fleet.remove(name)
+            self._breaker.forget(name)
+            self._shrunk_at = self._clock()
+            self._line.unreviewed = dict.fromkeys(self._line.lanes)
+        for machine in changed:
+            self._quota = machine if machine.name == POOL else self._quota
+            self._set(machine)
+        self._stale = True
         self.schedule()
 
     def take(self, tenant: Tenant, effect: effects.Admission) -> None:
+        """`schedule` must follow."""
+        self._touched[tenant], self._stale = None, True
         match effect:
             case effects.Request():
-                if fault := self._never(tenant, effect):
-                    tenant.observe(Refused(effect.ticket, fault))
-                    return
-                tenant.waiting[effect.ticket] = effect
-                heapq.heappush(tenant.order, (effect.since, next(self._arrivals), effect))
-                self._queued[tenant] = None
-            case effects.Withdraw():
-                tenant.waiting.pop(effect.ticket, None)
+                self._ask(tenant, effect)
+            case effects.Withdraw() if effect.ticket in tenant.waiting:
+                self._drop(tenant.waiting[effect.ticket])
             case effects.Occupy():
-                need = self._needs([effect.engine])[0]
-                self._hold(tenant, effect.engine.instance, [(machine, need) for machine in effect.machines])
-            case effects.Vacate():
-                for machine, need in tenant.holdings.pop(effect.node, ()):
+                name, [part] = effect.engine.instance, self._parts(tenant, [effect.engine])
+                self._hold(tenant, name, _seats(part, effect.machines), name)
+            case effects.Vacate() if holding := tenant.holdings.pop(effect.node, None):
+                if effect.lost_on:
+                    self._breaker.lost(effect.lost_on, self._clock())
+                for machine, need in holding.seats:
                     self._used[machine] -= need
+                    self._breaker.ended(machine, holding)
+                    self._refresh(machine)
+                self._usher.move_out(holding)
+                tenant.ended(effect.node)
 
     def leave(self, tenant: Tenant) -> None:
-        self._queued.pop(tenant, None)
-        for name in list(tenant.holdings):
-            self.take(tenant, effects.Vacate(name))
+        self._clear(tenant)
         self.schedule()
 
-    def schedule(self) -> None:
-        """Grants requests by priority and then age. None passes one that waits for room, so a gang cannot starve."""
-        while not self.paused and (head := self._head()):
-            tenant, request = head
-            placed = self._place(request, self._free())
-            if isinstance(placed, str):
-                return
-            del tenant.waiting[request.ticket]
-            for name, pods in placed.items():
-                self._hold(tenant, name, pods)
-            tenant.observe(Admitted(request.ticket, {name: [m for m, _ in pods] for name, pods in placed.items()}))
+    def schedule(self, *, deep: bool = False) -> None:
+        """Goes through what waits in the order of rank, and grants what fits."""
+        while self._stale and not self.paused:
+            self._stale, now = False, self._clock()
+            self._call_up(now)
+            blocked: list[Lane] = []
+            while len(blocked) < len(self._line.lanes):
+                if len(blocked) == _DEPTH and self._alarm and not deep:
+                    self._wake_at(now + _POLL)
+                    break
+                lane = self._line.lanes[len(blocked)]
+                if (seats := self._usher.seat(lane, blocked, now)) is not None:
+                    self._grant(lane, seats, now)
+                elif not (lane.realtime and self._preempt(lane)):
+                    blocked.append(lane)
+            if blocked:
+                self._wake_at(min(self._breaker.avoided(now).values(), default=math.inf))
+            if self._line.wanting_space:  # nothing announces that the buffer has emptied
+                self._wake_at(now + _POLL)
 
     def explain(self, tenant: Tenant, ticket: str) -> str:
-        request = tenant.waiting.get(ticket)
-        if request and not tenant.has_place_for(request):
+        entry = tenant.waiting.get(ticket)
+        if entry is None or self.paused:
+            return "waits its turn"
+        if tenant.delayed_until(ticket) is not None:
+            return "starts later, since its output would only lie in the buffer until its reader can start"
+        if entry in self._stand_ins:
+            return "waits for batch engines to stop and give it their room"
+        if entry.lane is None:
             return f"waits its turn, since the block's maxParallel is {tenant.max_engines}"
-        lack = self._place(request, self._free()) if request else None
-        return f"waits for room: {lack}" if isinstance(lack, str) else "waits its turn behind earlier work"
+        if not isinstance(lack := self._usher.look(entry.lane), Shortage):
+            return "waits its turn, since the room that is free is kept for earlier work"
+        if entry.lane.refused_at is not None:
+            return f"waits up to {units.format_seconds(self.policy.patience)} for a node to come back: {lack}"
+        return f"waits for room: {lack}"
 
-    def _head(self) -> tuple[Tenant, effects.Request] | None:
-        heads = []
-        for tenant in list(self._queued):
-            if (request := tenant.first()) is None:
-                del self._queued[tenant]
-            elif tenant.has_place_for(request):
-                heads.append((tenant, request))
-        return min(heads, key=lambda head: (-head[0].priority, head[1].since), default=None)
+    # The books
 
-    def _hold(self, tenant: Tenant, name: str, pods: list[tuple[str, Amounts]]) -> None:
-        tenant.holdings[name] = pods
-        for machine, need in pods:
+    def _set(self, machine: Machine) -> None:
+        before = self._fleet.machines.get(machine.name)
+        if before is None or _lasting(before) != _lasting(machine):
+            self._line.unreviewed = dict.fromkeys(self._line.lanes)
+        self._fleet.add(machine)
+        self._refresh(machine.name)
+
+    def _free(self, each: Machine) -> Amounts:
+        return each.capacity - each.foreign - self._used[each.name] if each.ready else Counter()
+
+    def _refresh(self, name: str) -> None:
+        if machine := self._fleet.machines.get(name):
+            self._fleet.set_free(name, self._free(machine))
+
+    def _hold(self, tenant: Tenant, name: str, seats: list[tuple[str, Amounts]], ticket: str) -> Holding:
+        now, task, seconds = self._clock(), tenant.node(name), tenant.seconds(name)
+        since = (task and task.flight and task.flight.started_at) or now
+        until = None if seconds is None else since + seconds
+        holding = tenant.holdings[name] = Holding(tenant, name, seats, since, until, tenant.circle(name, ticket))
+        self._usher.move_in(holding)
+        for machine, need in seats:
             self._used[machine] += need
+        for machine in dict(seats):
+            self._refresh(machine)
+        return holding
 
-    def _free(self) -> dict[str, Amounts]:
-        ready = (machine for machine in self.machines.values() if machine.ready)
-        return {each.name: each.capacity - each.foreign - self._used[each.name] for each in ready}
+    def _clear(self, tenant: Tenant) -> None:
+        for ticket in list(tenant.waiting):
+            self.take(tenant, effects.Withdraw(ticket))
+        for name in list(tenant.holdings):
+            self.take(tenant, effects.Vacate(name))
 
-    def _never(self, tenant: Tenant, request: effects.Request) -> str | None:
-        if tenant.max_engines and len(request.engines) > tenant.max_engines:
-            return f"{len(request.engines)} engines joined by queues must run at once; raise the block's maxParallel"
-        lack = self._place(request, {name: machine.capacity.copy() for name, machine in self.machines.items()})
-        remedy = "ask for less, or give --cpus" if self._laptop else "ask for less, or add nodes"
-        return f"it can never fit: {lack}; {remedy}" if isinstance(lack, str) else None
+    # A request's way
 
-    def _needs(self, engines: list[EngineConfig]) -> list[Amounts]:
-        """What each pod of each engine needs."""
+    def _parts(self, tenant: Tenant, engines: list[EngineConfig]) -> list[Part]:
         unstated = CLUSTER_MILLICPUS
-        if self._laptop:  # a core for each process, but never so many that the request could not fit
-            spare = sum(machine.capacity["cpu"] for machine in self.machines.values())
-            spare -= sum(engine.demand.millicpus * member_count(engine) for engine in engines)
-            unstated = max(0, min(1000, spare // sum(map(member_count, engines))))
-        needs = []
-        for demand in (engine.demand for engine in engines):
-            need = Counter(cpu=demand.millicpus or unstated, memory=demand.memory)
-            needs.append(need if self._laptop else need + Counter(pods=1) + Counter(demand.extended))
-        return needs
+        if self.policy.laptop:  # a receiver mostly waits, and must not keep its sender from running
+            unstated = 0 if tenant.realtime else share_of_laptop(engines, self._fleet.total["cpu"])
+        return [part_of(engine, unstated=unstated, laptop=self.policy.laptop) for engine in engines]
 
-    def _place(self, request: effects.Request, free: dict[str, Amounts]) -> dict[str, list[tuple[str, Amounts]]] | str:
-        """A machine for each pod, or what is lacking. An engine's pods are spread, and the largest go first."""
-        engines = list(request.engines.values())
-        placed: dict[str, list[tuple[str, Amounts]]] = {name: [] for name in request.engines}
-        for engine, need in sorted(zip(engines, self._needs(engines), strict=True), key=lambda pair: -pair[1]["cpu"]):
-            suitable = [name for name in free if self._laptop or self.machines[name].suits(engine.pod)]
-            if not suitable:
-                return "no node is ready that matches its nodeSelector and tolerations"
-            own = Counter[str]()
-            for _ in range(member_count(engine)):
-                fitting = [name for name in suitable if need <= free[name]]
-                if not fitting:
-                    return _shortfall(need, [free[name] for name in suitable], sum(map(len, placed.values())))
-                best = min(fitting, key=lambda name: (name in request.shuns, own[name], -free[name]["cpu"]))
-                free[best] -= need
-                own[best] += 1
-                placed[engine.instance].append((best, need))
-        return placed
+    def _ask(self, tenant: Tenant, request: effects.Request) -> None:
+        parts, fault = self._parts(tenant, list(request.engines.values())), None
+        if tenant.max_engines and len(parts) > tenant.max_engines:
+            fault = f"{len(parts)} engines joined by queues must run at once; raise the block's maxParallel"
+        for index, task in enumerate(map(tenant.node, request.engines)):
+            if tenant.placement is None or task is None:
+                continue
+            if tenant.placement.writes_locally(task):
+                parts[index] = parts[index].bundled()
+            if len(ties := sorted(tenant.placement.tied_to(task))) > 1:
+                fault = f"its inputs are tied to different nodes, {' and '.join(ties[:2])}; give them shared storage"
+            elif ties:
+                parts[index] = replace(parts[index], tied_to=ties[0])
+        if fault:
+            tenant.observe(Refused(request.ticket, fault))
+        else:
+            tenant.ask(request, tuple(parts), next(self._arrivals))
+
+    def _call_up(self, now: float) -> None:
+        """Brings the line up to date."""
+        for entry, (stand_in, leaving) in list(self._stand_ins.items()):
+            if not any(holding.is_live for holding in leaving):
+                del self._stand_ins[entry]
+                self._clear(stand_in)
+                self._line.add(entry)
+        touched, self._touched = self._touched, {}
+        for tenant in touched:
+            for entry in tenant.release(now, self._fleet.total):
+                self._line.add(entry)
+            self._delaying.pop(tenant, None)
+            if (moment := tenant.next_recheck) is not None:
+                self._delaying[tenant] = None
+                self._wake_at(moment)
+        if self._line.wanting_space and self._gauge:
+            (total, free), quota = self._gauge(), self._quota
+            capacity, written = Counter({**quota.capacity, SPACE: total}), Counter({SPACE: total - free})
+            self._set(Machine(POOL, capacity, quota.foreign + written))
+        self._usher.avoided = frozenset(self._breaker.avoided(now))
+        for lane in list(self._line.unreviewed):
+            self._review(lane, now)
+        self._line.unreviewed.clear()
+
+    def _review(self, lane: Lane, now: float) -> None:
+        """Refuses what can never fit. If a machine has lately left, it or another is awaited for a while."""
+        pool = pool_part(lane.shape, self._fleet.capacity(POOL))
+        lane.placed, fault = self.policy.judge(self._fleet, lane.shape, pool)
+        lane.parts, lane.prospect = (lane.shape if lane.placed else ()) + pool, (None, None)
+        if fault is None:
+            lane.refused_at = None
+            return
+        lane.refused_at = lane.refused_at or (self._shrunk_at + self.policy.patience if lane.placed else now)
+        if lane.refused_at > now:
+            self._wake_at(lane.refused_at)
+            return
+        for entry in list(lane.entries):
+            self._drop(entry)
+            self._touched[entry.tenant], self._stale = None, True
+            entry.tenant.observe(Refused(entry.request.ticket, fault))
+
+    def _drop(self, entry: Entry) -> None:
+        entry.tenant.drop(entry.request.ticket)
+        if entry.lane:
+            self._line.remove(entry)
+        elif entry in self._stand_ins:
+            self._clear(self._stand_ins.pop(entry)[0])
+
+    def _grant(self, lane: Lane, seats: Seats, now: float) -> None:
+        entry = lane.entries[0]
+        tenant, request = entry.tenant, entry.request
+        self._drop(entry)
+        if not lane.placed:
+            seats = [[part.tied_to or ANYWHERE] * part.count for part in lane.shape]
+        machines = {}
+        for name, part, names in zip(request.engines, lane.shape, seats, strict=False):  # the pool's seat comes last
+            machines[name] = names * part.bundle
+            holding = self._hold(tenant, name, _seats(part, names), request.ticket)
+            for machine in dict.fromkeys(names) if lane.placed else ():
+                self._breaker.placed(machine, holding, now)
+            if tenant.placement and (task := tenant.node(name)):
+                tenant.placement.placed(task, names[0])
+        self._usher.avoided = frozenset(self._breaker.avoided(now))
+        tenant.observe(Admitted(request.ticket, machines))
+
+    def _preempt(self, lane: Lane) -> bool:
+        """Tells batch engines to stop, and holds their room until they have."""
+        if self.policy.kueue or (found := self._usher.in_the_end(lane)) is None:
+            return False
+        entry, residents = lane.entries[0], self._usher.residents
+        seats, victims = choose_victims(lane.parts, found[0], self._fleet, residents, found[1])
+        block = next(iter(entry.request.engines.values())).block
+        for victim in victims:
+            victim.preempted = True
+            victim.tenant.observe(Preempted(victim.name, f"the real-time block {block} needed its room"))
+        claims = claims_of(lane.parts, seats)
+        if not (leaving := [each for machine in dict(claims) for each in residents[machine] if each.preempted]):
+            return False
+        stand_in = Tenant(lambda _: None, realtime=True)
+        self._line.remove(entry)
+        self._hold(stand_in, "", claims, "")
+        self._stand_ins[entry] = stand_in, leaving
+        return True
+
+    # Time
+
+    def _wake_at(self, moment: float) -> None:
+        if self._alarm and moment < self._alarm_at:
+            self._alarm_at = moment
+            self._alarm(max(0, moment - self._clock()), lambda: self._wake(moment))
+
+    def _wake(self, moment: float) -> None:
+        if moment == self._alarm_at:  # otherwise an earlier alarm has replaced it
+            self._alarm_at, self._stale = math.inf, True
+            self._touched |= self._delaying
+            self._line.unreviewed |= {lane: None for lane in self._line.lanes if lane.refused_at}
+            self.schedule(deep=True)
 
 
-def _shortfall(need: Amounts, free: list[Amounts], placed: int) -> str:
-    nearest = min(free, key=lambda room: sum(short / need[name] for name, short in (need - room).items()))
-    lacks = " and ".join(
-        f"{describe(name, need[name])}, of which {describe(name, short)} is lacking"
-        for name, short in (need - nearest).items()
-    )
-    return f"{f'beside {placed} that start with it, one more' if placed else 'it'} needs {lacks}"
+def _seats(part: Part, machines: list[str]) -> list[tuple[str, Amounts]]:
+    return [(POOL, part.total), *((machine, part.need) for machine in machines if machine != ANYWHERE)]
+
+
+def _lasting(machine: Machine) -> tuple[object, ...]:
+    return dict(machine.capacity), machine.labels, machine.taints

@@ -1,0 +1,96 @@
+"""The machines, ranked by their free room, so that finding one costs the same however many there are."""
+
+import json
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from skerry_operator.scheduling.machines import POOL, Amounts, Machine
+from skerry_operator.scheduling.needs import Part
+
+_NOTHING: Amounts = Counter()
+
+
+@dataclass
+class Fleet:
+    machines: dict[str, Machine] = field(default_factory=dict)
+    """The pool is among them."""
+    lasting: defaultdict[str, Amounts] = field(default_factory=lambda: defaultdict(Counter))
+    """What real-time engines hold, which may never come free."""
+    total: Amounts = field(default_factory=Counter)
+    version: int = 0
+    """Rises whenever what is attainable may have changed."""
+    _free: dict[str, Amounts] = field(default_factory=dict)
+    _ranks: defaultdict[str, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+    _suited: dict[str, set[str]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self._ranks["cpu"])
+
+    def add(self, machine: Machine) -> None:
+        self.remove(machine.name)
+        self.machines[machine.name], self._free[machine.name] = machine, _NOTHING
+        if machine.name != POOL:
+            self.total += machine.capacity
+            for resource in _ranked(machine):
+                insort(self._ranks[resource], (0, machine.name))
+            for rules, names in self._suited.items():
+                if machine.suits(json.loads(rules)):
+                    names.add(machine.name)
+
+    def remove(self, name: str) -> None:
+        self.version += 1
+        machine, free = self.machines.pop(name, None), self._free.pop(name, _NOTHING)
+        if machine and name != POOL:
+            self.total -= machine.capacity
+            for resource in _ranked(machine):
+                ranks = self._ranks[resource]
+                del ranks[bisect_left(ranks, (-free[resource], name))]
+            for names in self._suited.values():
+                names.discard(name)
+
+    def set_free(self, name: str, free: Amounts) -> None:
+        before, self._free[name] = self._free[name], free
+        for resource in _ranked(self.machines[name]) if name != POOL else ():
+            if before[resource] != free[resource]:
+                ranks = self._ranks[resource]
+                del ranks[bisect_left(ranks, (-before[resource], name))]
+                insort(ranks, (-free[resource], name))
+
+    # Three views of a machine's room
+
+    def free(self, name: str) -> Amounts:
+        return self._free[name]
+
+    def attainable(self, name: str) -> Amounts:
+        """What would be free once every batch engine had ended."""
+        machine = self.machines.get(name)
+        return machine.capacity - machine.foreign - self.lasting[name] if machine and machine.ready else _NOTHING
+
+    def capacity(self, name: str) -> Amounts:
+        return self.machines[name].capacity
+
+    def suited(self, part: Part) -> set[str]:
+        if part.tied_to == POOL:
+            return {POOL}
+        if part.rules not in self._suited:
+            rules = json.loads(part.rules)
+            self._suited[part.rules] = {name for _, name in self._ranks["cpu"] if self.machines[name].suits(rules)}
+        return self._suited[part.rules] & {part.tied_to} if part.tied_to else self._suited[part.rules]
+
+    def candidates(self, part: Part, *, now: bool) -> Iterator[str]:
+        """The machines that suit it, by how much of its scarcest resource is free. `now` skips those without enough."""
+        suited = self.suited(part)
+        if part.tied_to:
+            return iter(suited)
+        enough, ranks = len(self), self._ranks["cpu"]
+        for resource, amount in part.amounts:
+            if (count := bisect_left(self._ranks[resource], (1 - amount,))) < enough:
+                enough, ranks = count, self._ranks[resource]
+        return (name for _, name in islice(ranks, enough if now else None) if name in suited)
+
+
+def _ranked(machine: Machine) -> set[str]:
+    return {"cpu", *machine.capacity}

@@ -1,0 +1,49 @@
+"""Where a task must run, and where it had better."""
+
+from collections import Counter
+
+from skerry_operator.core.state import Node
+from skerry_operator.scheduling.fleet import Fleet
+from skerry_operator.scheduling.outlook import Outlook, indices_of
+from skerry_operator.scheduling.partition import Partition
+
+
+class Placement:
+    def __init__(self, outlook: Outlook) -> None:
+        self._state = outlook.state
+        self._partition = Partition(outlook)
+        self._makers: dict[str, list[str]] = {}
+
+    def tied_to(self, task: Node) -> set[str]:
+        """The machines that alone can read one of its inputs."""
+        sources = task.work.inputs.values() if task.work else ()
+        return {machine for source in sources if (machine := self._state.holder_of(source))}
+
+    def writes_locally(self, task: Node) -> bool:
+        """Whether it has an output that only one machine can mount."""
+        kinds = (self._state.storage_of(task.step.stage, output) for output in task.step.program.outputs)
+        return any(kind and kind.node_local for kind in kinds)
+
+    def prefers(self, task: Node, fleet: Fleet) -> list[str]:
+        """The machines that made its inputs, by their bytes, and then the home of its part of the graph."""
+        if len(fleet) < 2 or task.parent is None:
+            return []
+        if task.id not in self._makers:
+            self._makers[task.id] = self._find_makers(task)
+        home = self._partition.home(task, fleet)
+        return self._makers[task.id] + ([home] if home else [])
+
+    def placed(self, task: Node, machine: str) -> None:
+        self._makers.pop(task.id, None)
+        self._partition.settle(task, machine)
+
+    def _find_makers(self, task: Node) -> list[str]:
+        made, indices = Counter[str](), indices_of(task)
+        for source in task.work.inputs.values() if task.work else ():
+            origin = self._state.nodes.get(source.node)
+            # What a whole fan reads must not draw all of it to one machine: the partition divides that.
+            if origin and indices_of(origin)[: len(indices)] == indices:
+                for node in origin.walk():
+                    if node.machine and node.step.stage == source.stage:
+                        made[node.machine] += node.sizes.get(source.output, 0) + 1
+        return [machine for machine, _ in made.most_common(4)]

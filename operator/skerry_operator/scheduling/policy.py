@@ -1,0 +1,33 @@
+"""Who finds machines for engines, and what becomes of one that fits none."""
+
+from dataclasses import dataclass
+
+from skerry_operator.scheduling.fleet import Fleet
+from skerry_operator.scheduling.machines import SPACE
+from skerry_operator.scheduling.needs import Shape
+from skerry_operator.scheduling.seating import Search, Shortage
+
+
+@dataclass(frozen=True)
+class Policy:
+    laptop: bool = False
+    autoscaler: bool = False
+    """What fits no machine is launched, so that an autoscaler sees its pods."""
+    kueue: bool = False
+    """Everything is launched, and Kueue admits it."""
+    patience: float = 300
+    """Seconds for which a request that needs a machine that has left waits for it, or for another."""
+
+    def judge(self, fleet: Fleet, shape: Shape, pool: Shape) -> tuple[bool, str | None]:
+        """Whether the scheduler has to find its machines, and why it can never fit, if so."""
+        search = Search(fleet, fleet.capacity, now=False)
+        if isinstance(lack := search.seat(pool), Shortage):
+            remedy = "enlarge the buffer" if lack.part.need[SPACE] > lack.left(lack.part.tied_to or "")[SPACE] else None
+            return False, f"it can never fit: {lack}; ask for less, or {remedy or 'raise the quota'}"
+        if self.kueue:
+            return False, None
+        if not isinstance(lack := search.seat(shape), Shortage):
+            return True, None
+        if self.autoscaler and not lack.part.tied_to:
+            return False, None
+        return True, f"it can never fit: {lack}; ask for less, or {'give --cpus' if self.laptop else 'add nodes'}"

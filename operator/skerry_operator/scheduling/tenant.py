@@ -1,0 +1,164 @@
+"""One block's part in scheduling: what it holds, what it waits for, and which of that may go next."""
+
+from __future__ import annotations
+
+import heapq
+from bisect import insort
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from skerry_operator.core.effects import Request
+from skerry_operator.core.observations import Observation
+from skerry_operator.core.state import Node, State
+from skerry_operator.scheduling.history import History
+from skerry_operator.scheduling.machines import Amounts
+from skerry_operator.scheduling.needs import Shape
+from skerry_operator.scheduling.outlook import Outlook, indices_of
+from skerry_operator.scheduling.placement import Placement
+from skerry_operator.scheduling.waiting import BY_RANK, Entry, Rank, remove_ranked
+
+HEAD_START = 3600
+"""The most seconds by which a block's age moves its requests forward, and the most by which a long path does."""
+
+
+@dataclass(eq=False)
+class Holding:
+    """The room of one engine."""
+
+    tenant: Tenant
+    name: str
+    seats: list[tuple[str, Amounts]]
+    since: float
+    until: float | None
+    """When it is expected to end."""
+    circle: object
+    """Equal for the engines of a block that can only be stopped together."""
+    preempted: bool = False
+
+    @property
+    def is_live(self) -> bool:
+        return self.tenant.holdings.get(self.name) is self
+
+
+@dataclass(eq=False)
+class _Delay:
+    """Producers of one stage that would be done long before their data is read."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    until: float = 0
+
+
+class Tenant:
+    def __init__(
+        self,
+        observe: Callable[[Observation], None],
+        priority: int = 0,
+        max_engines: int | None = None,
+        *,
+        realtime: bool = False,
+        state: State | None = None,
+        history: History | None = None,
+    ) -> None:
+        """The state and the history are only read, for hints."""
+        self.observe, self.priority, self.max_engines, self.realtime = observe, priority, max_engines, realtime
+        self.outlook = Outlook(state, history or History()) if state else None
+        self.placement = Placement(self.outlook) if self.outlook else None
+        self.waiting: dict[str, Entry] = {}
+        self.holdings: dict[str, Holding] = {}
+        self._state = state
+        self._due = 0.0
+        self._backlog: list[Entry] = []
+        self._promised = 0  # engines that were let through to wait for room
+        self._delays: dict[str, _Delay] = {}  # by the id of the stage's outermost node
+        self._delayed: dict[str, str] = {}  # the same id, by ticket
+        self._rechecks: list[tuple[float, str]] = []
+
+    def node(self, name: str) -> Node | None:
+        return self._state.nodes.get(name) if self._state else None
+
+    def ask(self, request: Request, shape: Shape, arrival: int) -> None:
+        if not self.waiting:  # requests that wait together count from one moment, so that their paths order them
+            begun = self._state.root.begun_at if self._state else None
+            self._due = max(request.since if begun is None else begun, request.since - HEAD_START)
+        tasks = [task for name in request.engines if (task := self.node(name)) and task.parent]
+        path, pace = max(map(self.outlook.paths, tasks)) if self.outlook and tasks else (0, 0)
+        if self.outlook and not tasks:  # an errand, which some stage awaits
+            path = pace = self.outlook.whole
+        due = self._due - HEAD_START * pace / (HEAD_START + pace)
+        rank = Rank(not self.realtime, -self.priority, due, indices_of(tasks[0]) if tasks else (), -path, arrival)
+        known = [seconds for name in request.engines if (seconds := self.seconds(name)) is not None]
+        seconds = max(known) if len(known) == len(request.engines) else None
+        entry = self.waiting[request.ticket] = Entry(self, request, shape, rank, seconds)
+        if self.outlook and len(tasks) == 1 and not self.realtime and (stage := self.outlook.may_delay(tasks[0])):
+            if stage.id not in self._delays:
+                self._delays[stage.id] = _Delay()
+                heapq.heappush(self._rechecks, (0, stage.id))
+            self._delays[stage.id].entries[request.ticket], self._delayed[request.ticket] = entry, stage.id
+        else:
+            insort(self._backlog, entry, key=BY_RANK)
+
+    def drop(self, ticket: str) -> None:
+        """Takes out a request that was granted, refused or withdrawn."""
+        entry = self.waiting.pop(ticket)
+        if (stage := self._delayed.pop(ticket, None)) is not None:
+            del self._delays[stage].entries[ticket]
+        elif not remove_ranked(self._backlog, entry.rank):
+            self._promised -= len(entry.request.engines)
+
+    def seconds(self, name: str) -> float | None:
+        task = self.node(name)
+        return self.outlook.seconds(task) if self.outlook and task else None
+
+    def circle(self, name: str, otherwise: str) -> object:
+        task = self.node(name)
+        circle = task.step.circle if task else None
+        return (circle, task.place[: circle.home.depth]) if task and circle else otherwise
+
+    def ended(self, name: str) -> None:
+        """What runs beside a delayed producer says when its reader will start."""
+        task = self.node(name) if self._delays else None
+        if task and task.parent and (task.parent.step.kind != "fan" or task.parent.ended):
+            for stage in (each for scope in task.ancestors() if scope.step.kind == "group" for each in scope.children):
+                if stage.id in self._delays:
+                    self._delays[stage.id].until = 0
+                    heapq.heappush(self._rechecks, (0, stage.id))
+
+    def release(self, now: float, capacity: Amounts) -> Iterator[Entry]:
+        """The requests that from now on wait only for room."""
+        while self._rechecks and self._rechecks[0][0] <= now:
+            until, stage = heapq.heappop(self._rechecks)
+            if stage in self._delays and self._delays[stage].until == until:
+                self._recheck(stage, now, capacity)
+        if not (self.holdings or self._promised or self._backlog):  # a delay must never idle the block
+            for stage in list(self._delays):
+                self._end_delay(stage)
+        while self._backlog:
+            promised = self._promised + len(self._backlog[0].request.engines)
+            if self.max_engines and len(self.holdings) + promised > self.max_engines:
+                return
+            self._promised = promised
+            yield self._backlog.pop(0)
+
+    @property
+    def next_recheck(self) -> float | None:
+        return self._rechecks[0][0] if self._delays and self._rechecks else None
+
+    def delayed_until(self, ticket: str) -> float | None:
+        return self._delays[self._delayed[ticket]].until if ticket in self._delayed else None
+
+    def _recheck(self, stage: str, now: float, capacity: Amounts) -> None:
+        delay, node = self._delays[stage], self.node(stage)
+        assert self.outlook and node
+        if first := next(iter(delay.entries.values()), None):
+            total = first.shape[0].total
+            share = max((total[name] / capacity[name] for name in total if capacity[name]), default=0)
+            delay.until = self.outlook.latest_start(node, now, waves=1 + share * (len(delay.entries) - 1))
+        if first and delay.until > now + 1:
+            heapq.heappush(self._rechecks, (delay.until, stage))
+        else:
+            self._end_delay(stage)
+
+    def _end_delay(self, stage: str) -> None:
+        for ticket, entry in self._delays.pop(stage).entries.items():
+            del self._delayed[ticket]
+            insort(self._backlog, entry, key=BY_RANK)

@@ -1,0 +1,120 @@
+from skerry_operator.scheduling.history import History, Past, remember
+from tests.scheduling.world import GIB, World, nodes, stage
+
+
+def again(machines, *stages):
+    """The same block's first run and its second, each alone on the machines."""
+    runs = []
+    for _ in range(2):
+        world = World(machines)
+        runs.append(world.submit("b", *stages, history=runs[0].history() if runs else None))
+        world.run()
+    return runs
+
+
+def known(**seconds):
+    return History(stages={name: Past(seconds=each) for name, each in seconds.items()})
+
+
+def test_priority_comes_before_age():
+    world = World(nodes(1, 1))
+    blocks = [world.submit(f"b{n}", stage("a"), priority=priority) for n, priority in enumerate([0, 0, -1, 5])]
+    world.run()
+    assert [block.starts["a"] for block in blocks] == [0, 20, 30, 10]
+
+
+def test_two_gangs_that_fit_one_at_a_time_take_turns():
+    world = World(nodes(2))
+    gangs = [world.submit(name, stage("a", cpu=2, pods=3)) for name in "ab"]
+    world.run()
+    assert [gang.ended_at for gang in gangs] == [10, 20]
+
+
+def test_a_stream_of_small_blocks_backfills_and_does_not_starve_a_gang():
+    world = World(nodes(2, 2))
+    world.submit("long", stage("a", 100))
+    gang = world.submit("gang", stage("a", pods=4))
+    small = []
+    for number in range(100):
+        world.run(4)
+        small.append(world.submit(f"s{number}", stage("a", 10)))
+    world.run()
+    assert 100 <= gang.starts["a"] <= 110
+    assert sum(block.starts["a"] < 100 for block in small) == 24
+
+
+def test_a_long_engine_that_is_not_in_the_way_does_not_keep_the_room_on_loan():
+    world = World(nodes(1, 8))
+    world.submit("long", stage("a", 10_000))
+    world.submit("short", stage("a", 20, cpu=4))
+    gang = world.submit("gang", stage("a", pods=6))
+    for number in range(100):
+        world.run(2)
+        world.submit(f"s{number}", stage("a", 10))
+    assert gang.starts["a"] <= 30
+
+
+def test_with_history_only_what_ends_in_time_backfills():
+    world = World(nodes(1))
+    world.submit("long", stage("a", 100, cpu=2), history=known(a=100))
+    gang = world.submit("gang", stage("a", pods=4), priority=1)
+    slow = world.submit("slow", stage("a", 200, cpu=2), history=known(a=200))
+    assert "kept for earlier work" in slow.status.message
+    quick = world.submit("quick", stage("a", 50), history=known(a=50))
+    world.run()
+    assert [each.starts["a"] for each in (quick, gang, slow)] == [0, 100, 110]
+
+
+def test_lower_priority_work_of_unknown_length_takes_only_what_is_not_reserved():
+    world = World(nodes(2))
+    world.submit("first", stage("a", 100, cpu=3, pods=2))
+    world.submit("big", stage("a", cpu=4), priority=1)
+    assert len(world.submit("small", stage("a", 500, forEach="range(2)")).running) == 1
+
+
+def test_with_no_history_the_longest_chain_goes_first():
+    world = World(nodes(1, 1))
+    block = world.submit("b", stage("alone"), stage("a"), stage("b", after=["a"]), stage("c", after=["b"]))
+    assert block.launches == ["a"]
+
+
+def test_with_history_the_critical_path_goes_first():
+    first, second = again(nodes(1, 2), stage("a", 10, forEach="range(6)"), stage("b", 1, after=["a"]), stage("z", 61))
+    assert (first.ended_at, second.ended_at) == (91, 61)
+
+
+def test_each_instance_is_seen_through_before_the_next_is_begun():
+    inner = [stage("make", writes=GIB), stage("use", reads=["make"])]
+    for run in again(nodes(1, 2), {"name": "each", "forEach": "range(20)", "stages": inner}):
+        assert (run.world.peak, run.ended_at) == (2 * GIB, 200)
+
+
+_EARLY_MODEL = stage("model", 10, writes=GIB), stage("a", 100), stage("b", 100, after=["a"])
+_READER = stage("use", reads=["model"], after=["b"])
+
+
+def test_a_producer_of_large_data_starts_late_and_delays_nothing():
+    first, second = again(nodes(1), *_EARLY_MODEL, _READER)
+    assert (first.starts["model"], second.starts["model"]) == (0, 185)
+    assert first.ended_at == second.ended_at == 210
+
+
+def test_a_late_producer_follows_what_really_happens():
+    world = World(nodes(1), duration=lambda engine: 10)
+    history = again(nodes(1), *_EARLY_MODEL, _READER)[0].history()
+    block = world.submit("b", *_EARLY_MODEL, _READER, stage("apart"), history=history)
+    assert "starts later" in block.status.stages["model"].message
+    world.run()
+    assert block.starts["model"] == 20
+
+
+def test_small_data_is_not_delayed():
+    assert again(nodes(1), stage("model", writes=1000), *_EARLY_MODEL[1:], _READER)[1].starts["model"] == 0
+
+
+def test_history_keeps_what_did_not_run_and_drops_what_is_gone():
+    world = World(nodes(1))
+    block = world.submit("b", stage("a", 7, writes=5, forEach="range(3)"), stage("b", when=False))
+    world.run()
+    stages = remember(block.state, known(a=1, b=2, gone=3)).stages
+    assert stages == {"a": Past(seconds=7, sizes={"data": 5}, width=3), "b": Past(seconds=2)}

@@ -1,0 +1,55 @@
+"""Whatever comes, no node or quota is overbooked, every block ends, and no room is left held."""
+
+from collections import Counter
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skerry_operator.scheduling.machines import POOL, Machine
+from tests.scheduling.world import GIB, World, nodes, stage
+
+_STAGE = st.fixed_dictionaries(
+    {"seconds": st.integers(1, 60), "cpu": st.integers(1, 3), "pods": st.integers(1, 3), "writes": st.just(GIB)},
+    optional={"forEach": st.sampled_from(["range(2)", "range(5)"]), "resources": st.just({"memory": "9Gi"})},
+)
+_SPEC = st.fixed_dictionaries(
+    {"type": st.sampled_from(["batch", "batch", "realtime"]), "priority": st.integers(0, 1)},
+    optional={"maxParallel": st.integers(1, 3)},
+)
+_BLOCK = st.tuples(st.lists(st.tuples(_STAGE, st.booleans()), min_size=1, max_size=4), _SPEC, st.integers(0, 30))
+
+
+def used(blocks):
+    amounts = Counter()
+    for launch in (each for block in blocks for each in block.running.values()):
+        for machine in launch.machines:
+            amounts[machine] += launch.engine.demand.millicpus
+    return amounts
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(_BLOCK, min_size=2, max_size=6), st.sampled_from([9000, 12_000]), st.randoms(use_true_random=False))
+def test_any_mix_of_blocks(drawn, quota, random):
+    histories = {}
+    for _ in range(2):
+        world, blocks = World([*nodes(3), Machine(POOL, Counter(cpu=quota))]), []
+
+        def duration(engine, blocks=blocks):  # asked at each launch
+            assert max(used(blocks).values(), default=0) <= 4000 and used(blocks).total() <= quota
+            return engine.arguments["seconds"]
+
+        world.duration = duration
+        for number, (stages, spec, pause) in enumerate(drawn):
+            made = [
+                stage(f"s{n}", reads=[f"s{each}" for each in range(n)] * joins, **fields)
+                for n, (fields, joins) in enumerate(stages)
+            ]
+            blocks.append(world.add(f"b{number}", *made, history=histories.get(number), **spec))
+            world.run(pause)
+            if blocks[0].running and random.random() < 0.5:
+                blocks[0].end(next(iter(blocks[0].running)), "Lost")
+        world.run()
+        assert all(block.status.phase == "Succeeded" for block in blocks)
+        assert not any(block.stopped for block in blocks if block.tenant.realtime)
+        assert len(world.submit("all", stage("a", pods=quota // 1000)).running) == 1
+        histories = {number: block.history() for number, block in enumerate(blocks)}
