@@ -45,6 +45,9 @@ class Freeing:
         self._wanted: defaultdict[object, set[Step]] = defaultdict(set)
         """For what is staged: the steps of the block that may yet ask for it."""
         self._readers: defaultdict[str, set[Node]] = defaultdict(set)
+        self._errands: dict[Node, set[tuple[str, str]]] = {}
+        """The outputs that each live errand reads. No hold accounts for them."""
+        self._put_off: dict[Node, None] = {}
         self._unread: dict[Node, None] = {}
         self._changed: dict[Node, None] = {}
 
@@ -77,8 +80,12 @@ class Freeing:
                 self._readers[source.node].add(node)
             elif source.is_staged:
                 self._readers[source.node].discard(node)
-            if node.ended and (source.is_staged or node.parent is None) and source.node in self._state.nodes:
+            if node.ended and source.is_staged and source.node in self._state.nodes:
                 self._reconsider(self._state.nodes[source.node])
+        if node.parent is None and node.work and node.work.inputs and not node.ended:
+            self._errands[node] = {(source.stage, source.output) for source in node.work.inputs.values()}
+        elif self._errands.pop(node, None):
+            self._changed, self._put_off = self._changed | self._put_off, {}
         if node.ended and node.id.startswith(REMAKING):
             self._reconsider(self._state.nodes[node.id.removeprefix(REMAKING)])
 
@@ -120,9 +127,8 @@ class Freeing:
                 yield from self._free(node, task, output)
 
     def _free(self, node: Node, task: Step, output: str) -> Iterator[events.Freed]:
-        errands = (errand for errand in self._state.errands if errand.work and not errand.ended)
-        sources = (source for errand in errands if errand.work for source in errand.work.inputs.values())
-        if any((source.stage, source.output) == (task.stage, output) for source in sources):
+        if any((task.stage, output) in read for read in self._errands.values()):
+            self._put_off[node] = None
             return
         if any(each.step is task and each.phase == "Succeeded" and output not in each.freed for each in node.walk()):
             yield events.Freed(node=node.id, stage=task.stage, output=output)
