@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skerry_engines.cache import connect_cache
 from skerry_engines.errors import EngineError, unknown_name
+from skerry_engines.queues import Onlooker
 
 if TYPE_CHECKING:
     from threading import Event
 
     from distributed import Client
     from mpi4py.MPI import Intracomm
+    from redis import Redis
 
     from skerry_engines.finishing import Finishing
     from skerry_engines.progress import Reporter
@@ -57,7 +61,7 @@ class Context:
         engine: EngineConfig,
         island: Path,
         *,
-        queue: Callable[[str], Queue],
+        queue: Callable[[str, Onlooker], Queue],
         reporter: Reporter,
         finishing: Finishing,
         dask: Client | None = None,
@@ -77,10 +81,18 @@ class Context:
         self._finishing = finishing
         self._dask = dask
         self._comm = comm
+        self._onlooker = Onlooker(reporter, finishing, comm if engine.queues else None)
+        for name in engine.queues if comm else ():  # every rank takes part in adding up the counts
+            self.queue(name)
 
     def queue(self, name: str) -> Queue:
         """A queue that the stage publishes or subscribes to. The same name always gives the same object."""
-        return self._queue(name)
+        return self._queue(name, self._onlooker)
+
+    @cached_property
+    def cache(self) -> Redis:
+        """A client of this engine's cache, which has been filled."""
+        return connect_cache()
 
     @property
     def dask(self) -> Client:

@@ -120,12 +120,26 @@ spec:
                               workers:
                                 x-kubernetes-preserve-unknown-fields: true
                                 description: 'For `dask`: how many worker pods. Default 1.'
+                              dashboard:
+                                description: 'For `dask`: serve its dashboard, on loopback only, for `skerry ui` to link to.'
+                                type: boolean
                               ranks:
                                 x-kubernetes-preserve-unknown-fields: true
                                 description: 'For `mpi`: how many ranks. Default 1.'
                               ranksPerPod:
                                 x-kubernetes-preserve-unknown-fields: true
                                 description: 'For `mpi`: how many ranks share a pod. Default 1.'
+                              cache:
+                                description: Adds a pod that runs a cache.
+                                type: object
+                                properties:
+                                  inputs:
+                                    description: 'Inputs to fill it from before the program starts: each file under the key
+                                      `INPUT/PATH`.'
+                                    type: array
+                                    items:
+                                      type: string
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           image:
                             description: The container image. By default the group's, the block's or the chart's.
@@ -326,12 +340,25 @@ spec:
                         workers:
                           x-kubernetes-preserve-unknown-fields: true
                           description: 'For `dask`: how many worker pods. Default 1.'
+                        dashboard:
+                          description: 'For `dask`: serve its dashboard, on loopback only, for `skerry ui` to link to.'
+                          type: boolean
                         ranks:
                           x-kubernetes-preserve-unknown-fields: true
                           description: 'For `mpi`: how many ranks. Default 1.'
                         ranksPerPod:
                           x-kubernetes-preserve-unknown-fields: true
                           description: 'For `mpi`: how many ranks share a pod. Default 1.'
+                        cache:
+                          description: Adds a pod that runs a cache.
+                          type: object
+                          properties:
+                            inputs:
+                              description: 'Inputs to fill it from before the program starts: each file under the key `INPUT/PATH`.'
+                              type: array
+                              items:
+                                type: string
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     image:
                       description: The container image. By default the group's, the block's or the chart's.

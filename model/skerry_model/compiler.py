@@ -10,6 +10,7 @@ from skerry_model.graph import check_addresses, check_cycles, find_circles
 from skerry_model.plan import Feed, Plan, Program, Step
 from skerry_model.problems import Invalid, Problem, suggest
 from skerry_model.programs import compile_outputs, compile_program, feeds_of
+from skerry_model.queues import check_queues
 from skerry_model.shape import read_spec
 from skerry_model.spec import Template
 from skerry_model.storage import Storage
@@ -41,7 +42,7 @@ def compile_block(name: str, raw: JsonValue) -> Plan:
         for stage in layout.stages:
             _check_arguments_are_read(stage)
     problems += find_circles(root, spec)
-    problems += [*check_addresses(root), *check_cycles(root)]
+    problems += [*check_queues(root, spec), *check_addresses(root), *check_cycles(root)]
 
     stages = {stage.steps[0].stage: stage.steps[0] for stage in layout.stages}
     products = [feed.product for step in root.walk() for feed in feeds_of(step.program) if feed.product]

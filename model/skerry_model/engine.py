@@ -10,10 +10,14 @@ from skerry_model.record import Record, Stored
 PRIVATE_FOLDER = ".skerry"
 CONFIG_FILE = f"{PRIVATE_FOLDER}/engine.json"
 OUTCOME_FILE = f"{PRIVATE_FOLDER}/outcome.json"
+DASHBOARD_FILE = f"{PRIVATE_FOLDER}/dask-dashboard"
 FINISH_FILE = f"{PRIVATE_FOLDER}/finish"  # tells the SIGTERM of a graceful end from any other
 RESULT_FILE = "result.json"
 
 RESULT_LIMIT = 64 * 1024
+GLOBAL_TOPICS = "skerry.global."
+RETENTION = 1024**3
+"""The bytes that a global queue keeps, and by default each partition of a real-time block's own."""
 CLAIM_PREFIX = "skerry-out-"
 HAUNTED = "~lost"
 """Ends the name of a kept folder to which a lost attempt may still be writing, so that it must be copied."""
@@ -45,6 +49,28 @@ class QueueLink(Record):
     subscribes: bool = False
     share: Share | None = None
     """None where every subscriber reads every message."""
+    realtime: bool = False
+    """A subscriber goes on from where it was, and counts what it has missed."""
+    retention: int | None = None
+    """How many bytes of each partition are kept. None keeps them all."""
+    max_lag: float | None = None
+    """Set for `overflow: drop`: the age in seconds at which a subscriber skips a message."""
+    is_global: bool = False
+    since: float | None = None
+    """Of a global queue, the time from which a subscriber reads. None starts with the oldest that is kept."""
+    bookmarks: str | None = None
+    """How the names of the topics with its subscribers' positions start. By default, as its own."""
+
+    @classmethod
+    def to_global(cls, name: str) -> "QueueLink":
+        """Every global queue has one shape, so that whoever comes first can make it."""
+        return cls(topic=GLOBAL_TOPICS + name, partitions=1, streams=0, retention=RETENTION, is_global=True)
+
+
+class Cache(Record):
+    """A Redis or Valkey server beside an engine."""
+
+    inputs: list[str] = []
 
 
 class Demand(Record):
@@ -84,8 +110,10 @@ class EngineConfig(Stored):
 
     kind: EngineKind = "process"
     workers: int = 1
+    dashboard: bool = False
     ranks: int = 1
     ranks_per_pod: int = 1
+    cache: Cache | None = None
 
     command: list[str | Glob] | None = None
     python: str | None = None

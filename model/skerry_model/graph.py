@@ -14,10 +14,12 @@ _TOLD = 20  # cycles, and links of each
 
 
 def find_circles(root: Step, spec: BlockSpec) -> Iterator[Problem]:
-    """Joins the tasks that share queues into circles."""
+    """Joins the tasks that share queues into circles. A global queue joins none."""
     sets: list[tuple[set[str], list[Step]]] = []
+    used: set[str] = set()
     for task in root.walk():
-        if queues := {*task.program.publishes, *task.program.subscribes}:
+        used.update(names := [*task.program.publishes, *task.program.subscribes])
+        if queues := {name for name in names if not spec.queues[name].global_}:
             joined = [each for each in sets if each[0] & queues]
             sets = [each for each in sets if not each[0] & queues]
             sets.append((queues.union(*(each[0] for each in joined)), [t for each in joined for t in each[1]] + [task]))
@@ -26,7 +28,7 @@ def find_circles(root: Step, spec: BlockSpec) -> Iterator[Problem]:
         for member in members:
             member.circle = circle
         yield from _check_circle(circle, spec)
-    for name in sorted(set(spec.queues).difference(*(queues for queues, _ in sets))):
+    for name in sorted(set(spec.queues) - used):
         yield Problem(("spec", "queues", name), f"no stage publishes or subscribes to {name!r}; remove it")
 
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import JsonValue
 
-from skerry_model.engine import EngineKind, Glob, Port
+from skerry_model.engine import Cache, EngineKind, Glob, Port
 from skerry_model.problems import FieldPath
 from skerry_model.spec import BlockSpec, LinkOutcome, Output, Queue, Rule, Supervision
 
@@ -76,7 +76,9 @@ class Program:
     """What a task runs."""
 
     kind: EngineKind = "process"
+    cache: Cache | None = None
     command: list[Formula[str | Glob]] | None = None
+    dashboard: bool = False
     has_globs: bool = False
     python: str | None = None
     arguments: dict[str, Formula[JsonValue]] = field(default_factory=dict)

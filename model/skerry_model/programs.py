@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 
 from skerry_model import conversions, limits, units
 from skerry_model.binding import NOTHING_AROUND, Binder
-from skerry_model.engine import Glob
+from skerry_model.engine import Cache, Glob
 from skerry_model.plan import Feed, Formula, Program, Step
 from skerry_model.problems import suggest
 from skerry_model.spec import OBJECT_NAME_PATTERN, BlockSpec, Engine, Input, Origin
@@ -64,6 +64,9 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
         _compile_engine(program, *found)
     for name, (source, binder) in merged(stage.all("inputs", task)).items():
         program.inputs[name] = _input(source, binder)
+    for index, name in enumerate(program.cache.inputs if program.cache else ()):
+        if found and name not in program.inputs:
+            found[1].at("cache", "inputs", index).complain(f"there is no input {name!r}{suggest(name, program.inputs)}")
     for name, (output, binder) in merged(stage.all("outputs", task)).items():
         if output.size is not None:
             program.sizes[name] = binder.at("size").value(output.size, units.whole)
@@ -82,7 +85,7 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
                     getattr(program, direction).append(name)
 
 
-_OWN_VARIABLES = {f"SKERRY_{name}" for name in ("BLOCK", "STAGE", "ATTEMPT", "INDEX", "HOST", "QUEUES")}
+_OWN_VARIABLES = {f"SKERRY_{name}" for name in ("BLOCK", "STAGE", "ATTEMPT", "INDEX", "HOST", "QUEUES", "CACHE_URL")}
 
 
 def formulas_of(program: Program) -> Iterator[Formula[Any]]:
@@ -107,7 +110,10 @@ def _argument(value: JsonValue, binder: Binder) -> Formula[str | Glob]:
 
 
 def _compile_engine(program: Program, engine: Engine, binder: Binder) -> None:
-    program.kind = engine.kind
+    program.kind, program.dashboard = engine.kind, engine.dashboard
+    if engine.dashboard and engine.kind != "dask":
+        binder.at("dashboard").complain("dashboard needs `kind: dask`")
+    program.cache = engine.cache and Cache(inputs=engine.cache.inputs)
     for name, kind in _COUNTS.items():
         if (value := getattr(engine, name)) is not None:
             written = to_camel(name)

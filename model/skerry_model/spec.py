@@ -24,6 +24,11 @@ def _duration(text: str) -> str:
     return text
 
 
+def _size(value: Any) -> Any:
+    units.whole(value)
+    return value
+
+
 def _shorthand(field: str) -> BeforeValidator:
     """Lets a plain string stand for the mapping that has only this field."""
     return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
@@ -59,6 +64,13 @@ class Spec(Record):
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
 
+class Cache(Spec):
+    """A Redis or Valkey server that lasts as long as the attempt. A function reaches it as `ctx.cache`."""
+
+    inputs: list[str] = []
+    """Inputs to fill it from before the program starts: each file under the key `INPUT/PATH`."""
+
+
 class Engine(Spec):
     """How a stage's program is run."""
 
@@ -66,10 +78,14 @@ class Engine(Spec):
     """One process, a Dask cluster, an MPI job, or a flow of `skerry.flow`."""
     workers: Computed = None
     """For `dask`: how many worker pods. Default 1."""
+    dashboard: bool = False
+    """For `dask`: serve its dashboard, on loopback only, for `skerry ui` to link to."""
     ranks: Computed = None
     """For `mpi`: how many ranks. Default 1."""
     ranks_per_pod: Computed = None
     """For `mpi`: how many ranks share a pod. Default 1."""
+    cache: Cache | None = None
+    """Adds a pod that runs a cache."""
 
 
 class Origin(Spec):
@@ -286,6 +302,18 @@ class Queue(Spec):
     """Order holds within a partition. By default one, or one for each reader of a shared queue."""
     delivery: Literal["broadcast", "shared"] = "broadcast"
     """Each message goes to every subscriber, or to one."""
+    overflow: Literal["block", "drop"] = "block"
+    """With `drop`, in a real-time block, `put` never waits and a slow subscriber skips ahead. Both count the loss."""
+    max_lag: Duration | None = None
+    """With `drop`: a subscriber skips messages older than this. Default `10s`."""
+    retention: Annotated[Computed, AfterValidator(_size)] = None
+    """In a real-time block: how much of each partition is kept for subscribers that lag. Default `1Gi`."""
+    global_: bool = Field(False, alias="global")
+    """Share it, by its name, with every block of the namespace and with outside services."""
+    from_start: bool = False
+    """If global: subscribers start with the oldest message that is kept, and not with those since this run began."""
+    may_repeat: bool = False
+    """If global: lets a batch stage publish, though a restart or a rerun repeats its messages."""
 
 
 class Rerun(Spec):

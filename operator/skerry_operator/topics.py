@@ -15,6 +15,7 @@ class Topics:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._creations: dict[str, asyncio.Task[None]] = {}
+        self._ended: dict[str, set[str]] = {}
         self.outage: str | None = None
 
     @functools.cached_property
@@ -25,17 +26,23 @@ class Topics:
 
     def create(self, link: QueueLink) -> asyncio.Task[None]:
         """One creation serves all the engines that share the topic."""
-        if link.topic not in self._creations:
-            call = self._patiently(lambda: self._broker.create(link.topic, link.partitions))
+        # A global topic outlives blocks, so neither a refusal nor its existence is remembered.
+        if link.topic not in self._creations or (link.is_global and self._creations[link.topic].done()):
+            call = self._patiently(lambda: self._broker.create(link.topic, link.partitions, link.retention))
             self._creations[link.topic] = asyncio.create_task(call)
         return self._creations[link.topic]
 
     async def end(self, link: QueueLink, streams: tuple[str, ...]) -> None:
+        if link.retention:
+            # Retention may remove the earlier ends before a slow subscriber sees them, so the last repeats them all.
+            (ended := self._ended.setdefault(link.topic, set())).update(streams)
+            streams = tuple(ended) if len(ended) >= link.streams else streams
         await self.create(link)
         await self._patiently(lambda: self._broker.end(link, streams))
 
     async def drop(self, prefix: str) -> None:
         for topic in [topic for topic in self._creations if topic.startswith(prefix)]:
+            self._ended.pop(topic, None)
             if creation := self._creations.pop(topic, None):
                 await asyncio.wait([creation])  # or it could make the topic after this has deleted it
         await self._patiently(lambda: self._broker.delete(prefix))

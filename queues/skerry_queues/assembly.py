@@ -1,10 +1,40 @@
 """The receiving half of the protocol, with no I/O: one partition's frames in, whole messages out, each once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from skerry_queues import frames
+from skerry_queues.broker import Record
 from skerry_queues.errors import MessagesLost
 from skerry_queues.frames import Header, Kind
 from skerry_queues.values import Piece
+
+PASSING_STREAMS = 1024
+"""How many passing streams are remembered. They come and go for ever."""
+
+
+class Whole(NamedTuple):
+    """A message, not yet decoded."""
+
+    partition: int
+    position: int
+    header: Header
+    body: Piece
+
+
+@dataclass
+class Place:
+    """How far a partition has been read. It is all that an assembler needs to go on."""
+
+    position: int = 0
+    streams: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The attempt of each, and the sequence of its next message."""
+    ended: list[str] = field(default_factory=list)
+    horizon_ns: int = 0
+    """A stream that began before this is taken up wherever it is first met."""
+    since_ns: int = 0
+    """Frames are passed over until one is as new as this."""
 
 
 @dataclass
@@ -15,45 +45,100 @@ class _Stream:
     sequence: int = 0
     offset: int = 0
     chunks: list[Piece] = field(default_factory=list)
+    position: int = 0
+    """Of the first of those chunks."""
 
 
 class Assembler:
-    def __init__(self, place: str) -> None:
-        self._place = place
+    def __init__(self, name: str, place: Place, missed: Callable[[int], None] | None) -> None:
+        """`missed` is told how many messages each gap has taken. Without it, a gap is an error."""
+        self._name, self._missed = name, missed
+        self._position, self._horizon_ns, self._since_ns = place.position, place.horizon_ns, place.since_ns
         self._open: dict[str, _Stream] = {}
-        self.ended: set[str] = set()
+        self._passing: dict[str, _Stream] = {}  # the one that was last heard of comes last
+        for stream, (attempt, sequence) in place.streams.items():
+            (self._passing if "/" in stream else self._open)[stream] = _Stream(attempt, sequence)
+        self.ended = set(place.ended)
 
-    def accept(self, header: Header, chunk: Piece) -> Piece | None:
-        """The body of the message that this frame completes, if it does."""
-        if header.stream in self.ended:
+    def place(self, unfinished: Whole | None = None) -> Place:
+        """Where to go on from, so as to get every message that has not come out yet, and the unfinished one."""
+        streams = self._open | self._passing
+        position = min((each.position for each in streams.values() if each.chunks), default=self._position)
+        numbers = {name: (each.attempt, each.sequence) for name, each in streams.items()}
+        if unfinished:
+            position, header = min(position, unfinished.position), unfinished.header
+            numbers[header.stream] = (header.attempt, header.sequence)
+        return Place(position, numbers, sorted(self.ended), self._horizon_ns, self._since_ns)
+
+    def accept(self, record: Record) -> Whole | None:
+        """The message that this frame completes, if it does."""
+        if record.start > self._position and not self._missed:
+            raise MessagesLost(f"{self._name} has a gap: messages were removed before they were read")
+        header, chunk = frames.unpack(record.frame)
+        whole = None
+        if header.sent_ns >= self._since_ns:
+            self._since_ns = 0
+            if (stream := self._stream_of(header)) and self._is_next(stream, header):
+                whole = self._add(stream, header, chunk, record)
+        self._position = record.stop
+        return whole
+
+    def _stream_of(self, header: Header) -> _Stream | None:
+        owner, passing, _ = header.stream.partition("/")
+        if owner in self.ended:
             return None
         if header.kind == Kind.CUT:
             self._end(header.stream)
             return None
+        known = self._passing if passing else self._open
+        stream = known.pop(header.stream, None)
+        if stream is None and frames.birth_ns(header.stream) < self._horizon_ns:
+            stream = _Stream(header.attempt, header.sequence + bool(header.offset))
+        elif stream is None or header.attempt > stream.attempt:
+            stream = _Stream(header.attempt)
+        known[header.stream] = stream
+        if len(self._passing) > PASSING_STREAMS:
+            self._forget(next(iter(self._passing)))
+        return stream
 
-        stream = self._open.get(header.stream)
-        if stream is None or header.attempt > stream.attempt:
-            stream = self._open[header.stream] = _Stream(header.attempt)
+    def _is_next(self, stream: _Stream, header: Header) -> bool:
         found, expected = (header.sequence, header.offset), (stream.sequence, stream.offset)
         # An attempt that has been replaced may write on, and a write that timed out may land twice.
         if header.attempt < stream.attempt or (header.kind == Kind.CHUNK and found < expected):
-            return None
-        if found != expected:
+            return False
+        if found == expected:
+            return True
+        if not self._missed:
             raise MessagesLost(
-                f"{self._place} has a gap: message {stream.sequence} from {header.stream} is missing or incomplete"
+                f"{self._name} has a gap: message {stream.sequence} from {header.stream} is missing or incomplete"
             )
-        if header.kind == Kind.END:
-            self._end(header.stream)
-            return None
+        sequence = header.sequence + bool(header.offset)  # a message is no use without its start
+        self._missed(max(sequence - stream.sequence, 0))
+        stream.sequence, stream.offset, stream.chunks = sequence, 0, []
+        return not header.offset
 
+    def _add(self, stream: _Stream, header: Header, chunk: Piece, record: Record) -> Whole | None:
+        if header.kind == Kind.END:
+            if header.stream in self._open:
+                self._end(header.stream)
+            return None
+        if not stream.chunks:
+            stream.position = record.start
         stream.chunks.append(chunk)
         stream.offset += len(chunk)
         if stream.offset < header.total:
             return None
         body = chunk if len(stream.chunks) == 1 else b"".join(stream.chunks)
         stream.sequence, stream.offset, stream.chunks = stream.sequence + 1, 0, []
-        return body
+        return Whole(record.partition, stream.position, header, body)
 
     def _end(self, stream: str) -> None:
         self.ended.add(stream)
         self._open.pop(stream, None)
+
+    def _forget(self, name: str) -> None:
+        stream = self._passing[name]
+        if stream.chunks:  # its last message can no longer be completed
+            self._is_next(stream, Header(name, "", Kind.END, stream.attempt, stream.sequence + 1))
+        del self._passing[name]
+        self._horizon_ns = max(self._horizon_ns, frames.birth_ns(name) + 1)

@@ -3,9 +3,9 @@
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from skerry_queues import frames
 from skerry_queues.errors import QueueError
@@ -18,6 +18,9 @@ Entry = tuple[int, bytes]
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,248}")
 
+SEGMENTS = 16
+"""Into how many parts retention is cut. The oldest is removed whole."""
+
 CONTROLLER_PATIENCE = 5.0
 ENGINE_PATIENCE = 3600.0
 """How many seconds of outage a publisher waits out."""
@@ -29,22 +32,54 @@ class Writer(Protocol):
     def append(self, partition: int, frame: bytes) -> None:
         """Store the frame after those before it, at least once. Blocks while too much is on its way."""
 
+    def drain(self) -> None:
+        """Return once readers can see everything, or raise."""
+
     def flush(self) -> None:
         """Return once everything is stored, or raise."""
 
     def close(self) -> None: ...
 
 
-class Reader(Protocol):
-    """Reads partitions from their start, each in order. Used by one thread at a time."""
+class Record(NamedTuple):
+    """A frame, and where it lies. Positions start at 0, and their unit is the back end's own."""
 
-    def read(self, timeout: float) -> list[Entry]:
+    partition: int
+    start: int
+    stop: int
+    frame: bytes
+
+
+class Cursor(Protocol):
+    """Reads partitions, each in order, passing over what retention has removed. Used by one thread at a time."""
+
+    def read(self, timeout: float) -> list[Record]:
         """The next frames, bounded in size. It waits up to `timeout` for some, and may return none sooner."""
 
-    def backlog(self) -> Iterator[list[Entry]]:
+    def backlog(self) -> Iterator[list[Record]]:
         """Read on to where the partitions end now, however fast they grow."""
 
     def close(self) -> None: ...
+
+
+class Reader:
+    """A cursor for those who need no positions."""
+
+    def __init__(self, cursor: Cursor) -> None:
+        self._cursor = cursor
+
+    def read(self, timeout: float) -> list[Entry]:
+        return _entries(self._cursor.read(timeout))
+
+    def backlog(self) -> Iterator[list[Entry]]:
+        return map(_entries, self._cursor.backlog())
+
+    def close(self) -> None:
+        self._cursor.close()
+
+
+def _entries(records: list[Record]) -> list[Entry]:
+    return [(record.partition, record.frame) for record in records]
 
 
 class _Releasable(Protocol):
@@ -58,13 +93,13 @@ class Broker(ABC):
         self._queues: set[_Releasable] = set()
         self._queues_lock = threading.Lock()
 
-    def create(self, topic: str, partitions: int) -> None:
-        """Make a topic that keeps everything until it is deleted, unless it exists."""
+    def create(self, topic: str, partitions: int, retention: int | None = None) -> None:
+        """Make a topic, unless it exists. It keeps everything, or at least the last `retention` bytes a partition."""
         if not TOPIC_NAME.fullmatch(topic):
             raise ValueError(f"a topic's name is a letter or digit and up to 248 more, or '._-', not {topic!r}")
         if partitions < 1:
             raise ValueError(f"a topic needs at least one partition, not {partitions}")
-        if (found := self._create(topic, partitions)) != partitions:
+        if (found := self._create(topic, partitions, retention)) != partitions:
             raise QueueError(f"topic {topic!r} exists with {found} partitions, not {partitions}")
 
     def delete(self, prefix: str) -> None:
@@ -102,16 +137,28 @@ class Broker(ABC):
         for queue in queues:
             queue.release()
 
+    def reader(self, topic: str, partitions: Sequence[int]) -> Reader:
+        """Reads the partitions from their start."""
+        return Reader(self.cursor(topic, dict.fromkeys(partitions, 0)))
+
     @abstractmethod
     def writer(self, topic: str, patience: float) -> Writer:
         """A writer that raises `BrokerUnavailable` after `patience` seconds of outage. Opening it does not block."""
 
     @abstractmethod
-    def reader(self, topic: str, partitions: Sequence[int]) -> Reader:
-        """A reader, to which an outage looks like silence. Opening it does not block."""
+    def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:
+        """A cursor at these partitions' positions. An outage looks like silence to it. Opening it does not block."""
 
     @abstractmethod
-    def _create(self, topic: str, partitions: int) -> int:
+    def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
+        """The positions between which each partition's frames now lie."""
+
+    def position_at(self, topic: str, partition: int, time: float) -> int:
+        """A position before all that was appended since then. It is 0 if some of that may have been removed."""
+        return 0
+
+    @abstractmethod
+    def _create(self, topic: str, partitions: int, retention: int | None) -> int:
         """Make the topic unless it exists, and say how many partitions it has."""
 
     @abstractmethod

@@ -1,30 +1,16 @@
-"""Embedded Data Queues: a folder for each topic, and in it an append-only file for each partition.
-
-A file's head says where its last whole record ends. A writer locks the file, writes a record there, and only then moves
-that mark. So no reader sees what a writer left when it was killed, and the next writer writes over it.
-"""
+"""Embedded Data Queues: a folder for each topic, and in it the files of each partition."""
 
 import errno
-import fcntl
-import os
 import shutil
-import struct
 import time
 import uuid
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
 
-from skerry_queues.broker import Broker, Entry, Reader, Writer
-from skerry_queues.errors import MessagesLost, MissingTopic, QueueError
+from skerry_queues.broker import Broker, Cursor, Record, Writer
+from skerry_queues.segments import EMPTY, RETENTION_FILE, Partition
 
-STAMP = b"skerry queue v1\n"
-_HEAD = struct.Struct(f"<{len(STAMP)}sQ")  # the stamp, and the mark
-_RECORD = struct.Struct("<II")  # the length and checksum of the frame that follows
-
-READ_SIZE = 256 * 1024
 # A reader looks again after a tenth of the time for which it has seen nothing, within these bounds.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.0001, 0.005
 
@@ -37,22 +23,30 @@ class FileBroker(Broker):
     def writer(self, topic: str, patience: float) -> Writer:
         return _FileWriter(self._root / topic)
 
-    def reader(self, topic: str, partitions: Sequence[int]) -> Reader:
-        return _FileReader(self._root / topic, partitions)
+    def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:
+        return _FileCursor(self._root / topic, positions)
 
-    def _create(self, topic: str, partitions: int) -> int:
+    def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
+        return {number: Partition(self._root / topic, number).span() for number in partitions}
+
+    def position_at(self, topic: str, partition: int, time: float) -> int:
+        return Partition(self._root / topic, partition).position_at(time)
+
+    def _create(self, topic: str, partitions: int, retention: int | None) -> int:
         folder = self._root / topic
         if not folder.exists():
             with self._aside() as draft:
                 draft.mkdir(parents=True)
                 for partition in range(partitions):
-                    _log(draft, partition).write_bytes(_HEAD.pack(STAMP, _HEAD.size))
+                    (draft / f"{partition}.log").write_bytes(EMPTY)
+                if retention:
+                    (draft / RETENTION_FILE).write_text(str(retention))
                 try:
                     draft.rename(folder)
                 except OSError as error:
                     if error.errno != errno.ENOTEMPTY:  # someone else has just made it
                         raise
-        return len(list(folder.glob("*.log")))
+        return len({log.name.partition(".")[0] for log in folder.glob("*.log")})
 
     def _delete(self, topics: list[str]) -> None:
         for topic in topics:
@@ -60,7 +54,7 @@ class FileBroker(Broker):
                 (self._root / topic).rename(doomed)
 
     def _names(self) -> list[str]:
-        return [log.parent.name for log in self._root.glob("[!.]*/0.log")]
+        return [folder.name for folder in self._root.glob("[!.]*/")]
 
     @contextmanager
     def _aside(self) -> Iterator[Path]:
@@ -76,94 +70,49 @@ class FileBroker(Broker):
 class _FileWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._unsynced: dict[int, Path] = {}
+        self._partitions: dict[int, Partition] = {}
 
     def append(self, partition: int, frame: bytes) -> None:
-        if partition not in self._unsynced:
-            self._unsynced[partition] = _log(self._folder, partition)
-        with _opened(self._unsynced[partition], "r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            file.seek(_mark(file))
-            file.write(_RECORD.pack(len(frame), zlib.crc32(frame)))
-            file.write(frame)
-            file.flush()
-            os.pwrite(file.fileno(), _HEAD.pack(STAMP, file.tell()), 0)
+        if partition not in self._partitions:
+            self._partitions[partition] = Partition(self._folder, partition)
+        self._partitions[partition].append(frame)
+
+    def drain(self) -> None:
+        """A frame can be read as soon as it is appended."""
 
     def flush(self) -> None:
-        for log in self._unsynced.values():
-            with _opened(log, "r+b") as file:
-                os.fsync(file)
-        self._unsynced.clear()
+        for partition in self._partitions.values():
+            partition.sync()
 
     def close(self) -> None:
-        """No file stays open, so a topic may have more partitions than a process has descriptors."""
+        """No file stays open."""
 
 
-class _FileReader:
-    def __init__(self, folder: Path, partitions: Sequence[int]) -> None:
-        self._logs = {partition: _log(folder, partition) for partition in partitions}
-        self._positions = dict.fromkeys(partitions, _HEAD.size)
+class _FileCursor:
+    def __init__(self, folder: Path, positions: Mapping[int, int]) -> None:
+        self._partitions = {number: Partition(folder, number) for number in positions}
+        self._positions = dict(positions)
         self._last_news = time.monotonic()
 
-    def read(self, timeout: float) -> list[Entry]:
+    def read(self, timeout: float) -> list[Record]:
         deadline = time.monotonic() + timeout
-        while not (entries := [entry for p in self._logs for entry in self._take(p, self._end(p))]):
+        while not (records := [record for number in self._partitions for record in self._take(number)]):
             now = time.monotonic()
             if now >= deadline:
                 return []
             time.sleep(min(max((now - self._last_news) / 10, SHORTEST_PAUSE), LONGEST_PAUSE))
         self._last_news = time.monotonic()
-        return entries
+        return records
 
-    def backlog(self) -> Iterator[list[Entry]]:
-        for partition, end in [(partition, self._end(partition)) for partition in self._logs]:
-            while entries := self._take(partition, end):
-                yield entries
+    def backlog(self) -> Iterator[list[Record]]:
+        for number, end in [(number, partition.span().stop) for number, partition in self._partitions.items()]:
+            while self._positions[number] < end and (records := self._take(number)):
+                yield records
 
     def close(self) -> None:
         """No file stays open."""
 
-    def _end(self, partition: int) -> int:
-        log, position = self._logs[partition], self._positions[partition]
-        with suppress(FileNotFoundError):
-            if log.stat().st_size == position > _HEAD.size:  # nothing new, which is the usual case
-                return position
-        with _opened(log, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
-            return _mark(file)
-
-    def _take(self, partition: int, end: int) -> list[Entry]:
-        position = self._positions[partition]
-        if position >= end:
-            return []
-        entries = []
-        stop = min(end, position + READ_SIZE)
-        with _opened(self._logs[partition], "rb") as file:
-            file.seek(position)
-            while position < stop:
-                length, checksum = _RECORD.unpack(file.read(_RECORD.size).ljust(_RECORD.size, b"\0"))
-                frame = file.read(min(length, end - position))
-                if not frame or zlib.crc32(frame) != checksum:
-                    raise MessagesLost(f"{file.name} is damaged at byte {position}")
-                entries.append((partition, frame))
-                position += _RECORD.size + length
-        self._positions[partition] = position
-        return entries
-
-
-def _log(folder: Path, partition: int) -> Path:
-    return folder / f"{partition}.log"
-
-
-def _opened(log: Path, mode: str) -> BinaryIO:
-    try:
-        return cast(BinaryIO, log.open(mode))
-    except FileNotFoundError:
-        raise MissingTopic.named(log.parent.name) from None
-
-
-def _mark(file: BinaryIO) -> int:
-    head = os.pread(file.fileno(), _HEAD.size, 0)
-    if len(head) < _HEAD.size or not head.startswith(STAMP):
-        raise QueueError(f"{file.name} is damaged, or in a format that this Skerry does not read")
-    return int(_HEAD.unpack(head)[1])
+    def _take(self, number: int) -> list[Record]:
+        if records := self._partitions[number].read(self._positions[number]):
+            self._positions[number] = records[-1].stop
+        return records

@@ -1,6 +1,8 @@
 """The wire format. A back end stores frames, and knows nothing of what is in them."""
 
+import secrets
 import struct
+import time
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -38,6 +40,17 @@ class Header(NamedTuple):
     """Where in its message's body this chunk starts."""
     total: int = 0
     """The length of that body."""
+
+
+def passing_stream(owner: str) -> str:
+    """A name for a stream whose end no one awaits: one into a global queue, or one of a command's many."""
+    return f"{owner}/{time.time_ns():x}-{secrets.token_hex(4)}"
+
+
+def birth_ns(stream: str) -> int:
+    """When a passing stream began. For any other, 0."""
+    _, passing, rest = stream.partition("/")
+    return int(rest.partition("-")[0], 16) if passing else 0
 
 
 def pack(header: Header, pieces: Iterable[Piece] = ()) -> bytes:

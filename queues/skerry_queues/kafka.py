@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, TypeVar
 
-from kafka import errors
+from kafka import TopicPartition, errors
 
-from skerry_queues.broker import CONTROLLER_PATIENCE, Broker, Reader, Writer
+from skerry_queues.broker import CONTROLLER_PATIENCE, SEGMENTS, Broker, Cursor, Writer
 from skerry_queues.kafka_clients import Clients
-from skerry_queues.kafka_streams import BATCH_LIMIT, KafkaReader, KafkaWriter
+from skerry_queues.kafka_streams import BATCH_LIMIT, KafkaCursor, KafkaWriter, open_consumer
 
 T = TypeVar("T")
 
@@ -18,7 +18,9 @@ TOPIC_SETTINGS = {
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "max.message.bytes": str(BATCH_LIMIT),
+    "file.delete.delay.ms": "1000",
 }
+_ASK_MS = int(CONTROLLER_PATIENCE * 1000)
 
 
 class KafkaBroker(Broker):
@@ -29,13 +31,31 @@ class KafkaBroker(Broker):
     def writer(self, topic: str, patience: float) -> Writer:
         return KafkaWriter(self.clients, topic, patience)
 
-    def reader(self, topic: str, partitions: Sequence[int]) -> Reader:
-        return KafkaReader(self.clients, topic, partitions)
+    def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:
+        return KafkaCursor(self.clients, topic, positions)
 
-    def _create(self, topic: str, partitions: int) -> int:
+    def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
+        places = [TopicPartition(topic, partition) for partition in partitions]
+        with closing(open_consumer(self.clients, topic)) as consumer, self.clients.explained():
+            starts, stops = consumer.beginning_offsets(places, _ASK_MS), consumer.end_offsets(places, _ASK_MS)
+        return {place.partition: range(starts[place], stops[place]) for place in places}
+
+    def position_at(self, topic: str, partition: int, time: float) -> int:
+        place = TopicPartition(topic, partition)
+        with closing(open_consumer(self.clients, topic)) as consumer, self.clients.explained():
+            end = consumer.end_offsets([place], _ASK_MS)[place]  # first, or a frame could slip in before it
+            found = consumer.offsets_for_times({place: int(time * 1000)}, _ASK_MS)[place]
+            position: int = found.offset if found else end
+            return position if position > consumer.beginning_offsets([place], _ASK_MS)[place] else 0
+
+    def _create(self, topic: str, partitions: int, retention: int | None) -> int:
+        settings = TOPIC_SETTINGS
+        if retention:
+            segment = min(max(retention // SEGMENTS, BATCH_LIMIT), 1024**3)  # Kafka refuses a batch larger than this
+            settings = settings | {"retention.bytes": str(retention), "segment.bytes": str(segment)}
         with self.clients.admin() as admin:
             with suppress(errors.TopicAlreadyExistsError):
-                admin.create_topics({topic: {"num_partitions": partitions, "configs": TOPIC_SETTINGS}})
+                admin.create_topics({topic: {"num_partitions": partitions, "configs": settings}})
             return _until(lambda: _partitions_if_usable(admin, topic), f"topic {topic} has no leader yet")
 
     def _delete(self, topics: list[str]) -> None:

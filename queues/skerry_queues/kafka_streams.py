@@ -4,13 +4,13 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 
-from skerry_queues.broker import Entry
+from skerry_queues.broker import Record
 from skerry_queues.errors import BrokerUnavailable, QueueError
 from skerry_queues.kafka_clients import CONNECT_SECONDS, Clients
 
@@ -43,7 +43,7 @@ PRODUCER_SETTINGS = {
 
 CONSUMER_SETTINGS = {
     "enable_auto_commit": False,
-    # If the broker has lost its tail, reading again from the start lets the sequences show what is missing.
+    # If a position is gone, reading from the oldest that is kept lets the sequences show what is missing.
     "auto_offset_reset": "earliest",
     "max_partition_fetch_bytes": BATCH_LIMIT // 4,
     "fetch_max_bytes": BATCH_LIMIT,
@@ -69,6 +69,8 @@ class KafkaWriter:
 
     def flush(self) -> None:
         self._settle(0)
+
+    drain = flush
 
     def close(self) -> None:
         self._closed.set()
@@ -122,21 +124,26 @@ class KafkaWriter:
             raise QueueError(f"the connection to topic {self._topic!r} has been released")
 
 
-class KafkaReader:
-    def __init__(self, clients: Clients, topic: str, partitions: Sequence[int]) -> None:
+def open_consumer(clients: Clients, topic: str) -> Any:
+    clients.require(topic)
+    return clients.open(KafkaConsumer, **CONSUMER_SETTINGS)
+
+
+class KafkaCursor:
+    def __init__(self, clients: Clients, topic: str, positions: Mapping[int, int]) -> None:
         self._clients, self._topic = clients, topic
-        self._positions = {TopicPartition(topic, partition): 0 for partition in partitions}
+        self._positions = {TopicPartition(topic, partition): position for partition, position in positions.items()}
         self._fetcher: Any = None
         # A question on the fetcher's connection would wait behind a fetch that the broker is holding open.
         self._asker: Any = None
 
-    def read(self, timeout: float) -> list[Entry]:
+    def read(self, timeout: float) -> list[Record]:
         try:
             if self._fetcher is None:
-                self._fetcher = self._connect()
+                self._fetcher = open_consumer(self._clients, self._topic)
                 self._fetcher.assign(list(self._positions))
-                for place in self._positions:
-                    self._fetcher.seek(place, 0)
+                for place, position in self._positions.items():
+                    self._fetcher.seek(place, position)
             with self._clients.explained():
                 batches = self._fetcher.poll(timeout * 1000)
         except BrokerUnavailable as outage:
@@ -144,11 +151,15 @@ class KafkaReader:
             time.sleep(min(timeout, PAUSE))
             return []
         self._positions |= {place: records[-1].offset + 1 for place, records in batches.items()}
-        return [(place.partition, record.value or b"") for place, records in batches.items() for record in records]
+        return [
+            Record(place.partition, record.offset, record.offset + 1, record.value or b"")
+            for place, records in batches.items()
+            for record in records
+        ]
 
-    def backlog(self) -> Iterator[list[Entry]]:
+    def backlog(self) -> Iterator[list[Record]]:
         try:
-            self._asker = self._asker or self._connect()
+            self._asker = self._asker or open_consumer(self._clients, self._topic)
             with self._clients.explained():
                 ends = self._asker.end_offsets(list(self._positions), CONNECT_SECONDS * 1000)
         except BrokerUnavailable as outage:
@@ -156,15 +167,11 @@ class KafkaReader:
             return
         # Silence for this long, with frames known to be there, is an outage.
         while any(self._positions[place] < end for place, end in ends.items()):
-            if not (entries := self.read(CONNECT_SECONDS)):
+            if not (records := self.read(CONNECT_SECONDS)):
                 return
-            yield entries
+            yield records
 
     def close(self) -> None:
         for consumer in self._fetcher, self._asker:
             if consumer:
                 consumer.close()
-
-    def _connect(self) -> Any:
-        self._clients.require(self._topic)
-        return self._clients.open(KafkaConsumer, **CONSUMER_SETTINGS)

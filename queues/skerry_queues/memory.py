@@ -1,9 +1,9 @@
-"""Data Queues inside one process, for testing functions that use them."""
+"""Data Queues inside one process, for testing functions that use them. They keep everything."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from skerry_queues.broker import Broker, Entry, Reader, Writer
+from skerry_queues.broker import Broker, Cursor, Record, Writer
 from skerry_queues.errors import MissingTopic
 
 
@@ -25,10 +25,14 @@ class MemoryBroker(Broker):
     def writer(self, topic: str, patience: float) -> Writer:
         return _MemoryWriter(self._topics, topic)
 
-    def reader(self, topic: str, partitions: Sequence[int]) -> Reader:
-        return _MemoryReader(self._topics, topic, partitions)
+    def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:
+        return _MemoryCursor(self._topics, topic, positions)
 
-    def _create(self, topic: str, partitions: int) -> int:
+    def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
+        with self._topics.changed:
+            return {partition: range(len(self._topics[topic][partition])) for partition in partitions}
+
+    def _create(self, topic: str, partitions: int, retention: int | None) -> int:
         with self._topics.changed:
             return len(self._topics.setdefault(topic, [[] for _ in range(partitions)]))
 
@@ -54,27 +58,31 @@ class _MemoryWriter:
     def flush(self) -> None:
         """A frame is stored as it is appended."""
 
+    drain = flush
+
     def close(self) -> None:
         """Nothing is held open."""
 
 
-class _MemoryReader:
-    def __init__(self, topics: _Topics, topic: str, partitions: Sequence[int]) -> None:
+class _MemoryCursor:
+    def __init__(self, topics: _Topics, topic: str, positions: Mapping[int, int]) -> None:
         self._topics, self._topic = topics, topic
-        self._positions = dict.fromkeys(partitions, 0)
+        self._positions = dict(positions)
 
-    def read(self, timeout: float) -> list[Entry]:
+    def read(self, timeout: float) -> list[Record]:
         with self._topics.changed:
             return self._topics.changed.wait_for(self._take, timeout)
 
-    def backlog(self) -> Iterator[list[Entry]]:
+    def backlog(self) -> Iterator[list[Record]]:
         yield self.read(0)
 
     def close(self) -> None:
         """Nothing is held open."""
 
-    def _take(self) -> list[Entry]:
+    def _take(self) -> list[Record]:
         logs = self._topics[self._topic]
-        entries = [(p, frame) for p, position in self._positions.items() for frame in logs[p][position:]]
+        records = [
+            Record(p, n, n + 1, logs[p][n]) for p, start in self._positions.items() for n in range(start, len(logs[p]))
+        ]
         self._positions = {p: len(logs[p]) for p in self._positions}
-        return entries
+        return records

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from skerry_queues import frames, values
 from skerry_queues.broker import Writer
+from skerry_queues.counts import Counts
 from skerry_queues.errors import QueueError
 from skerry_queues.frames import Header, Kind
 
@@ -15,8 +16,11 @@ from skerry_queues.frames import Header, Kind
 class Publisher:
     """One attempt's stream into one topic."""
 
-    def __init__(self, writer: Writer, name: str, partitions: int, *, sender: str, stream: str, attempt: int) -> None:
+    def __init__(
+        self, writer: Writer, name: str, partitions: int, counts: Counts, *, sender: str, stream: str, attempt: int
+    ) -> None:
         self._writer = writer
+        self._counts = counts
         self._name = name
         self._sender, self._stream, self._attempt = sender, stream, attempt
         self._sent = [0] * partitions
@@ -29,18 +33,27 @@ class Publisher:
 
     def put(self, value: object, key: object) -> None:
         checked = values.checked_key(key)
-        pieces = values.encode(checked, value)
+        self._counts.published(1, self.send(checked, values.encode(checked, value), time.time_ns()))
+
+    def send(self, key: values.Key, pieces: list[values.Piece], put_ns: int) -> int:
+        """Send a body, and say how long it is."""
         total = sum(map(len, pieces))
         with self._lock:
             if self._closed:
                 raise QueueError(f"queue {self._name!r} has been closed, so nothing more can be put on it")
             with self._sending():
-                partition = self._partition(checked)
-                self._sent_ns = max(time.time_ns(), self._sent_ns + 1)
+                partition = self._partition(key)
+                self._sent_ns = max(put_ns, self._sent_ns + 1)
                 for number, chunk in enumerate(frames.chunks(pieces)):
                     header = self._header(Kind.CHUNK, partition, number * frames.CHUNK_SIZE, total)
                     self._writer.append(partition, frames.pack(header, chunk))
                 self._sent[partition] += 1
+        return total
+
+    def drain(self) -> None:
+        """Return once subscribers can read all that was sent."""
+        with self._lock, self._sending():
+            self._writer.drain()
 
     def close(self) -> None:
         with self._lock:

@@ -1,12 +1,18 @@
 """A Data Queue as one engine, or one of its ranks, sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, SupportsIndex
 
+from skerry_queues import dropping, starts
+from skerry_queues.bookmarks import Bookmarks, Places
 from skerry_queues.broker import ENGINE_PATIENCE, Broker
-from skerry_queues.errors import QueueEnded, QueueError
+from skerry_queues.counts import Count, Counts
+from skerry_queues.dropping import DroppingPublisher
+from skerry_queues.errors import QueueError
+from skerry_queues.frames import passing_stream
 from skerry_queues.publisher import Publisher
-from skerry_queues.subscriber import Message, Subscriber
+from skerry_queues.subscriber import Message, Subscriber, until_ended
 
 if TYPE_CHECKING:
     from skerry_model.engine import QueueLink
@@ -16,18 +22,42 @@ class Queue:
     """What `ctx.queue(NAME)` returns. Any thread may use it, and reading never holds up `put`."""
 
     def __init__(
-        self, broker: Broker, name: str, link: "QueueLink", *, sender: str, stream: str, attempt: int, rank: int = 0
+        self,
+        broker: Broker,
+        name: str,
+        link: "QueueLink",
+        *,
+        sender: str,
+        stream: str,
+        attempt: int,
+        rank: int = 0,
+        count: Count | None = None,
+        finishing: Callable[[], bool] = lambda: False,
+        in_turns: bool = False,
     ) -> None:
+        """`in_turns` is for one of several processes that use the queue for one attempt, one after another.
+
+        Each then goes on reading where the one before stopped, and closing it does not end the attempt's stream.
+        """
         self.name = name
         self.has_read = False
-        self._publisher: Publisher | None = None
+        self._publisher: Publisher | DroppingPublisher | None = None
         self._subscriber: Subscriber | None = None
+        counts = Counts(name, count)
         if link.publishes:
-            writer = broker.writer(link.topic, ENGINE_PATIENCE)
-            self._publisher = Publisher(writer, name, link.partitions, sender=sender, stream=stream, attempt=attempt)
+            writer = broker.writer(link.topic, dropping.PATIENCE if link.max_lag else ENGINE_PATIENCE)
+            own = passing_stream(stream) if link.is_global or in_turns else stream
+            publisher = Publisher(writer, name, link.partitions, counts, sender=sender, stream=own, attempt=attempt)
+            self._publisher = DroppingPublisher(publisher, name, counts) if link.max_lag else publisher
         if link.subscribes:
-            partitions = _partitions_to_read(link, rank)
-            self._subscriber = Subscriber(broker.reader(link.topic, partitions), name, partitions, link.streams)
+            bookmarks = None
+            if link.realtime or in_turns:
+                reader = stream if link.realtime else f"{stream}@{attempt}"
+                bookmarks = Bookmarks(broker, link.bookmarks or link.topic, reader, first=attempt == 1 and not in_turns)
+            start = partial(_start, broker, link, _partitions_to_read(link, rank))
+            self._subscriber = Subscriber(
+                broker, name, link, counts, start=start, bookmarks=bookmarks, finishing=finishing
+            )
         self._broker = broker
         broker.adopt(self)
 
@@ -47,12 +77,16 @@ class Queue:
         return self._reading().get(timeout)
 
     def __iter__(self) -> Iterator[Message]:
-        """Every message not yet read, until every publisher has closed the queue."""
-        return _until_ended(self._reading())
+        """Every message not yet read, until every publisher has closed the queue or, if it is global, the finish."""
+        return until_ended(self._reading().get)
 
     def latest(self) -> Message | None:
         """The newest message so far, without waiting for more. Older ones are skipped for good."""
         return self._reading().latest()
+
+    def settle(self) -> None:
+        """Say that the last message has been dealt with, so that a successor does not get it again."""
+        self._reading().settle()
 
     def release(self) -> None:
         """Free the connections without ending the stream. The queue cannot be used afterwards."""
@@ -69,13 +103,12 @@ class Queue:
         return self._subscriber
 
 
-def _until_ended(subscriber: Subscriber) -> Iterator[Message]:
-    while True:
-        try:
-            message = subscriber.get(None)
-        except QueueEnded:
-            return
-        yield message
+def _start(broker: Broker, link: "QueueLink", partitions: range) -> Places:
+    if not link.is_global:
+        return starts.at_the_beginning(partitions)
+    if link.since is None:
+        return starts.at_the_oldest(broker, link.topic, partitions)
+    return starts.at_a_time(broker, link.topic, partitions, link.since)
 
 
 def _partitions_to_read(link: "QueueLink", rank: int) -> range:

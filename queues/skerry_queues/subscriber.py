@@ -1,18 +1,25 @@
 """Reading a queue: wait for frames, hand out messages, and know when it has ended."""
 
+import logging
 import math
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from skerry_queues import frames, values
-from skerry_queues.assembly import Assembler
-from skerry_queues.broker import Entry, Reader
-from skerry_queues.errors import QueueEnded, QueueError
+from skerry_queues import values
+from skerry_queues.assembly import Assembler, Whole
+from skerry_queues.bookmarks import Bookmarks, Places
+from skerry_queues.broker import Broker, Cursor, Record
+from skerry_queues.counts import Counts
+from skerry_queues.errors import BrokerUnavailable, QueueEnded, QueueError
+
+if TYPE_CHECKING:
+    from skerry_model.engine import QueueLink
+
+log = logging.getLogger(__name__)
 
 LONGEST_WAIT = 0.5
 """Seconds for which a waiting reader may keep others, and `release`, from their turn."""
@@ -28,35 +35,48 @@ class Message:
     """Counts from 0 for each stream and partition."""
 
 
-@dataclass
-class _Arrival:
-    """A whole message, which is decoded only if someone asks for it."""
+def until_ended(get: Callable[[float | None], Message], silence: float | None = None) -> Iterator[Message]:
+    """Each message, until the queue ends or none has come for so many seconds."""
+    while True:
+        try:
+            message = get(silence)
+        except (QueueEnded, TimeoutError):
+            return
+        yield message
 
-    partition: int
-    header: frames.Header
-    body: values.Piece
 
-    def open(self) -> Message:
-        key, value = values.decode(self.body)
-        return Message(value, key, self.header.sender, self.header.attempt, self.header.sequence)
-
-    opened = cached_property(open)
-
-    def follows(self, other: "_Arrival") -> bool:
-        return self.partition == other.partition or self.header.sent_ns >= other.header.sent_ns
+def _opened(whole: Whole) -> Message:
+    key, value = values.decode(whole.body)
+    return Message(value, key, whole.header.sender, whole.header.attempt, whole.header.sequence)
 
 
 class Subscriber:
-    def __init__(self, reader: Reader, name: str, partitions: Sequence[int], streams: int) -> None:
-        self._reader = reader
-        self._name = name
-        self._streams = streams
-        self._assemblers = {p: Assembler(f"partition {p} of queue {name!r}") for p in partitions}
-        self._unended = set(partitions) if streams else set()
-        self._unread: deque[Entry] = deque()
-        self._newest: _Arrival | None = None
+    def __init__(
+        self,
+        broker: Broker,
+        name: str,
+        link: "QueueLink",
+        counts: Counts,
+        *,
+        start: Callable[[], Places],
+        bookmarks: Bookmarks | None = None,
+        finishing: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`start` is asked at the first read, unless there is a bookmark. `finishing` ends a global queue."""
+        self._broker, self._name, self._link, self._counts = broker, name, link, counts
+        self._start, self._bookmarks, self._finishing = start, bookmarks, finishing
+        self._cursor: Cursor | None = None
+        self._assemblers: dict[int, Assembler] = {}
+        self._unended: set[int] = set()
+        self._unread: deque[Record] = deque()
+        self._newest: Whole | None = None
+        self._latest: Message | None = None
+        self._in_hand: Whole | None = None
+        self._last_records: Iterator[list[Record]] | None = None
         self._released = False
         self._lock = threading.Lock()
+        # Never held while waiting, so that a bookmark can be taken at any time.
+        self._places_lock = threading.Lock()
 
     def get(self, timeout: float | None) -> Message:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
@@ -64,61 +84,116 @@ class Subscriber:
             wait = min(max(deadline - time.monotonic(), 0), LONGEST_WAIT)
             if self._lock.acquire(timeout=wait):
                 try:
-                    arrival = self._take(wait)
+                    whole = self._take(wait)
                 finally:
                     self._lock.release()
-                if arrival:
-                    return arrival.open()
+                if whole:
+                    return _opened(whole)
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"no message came on queue {self._name!r} within {timeout} s")
 
     def latest(self) -> Message | None:
         with self._lock:
-            self._check_not_released()
-            self._skip_unread()
-            if self._unended:
-                for entries in self._reader.backlog():
-                    self._unread.extend(entries)
+            if cursor := self._connect(0):
+                self._skip_unread()
+                for records in cursor.backlog() if self._unended else ():
+                    self._unread.extend(records)
                     self._skip_unread()
-            return self._newest.opened if self._newest else None
+            if self._newest and not self._latest:
+                self._latest = _opened(self._newest)
+            return self._latest
+
+    def settle(self) -> None:
+        """Say that the last message has been dealt with, as asking for another does."""
+        self._in_hand = None
 
     def release(self) -> None:
         self._released = True
         with self._lock:
-            self._reader.close()
+            if self._cursor:
+                self._cursor.close()
+        if self._bookmarks:
+            self._bookmarks.close()
 
-    def _take(self, wait: float) -> _Arrival | None:
-        """The next message, reading on for as long as frames keep coming."""
-        self._check_not_released()
-        while not (arrival := self._assemble()):
-            if not self._unended:
-                raise QueueEnded(f"queue {self._name!r} has ended: every publisher has closed it")
-            self._unread.extend(self._reader.read(wait))
-            if not self._unread:
-                return None
-            wait = 0
-        return arrival
-
-    def _skip_unread(self) -> None:
-        while self._assemble():
-            pass
-
-    def _assemble(self) -> _Arrival | None:
-        while self._unread:
-            partition, frame = self._unread[0]
-            assembler = self._assemblers[partition]
-            header, chunk = frames.unpack(frame)
-            body = assembler.accept(header, chunk)
-            self._unread.popleft()  # only now, so that a frame which raises does so at every later read
-            if len(assembler.ended) >= self._streams:
-                self._unended.discard(partition)
-            if body is not None:
-                arrival = _Arrival(partition, header, body)
-                if self._newest is None or arrival.follows(self._newest):
-                    self._newest = arrival
-                return arrival
-        return None
-
-    def _check_not_released(self) -> None:
+    def _connect(self, wait: float) -> Cursor | None:
         if self._released:
             raise QueueError(f"queue {self._name!r} can no longer be read: its connections have been released")
+        if self._cursor is None:
+            try:
+                places = (self._bookmarks and self._bookmarks.last()) or self._start()
+            except BrokerUnavailable as outage:
+                log.warning("Waiting: %s", outage)
+                time.sleep(wait)
+                return None
+            missed = self._counts.dropped if self._link.realtime else None
+            for partition, place in places.items():
+                self._assemblers[partition] = Assembler(f"partition {partition} of queue {self._name!r}", place, missed)
+            self._unended = {partition for partition in places if not self._has_ended(partition)}
+            self._cursor = self._broker.cursor(self._link.topic, {n: place.position for n, place in places.items()})
+            if self._bookmarks:
+                self._bookmarks.follow(self._places)
+        return self._cursor
+
+    def _take(self, wait: float) -> Whole | None:
+        """The next message, reading on for as long as frames keep coming."""
+        if not (cursor := self._connect(wait)):
+            return None
+        give_way = time.monotonic() + LONGEST_WAIT
+        while not (whole := self._assemble(self._link.max_lag)):
+            if not self._unended:
+                why = "the block is finishing" if self._link.is_global else "every publisher has closed it"
+                raise QueueEnded(f"queue {self._name!r} has ended: {why}")
+            if time.monotonic() > give_way and self._link.max_lag:  # skipping could go on for ever
+                return None
+            self._unread.extend(self._read(cursor, wait))
+            if not self._unread and self._unended:
+                return None
+            wait = 0
+        return whole
+
+    def _read(self, cursor: Cursor, wait: float) -> list[Record]:
+        if not (self._link.is_global and self._finishing()):
+            return cursor.read(wait)
+        self._last_records = self._last_records or cursor.backlog()
+        if not (records := next(self._last_records, [])):
+            self._unended.clear()
+        return records
+
+    def _skip_unread(self) -> None:
+        while self._assemble(None):
+            pass
+
+    def _assemble(self, max_lag: float | None) -> Whole | None:
+        with self._places_lock:
+            if self._bookmarks:
+                self._bookmarks.moved()
+            self._in_hand = None
+            while self._unread:
+                record = self._unread[0]
+                whole = self._assemblers[record.partition].accept(record)
+                self._unread.popleft()  # only now, so that a frame which raises does so at every later read
+                if whole is None:
+                    if self._has_ended(record.partition):
+                        self._unended.discard(record.partition)
+                elif max_lag and time.time_ns() - whole.header.sent_ns > max_lag * 1e9:
+                    self._counts.dropped(1)
+                else:
+                    self._hand_out(whole)
+                    return whole
+            return None
+
+    def _hand_out(self, whole: Whole) -> None:
+        self._counts.received(len(whole.body))
+        self._in_hand, newest = whole, self._newest
+        if not newest or whole.partition == newest.partition or whole.header.sent_ns >= newest.header.sent_ns:
+            self._newest, self._latest = whole, None
+
+    def _has_ended(self, partition: int) -> bool:
+        return not self._link.is_global and len(self._assemblers[partition].ended) >= self._link.streams
+
+    def _places(self) -> Places:
+        with self._places_lock:
+            hand = self._in_hand
+            return {
+                n: each.place(hand if hand and hand.partition == n else None) for n, each in self._assemblers.items()
+            }

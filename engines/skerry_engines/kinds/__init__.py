@@ -6,7 +6,7 @@ is the engine's outcome, and the launcher kills the rest when it ends.
 
 from typing import Protocol
 
-from skerry_engines.kinds import dask, mpi, process
+from skerry_engines.kinds import cache, dask, mpi, process
 from skerry_engines.kinds.member import Member
 from skerry_model.engine import EngineConfig, EngineKind
 
@@ -24,14 +24,15 @@ _KINDS: dict[EngineKind, _Kind] = {"process": process, "dask": dask, "mpi": mpi,
 
 def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
     """What to start. `python` is the interpreter to name, and `local` says that all members share one host."""
-    return _KINDS[engine.kind].members(engine, python=python, local=local)
+    own = _KINDS[engine.kind].members(engine, python=python, local=local)
+    return cache.beside(own, engine) if engine.cache else own
 
 
 def member_count(engine: EngineConfig) -> int:
     """How many members there are, each of which asks for `engine.demand`."""
-    return _KINDS[engine.kind].member_count(engine)
+    return _KINDS[engine.kind].member_count(engine) + bool(engine.cache)
 
 
 def private_files(engine: EngineConfig) -> dict[str, bytes]:
     """Files to lay in the island's private folder before the launch, by name. Each call makes new credentials."""
-    return _KINDS[engine.kind].private_files()
+    return _KINDS[engine.kind].private_files() | (cache.private_files() if engine.cache else {})

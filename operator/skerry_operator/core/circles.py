@@ -6,6 +6,7 @@ from skerry_model import events
 from skerry_model.engine import QueueLink, Share
 from skerry_operator.core.effects import DropTopics, EndStreams
 from skerry_operator.core.halting import halt
+from skerry_operator.core.queue_links import realtime_terms
 from skerry_operator.core.readiness import ask_for_room, is_ready
 from skerry_operator.core.reuse import compare
 from skerry_operator.core.state import Node
@@ -13,7 +14,9 @@ from skerry_operator.core.turn import Meeting, Turn
 
 
 def publishes(node: Node) -> bool:
-    return any(step.program.publishes for step in node.step.walk())
+    """Whether it publishes within a circle."""
+    tasks = node.step.walk()
+    return any(task.circle and name in task.circle.queues for task in tasks for name in task.program.publishes)
 
 
 def members_of(meeting: Meeting) -> tuple[list[Node], list[Node]]:
@@ -130,6 +133,7 @@ def join(turn: Turn, meeting: Meeting, tasks: list[Node]) -> None:
                 publishes=task in writers,
                 subscribes=task in readers,
                 share=Share(first=first, readers=shares) if shares and task in readers else None,
+                **realtime_terms(turn.state, queue),
             )
             first += _ranks(task)
     turn.record(events.Joined(node=meeting.home.id, circle=meeting.circle.number, queues=links))

@@ -80,10 +80,9 @@ def engine_of(node: Node, hook: Hook | None) -> EngineConfig:
     if hook:
         supervision = node.step.supervision
         command = supervision.before_restart if hook == "beforeRestart" else supervision.after_restart
-        return engine.model_copy(
-            update={"kind": "process", "command": command, "python": None, "arguments": {}, "ports": {}}
-        )
-    return engine.model_copy(update={"queues": node.queues}) if node.queues else engine
+        bare: dict[str, object] = {"python": None, "arguments": {}, "ports": {}, "queues": {}, "cache": None}
+        return engine.model_copy(update={"kind": "process", "command": command, **bare})
+    return engine.model_copy(update={"queues": engine.queues | node.queues}) if node.queues else engine
 
 
 def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bool = False) -> effects.Launch:

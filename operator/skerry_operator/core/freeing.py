@@ -31,7 +31,8 @@ def _anchor(group: Step, task: Step) -> Step:
 
 def can_be_had_again(state: State, task: Step, output: str) -> bool:
     live = state.realtime and (task.circle or task.program.ports)
-    return not (live or task.program.outputs[output].keep)
+    reads_global = any(state.plan.spec.queues[name].global_ for name in task.program.subscribes)
+    return not (live or reads_global or task.program.outputs[output].keep)
 
 
 class Freeing:

@@ -62,6 +62,7 @@ def _fingerprint(state: State, task: Node) -> dict[str, str]:
     if task.step.delivers:
         return {"inputs": digest(inputs)}
     shape = [engine.kind, engine.workers, engine.ranks, engine.python, sorted(engine.outputs)]
+    shape += [engine.cache.inputs] if engine.cache else []
     copies = {name: output.copy_of for name, output in program.outputs.items()}
     command = [each if isinstance(each, str) else [each.glob] for each in engine.command or ()]
     return {

@@ -12,6 +12,7 @@ from skerry_model.product import DATA_FOLDER
 from skerry_operator.core.gates import Gate, applies
 from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.provenance import describe
+from skerry_operator.core.queue_links import global_links
 from skerry_operator.core.state import STAGING, Node, State
 from skerry_operator.core.views import Viewpoint, identity_of
 
@@ -32,6 +33,9 @@ def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
     engine: dict[str, Any] = {
         "index": node.place[fans[-1].depth] if fans else None,
         "kind": program.kind,
+        "dashboard": program.dashboard,
+        "cache": program.cache,
+        "queues": global_links(state, program),
         "command": program.command and [each.evaluate(view) for each in program.command],
         "python": program.python,
         "arguments": {name: formula.evaluate(view) for name, formula in program.arguments.items()},

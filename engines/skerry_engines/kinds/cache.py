@@ -1,0 +1,23 @@
+"""A Redis or Valkey server as one more member, beside any kind of engine."""
+
+import secrets
+from dataclasses import replace
+
+from skerry_engines.kinds.member import Member, scripts, shell
+from skerry_model.engine import EngineConfig
+
+_SHARE_OF_MEMORY = 0.8  # past it a write is refused, which says more than a killed server
+
+
+def beside(members: list[Member], engine: EngineConfig) -> list[Member]:
+    """The engine's own members, each waiting until the cache is filled, and then the cache."""
+    assert engine.cache
+    waiting = [replace(member, command=shell("cache-wait.sh", *member.command)) for member in members]
+    limit = int(engine.demand.memory * _SHARE_OF_MEMORY)
+    return [*waiting, Member("cache", shell("cache-server.sh", str(limit), *engine.cache.inputs), {})]
+
+
+def private_files() -> dict[str, bytes]:
+    # The password travels in a file, since any user can see a command line.
+    settings = f"requirepass {secrets.token_hex(24)}\n".encode()
+    return scripts("cache-wait.sh", "cache-server.sh", "cache-entries.sh") | {"cache.conf": settings}

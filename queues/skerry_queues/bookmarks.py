@@ -1,0 +1,96 @@
+"""A subscriber's places, kept in a small topic of its own so that its successor can go on from them."""
+
+import hashlib
+import json
+import logging
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+
+from skerry_queues.assembly import Place
+from skerry_queues.broker import ENGINE_PATIENCE, Broker
+from skerry_queues.errors import BrokerUnavailable, QueueError
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+RETENTION = 1024 * 1024
+INTERVAL = 0.05
+"""The shortest time between two bookmarks."""
+PARTING_SECONDS = 10.0
+_LONGEST_OUTAGE_PAUSE = 1.0
+
+Places = dict[int, Place]
+
+
+class Bookmarks:
+    """Written from a thread, so that reading never waits for it."""
+
+    def __init__(self, broker: Broker, prefix: str, reader: str, *, first: bool) -> None:
+        """`first` says that the reader has had no predecessor."""
+        self._broker, self._first = broker, first
+        self._topic = f"{prefix}.{hashlib.sha256(reader.encode()).hexdigest()[:16]}"
+        self._writer = broker.writer(self._topic, ENGINE_PATIENCE)
+        self._moved = threading.Event()
+        self._closing = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._failure: Exception | None = None
+
+    def last(self) -> Places | None:
+        if self._first:
+            return None
+        self._broker.create(self._topic, 1, RETENTION)
+        if not (span := self._broker.spans(self._topic, [0])[0]):
+            return None
+        with closing(self._broker.cursor(self._topic, {0: span.start})) as cursor:
+            newest = [records[-1] for records in cursor.backlog() if records]
+        if not newest or newest[-1].stop < span.stop:
+            raise BrokerUnavailable(f"topic {self._topic} could not be read to its end")
+        stored = json.loads(zlib.decompress(newest[-1].frame))
+        if stored["format"] != FORMAT:
+            raise QueueError(f"a bookmark is in format {stored['format']}, and this Skerry reads format {FORMAT}")
+        return {int(partition): Place(**place) for partition, place in stored["places"].items()}
+
+    def follow(self, places: Callable[[], Places]) -> None:
+        self._thread = threading.Thread(target=self._run, args=(places,), name="skerry-bookmarks", daemon=True)
+        self._thread.start()
+
+    def moved(self) -> None:
+        if self._failure:
+            raise QueueError(f"this subscriber's position cannot be kept: {self._failure}") from self._failure
+        if not self._moved.is_set():
+            self._moved.set()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._moved.set()
+        if self._thread:
+            self._thread.join(PARTING_SECONDS)
+        self._writer.close()
+
+    def _run(self, places: Callable[[], Places]) -> None:
+        saved, exists, last_turn = None, not self._first, False
+        while not last_turn:
+            self._moved.wait()
+            self._moved.clear()
+            last_turn = self._closing.is_set()
+            try:
+                if not exists:
+                    self._broker.create(self._topic, 1, RETENTION)
+                    exists = True
+                if (latest := places()) != saved:
+                    stored = {"format": FORMAT, "places": {number: asdict(each) for number, each in latest.items()}}
+                    self._writer.append(0, zlib.compress(json.dumps(stored).encode(), 1))
+                    self._writer.drain()
+                    saved = latest
+            except BrokerUnavailable as outage:
+                log.warning("Waiting: %s", outage)
+                self._moved.set()
+                time.sleep(0 if last_turn else _LONGEST_OUTAGE_PAUSE)
+            except (QueueError, OSError) as error:
+                self._failure = error
+                return
+            self._closing.wait(INTERVAL)

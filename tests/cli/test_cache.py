@@ -1,0 +1,99 @@
+"""The cache, on a real server."""
+
+import pytest
+
+from skerry.testing import EngineError, run
+from tests.cli.project import is_alive, of_stages
+from tests.services.cache import require_cache_server
+
+STAGES = """
+import os, signal, time
+import redis
+
+def look(ctx):
+    stranger = redis.Redis(**{key: ctx.cache.get_connection_kwargs()[key] for key in ("host", "port")})
+    try:
+        stranger.ping()
+    except redis.AuthenticationError:
+        held = {key.decode(): ctx.cache.get(key).decode() for key in ctx.cache.keys()}
+        return {"held": held, "settings": ctx.cache.config_get("save", "bind"), "pid": ctx.cache.info()["process_id"]}
+
+def tasks(ctx):
+    ctx.dask.submit(lambda: redis.from_url(os.environ["SKERRY_CACHE_URL"]).set("from", "worker")).result()
+    return ctx.cache.get("from").decode()
+
+def ranks(ctx):
+    ctx.cache.incr("ranks")
+    ctx.comm.barrier()
+    return int(ctx.cache.get("ranks"))
+
+def lose(ctx):
+    os.kill(ctx.cache.info()["process_id"], signal.SIGKILL)
+    time.sleep(600)
+"""
+
+
+@pytest.fixture(autouse=True)
+def stages(project):
+    require_cache_server()
+    project.write("stages.py", STAGES)
+
+
+def test_it_is_filled_and_guarded_and_goes_with_the_attempt(project):
+    files = {"a.txt": "one\r\n", "deep/é $(b) %s.txt": "twö", "empty": ""}
+    for name, content in files.items():
+        (project.write(f"sky/{name}")).write_bytes(content.encode())
+    status = project.run("""
+        stages:
+          - name: look
+            python: stages:look
+            engine: {cache: {inputs: [sky, absent]}}
+            inputs: {sky: {url: sky}, other: {url: stages.py}, absent: {url: "", optional: true}}
+          - name: command
+            command: [sh, -c, '$(command -v valkey-cli || echo redis-cli) -u "$SKERRY_CACHE_URL" dbsize > result.json']
+            engine: {cache: {}}
+    """)
+    found = status["stages"]["look"]["result"]
+    assert found["held"] == {f"sky/{name}": content for name, content in files.items()}
+    assert found["settings"] == {"save": "", "bind": "127.0.0.1"}
+    assert not is_alive(found["pid"])
+    assert status["stages"]["command"]["result"] == 0
+
+
+def test_workers_and_ranks_share_it(project):
+    project.block("""
+        stages:
+          - {name: tasks, python: "stages:tasks", engine: {kind: dask, cache: {}}}
+          - {name: ranks, python: "stages:ranks", engine: {kind: mpi, ranks: 2, cache: {}}}
+    """)
+    (status,) = project.json("run", "block.yaml")
+    assert of_stages(status, "result") == {"tasks": "worker", "ranks": 2}
+
+
+def test_its_faults_end_the_attempt(project):
+    project.write("large", "x" * 3_000_000)
+    status = project.run(
+        """
+        stages:
+          - {name: lose, python: "stages:lose", engine: {cache: {}}, resources: {cpu: 10m}}
+          - name: full
+            command: ["true"]
+            engine: {cache: {inputs: [large]}}
+            inputs: {large: {url: large}}
+            resources: {cpu: 10m, memory: 1Mi}
+        """,
+        code=1,
+    )
+    messages = of_stages(status, "message")
+    assert "its member cache" in messages["lose"]
+    assert "could not be filled from the input 'large'" in messages["full"]
+
+
+def test_a_stage_with_none_is_told_how_to_get_one():
+    with pytest.raises(EngineError, match="needs a cache"):
+        run(lambda ctx: ctx.cache)
+
+
+def test_it_is_filled_only_from_inputs(project):
+    project.block("stages: [{name: a, command: ['true'], inputs: {sky: {url: sky}}, engine: {cache: {inputs: [ski]}}}]")
+    assert "there is no input 'ski'" in project.skerry("validate", "block.yaml", code=2).stderr
