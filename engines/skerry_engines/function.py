@@ -1,17 +1,24 @@
 """Finding a stage's function and calling it. The runtime and the testing kit both go through here."""
 
+from __future__ import annotations
+
 import importlib
 import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError, suggestion
 from skerry_engines.queues import Queues
 from skerry_engines.result import encode_result
-from skerry_model.engine import RESULT_FILE
+from skerry_model.engine import RESULT_FILE, EngineConfig
+
+if TYPE_CHECKING:
+    from skerry_engines.finishing import Finishing
+    from skerry_engines.flow.journal import Address
 
 Function = Callable[..., object]
 
@@ -45,11 +52,25 @@ def _similar_module(missing: str) -> str:
 
 
 def run_function(
-    function: Function, ctx: Context, arguments: Mapping[str, object], queues: Queues, island: Path, *, rank: int = 0
+    function: Function,
+    ctx: Context,
+    engine: EngineConfig,
+    queues: Queues,
+    island: Path,
+    *,
+    finishing: Finishing,
+    journal: Address | None = None,
+    rank: int = 0,
 ) -> None:
     """Call the function and store its result. Its queues end last, so that no reader takes a failure for an end."""
-    _check_arguments(function, arguments)
-    value = _call(function, ctx, arguments)
+    _check_arguments(function, engine.arguments)
+    inherited = [name for name, folder in ctx.outputs.items() if journal and any(folder.iterdir())]
+    value = _call(function, ctx, engine.arguments)
+    # No flow can come from a library that has not been imported, and other stages need not pay for loading it.
+    if engine.kind == "stream" or "skerry.flow" in sys.modules:
+        from skerry_engines.flow.stage import run_returned
+
+        value = run_returned(value, ctx, engine, finishing, journal, inherited)
     if value is not None and rank == 0:
         (island / RESULT_FILE).write_bytes(encode_result(value))
     queues.finish()

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from distributed import Client
     from mpi4py.MPI import Intracomm
 
+    from skerry_engines.flow.journal import Address
     from skerry_queues import Broker
 
 
@@ -73,7 +74,7 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
     queues = Queues(engine, _connect_queues, rank)
     cleanup.callback(queues.release)
     ctx = Context(engine, island, queue=queues.open, reporter=reporter, finishing=finishing, dask=dask, comm=comm)
-    run_function(function, ctx, engine.arguments, queues, island, rank=rank)
+    run_function(function, ctx, engine, queues, island, finishing=finishing, journal=_journal(engine), rank=rank)
 
     sources = loaded_sources(started)
     if own_comm:
@@ -89,6 +90,14 @@ def _connect_queues() -> Broker:
     from skerry_queues import connect
 
     return connect(os.environ)
+
+
+def _journal(engine: EngineConfig) -> Address | None:
+    if engine.journal is None:
+        return None
+    from skerry_engines.flow.journal import Address
+
+    return Address(_connect_queues(), engine.journal, engine.run, engine.attempt)
 
 
 def _join_dask() -> Client:

@@ -18,6 +18,7 @@ from unittest.mock import patch
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
 from skerry_engines.finishing import Finishing
+from skerry_engines.flow.journal import Address
 from skerry_engines.function import load_function, run_function
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
@@ -79,6 +80,8 @@ def run(
     attempt: int = 1,
     ports: Mapping[str, int] | None = None,
     finish: Event | None = None,
+    journal: Path | None = None,
+    run: int = 1,
     island: Path | None = None,
 ) -> Run:
     """Call a function, or `module:function`, as a stage would. Whatever would fail the stage is raised.
@@ -90,8 +93,11 @@ def run(
         shared: those of `queues` that have shared delivery, and so must be read.
         arguments: the stage's `with`, which must be JSON values.
         engine: "dask" gives `ctx.dask` a cluster of `workers` in this process, and "mpi" gives `ctx.comm` one rank.
+            "stream" runs the flow that the function returns.
         ports: the number of each port, for `ctx.ports`.
         finish: stands for `ctx.finishing`. Set it from another thread to finish a real-time function.
+        journal: a folder for a persistent flow's journal. A later call with it and the same `run` is a restart.
+        run: the number of the block's run, for a replay.
         island: an empty folder to work in. The default is a temporary one that lasts until this process ends.
     """
     inputs, queues = inputs or {}, queues or {}
@@ -103,6 +109,8 @@ def run(
         stage="stage",
         instance="stage",
         attempt=attempt,
+        run=run,
+        realtime=finish is not None,
         index=index,
         kind=engine,
         arguments=dict(arguments or {}),
@@ -114,6 +122,9 @@ def run(
     island = (island or _temporary_folder()).absolute()
     _lay_island(island, inputs, outputs)
     broker = _fill_queues(config, queues)
+    address = None
+    if engine == "stream":
+        address = Address.in_folder(journal, run) if journal else Address(MemoryBroker(), "run-", run, attempt=1)
     links = Queues(config, lambda: broker)
     reporter, finishing = _Recorder(), Finishing()
     finishing.event = finish or finishing.event
@@ -131,7 +142,7 @@ def run(
         )
         function = load_function(function) if isinstance(function, str) else function
         with chdir(island), patch.dict(os.environ, _environment(config)):
-            run_function(function, ctx, config.arguments, links, island)
+            run_function(function, ctx, config, links, island, finishing=finishing, journal=address)
 
     result = island / RESULT_FILE
     return Run(

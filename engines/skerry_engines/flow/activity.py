@@ -1,0 +1,133 @@
+"""What all activities share: taking messages, recording firings, and sending what came of them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skerry_engines.flow.channels import Bell, Channel, Stopped
+from skerry_engines.flow.facts import END, Packed, pack, unpack
+from skerry_engines.flow.journal import Address, Journal
+from skerry_engines.flow.supervision import Supervision, Supervisor
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a flow runs in. The defaults are those of a flow that is run directly."""
+
+    address: Address | None = None
+    count: Callable[[str, int], None] = lambda name, amount: None
+    is_finishing: Callable[[], bool] = lambda: False
+    realtime: bool = False
+    global_queues: Collection[str] = ()
+    outputs: Sequence[Path] = ()
+    inherited: Sequence[str] = ()
+    """The outputs that held files as the attempt began."""
+    scratch: Path | None = None
+
+
+@dataclass(frozen=True)
+class Seat:
+    """An activity's place in one execution."""
+
+    name: str
+    number: int
+    supervision: Supervision | None
+    setting: Setting
+    journal: Journal | None
+    fail: Callable[[BaseException], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """An activity as a flow describes it. Each execution makes its own."""
+
+    kind: str
+    """With any setting without which its recorded facts would mean something else."""
+    name: str
+    make: Callable[[Seat], "Activity"] = field(repr=False)
+    inputs: Sequence["Node"] = field(default=(), repr=False)
+    supervision: Supervision | None = None
+
+
+class Activity:
+    """Fires for each message on its one input."""
+
+    def __init__(self, seat: Seat) -> None:
+        self.seat = seat
+        self.journal = seat.journal
+        self.supervisor = Supervisor(seat.name, seat.supervision or Supervision(), seat.setting.count)
+        self.bell = Bell()
+        self.inputs: list[Channel] = []
+        self.outputs: list[Channel] = []
+        self.has_ended = False
+        self.restored = 0
+        """How many firings came from the journal."""
+        self.forbidden = seat.setting.outputs if seat.journal else ()
+
+    def fire(self, port: int, message: Any) -> None:
+        raise NotImplementedError
+
+    def wants(self, port: int) -> bool:
+        """Whether a message on this input would make it fire now."""
+        return True
+
+    def restore(self, port: int, message: Packed, sent: Sequence[Packed], events: Sequence[Packed]) -> None:
+        """Bring the state past a recorded firing, without doing its work."""
+
+    def is_restored(self, *, same_run: bool) -> bool:
+        """Whether its recorded firings stand. If not, it gets all its messages again."""
+        return True
+
+    def last_words(self) -> Sequence[object]:
+        """What to send once every input has ended."""
+        return ()
+
+    def is_waiting(self) -> bool:
+        """Whether only another activity can bring this one on."""
+        return self.bell.is_silent()
+
+    def run(self) -> None:
+        if not self.has_ended:
+            self.work()
+            self.end()
+
+    def work(self) -> None:
+        (channel,), bell, fire = self.inputs, self.bell, self.fire
+        while not channel.has_ended():
+            bell.wait_until(channel.has_news)
+            while channel.messages:
+                if bell.stopped:
+                    raise Stopped
+                fire(0, channel.get())
+
+    def end(self) -> None:
+        self.emit(END, self.last_words())
+        self.close()
+
+    def close(self) -> None:
+        self.has_ended = True
+        for channel in self.outputs:
+            channel.close()
+
+    def stop(self) -> None:
+        """Called from another thread when the flow is over, well or not."""
+        self.bell.stop()
+        self.supervisor.stop()
+
+    def emit(self, port: int, messages: Sequence[object], events: Sequence[Packed] = ()) -> None:
+        if journal := self.journal:
+            packed = tuple(map(pack, messages))
+            journal.record((self.seat.number, port, packed, events))
+            journal.keep_pace()
+            # What follows sees the same value now as it would after a restart.
+            messages = tuple(map(unpack, packed))
+        for message in messages:
+            for channel in self.outputs:
+                channel.put(message)
+
+    def supervised(self, function: Callable[[Any], Any], message: object) -> Sequence[Any]:
+        """The function's result, or nothing if the message was given up."""
+        if self.seat.supervision is None:
+            return (function(message),)
+        return self.supervisor.call(lambda made: made.append(function(message)))

@@ -1,0 +1,186 @@
+"""One attempt at a flow: make its activities, restore them, and watch their threads until all end or one fails."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from skerry_engines.errors import EngineError
+from skerry_engines.flow.activity import Activity, Node, Seat, Setting
+from skerry_engines.flow.channels import Channel, Spool, Stopped
+from skerry_engines.flow.guard import no_writing_to
+from skerry_engines.flow.journal import Journal
+from skerry_engines.flow.recovery import Replay, recover
+from skerry_engines.flow.sources import Source, SourceChanged, Subscribing
+from skerry_engines.flow.steps import Collect
+
+_LOOK = 0.1
+"""Seconds between looks for a deadlock or a finish. An end or a failure is seen at once."""
+_GRACE = 1.0
+"""Seconds that a call gets to return when its flow has failed, or a source when it has been told to end."""
+_LAST_FACTS = 10.0
+
+
+@dataclass(frozen=True)
+class Persistence:
+    replay: Replay | None
+    lag: float
+
+
+class Execution:
+    def __init__(self, sinks: Sequence[Node], buffer: int, persistence: Persistence | None, setting: Setting) -> None:
+        self._names = _named(_in_order(sinks))
+        self._buffer, self._persistence, self._setting = buffer, persistence, setting
+        self._activities: list[Activity] = []
+        self._running: set[Activity] = set()
+        self._failure: BaseException | None = None
+        self._news = threading.Event()
+        self._give_up_at = math.inf
+        self._naps: int | None = None
+
+    def run(self) -> dict[str, list[Any]]:
+        with ExitStack() as cleanup:
+            journal = self._journal()
+            if journal:
+                cleanup.callback(journal.close)
+            self._wire(journal, cleanup)
+            if journal and self._persistence:
+                shape = [
+                    [name, node.kind, *map(self._names.__getitem__, node.inputs)] for node, name in self._names.items()
+                ]
+                recover(journal, self._activities, shape, self._persistence.replay, self._setting)
+                journal.start()
+            self._perform()
+            if journal:
+                journal.finish(_LAST_FACTS if self._failure else None, void=isinstance(self._failure, SourceChanged))
+            if self._failure:
+                raise self._failure
+        return {each.seat.name: each.messages for each in self._activities if isinstance(each, Collect)}
+
+    def _journal(self) -> Journal | None:
+        if self._persistence is None:
+            return None
+        if self._setting.address is None:
+            raise EngineError(
+                "A persistent flow needs a journal: give its stage `engine: {kind: stream}`, or run(journal=FOLDER)."
+            )
+        return Journal(self._setting.address, self._persistence.lag, partial(self._fail, "The flow's journal"))
+
+    def _wire(self, journal: Journal | None, cleanup: ExitStack) -> None:
+        made: dict[Node, Activity] = {}
+        for number, (node, name) in enumerate(self._names.items()):
+            fail = partial(self._fail, f"Activity '{name}'")
+            made[node] = activity = node.make(Seat(name, number, node.supervision, self._setting, journal, fail))
+            for sender in map(made.__getitem__, node.inputs):
+                backlog = cleanup.enter_context(closing(Spool(self._setting.scratch)))
+                channel = Channel(self._buffer, sender.bell, activity.bell, backlog)
+                sender.outputs.append(channel)
+                activity.inputs.append(channel)
+        self._activities = list(made.values())
+
+    def _perform(self) -> None:
+        self._running = set(self._activities)
+        threads = [
+            threading.Thread(target=self._act, args=[each], name=each.seat.name, daemon=True)
+            for each in self._activities
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            while not self._watch():
+                pass
+        except BaseException as error:
+            self._failure = self._failure or error
+        for activity in self._activities:
+            activity.stop()
+        deadline = time.monotonic() + _GRACE
+        for activity, thread in zip(self._activities, threads, strict=True):
+            if thread.is_alive() and not isinstance(activity, Source):
+                thread.join(max(deadline - time.monotonic(), 0))
+
+    def _act(self, activity: Activity) -> None:
+        try:
+            with no_writing_to(activity.forbidden):
+                activity.run()
+        except BaseException as error:
+            if not (isinstance(activity, Source) and activity.is_given_up):
+                activity.seat.fail(error)
+        self._running.discard(activity)
+        self._news.set()
+
+    def _fail(self, who: str, error: BaseException) -> None:
+        if self._failure is None and not isinstance(error, Stopped):
+            error.add_note(f"{who} failed, and the flow with it.")
+            self._failure = error
+            self._news.set()
+
+    def _watch(self) -> bool:
+        """Wait a little, and say whether the flow is over."""
+        try:
+            self._news.wait(_LOOK)
+            self._news.clear()
+            running = [each for each in self._running.copy() if not (isinstance(each, Source) and each.is_given_up)]
+            if self._failure or not running:
+                return True
+            self._refuse_deadlock(running)
+            if self._setting.is_finishing():
+                self._end_sources(queues_too=False)  # those end when their publishers do
+            for each in running if time.monotonic() > self._give_up_at else ():
+                if isinstance(each, Source) and each.is_told_to_end:
+                    each.give_up()
+        except SystemExit as request:
+            # This is how a real-time function is told to return. What the flow holds must first reach its sinks.
+            if request.code or not self._setting.realtime:
+                raise
+            self._end_sources(queues_too=True)
+        return False
+
+    def _end_sources(self, *, queues_too: bool) -> None:
+        for each in self._activities:
+            if (
+                isinstance(each, Source)
+                and not each.is_told_to_end
+                and (queues_too or not isinstance(each, Subscribing))
+            ):
+                each.is_told_to_end = True
+                self._give_up_at = time.monotonic() + _GRACE
+
+    def _refuse_deadlock(self, running: Sequence[Activity]) -> None:
+        """One look is not enough, since activities go on while it passes from one to the next."""
+        naps = sum(each.bell.naps for each in running) if all(each.is_waiting() for each in running) else None
+        full = [each.seat.name for each in self._activities if any(channel.blocked for channel in each.inputs)]
+        if full and naps is not None and naps == self._naps:
+            raise EngineError(
+                f"The flow is stuck: the buffer before '{full[-1]}' is full, while it waits on another input that the "
+                "same messages feed. Keep the branches in step, or make room with `buffered`."
+            )
+        self._naps = naps
+
+
+def _in_order(sinks: Sequence[Node]) -> list[Node]:
+    """Every node that leads to a sink, each after those that it reads."""
+    ordered: dict[Node, None] = {}
+    stack = list(reversed(sinks))
+    while stack:
+        if unseen := [node for node in stack[-1].inputs if node not in ordered]:
+            stack.extend(reversed(unseen))
+        else:
+            ordered[stack.pop()] = None
+    return list(ordered)
+
+
+def _named(nodes: Sequence[Node]) -> dict[Node, str]:
+    names: dict[Node, str] = {}
+    wished, taken = {node.name for node in nodes}, set[str]()
+    for node in nodes:
+        name, repeat = node.name, 1
+        while name in taken or (repeat > 1 and name in wished):
+            repeat += 1
+            name = f"{node.name}-{repeat}"
+        names[node] = name
+        taken.add(name)
+    return names

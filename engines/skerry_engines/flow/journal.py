@@ -1,0 +1,182 @@
+"""A persistent flow's log: one topic for each run, of one partition.
+
+An activity records a firing before it sends what came of it. So wherever the log is cut off, it holds a state in which
+the whole flow could have been, and nobody need wait for a fact to be stored before acting on it.
+"""
+
+import itertools
+import logging
+import math
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from skerry_engines.flow.channels import Spool, Stopped
+from skerry_engines.flow.facts import Entry, Fact, content_of, encode_entry
+from skerry_engines.flow.framing import Framer, entries_before
+from skerry_queues import Broker, BrokerUnavailable
+from skerry_queues.broker import ENGINE_PATIENCE
+from skerry_queues.files import FileBroker
+
+T = TypeVar("T")
+log = logging.getLogger("skerry.flow")
+
+Shape = list[list[str]]
+"""For each activity in the order of their numbers: its name, its kind, and the names of those that it reads."""
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where an attempt finds its journal."""
+
+    broker: Broker
+    prefix: str
+    run: int
+    attempt: int
+    """Greater than that of any attempt before it in this run."""
+
+    @classmethod
+    def in_folder(cls, folder: Path, run: int) -> "Address":
+        """With no controller to number the attempts, each leaves a file."""
+        attempts = folder.absolute() / ".attempts"
+        attempts.mkdir(parents=True, exist_ok=True)
+        attempt = len(list(attempts.glob(f"{run}-*"))) + 1
+        (attempts / f"{run}-{attempt}").touch(exist_ok=False)
+        return cls(FileBroker(folder.absolute()), "run-", run, attempt)
+
+    def topic(self, run: int) -> str:
+        return f"{self.prefix}{run}"
+
+    def earlier_runs(self) -> list[int]:
+        topics = _patiently(lambda: self.broker.topics(self.prefix))
+        return sorted(run for topic in topics if (run := int(topic.removeprefix(self.prefix))) < self.run)
+
+
+class Journal:
+    """Any thread may record. One thread stores all that has gathered while it stored the batch before."""
+
+    def __init__(self, address: Address, lag: float, fail: Callable[[BaseException], None]) -> None:
+        self.address = address
+        self._lag, self._fail = lag, fail
+        self._token = uuid.uuid4().bytes
+        self._writer = address.broker.writer(address.topic(address.run), ENGINE_PATIENCE)
+        self._framer = Framer(self._token, address.attempt)
+
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
+        self._batch: list[Fact] = []
+        self._begun = self._stored = 0
+        self._due = self._batch_due = math.inf
+        self._closing = self._over = False
+        self._thread = threading.Thread(target=self._store, name="skerry-journal", daemon=True)
+
+    def open(self, into: Spool) -> Shape | None:
+        """Take over from this run's earlier attempts, and give what they recorded."""
+        topic = self.address.topic(self.address.run)
+        _patiently(lambda: self.address.broker.create(topic, 1))
+        self.write(Entry.OPEN, None)
+        self._writer.flush()
+        return self._read(topic, into) if self.address.attempt > 1 else None
+
+    def read_run(self, run: int, into: Spool) -> Shape | None:
+        topic = self.address.topic(run)
+        with closing(self.address.broker.writer(topic, ENGINE_PATIENCE)) as writer:
+            writer.append(0, self._framer.mark())
+            writer.flush()
+        return self._read(topic, into)
+
+    def _read(self, topic: str, into: Spool) -> Shape | None:
+        """Read up to this attempt's own mark: to a reader, an outage would look like the end."""
+        shape, is_ready = None, False
+        with closing(self.address.broker.reader(topic, [0])) as reader:
+            frames = (frame for _ in itertools.count() for _, frame in reader.read(1.0))
+            for entry in entries_before(self._token, frames):
+                match entry[0]:
+                    case Entry.BEGIN:
+                        shape, is_ready = content_of(entry), False
+                        into.clear()
+                    case Entry.READY:
+                        is_ready = True
+                    case Entry.FACTS:
+                        into.put(entry)
+        return shape if is_ready else None
+
+    def write(self, kind: Entry, content: object) -> None:
+        """For one thread at a time: the journal's own, once it has started."""
+        for frame in self._framer.frames(encode_entry(kind, content)):
+            self._writer.append(0, frame)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def record(self, fact: Fact) -> None:
+        with self._lock:
+            if not self._batch:
+                self._begun += 1
+                self._batch_due = time.monotonic() + self._lag
+                self._due = min(self._due, self._batch_due)
+                self._changed.notify_all()
+            self._batch.append(fact)
+
+    def keep_pace(self) -> None:
+        """Wait for all that is recorded to be stored, if any of it is overdue."""
+        if time.monotonic() >= self._due:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        with self._changed:
+            wanted = self._begun
+            self._changed.wait_for(lambda: self._stored >= wanted or self._over)
+            if self._stored < wanted:
+                raise Stopped
+
+    def finish(self, timeout: float | None, *, void: bool = False) -> None:
+        """Store what is left. `void` makes the next attempt start afresh."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join(timeout)
+        if void and not self._thread.is_alive():
+            self.write(Entry.BEGIN, None)
+            self._writer.flush()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _store(self) -> None:
+        try:
+            is_last = False
+            while not is_last:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._batch or self._closing)
+                    batch, number, is_last = self._batch, self._begun, self._closing
+                    self._batch, self._batch_due = [], math.inf
+                if batch:
+                    self.write(Entry.FACTS, batch)
+                self._writer.flush()
+                with self._changed:
+                    self._stored, self._due = number, self._batch_due
+                    self._changed.notify_all()
+        except BaseException as error:
+            self._fail(error)
+        finally:
+            with self._changed:
+                self._over = True
+                self._changed.notify_all()
+
+
+def _patiently(call: Callable[[], T]) -> T:
+    deadline = time.monotonic() + ENGINE_PATIENCE
+    while True:
+        try:
+            return call()
+        except BrokerUnavailable as outage:
+            if time.monotonic() > deadline:
+                raise
+            log.warning("Waiting: %s", outage)
+            time.sleep(1)

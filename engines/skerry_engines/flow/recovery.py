@@ -1,0 +1,117 @@
+"""Bringing a flow to where a journal left off: its own run's, or a chosen part of an earlier run's."""
+
+import logging
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from skerry_engines.errors import EngineError, suggestion
+from skerry_engines.flow.activity import Activity, Setting
+from skerry_engines.flow.channels import Spool
+from skerry_engines.flow.facts import EARLY, END, Entry, Fact, content_of, unpack
+from skerry_engines.flow.journal import Journal, Shape
+from skerry_engines.flow.workers import ParallelMap
+
+log = logging.getLogger("skerry.flow")
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Take over what a run did, but only so many firings of the named activities."""
+
+    run: int
+    until: Mapping[str, int]
+
+    @classmethod
+    def parse(cls, text: str) -> "Replay":
+        if not (match := re.fullmatch(r"\s*(\d+)(?:/([^:,]+:\d+(?:,[^:,]+:\d+)*))?\s*", text)):
+            raise ValueError(
+                f"a replay is RUN or RUN/ACTIVITY:COUNT[,ACTIVITY:COUNT], such as 1/score:100, not {text!r}"
+            )
+        points = (point.split(":") for point in match[2].split(",")) if match[2] else ()
+        return cls(int(match[1]), {name.strip(): int(count) for name, count in points})
+
+
+def recover(
+    journal: Journal, activities: Sequence[Activity], shape: Shape, replay: Replay | None, setting: Setting
+) -> None:
+    with closing(Spool(setting.scratch)) as entries:
+        recorded = journal.open(entries)
+        if recorded == shape:
+            restoration = _Restoration([each if each.is_restored(same_run=True) else None for each in activities], {})
+            while entries:
+                restoration.take(content_of(entries.get()))
+        else:
+            if recorded:
+                log.warning("The flow's activities have changed since the last attempt, so its work is not taken over.")
+            entries.clear()
+            journal.write(Entry.BEGIN, shape)
+            if replay:
+                restoration = _replaying(journal, activities, shape, replay, entries)
+                while entries:
+                    facts = [fact for fact in content_of(entries.get()) if fact[1] != EARLY]
+                    journal.write(Entry.FACTS, restoration.take(facts))
+            journal.write(Entry.READY, None)
+
+    if restored := [f"{each.seat.name}:{each.restored}" for each in activities if each.restored]:
+        run = replay.run if replay and recorded != shape else journal.address.run
+        log.warning("The flow goes on from run %d's journal, at %s.", run, ",".join(restored))
+        setting.count("restored", sum(each.restored for each in activities))
+
+
+def _replaying(
+    journal: Journal, activities: Sequence[Activity], shape: Shape, replay: Replay, entries: Spool
+) -> "_Restoration":
+    names = [name for name, *_ in shape]
+    for name in replay.until.keys() - names:
+        raise EngineError(f"The flow has no activity '{name}'. It has: {', '.join(names)}.{suggestion(name, names)}")
+    runs = journal.address.earlier_runs()
+    if replay.run not in runs or not (recorded := journal.read_run(replay.run, entries)):
+        others = ", ".join(str(run) for run in runs if run != replay.run)
+        raise EngineError(
+            f"Run {replay.run} left no journal to replay. This is run {journal.address.run}, "
+            + (f"and these earlier runs have one: {others}." if others else "and no other earlier run has one.")
+        )
+    heirs = [activities[shape.index(each)] if each in shape else None for each in recorded]
+    return _Restoration([heir if heir and heir.is_restored(same_run=False) else None for heir in heirs], replay.until)
+
+
+class _Restoration:
+    """An activity is cut off at its limit, or where it took a message that is gone. It does the rest anew."""
+
+    def __init__(self, heirs: list[Activity | None], until: Mapping[str, int]) -> None:
+        self._heirs = heirs
+        self._until = until
+
+    def take(self, facts: Sequence[Fact]) -> list[Fact]:
+        """Apply the facts that stand, and give them under their activities' present numbers."""
+        taken: list[Fact] = []
+        for number, port, sent, events in facts:
+            if (activity := self._heirs[number]) is None:
+                continue
+            if port == EARLY:
+                assert isinstance(activity, ParallelMap)
+                activity.recovered[unpack(events[0])] = sent
+                continue
+            if not self._stands(activity, port):
+                self._heirs[number] = None
+                continue
+            for channel in activity.outputs:
+                for message in sent:
+                    channel.backlog.put(message)
+            if port == END:
+                activity.close()
+            else:
+                activity.restore(port, activity.inputs[port].backlog.get() if activity.inputs else None, sent, events)
+                activity.restored += 1
+            taken.append((activity.seat.number, port, sent, events))
+        return taken
+
+    def _stands(self, activity: Activity, port: int) -> bool:
+        if activity.restored >= self._until.get(activity.seat.name, math.inf):
+            return False
+        if port == END:
+            return all(channel.has_ended() for channel in activity.inputs)
+        return not activity.inputs or (bool(activity.inputs[port].backlog) and activity.wants(port))
