@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,8 @@ from skerry_model.engine import HAUNTED, OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FI
 _OUTCOME_LIMIT = 1024 * 1024
 _RESULT_DEPTH = 50
 _MOST_MOUNTS = 200
+_NEARLY_FULL = 1024 * 1024
+_PROBE = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,15 @@ class Island:
         except (OSError, ValueError, RecursionError) as error:
             fault = f"it must be a regular file ({error.strerror})" if isinstance(error, OSError) else error
             raise BufferFault(f"its {RESULT_FILE} cannot be used: {fault}") from None
+
+    def is_full(self) -> bool:
+        if shutil.disk_usage(self.path).free > _NEARLY_FULL:
+            return False
+        try:  # what is left may be in a reserve that we can use
+            with tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
+                return probe.write(bytes(_PROBE)) < _PROBE
+        except OSError:
+            return True
 
     def sizes(self) -> dict[str, int]:
         """The bytes in each output. One in a claim of its own counts as full."""

@@ -203,6 +203,10 @@ def _examine(island: Island, ending: Ending) -> Exit:
     except (BufferFault, OSError) as fault:
         if ending.cause is None:
             return exit.model_copy(update=found | {"cause": "Error", "message": str(fault)})
+    # Many a program fails to notice, and exits 0 with half its output written.
+    if ending.cause in (None, "Error") and island.config.outputs and island.is_full():
+        full = f"the buffer is full, so its outputs may be cut short; make room and rerun ({ending.message})"
+        ending, found["cause"] = replace(ending, cause="Error", message=full), "Error"
     if ending.cause:
         message = ending.message
         if outcome and outcome.exit_code:

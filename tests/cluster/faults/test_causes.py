@@ -79,11 +79,11 @@ def test_a_full_buffer_fails_clearly_and_a_rerun_works(lab):
         small = shell("small", "echo 1 > out/x/file", outputs={"x": {}})
         large = shell(
             "large",
-            "head -c 5000000 /dev/zero > out/y/file",
+            "head -c 5000000 /dev/zero > out/y/file || true",
             inputs={"x": {"from": "small.x"}},
             outputs={"y": {"product": True}},
         )
-        assert "No space left on device" in release.run(block("full", small, large), "Failed")["message"]
+        assert "the buffer is full" in release.run(block("full", small, large), "Failed")["message"]
         run("mount", "-o", "remount,size=30m", folders[0])
         release.skerry("rerun", "full", "--failed")
         status = release.finish("full")
