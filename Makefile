@@ -38,14 +38,14 @@ lint: $(READY) ## Check style, types, layers, and that generated files are fresh
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m skerry_model.generate --check
+	$(BIN)/python -m skerry_console.generate --check
 
 format: $(READY) ## Format the code, and fix what can be fixed safely
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
 generate: $(READY) ## Write the files that are generated from the model
-	$(BIN)/python -m skerry_model.generate
+	$(BIN)/python -m skerry_console.generate
 
 test-cluster: $(READY) ## Test on a new lab cluster (as root), or on yours with CONTEXT=name IMAGE=ref
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m "not faults" $(ARGS)

@@ -12,6 +12,7 @@ from typing import Any
 
 from skerry_client import archive, downloading, uploading, verifying
 from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, Request, persistently
+from skerry_client.checks import Check
 from skerry_client.embedded import CUT_OFF, Embedded
 from skerry_client.logs import LogText, read_logs
 from skerry_client.manifests import Parameters, read_file, typed_paths
@@ -24,7 +25,7 @@ from skerry_model.product import delivery_of
 from skerry_model.spec import CONTROLS
 from skerry_model.status import BlockStatus
 from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.records import CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
+from skerry_operator.inspection.records import BufferUse, CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
 from skerry_operator.inspection.refusals import unknown
 
 Pathish = str | os.PathLike[str]
@@ -131,6 +132,19 @@ class Client:
     def cancel(self, block: str) -> BlockStatus:
         """Returns once the block has ended."""
         return self._backend.cancel(block)
+
+    def examine(self) -> list[Check]:
+        """What `skerry doctor` shows."""
+        return list(self._backend.examine())
+
+    def buffer(self) -> BufferUse:
+        """How the buffer's room is used. It looks at every file, so ask seldom."""
+        return self._backend.reader.buffer()
+
+    def dashboard(self, block: str, instance: str) -> str | None:
+        """The URL, on loopback, of a running Dask engine that has `dashboard: true`. It lasts until `close`."""
+        port = self._backend.dashboard_port(block, instance)
+        return f"http://127.0.0.1:{port}/status" if port else None
 
     def finish(self, block: str) -> BlockStatus:
         """Ends a real-time block gracefully, and returns once what follows its running stages has ended too."""

@@ -4,7 +4,7 @@ import asyncio
 import os
 import queue
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from skerry_buffer import BufferFault
 from skerry_buffer.buffer import IMPORTS
 from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Reader, Request, Submitted
+from skerry_client.checks import Check, examine_laptop
 from skerry_client.manifests import follow
 from skerry_config_db import Unavailable
 from skerry_model.binding import NOTHING_AROUND
@@ -23,6 +24,7 @@ from skerry_model.product import ProductFile
 from skerry_model.status import BlockStatus
 from skerry_operator.inspection import Inspector, NotFound, Refused
 from skerry_operator.inspection.records import (
+    BufferUse,
     CatalogueEntry,
     Finding,
     Instance,
@@ -132,6 +134,17 @@ class Embedded:
     def delete(self, block: str) -> None:
         self.status(block)
         self._wait(self._start(self._open()[0].delete(block)))
+
+    def examine(self) -> Iterator[Check]:
+        return examine_laptop(self._home)
+
+    def dashboard_port(self, block: str, instance: str) -> int | None:
+        found = self._ask(lambda inspector: inspector.dashboard(block, instance), block)
+        return found.port if found else None
+
+    def buffer(self) -> BufferUse:
+        self._open()
+        return self._ask(lambda inspector: inspector.buffer())
 
     def instances(self, block: str, stage: str | None) -> list[Instance]:
         return self._ask(lambda inspector: inspector.instances(block, stage), block)

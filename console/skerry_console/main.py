@@ -2,7 +2,7 @@
 
 import typer
 
-from skerry_console.commands import catalogue, data, inspecting, running, workflows
+from skerry_console.commands import catalogue, data, inspecting, running, setup, ui, workflows
 
 app = typer.Typer(
     help="Runs ProcessingBlocks on this machine or, with --cluster, on Kubernetes.",
@@ -26,6 +26,9 @@ for command in (
     catalogue.products,
     data.upload,
     data.download,
+    ui.ui,
+    setup.init,
+    setup.doctor,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

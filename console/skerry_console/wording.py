@@ -58,11 +58,28 @@ def reuse(stage: StageStatus) -> Iterator[str]:
         yield f"runs again, since {', or '.join(stage.rerun)}"
 
 
+def _time_left(stage: StageStatus) -> int | None:
+    """At the pace so far. It is rounded, so that a line is not printed for every second that passes."""
+    if stage.phase != "Running" or stage.started_at is None:
+        return None
+    waiting = sum(stage.instances.get(phase, 0) for phase in ("Pending", "Running"))
+    ran = sum(stage.instances.values()) - waiting - stage.reused - stage.instances.get("Skipped", 0)
+    if not ran and waiting == 1 and stage.progress and stage.progress.total:
+        made, to_make = stage.progress.done, stage.progress.total - stage.progress.done
+    else:
+        made, to_make = ran, waiting
+    left = (time.time() - stage.started_at) * to_make / made if made > 0 else 0
+    return int(float(f"{left:.1g}")) if 5 <= left < 10**8 else None
+
+
 def _detail(stage: StageStatus) -> str:
     parts = [f"{stage.instances[phase]} {phase.lower()}" for phase in ("Failed", "Dropped") if phase in stage.instances]
     parts = parts if done(stage) else []
     if progress := stage.progress:
         parts.append(f"{progress.done / progress.total:.0%}" if progress.total else f"{progress.done:g} done")
+    if left := _time_left(stage):
+        parts.append(f"about {format_seconds(left)} left")
+    parts += [f"{name} at {address}" for name, address in stage.addresses.items()]
     if stage.reason == "Resumed":
         parts.append(f"resumed after {first_line(stage.message)}")
     elif stage.message and stage.reason != "Reused":

@@ -1,9 +1,9 @@
-"""The CustomResourceDefinition, from the spec's model."""
+"""The CustomResourceDefinition and a JSON Schema, from the spec's model."""
 
 from typing import Any
 
 from skerry_model.resource import GROUP, PLURAL, VERSION
-from skerry_model.spec import CONTROLS, KIND, BlockSpec
+from skerry_model.spec import API_VERSION, CONTROLS, KIND, OBJECT_NAME_PATTERN, BlockSpec
 
 Schema = dict[str, Any]
 
@@ -82,4 +82,30 @@ def definition() -> Schema:
             "names": {"kind": KIND, "plural": PLURAL, "singular": KIND.lower(), "shortNames": ["pb"]},
             "versions": [version | {"additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": root}}],
         },
+    }
+
+
+def json_schema() -> Schema:
+    """For editors. Unlike the CRD it refuses unknown fields, so that a typo shows as it is made."""
+    schema = BlockSpec.model_json_schema()
+    definitions = schema.pop("$defs")
+    for short in ("After", "Origin", "Secret"):
+        definitions[short] = {"anyOf": [{"type": "string"}, definitions[short]]}
+    for bare in ("Output", "Port", "Queue"):
+        definitions[bare]["type"] = ["object", "null"]
+    templates = schema["properties"]["templates"]
+    schema["properties"]["templates"] = {"anyOf": [templates, {"type": "array", "items": {"$ref": "#/$defs/Template"}}]}
+    named = {"type": "object", "required": ["name"], "properties": {"name": {"pattern": OBJECT_NAME_PATTERN}}}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": KIND,
+        "type": "object",
+        "required": ["apiVersion", "kind", "metadata", "spec"],
+        "properties": {
+            "apiVersion": {"const": API_VERSION},
+            "kind": {"const": KIND},
+            "metadata": named,
+            "spec": schema,
+        },
+        "$defs": definitions,
     }

@@ -133,7 +133,9 @@ class BlockController:
             )
 
         if decided:
+            began = time.monotonic()
             await self._patiently(record)
+            self._site.on_commit(self.state, decided, time.monotonic() - began)
         if chores := [effect for effect in owed if isinstance(effect, effects.Chore)]:
             await self._patiently(lambda: do_chores(self._site, chores))
         for effect in owed:

@@ -1,11 +1,14 @@
 """Where the controllers run. A laptop and a cluster differ only in what is put together here."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from skerry_buffer import PRODUCTS, Buffer
 from skerry_buffer.claims import claims_under
+from skerry_model.events import AnyEvent
 from skerry_model.storage import Storage
+from skerry_operator.core.state import State
 from skerry_operator.launchers.launcher import Launcher
 from skerry_operator.ledger import Ledger
 from skerry_operator.reports import Reports
@@ -25,6 +28,8 @@ class Site:
     """What the cluster offers. None on a laptop."""
     products: str = PRODUCTS
     """The folder of the buffer, or the URL, under which products go."""
+    on_commit: Callable[[State, Sequence[AnyEvent], float], None] = lambda *_: None
+    """Is told what was committed, and how many seconds that took."""
     _emptying: asyncio.Task[None] | None = field(default=None, init=False)
     _has_trash: bool = field(default=False, init=False)
 

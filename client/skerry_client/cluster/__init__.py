@@ -13,4 +13,4 @@ def connect(context: str | None, namespace: str | None, home: Path) -> Backend:
     from skerry_client.cluster.backend import Cluster
     from skerry_client.cluster.connection import Connection
 
-    return Cluster(Connection.from_context(context, namespace), home)
+    return Cluster(Connection.from_context(context, namespace), home, context)

@@ -1,13 +1,16 @@
 """Steers blocks through their resources, and asks the operator for the detail."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, Submitted, Unreachable, persistently
+from skerry_client.checks import Check
+from skerry_client.cluster.checks import examine_cluster
 from skerry_client.cluster.connection import Body, Connection
+from skerry_client.cluster.forwarding import Forwards
 from skerry_client.cluster.inputs import Inputs
 from skerry_client.cluster.operator_api import OperatorApi
 from skerry_client.cluster.resources import Resources, paths_of
@@ -24,7 +27,8 @@ _CANCEL_SECONDS = 300
 
 
 class Cluster:
-    def __init__(self, connection: Connection, home: Path) -> None:
+    def __init__(self, connection: Connection, home: Path, context: str | None = None) -> None:
+        self._forwards = Forwards(context, connection.namespace)
         self._connection, self._home = connection, home
         self._resources = Resources(connection)
 
@@ -33,7 +37,15 @@ class Cluster:
         return OperatorApi.find(self._connection)
 
     def close(self) -> None:
+        self._forwards.close()
         self._connection.close()
+
+    def examine(self) -> Iterator[Check]:
+        return examine_cluster(self._connection)
+
+    def dashboard_port(self, block: str, instance: str) -> int | None:
+        found = self.reader.dashboard(block, instance)
+        return self._forwards.port_of(found.pod, found.port) if found else None
 
     def check(self, manifest: Manifest) -> None:
         _ = self.reader  # with no operator in the namespace, the block would be taken and never run

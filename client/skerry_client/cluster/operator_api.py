@@ -14,8 +14,11 @@ from skerry_model.product import ProductFile
 from skerry_model.status import BlockStatus
 from skerry_operator.inspection import NotFound, Refused
 from skerry_operator.inspection.records import (
+    BufferUse,
     CatalogueEntry,
+    Dashboard,
     Finding,
+    Health,
     Instance,
     Listing,
     Log,
@@ -66,6 +69,16 @@ class OperatorApi:
 
     def logs(self, block: str, query: LogQuery) -> Logs:
         return _read(Logs, self._send("GET", f"blocks/{segment(block)}/logs", query.model_dump()))
+
+    def buffer(self) -> BufferUse:
+        return _read(BufferUse, self._send("GET", "buffer"))
+
+    def health(self) -> Health:
+        return _read(Health, self._send("GET", "health"))
+
+    def dashboard(self, block: str, instance: str) -> Dashboard | None:
+        found = self._send("GET", f"blocks/{segment(block)}/dashboard", {"instance": instance})
+        return None if found == b"null" else _read(Dashboard, found)
 
     def read_log(self, log: Log, offset: int) -> bytes:
         return self._send("GET", "log", log.model_dump() | {"offset": offset})

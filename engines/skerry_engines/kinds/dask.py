@@ -13,6 +13,10 @@ _SETTINGS = {
     # A worker paused over memory that it cannot spill would wait for ever. One that runs out is replaced.
     "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
 }
+_DASHBOARD = {
+    "SKERRY_DASHBOARD": "--dashboard",
+    "DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES": "['distributed.http.statics']",
+}
 
 
 def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
@@ -20,8 +24,9 @@ def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
     env = _SETTINGS if engine.command else _SETTINGS | {"SKERRY_DASK_PYTHON": python}
     threads = max(1, engine.demand.millicpus // 1000)
     worker = shell("dask-worker.sh", "--nthreads", str(threads), "--memory-limit", str(engine.demand.memory or "auto"))
+    main = env | {"SKERRY_WORKERS": str(engine.workers)} | (_DASHBOARD if engine.dashboard else {})
     return [
-        Member(MAIN, shell("dask-main.sh", *program(engine, python)), env | {"SKERRY_WORKERS": str(engine.workers)}),
+        Member(MAIN, shell("dask-main.sh", *program(engine, python)), main),
         *(Member(f"worker-{number}", list(worker), dict(env), replaceable=True) for number in range(engine.workers)),
     ]
 

@@ -20,7 +20,7 @@ def build_app(inspector: Inspector, token: str) -> web.Application:
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not hmac.compare_digest(request.headers.get(TOKEN_HEADER, "").encode(errors="replace"), token.encode()):
+        if not has_token(request, token):
             return _error(401, f"the header {TOKEN_HEADER} must hold the API's token")
         return await handler(request)
 
@@ -31,6 +31,12 @@ def build_app(inspector: Inspector, token: str) -> web.Application:
     application = web.Application()
     application.add_subapp("/v1", api)
     return application
+
+
+def has_token(request: web.Request, token: str) -> bool:
+    """The API server's proxy takes `Authorization` for itself, while Prometheus can send nothing else."""
+    given = request.headers.get(TOKEN_HEADER) or request.headers.get("Authorization", "").removeprefix("Bearer ")
+    return hmac.compare_digest(given.encode(errors="replace"), token.encode())
 
 
 @web.middleware

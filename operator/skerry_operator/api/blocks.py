@@ -39,6 +39,23 @@ async def logs(request: web.Request) -> web.Response:
     return answer(await request.app[INSPECTOR].logs(request.match_info["block"], query))
 
 
+@routes.get("/blocks/{block}/dashboard")
+async def dashboard(request: web.Request) -> web.Response:
+    return answer(
+        await request.app[INSPECTOR].dashboard(request.match_info["block"], request.query.get("instance", ""))
+    )
+
+
+@routes.get("/buffer")
+async def buffer(request: web.Request) -> web.Response:
+    return answer(await request.app[INSPECTOR].buffer())
+
+
+@routes.get("/health")
+async def health(request: web.Request) -> web.Response:
+    return answer(await request.app[INSPECTOR].health())
+
+
 @routes.get("/log")
 async def read_log(request: web.Request) -> web.Response:
     log = Log.model_validate(dict(request.query))

@@ -17,7 +17,7 @@ from skerry_buffer import Buffer
 from skerry_config_db import Fenced, Lease, keys
 from skerry_config_db.etcd import EtcdStore
 from skerry_model import units
-from skerry_operator.api import build_app
+from skerry_operator.api.app import build_app, has_token
 from skerry_operator.cluster.blocks import Blocks
 from skerry_operator.cluster.expiry import Expiry
 from skerry_operator.cluster.kube import UNREACHABLE, Kube
@@ -27,6 +27,7 @@ from skerry_operator.cluster.watches import start_watching
 from skerry_operator.inspection import Inspector
 from skerry_operator.launchers.pods import PodLauncher
 from skerry_operator.ledger import Ledger
+from skerry_operator.monitoring import JsonLines, Monitor
 from skerry_operator.processing import ProcessingController
 from skerry_operator.reports import ROUTE, TOKEN_HEADER, Reports
 from skerry_operator.scheduling.live import BufferGauge, alarm
@@ -58,6 +59,8 @@ class Operator:
         self._site.storage = settings.storage
         self._site.products = settings.storage.products.url.rstrip("/") or self._site.products
         self._blocks: Blocks | None = None
+        self._monitor = Monitor(ledger.buffer, lambda: self._blocks.controllers if self._blocks else None)
+        self._site.on_commit = self._monitor.committed
         self._synced = 0.0
 
     async def run(self) -> None:
@@ -118,6 +121,7 @@ class Operator:
         application = build_app(Inspector(self._site.ledger, self._launcher.live_log), self._settings.api_token)
         application.router.add_get("/healthz", self._health)
         application.router.add_get("/readyz", self._health)
+        application.router.add_get("/metrics", self._metrics)
         application.router.add_post(ROUTE, self._report)
         runner = web.AppRunner(application, access_log=None)
         await runner.setup()
@@ -130,6 +134,11 @@ class Operator:
             if controller.busy_since and time.monotonic() - controller.busy_since > _STUCK:
                 raise web.HTTPInternalServerError(text=f"the controller of {controller.name} is stuck")
         return web.Response(text="ok")
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        if not has_token(request, self._settings.api_token):
+            raise web.HTTPUnauthorized
+        return web.Response(body=self._monitor.exposition(), headers={"Content-Type": "text/plain; version=0.0.4"})
 
     async def _report(self, request: web.Request) -> web.Response:
         if self._blocks:
@@ -174,7 +183,9 @@ async def _main() -> None:
 
 
 def main() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.getLogger("kopf").setLevel(logging.WARNING)
     for noisy in ("kopf._core.reactor.running", "kafka"):  # what matters there is raised, and logged by us
         logging.getLogger(noisy).setLevel(logging.ERROR)

@@ -1,10 +1,15 @@
 """Answers questions about blocks. It never changes one, so any replica and any process may ask."""
 
 import asyncio
+import os
 import re
+import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 
-from skerry_config_db import keys
+from skerry_buffer.files import read_regular
+from skerry_config_db import Unavailable, keys
+from skerry_model.engine import DASHBOARD_FILE
 from skerry_model.events import AnyEvent, Submission
 from skerry_model.spec import OBJECT_NAME_PATTERN
 from skerry_model.status import BlockStatus
@@ -13,9 +18,10 @@ from skerry_operator.inspection.files import Files, read_part
 from skerry_operator.inspection.history import History
 from skerry_operator.inspection.logs import find_logs
 from skerry_operator.inspection.products import Products
-from skerry_operator.inspection.records import Instance, Log, LogQuery, Logs
+from skerry_operator.inspection.records import BufferUse, Dashboard, Health, Instance, Log, LogQuery, Logs
 from skerry_operator.inspection.refusals import NotFound, unknown
 from skerry_operator.inspection.uploads import Uploads
+from skerry_operator.inspection.usage import buffer_use
 from skerry_operator.journal import Journal
 from skerry_operator.launchers.launcher import log_path
 from skerry_operator.ledger import Ledger
@@ -25,6 +31,7 @@ LiveLog = Callable[[str, str], Awaitable[bytes | None]]
 
 LOG_PART = 4 * 1024 * 1024
 EVENTS_PART = 5_000
+_PATIENCE = 5  # seconds
 _REMEMBERED = 4  # histories
 _STRIDE = 200  # events folded before the controllers, which share the loop, get a turn
 
@@ -79,6 +86,37 @@ class Inspector:
         if (content := await self._live_log(names.engine(log.instance, log.attempt, log.hook), log.member)) is not None:
             return content[offset : offset + LOG_PART]
         return await saved() or b""  # the pod has just gone, and its log was saved first
+
+    async def buffer(self) -> BufferUse:
+        folders = {each.name: RunNames(each.name, each.uid, each.run).block_folder for each in await self.blocks()}
+        return await asyncio.to_thread(buffer_use, self._ledger.buffer, folders)
+
+    async def dashboard(self, block: str, instance: str) -> Dashboard | None:
+        state = (await self._history(block)).state
+        if (task := state.nodes.get(instance)) is None or task.flight is None:
+            return None
+        island = self._ledger.buffer.root / state.names.island(task.id, task.attempt)
+        port = await asyncio.to_thread(read_regular, island, DASHBOARD_FILE, 5) or b""
+        return (
+            Dashboard(pod=state.names.engine(task.id, task.attempt, None), port=int(port)) if port.isdigit() else None
+        )
+
+    async def health(self) -> Health:
+        from skerry_queues import BrokerUnavailable, QueueError, connect
+
+        leader = database_fault = queues_fault = None
+        try:
+            leader = await asyncio.wait_for(self._ledger.store.holder(keys.LEADER), _PATIENCE)
+        except (TimeoutError, Unavailable) as error:
+            database_fault = str(error) or self._ledger.store.outage or "it does not answer"
+        try:
+            with closing(connect(os.environ)) as broker:
+                await asyncio.to_thread(broker.topics)
+        except (BrokerUnavailable, QueueError, ValueError) as error:
+            queues_fault = str(error)
+        disk = shutil.disk_usage(self._ledger.buffer.root)
+        faults = {"database_fault": database_fault, "queues_fault": queues_fault}
+        return Health(leader=leader and leader.split()[0], total=disk.total, free=disk.free, **faults)
 
     async def _names(self) -> list[str]:
         entries = await self._ledger.store.list(keys.BLOCKS, keys_only=True)

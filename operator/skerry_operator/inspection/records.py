@@ -175,3 +175,30 @@ class Listing(Record):
     files: dict[str, int] = {}
     """The size of each."""
     folders: list[str] = []
+
+
+class BufferUse(Record):
+    """In bytes."""
+
+    total: int
+    free: int
+    products: int = 0
+    imports: int = 0
+    blocks: dict[str, int] = {}
+
+
+class Health(Record):
+    """What the operator finds when it tries its services."""
+
+    leader: str | None
+    database_fault: str | None
+    queues_fault: str | None
+    total: int
+    free: int
+
+
+class Dashboard(Record):
+    """Where a running Dask engine serves its dashboard: on the loopback of its first pod, or of the laptop."""
+
+    pod: str
+    port: int

@@ -17,7 +17,7 @@ done
 # Start `dask scheduler` or `dask worker` in the background.
 start_dask() {
     set -- "$@" --protocol tls --host "$_host" --scheduler-file .skerry/dask-scheduler.json \
-        --no-dashboard --dashboard-address 127.0.0.1:0
+        "${SKERRY_DASHBOARD:---no-dashboard}" --dashboard-address 127.0.0.1:0
     if [ "$SKERRY_DASK_PYTHON" ]; then
         "$SKERRY_DASK_PYTHON" -P -u -m dask "$@" &
     else

@@ -17,3 +17,5 @@ class Gang(SchedulerPlugin):
 
 def dask_setup(scheduler: Scheduler) -> None:
     scheduler.add_plugin(Gang())
+    if "SKERRY_DASHBOARD" in os.environ:
+        Path(".skerry/dask-dashboard").write_text(str(scheduler.http_server.port))

@@ -1,0 +1,109 @@
+"""What `skerry doctor` looks at on a cluster, from the outside in."""
+
+from collections.abc import Callable, Iterator
+
+from skerry_client.checks import Check, room
+from skerry_client.cluster.connection import Body, Connection
+from skerry_client.cluster.operator_api import OperatorApi
+from skerry_client.cluster.resources import Resources
+from skerry_model.resource import GROUP, PLURAL
+from skerry_operator.inspection import Refused
+
+_OWN = "app.kubernetes.io/name=skerry,app.kubernetes.io/component in (operator,etcd,kafka,buffer)"
+_RIGHTS = [
+    *((verb, GROUP, PLURAL, "") for verb in ("list", "create", "patch", "delete")),
+    ("list", "", "services", ""),
+    ("list", "", "secrets", ""),
+    *((verb, "", "services", "proxy") for verb in ("get", "create", "update")),
+]
+
+
+def examine_cluster(connection: Connection) -> Iterator[Check]:
+    looks: dict[str, Callable[[Connection], Iterator[Check]]] = {
+        "Kubernetes": _server,
+        "your rights": _rights,
+        "CRD": _definition,
+        "pods": _pods,
+        "claims": _claims,
+        "operator": _operator,
+    }
+    for subject, look in looks.items():
+        try:
+            yield from look(connection)
+        except Refused as refusal:
+            # A user may well be allowed to run blocks, and not to see what they run on.
+            yield Check(subject, "note" if subject in ("pods", "claims") else "fault", str(refusal))
+            if look is _server:
+                return
+
+
+def _server(connection: Connection) -> Iterator[Check]:
+    yield Check(
+        "Kubernetes", "ok", f"{connection.call('GET', '/version')['gitVersion']}, namespace {connection.namespace}"
+    )
+
+
+def _rights(connection: Connection) -> Iterator[Check]:
+    def may(verb: str, group: str, resource: str, part: str) -> bool:
+        asked = {
+            "namespace": connection.namespace,
+            "verb": verb,
+            "group": group,
+            "resource": resource,
+            "subresource": part,
+        }
+        review = {"spec": {"resourceAttributes": asked}}
+        return bool(
+            connection.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)["status"][
+                "allowed"
+            ]
+        )
+
+    lacking = [f"{right[0]} {'/'.join(filter(None, right[2:]))}" for right in _RIGHTS if not may(*right)]
+    yield (
+        Check("your rights", "fault", f"ask for: {', '.join(lacking)}")
+        if lacking
+        else Check("your rights", "ok", "enough")
+    )
+
+
+def _definition(connection: Connection) -> Iterator[Check]:
+    yield Check("CRD", "ok", f"{len(Resources(connection).all())} blocks here")
+
+
+def _own(connection: Connection, kind: str) -> list[Body]:
+    return list(connection.call("GET", connection.path("/api/v1", kind), query={"labelSelector": _OWN})["items"])
+
+
+def _pods(connection: Connection) -> Iterator[Check]:
+    for pod in _own(connection, "pods"):
+        name, status = pod["metadata"]["name"], pod["status"]
+        unmet = [each for each in status.get("conditions", []) if each["status"] != "True"]
+        containers = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+        waits = [each["state"]["waiting"] for each in containers if "waiting" in each["state"]]
+        if why := next(iter(waits + unmet), None):
+            told = ": ".join(filter(None, (why.get("reason"), why.get("message"))))
+            yield Check(name, "fault", f"{told}; see `kubectl describe pod {name}`")
+        else:
+            yield Check(name, "ok", f"ready on {pod['spec'].get('nodeName')}")
+
+
+def _claims(connection: Connection) -> Iterator[Check]:
+    for claim in _own(connection, "persistentvolumeclaims"):
+        name = claim["metadata"]["name"]
+        if claim["status"]["phase"] != "Bound":
+            storage = claim["spec"].get("storageClassName") or "none, and the cluster has no default"
+            yield Check(name, "fault", f"the claim is not bound; its storage class is {storage}")
+        elif name == "skerry-buffer" and "ReadWriteMany" not in claim["spec"]["accessModes"]:
+            yield Check(name, "note", "it is ReadWriteOnce, so all engines run on one node")
+
+
+def _operator(connection: Connection) -> Iterator[Check]:
+    health = OperatorApi.find(connection).health()
+    for subject, fault, well in [
+        ("etcd", health.database_fault, "answers"),
+        ("leader", None if health.leader else "no replica leads; see the operator's log", health.leader),
+        ("Kafka", health.queues_fault, "answers"),
+    ]:
+        yield Check(subject, "fault", fault) if fault else Check(subject, "ok", well or "")
+    yield room(health.free, health.total)

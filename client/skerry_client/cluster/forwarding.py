@@ -1,0 +1,32 @@
+"""Reaches a port that a pod has only on its loopback."""
+
+import re
+import subprocess
+import threading
+
+from skerry_operator.inspection import Refused
+
+
+class Forwards:
+    def __init__(self, context: str | None, namespace: str) -> None:
+        self._kubectl = ["kubectl", f"--namespace={namespace}", *([f"--context={context}"] if context else [])]
+        self._open: dict[tuple[str, int], tuple[subprocess.Popen[str], int]] = {}
+
+    def port_of(self, pod: str, port: int) -> int:
+        """The port on this machine's loopback that leads there, until `close`."""
+        if (pod, port) not in self._open or self._open[pod, port][0].poll() is not None:
+            command = [*self._kubectl, "port-forward", "--address=127.0.0.1", f"pod/{pod}", f":{port}"]
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            assert process.stdout
+            said = process.stdout.readline()
+            if not (local := re.match(r"Forwarding from 127\.0\.0\.1:(\d+)", said)):
+                process.kill()
+                raise Refused(f"kubectl cannot forward a port of {pod}: {said}{process.communicate()[0]}".strip())
+            threading.Thread(target=process.stdout.read, daemon=True).start()  # it tells of every connection
+            self._open[pod, port] = process, int(local[1])
+        return self._open[pod, port][1]
+
+    def close(self) -> None:
+        for process, _ in self._open.values():
+            process.kill()
+            process.wait()
