@@ -1,6 +1,7 @@
 """Each kind of engine, and the queues between them, in pods."""
 
-from tests.cluster.harness import block, python, until
+from tests import launcher_contract
+from tests.cluster.harness import BUSYBOX, block, python, until
 
 
 def test_mpi_ranks_span_pods(shared):
@@ -34,3 +35,8 @@ def test_progress_reaches_the_status_and_etcd(shared):
         shared.stored("/skerry/engines/progress/work/")["/skerry/engines/progress/work/status"]["progress"]["done"] == 3
     )
     shared.kubectl("delete", "pb", "progress")
+
+
+def test_pods_keep_the_launcher_contract(shared):
+    manifest = block("contract") | {"spec": launcher_contract.SPEC | {"image": BUSYBOX}}
+    launcher_contract.check(shared.run(manifest), "contract")
