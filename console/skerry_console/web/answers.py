@@ -1,0 +1,61 @@
+"""Turns a blocking function into a handler, and its result or refusal into a response."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from skerry_client import Invalid, NotFound, Refused
+from skerry_client.text import printable
+
+
+@dataclass(frozen=True)
+class Question:
+    fields: Mapping[str, str]
+    """Those of the path and of the query."""
+    body: bytes
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self.fields:
+            raise Refused(f"`{name}` is needed")
+        return self.fields[name]
+
+    def get(self, name: str) -> str | None:
+        return self.fields.get(name) or None
+
+    def number(self, name: str) -> int | None:
+        if (text := self.get(name)) is not None and not (text.isdecimal() and len(text) < 10):
+            raise Refused(f"`{name}` must be a whole number")
+        return None if text is None else int(text)
+
+
+def answering(function: Callable[[Question], object]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        question = Question({**request.query, **request.match_info}, await request.read())
+        return await asyncio.to_thread(_answer, function, question)
+
+    return handle
+
+
+def _answer(function: Callable[[Question], object], question: Question) -> web.Response:
+    try:
+        answer, status = function(question), 200
+    except NotFound as fault:
+        answer, status = {"error": str(fault)}, 404
+    except (Invalid, Refused, ValidationError, OSError) as fault:
+        answer, status = {"error": str(fault)}, 400
+    return web.json_response(_as_text(to_jsonable_python(answer, inf_nan_mode="strings")), status=status)
+
+
+def _as_text(value: Any) -> Any:
+    """Spells out terminal escapes, and the marks that would turn the text around them backwards."""
+    if isinstance(value, dict):
+        return {printable(key): _as_text(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_as_text(each) for each in value]
+    return printable(value) if isinstance(value, str) else value

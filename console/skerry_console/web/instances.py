@@ -1,0 +1,53 @@
+"""Picks, from any number of instances, the few that a user is looking for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from skerry_model.record import Record
+from skerry_model.status import Phase
+from skerry_operator.inspection.records import Instance
+
+_LISTED = 100
+_CAUSES = 8
+_URGENCY: tuple[Phase, ...] = ("Failed", "Dropped", "Running", "Pending", "Succeeded", "Cancelled", "Skipped")
+
+
+class Listing(Record):
+    instances: list[Instance]
+    total: int
+
+
+class Cause(Record):
+    """Why some instances of one stage failed or wait, told by the first of them."""
+
+    instance: Instance
+    count: int
+
+
+def urgency(instance: Instance) -> tuple[int, bool]:
+    return _URGENCY.index(instance.phase), not _has_failed_before(instance)
+
+
+def listing(instances: Sequence[Instance], search: str) -> Listing:
+    found = [each for each in instances if search.lower() in f"{each.id} {each.phase} {each.message}".lower()]
+    found.sort(key=lambda each: (each.id != search, urgency(each)))
+    return Listing(instances=found[:_LISTED], total=len(found))
+
+
+def causes(instances: Sequence[Instance]) -> list[Cause]:
+    alike: defaultdict[tuple[str, Phase, str], list[Instance]] = defaultdict(list)
+    for each in sorted(filter(_is_in_trouble, instances), key=urgency):
+        alike[each.stage, each.phase, each.reason].append(each)
+    return [Cause(instance=group[0], count=len(group)) for group in alike.values()][:_CAUSES]
+
+
+def _has_failed_before(instance: Instance) -> bool:
+    return any(launch.cause for launch in instance.launches)
+
+
+def _is_in_trouble(instance: Instance) -> bool:
+    if instance.phase == "Running":
+        return bool(instance.message) or _has_failed_before(instance)
+    if instance.phase == "Pending":  # one that has not fired only waits its turn
+        return instance.fired_at is not None and bool(instance.message)
+    return instance.phase in ("Failed", "Dropped")

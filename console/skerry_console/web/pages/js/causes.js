@@ -1,0 +1,61 @@
+// Says, above all else on a block's page, why it failed or what it waits for.
+import { get } from "./api.js";
+import { draw, h } from "./dom.js";
+import { poll } from "./polling.js";
+import { choice, link, phase } from "./widgets.js";
+import { count, firstLine, isLive } from "./words.js";
+
+export function causes(signal, view) {
+  const element = h("div");
+  let found = [];
+  let askedAt = null;
+
+  const refresh = poll(signal, 2000, async () => {
+    const status = view.block?.status;
+    const state = JSON.stringify(status);
+    if (!status || (state === askedAt && !isLive(status))) return;
+    found = status.run ? await get(["blocks", view.name, "causes"]) : [];
+    askedAt = state;
+    show();
+  });
+
+  function show() {
+    const { phase, message, waitsFor, notes, stages } = view.block.status;
+    const failed = phase === "Failed" || view.block.status.reason === "CutOff";
+    // A stage may fail with no instance at fault, as when a loop reaches its limit.
+    const own = Object.entries(stages).filter(([name, stage]) => stage.phase === "Failed" && !stage.instances.Failed && !message.includes(name));
+    draw(element, [phase, message, waitsFor, notes, found, own], () => {
+      const parts = [
+        message && h("h2", found.length ? firstLine(message) : message),
+        waitsFor.length > 0 && h("p.row", "Waits for", waitsFor.map((name) => link(name, `#/blocks/${name}`))),
+        ...found.map(cause),
+        ...own.map(([name, stage]) => h("p", `${name}: ${firstLine(stage.message)}`)),
+        ...notes.map((note) => h("p.quiet", `Note: ${note}`)),
+      ].filter(Boolean);
+      const tone = failed ? "Failed" : found.length || waitsFor.length ? "Pending" : "Skipped";
+      return parts.length > 0 && h(`section.card.stack.why.${tone}`, { "aria-label": "Why" }, parts);
+    });
+  }
+
+  function cause({ instance, count: alike }) {
+    const failure = instance.launches.findLast((launch) => launch.cause);
+    const [line, ...rest] = (instance.message || failure.message).split("\n");
+    return [
+      h(
+        "p.row",
+        phase(instance.phase, instance.reason || instance.phase),
+        choice(instance.id, () => view.go({ tab: "Logs", stage: null, instance: instance.id })),
+        alike > 1 && h("span.quiet", `and ${count(alike - 1)} more`),
+        h("span", instance.message ? line : `attempt ${failure.attempt} failed: ${line}`),
+      ),
+      rest.length > 0 && h("pre", rest.slice(-5).join("\n")),
+    ];
+  }
+
+  function update() {
+    show();
+    if (askedAt === null || !isLive(view.block.status)) refresh();
+  }
+
+  return { element, update };
+}

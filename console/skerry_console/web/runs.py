@@ -1,0 +1,87 @@
+"""Starts blocks. On a laptop this process then runs them, and on a cluster they go on by themselves."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from skerry_client import Client, Refused
+from skerry_client.backend import OnStatus
+from skerry_console.web.drafts import NAME
+from skerry_model.manifest import read_manifests
+from skerry_model.status import BlockStatus
+
+_log = logging.getLogger(__name__)
+
+
+class _HandedOver(Exception):
+    """The cluster has the block, so there is no need to follow it."""
+
+
+class Runs:
+    def __init__(self, client: Client, folder: Path, *, hosted: bool) -> None:
+        self._client, self._folder, self._hosted = client, folder, hosted
+        self._threads: dict[threading.Thread, set[str]] = {}
+
+    @property
+    def own(self) -> list[str]:
+        """The blocks that this process is running."""
+        return sorted(name for names in list(self._threads.values()) for name in names.copy())
+
+    def submit(self, manifest: bytes) -> list[str]:
+        names = [each.name for each in read_manifests(manifest, NAME)]
+        # A manifest's relative paths are found beside it, so that is where it must lie until it has been read.
+        with NamedTemporaryFile(dir=self._folder, prefix=".skerry-", suffix=".yaml") as file:
+            file.write(manifest)
+            file.flush()
+            self._start(names, lambda heard: self._client.run(file.name, on_status=heard))
+        return names
+
+    def rerun(self, block: str, *, failed: bool, from_stage: str | None) -> list[str]:
+        if failed and from_stage:
+            raise Refused("rerun what failed, or from a stage, but not both")
+        self._start(
+            [block], lambda heard: self._client.rerun(block, failed=failed, from_stage=from_stage, on_status=heard)
+        )
+        return [block]
+
+    def cancel_own(self) -> None:
+        for name in self.own:
+            with suppress(Refused):  # it has been deleted
+                self._client.cancel(name)
+        for thread in list(self._threads):
+            thread.join()
+
+    def _start(self, names: list[str], run: Callable[[OnStatus], object]) -> None:
+        """Returns once the blocks have begun, or raises what kept them from it."""
+        begun: Future[None] = Future()
+        live: set[str] = set()
+
+        def heard(status: BlockStatus) -> None:
+            if not begun.done():
+                live.update(names if self._hosted else ())
+                begun.set_result(None)
+            if not self._hosted:
+                raise _HandedOver
+            if status.ended:
+                live.discard(status.name)
+
+        def see_out() -> None:
+            try:
+                with suppress(_HandedOver):
+                    run(heard)
+            except Exception as fault:
+                if begun.done():
+                    _log.exception("%s was cut off", ", ".join(names))
+                else:
+                    begun.set_exception(fault)
+            finally:
+                del self._threads[thread]
+
+        thread = threading.Thread(target=see_out, name="run", daemon=True)
+        self._threads[thread] = live
+        thread.start()
+        begun.result()
