@@ -12,7 +12,7 @@ from skerry_model.events import Submission
 from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.launchers import pod_states
-from skerry_operator.launchers.launcher import Ending, Job, Seat
+from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Seat
 from skerry_operator.launchers.pod_logs import read_log, save_log
 from skerry_operator.launchers.pod_specs import (
     ENGINE_LABEL,
@@ -101,6 +101,8 @@ class PodLauncher:
         if (ending := await self._follow(pod, seat, movable=movable)) is None:
             seat.machine = None
             return await self.run(job, seat)
+        if ending.cause == "Lost" and job.island.kept:
+            await self._let_it_end(pod, seat)
         if ending.cause in ("Error", "OutOfMemory"):
             await self._save_log(pod)
         return replace(ending, last_lines=pod.last_lines or b"")
@@ -193,6 +195,13 @@ class PodLauncher:
                 seat.report(running=False, waits=(reason, message))
                 if pod.body is seen:
                     await seat.rest(2)
+
+    @staticmethod
+    async def _let_it_end(pod: _Pod, seat: Seat) -> None:
+        """A pod that is being deleted may store more in its last seconds, and that too must be carried over."""
+        deadline = time.monotonic() + STOP_GRACE + 2
+        while pod.body and pod_states.is_running(pod.body) and not pod.gone and time.monotonic() < deadline:
+            await seat.rest(0.5)
 
     async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:
         reason, message = pod_states.wait_of(body)
