@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from skerry_client.checks import Check
 from skerry_model.events import AnyEvent
@@ -25,6 +25,9 @@ from skerry_operator.inspection.records import (
     Receipt,
     Upload,
 )
+
+if TYPE_CHECKING:
+    from skerry_queues import Broker
 
 CHUNK = 16 * 1024 * 1024
 """How much of a file one call moves."""
@@ -100,6 +103,7 @@ class Reader(Protocol):
     def begin_upload(self, upload: Upload) -> Receipt: ...
     def write_upload(self, id: str, number: int, size: int, offset: int, content: bytes) -> None: ...
     def finish_upload(self, id: str) -> None: ...
+    def broker(self) -> "Broker": ...
 
 
 class Backend(Protocol):

@@ -3,12 +3,13 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skerry_client import archive, downloading, uploading, verifying
 from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, Request, persistently
@@ -27,6 +28,9 @@ from skerry_model.status import BlockStatus
 from skerry_operator.inspection import NotFound, Refused
 from skerry_operator.inspection.records import BufferUse, CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
 from skerry_operator.inspection.refusals import unknown
+
+if TYPE_CHECKING:
+    from skerry_queues import Message, Queue
 
 Pathish = str | os.PathLike[str]
 
@@ -250,6 +254,34 @@ class Client:
 
     def _in_full(self, product: CatalogueEntry) -> CatalogueEntry:
         return self.products(product.block, name=product.name, delivery=product.delivery)[0]
+
+    def publishing(self, queue: str) -> AbstractContextManager["Queue"]:
+        """A global queue to `put` on. Leaving the `with` waits until all is stored."""
+        from skerry_client import queues
+
+        return queues.publishing(self._backend.reader.broker(), queue)
+
+    def put(self, queue: str, value: object, key: str | int | None = None) -> None:
+        """Stores one message in a global queue."""
+        with self.publishing(queue) as opened:
+            opened.put(value, key)
+
+    def tail(
+        self,
+        queue: str,
+        *,
+        from_start: bool = False,
+        timeout: float | None = None,
+        on_missed: Callable[[int], None] = _unheard,
+    ) -> Iterator["Message"]:
+        """The messages of a global queue or of BLOCK/QUEUE, from now until its end or `timeout` seconds of silence."""
+        from skerry_client import queues
+
+        broker, (block, _, name) = self._backend.reader.broker(), queue.rpartition("/")
+        if block and self.status(block).ended:
+            raise Refused(f"{block} has ended, and its own queues are gone")
+        link = queues.own_link(name, self.events(block)) if block else queues.global_link(broker, queue)
+        return queues.tail(broker, queue, link, from_start, timeout, on_missed)
 
     def upload(
         self,

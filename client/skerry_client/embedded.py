@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from skerry_buffer import BufferFault
 from skerry_buffer.buffer import IMPORTS
@@ -38,6 +38,9 @@ from skerry_operator.inspection.records import (
 )
 from skerry_operator.laptop import AlreadyRunning, Laptop, Order
 
+if TYPE_CHECKING:
+    from skerry_queues import Broker
+
 T = TypeVar("T")
 
 CUT_OFF = "CutOff"
@@ -62,6 +65,11 @@ class Embedded:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+
+    def broker(self) -> "Broker":
+        from skerry_queues import connect
+
+        return connect({"SKERRY_QUEUES": str(self._home / "queues")})
 
     def check(self, manifest: Manifest) -> None:
         """A laptop takes every valid block."""

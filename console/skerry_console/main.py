@@ -2,7 +2,7 @@
 
 import typer
 
-from skerry_console.commands import catalogue, data, inspecting, running, setup, ui, workflows
+from skerry_console.commands import catalogue, data, inspecting, queues, running, setup, ui, workflows
 
 app = typer.Typer(
     help="Runs ProcessingBlocks on this machine or, with --cluster, on Kubernetes.",
@@ -31,6 +31,7 @@ for command in (
     setup.doctor,
 ):
     app.command(command.__name__.rstrip("_"))(command)
+app.add_typer(queues.app, name="queue")
 
 
 def main() -> None:

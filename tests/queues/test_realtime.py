@@ -1,5 +1,6 @@
 """Going on from a bookmark, retention, dropping and global queues, on files and on Kafka."""
 
+import asyncio
 import fcntl
 import threading
 import time
@@ -13,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skerry_model.engine import QueueLink
+from skerry_operator.topics import Topics
 from skerry_queues import MemoryBroker, MessagesLost, Queue, QueueError, assembly, connect, dropping, frames
 from skerry_queues.assembly import Assembler, Place
 from skerry_queues.bookmarks import Bookmarks
@@ -107,6 +109,19 @@ def test_what_retention_removed_is_counted(broker):
     assert 10 <= len(numbers) <= 13
     assert numbers == list(range(40))[-len(numbers) :]
     assert (live.heard["received"], live.heard["dropped"]) == (len(numbers), 40 - len(numbers))
+
+
+def test_a_queue_ends_though_retention_has_removed_an_early_end(tmp_path):
+    environ = {"SKERRY_QUEUES": str(tmp_path)}
+    live, topics = Live(connect(environ), streams=2), Topics(environ)
+
+    async def one_after_the_other():
+        await topics.end(live.link, ("early",))
+        live.overflow()
+        await topics.end(live.link, ("source",))
+
+    asyncio.run(one_after_the_other())
+    assert values(live.subscriber())[-1][0] == 39
 
 
 def test_kafka_is_told_the_retention(kafka):

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from skerry_client.backend import Unreachable
 from skerry_client.cluster.connection import Body, Connection, Query, explanation, is_passing, segment
+from skerry_client.cluster.relayed import RelayedBroker
 from skerry_model.events import AnyEvent
 from skerry_model.product import ProductFile
 from skerry_model.status import BlockStatus
@@ -117,6 +118,9 @@ class OperatorApi:
 
     def finish_upload(self, id: str) -> None:
         self._send("POST", f"uploads/{id}/finish", patience=_CHECKSUM_SECONDS)
+
+    def broker(self) -> RelayedBroker:
+        return RelayedBroker(self._send)
 
     def _send(
         self,

@@ -80,6 +80,8 @@ def _nodes(block: str, plan: Plan) -> Iterator[Node]:
         for name, queue in circle.queues.items():
             home = _id(block, circle.home)
             yield Node(id=f"{block}/queue:{name}", kind="queue", label=name, parent=home, details=[queue.delivery])
+    for name in (name for name, queue in plan.spec.queues.items() if queue.global_):
+        yield Node(id=f"{block}/queue:{name}", kind="queue", label=name, parent=block, details=["global"])
 
 
 def _written(spec: dict[str, Any], step: Step) -> dict[str, Any]:

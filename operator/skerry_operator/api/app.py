@@ -1,19 +1,21 @@
 """Puts the routes under /v1, behind the token."""
 
 import hmac
+import os
+from collections.abc import Mapping
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from skerry_config_db import Unavailable
-from skerry_operator.api import blocks, data, products
+from skerry_operator.api import blocks, data, products, queues
 from skerry_operator.api.exchange import INSPECTOR
 from skerry_operator.inspection import Inspector, NotFound, Refused
 from skerry_operator.reports import TOKEN_HEADER
 
 
-def build_app(inspector: Inspector, token: str) -> web.Application:
+def build_app(inspector: Inspector, token: str, environ: Mapping[str, str] = os.environ) -> web.Application:
     """An application to which routes outside /v1 can be added. Those are not guarded."""
     if not token:
         raise ValueError("the API needs a token")
@@ -26,7 +28,8 @@ def build_app(inspector: Inspector, token: str) -> web.Application:
 
     api = web.Application(middlewares=[guard, _explain])
     api[INSPECTOR] = inspector
-    api.add_routes([*blocks.routes, *data.routes, *products.routes])
+    api[queues.RELAY] = queues.Relay(environ)
+    api.add_routes([*blocks.routes, *data.routes, *products.routes, *queues.routes])
     api.on_response_prepare.append(_forbid_guessing)
     application = web.Application()
     application.add_subapp("/v1", api)
