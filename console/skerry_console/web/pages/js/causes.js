@@ -5,6 +5,8 @@ import { poll } from "./polling.js";
 import { choice, link, phase } from "./widgets.js";
 import { count, firstLine, isLive } from "./words.js";
 
+const ORDINARY = ["", "Waiting", "Reused", "Resumed"];
+
 export function causes(signal, view) {
   const element = h("div");
   let found = [];
@@ -22,17 +24,22 @@ export function causes(signal, view) {
   function show() {
     const { phase, message, waitsFor, notes, stages } = view.block.status;
     const failed = phase === "Failed" || view.block.status.reason === "CutOff";
-    // A stage may fail with no instance at fault, as when a loop reaches its limit.
-    const own = Object.entries(stages).filter(([name, stage]) => stage.phase === "Failed" && !stage.instances.Failed && !message.includes(name));
+    // No instance tells of a wait for room, or of a loop that has reached its limit.
+    const told = [message, ...found.map(({ instance }) => instance.message)];
+    const own = Object.entries(stages)
+      .filter(([, stage]) => stage.phase === "Failed" || (isLive(stage) && !ORDINARY.includes(stage.reason)))
+      .filter(([name]) => !found.some(({ instance }) => instance.stage === name))
+      .map(([name, stage]) => [name, firstLine(stage.message)])
+      .filter(([, line]) => !told.some((text) => text.includes(line)));
     draw(element, [phase, message, waitsFor, notes, found, own], () => {
       const parts = [
         message && h("h2", found.length ? firstLine(message) : message),
         waitsFor.length > 0 && h("p.row", "Waits for", waitsFor.map((name) => link(name, `#/blocks/${name}`))),
         ...found.map(cause),
-        ...own.map(([name, stage]) => h("p", `${name}: ${firstLine(stage.message)}`)),
+        ...own.map(([name, line]) => h("p", h("strong", name), ` ${line}`)),
         ...notes.map((note) => h("p.quiet", `Note: ${note}`)),
       ].filter(Boolean);
-      const tone = failed ? "Failed" : found.length || waitsFor.length ? "Pending" : "Skipped";
+      const tone = failed ? "Failed" : found.length || own.length || waitsFor.length ? "Pending" : "Skipped";
       return parts.length > 0 && h(`section.card.stack.why.${tone}`, { "aria-label": "Why" }, parts);
     });
   }
@@ -44,9 +51,10 @@ export function causes(signal, view) {
       h(
         "p.row",
         phase(instance.phase, instance.reason || instance.phase),
-        choice(instance.id, () => view.go({ tab: "Logs", stage: null, instance: instance.id })),
+        h("strong", instance.id),
         alike > 1 && h("span.quiet", `and ${count(alike - 1)} more`),
         h("span", instance.message ? line : `attempt ${failure.attempt} failed: ${line}`),
+        instance.launches.length > 0 && choice(`Log of ${instance.id}`, () => view.go({ tab: "Logs", stage: null, instance: instance.id })),
       ),
       rest.length > 0 && h("pre", rest.slice(-5).join("\n")),
     ];

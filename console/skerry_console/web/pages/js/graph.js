@@ -22,6 +22,7 @@ export class Graph {
 
   show(graph, stages, chosen) {
     if (this.#signal.aborted) return;
+    this.element.classList.toggle("large", graph.nodes.length > 7);
     const view = (this.#view ??= this.#open());
     const shape = JSON.stringify(graph);
     const changed = shape !== this.#shape;
@@ -50,16 +51,20 @@ export class Graph {
 
   // Across or down, whichever fits larger.
   #arrange() {
-    const view = this.#view;
-    const leaves = (node) => (node.isParent() ? node.descendants().filter(":childless") : node);
-    // Dagre passes over an edge that ends at a group, so for a moment it gets edges to the group's stages.
+    const view = this.#view.resize();
+    const rim = (node, side) => {
+      const inside = node.descendants().filter(":childless");
+      const outermost = inside.filter((each) => each[side]("edge[!previous]").connectedNodes().intersection(inside).length < 2);
+      return (!node.isParent() ? node : outermost.length ? outermost : inside).toArray();
+    };
+    // Dagre passes over an edge that ends at a group, so for a moment it gets edges to the group's first or last stages.
     const standIns = view.add(
       view.edges("[!previous]").filter((edge) => edge.connectedNodes().some((node) => node.isParent())).toArray().flatMap((edge) =>
-        leaves(edge.source()).toArray().flatMap((from) => leaves(edge.target()).map((to) => ({ data: { source: from.id(), target: to.id(), label: "" } }))),
+        rim(edge.source(), "outgoers").flatMap((from) => rim(edge.target(), "incomers").map((to) => ({ data: { source: from.id(), target: to.id(), label: "" } }))),
       ),
     );
     const layOut = (rankDir) => {
-      view.elements().not("[?previous]").layout({ name: "dagre", rankDir, nodeSep: 30, rankSep: rankDir === "LR" ? 70 : 42 }).run();
+      view.elements().not("[?previous]").layout({ name: "dagre", rankDir, nodeSep: 30, rankSep: rankDir === "LR" ? 64 : 40 }).run();
       const { w, h } = view.nodes().boundingBox();
       return Math.min(1, view.width() / w, view.height() / h);
     };

@@ -49,7 +49,9 @@ export function logs(signal, view) {
   async function dashboardOf({ id, stage, phase, launches }) {
     if (phase !== "Running" || !view.block.dask.includes(stage)) return null;
     const key = `${id} ${launches.length}`;
-    if (!dashboards.get(key)) dashboards.set(key, await post(path("dashboard"), { instance: id }).then(({ url }) => url, () => null));
+    if (!dashboards.get(key)?.url) {
+      dashboards.set(key, await post(path("dashboard"), { instance: id }).catch((error) => ({ fault: error.message })));
+    }
     return dashboards.get(key);
   }
 
@@ -69,7 +71,8 @@ export function logs(signal, view) {
         h("strong", instance.id),
         phase(instance.phase),
         h("span.quiet", instance.keptFrom ? `kept from run ${instance.keptFrom}` : firstLine(instance.message)),
-        dashboard && h("a.push", { href: dashboard, target: "_blank", rel: "noreferrer", "data-key": "dask" }, "Dask dashboard ↗"),
+        dashboard?.fault && h("span.push.error", `No dashboard: ${dashboard.fault}`),
+        dashboard?.url && h("a.push", { href: dashboard.url, target: "_blank", rel: "noreferrer", "data-key": "dask" }, "Dask dashboard ↗"),
       ),
       instance.launches.length > 0 && table(["Attempt", "Machine", "Time", "Outcome"], instance.launches.map(row)),
     ];

@@ -1,6 +1,6 @@
 // Chooses the page from the address.
 import { get, signIn } from "./api.js";
-import { fill } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { report } from "./polling.js";
 
 const PAGES = {
@@ -27,6 +27,6 @@ async function route() {
 addEventListener("hashchange", route);
 await route();
 get(["place"]).then(
-  ({ cluster, folder }) => fill(document.getElementById("place"), cluster ? `Cluster: ${cluster}` : `This machine: ${folder}`),
+  ({ cluster, folder }) => fill(document.getElementById("place"), h("span", { title: `Started in ${folder}` }, cluster ? `Cluster: ${cluster}` : "This machine")),
   () => {}, // the page has said what is wrong
 );

@@ -38,7 +38,7 @@ function chart(rows, view) {
       h("div.track", { role: "img", "aria-label": inWords(spans) }, spans.map(piece)),
     );
   return [
-    h("div.lane", h("span"), h("div.axis", [0, 1, 2, 3, 4].map((quarter) => h("span", quarter ? seconds((length * quarter) / 4) : "0")))),
+    h("div.lane", h("span"), h("div.axis", [1, 2, 3, 4].map((quarter) => h("span", seconds((length * quarter) / 4))))),
     rows.map(lane),
     h("div.lane", h("span"), h("div.row.legend.quiet", KINDS.map((kind) => h("span", h(`i.span.${kind}`), kind)))),
   ];
