@@ -50,6 +50,8 @@ class Block:
         )
         self.running, self.launches, self.stopped = {}, [], []
         self.starts, self.machines, self.stored = {}, {}, {}
+        self.paths = {}
+        """When each task would have ended if none had ever waited for room, by its data links."""
 
     def observe(self, observation):
         self.inbox.append(observation)
@@ -100,9 +102,10 @@ class Block:
             self.running[engine.instance] = effect
             self.launches.append(engine.instance)
             self.starts[engine.instance], self.machines[engine.instance] = world.now, effect.machines
-            self._read_inputs(effect)
+            seconds = world.duration(engine)
+            self.paths[engine.instance] = self._read_inputs(effect) + seconds
             self.observe(EngineStarted(engine.instance, engine.name))
-            self._end_in(world.duration(engine), effect)
+            self._end_in(seconds, effect)
         elif isinstance(effect, effects.Stop):
             launch = next(each for each in self.running.values() if each.engine.name == effect.engine)
             self.stopped.append(launch.engine.instance)
@@ -115,20 +118,25 @@ class Block:
         self.world.after(seconds, lambda: self.running.get(instance) is launch and self.end(instance, cause))
 
     def _read_inputs(self, launch):
-        """An engine's first pod reads and writes for it. Instances that select from one output share it equally."""
-        task = self.state.nodes[launch.engine.instance]
+        """Counts the bytes that cross, and gives the longest path to the task.
+
+        An engine's first pod reads and writes for it. Instances that select from one output share it equally.
+        """
+        task, path = self.state.nodes[launch.engine.instance], 0
         for source in task.work.inputs.values():
             readers = max(len(each.children) for each in task.ancestors() if each.step.kind != "loop")
             for maker in self.state.nodes[source.node].walk():
-                if maker.step.stage == source.stage and maker.machine not in (None, launch.machines[0]):
-                    self.world.moved += maker.sizes[source.output] / (readers if source.select else 1)
+                if maker.step.stage == source.stage and maker.machine:
+                    path = max(path, self.paths[maker.id])
+                    crosses = maker.machine != launch.machines[0]
+                    self.world.moved += crosses * maker.sizes[source.output] / (readers if source.select else 1)
+        return path
 
 
 class World:
     def __init__(self, machines, policy=None, *, scheduler=None, buffer=None, duration=None):
         self.now, self.stirred, self._agenda, self._order = 0.0, {}, [], itertools.count()
         self.moved = self.stored = self.peak = 0
-        self.byte_seconds = 0.0
         self.duration = duration or (lambda engine: engine.arguments["seconds"])
         gauge = (lambda: (buffer, buffer - self.stored)) if buffer else None
         self.scheduler = scheduler or Scheduler(machines, policy, clock=lambda: self.now, alarm=self.after, gauge=gauge)
@@ -154,9 +162,7 @@ class World:
                 block = next(iter(self.stirred))
                 block.round()
                 del self.stirred[block]
-            moment = min(self._agenda[0][0], end) if self._agenda else end
-            self.byte_seconds += self.stored * (moment - self.now)
-            self.now = moment
+            self.now = min(self._agenda[0][0], end) if self._agenda else end
             if not self._agenda or self._agenda[0][0] > end:
                 return
             heapq.heappop(self._agenda)[2]()

@@ -2,10 +2,10 @@
 
 import json
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 
 from skerry_operator.scheduling.machines import POOL, Amounts, Machine
 from skerry_operator.scheduling.needs import Part
@@ -22,6 +22,9 @@ class Fleet:
     total: Amounts = field(default_factory=Counter)
     version: int = 0
     """Rises whenever what is attainable may have changed."""
+    changes: int = 0
+    """Rises whenever what is free may have."""
+    _changed_at: OrderedDict[str, int] = field(default_factory=OrderedDict)
     _free: dict[str, Amounts] = field(default_factory=dict)
     _ranks: defaultdict[str, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
     _suited: dict[str, set[str]] = field(default_factory=dict)
@@ -42,6 +45,7 @@ class Fleet:
 
     def remove(self, name: str) -> None:
         self.version += 1
+        self._note(name)
         machine, free = self.machines.pop(name, None), self._free.pop(name, _NOTHING)
         if machine and name != POOL:
             self.total -= machine.capacity
@@ -52,12 +56,20 @@ class Fleet:
                 names.discard(name)
 
     def set_free(self, name: str, free: Amounts) -> None:
+        self._note(name)
         before, self._free[name] = self._free[name], free
         for resource in _ranked(self.machines[name]) if name != POOL else ():
             if before[resource] != free[resource]:
                 ranks = self._ranks[resource]
                 del ranks[bisect_left(ranks, (-before[resource], name))]
                 insort(ranks, (-free[resource], name))
+
+    def changed_since(self, changes: int) -> Iterator[str]:
+        return takewhile(lambda name: self._changed_at[name] > changes, reversed(self._changed_at))
+
+    def _note(self, name: str) -> None:
+        self._changed_at[name] = self.changes = self.changes + 1
+        self._changed_at.move_to_end(name)
 
     # Three views of a machine's room
 

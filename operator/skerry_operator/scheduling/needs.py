@@ -37,6 +37,10 @@ class Part:
         """What the engine draws from the pool."""
         return +Counter({resource: amount * self.count for resource, amount in self.amounts} | {SPACE: self.space})
 
+    def share_of(self, capacity: Amounts) -> float:
+        """How much the engine takes of the resource of which it takes most."""
+        return max((amount / capacity[name] for name, amount in self.total.items() if capacity[name]), default=0)
+
 
 Shape = tuple[Part, ...]
 

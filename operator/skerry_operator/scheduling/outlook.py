@@ -24,8 +24,8 @@ def fans_of(step: Step) -> list[Step]:
 
 
 def indices_of(node: Node) -> tuple[int, ...]:
-    """Its place, without the iterations."""
-    return tuple(node.place[fan.depth] for fan in fans_of(node.step))
+    """Its place, without the iterations. An errand has none, whatever its step."""
+    return tuple(node.place[fan.depth] for fan in fans_of(node.step)) if node.place else ()
 
 
 def data_links(root: Step) -> Iterator[tuple[Step, Link]]:

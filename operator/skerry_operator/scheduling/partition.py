@@ -103,7 +103,7 @@ class Partition:
 
 
 def _divide(count: int, loads: list[float], edges: dict[tuple[int, int], float]) -> list[int]:
-    if count < 2 or not __import__("importlib.util").util.find_spec("mtkahypar"):
+    if count < 2:
         return [0] * len(loads)
     import mtkahypar  # a laptop has one machine, and no need of it
 

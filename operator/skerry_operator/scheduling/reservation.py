@@ -27,7 +27,7 @@ class Reservation:
             for machine in self.claims
         }
         """The engines that were there first, on each machine where they may still be in the way."""
-        self._due = max(map(self._clear_at, self.claims))
+        self._due = max(clear_at(fleet.attainable(name), self.claims[name], self._elders[name]) for name in self.claims)
 
     def stands(self, barred: frozenset[str]) -> bool:
         if self._version != self._fleet.version:
@@ -60,14 +60,15 @@ class Reservation:
             room.subtract(held)
         return covers(room, self.claims[machine])
 
-    def _clear_at(self, machine: str) -> float:
-        """The expected end of the last engine that has to go."""
-        room = self._fleet.attainable(machine).copy()
-        for holding in sorted(self._elders[machine], key=_end, reverse=True):
-            room.subtract(self._elders[machine][holding])
-            if not covers(room, self.claims[machine]):
-                return _end(holding)
-        return 0
+
+def clear_at(room: Amounts, need: Amounts, residents: Mapping[Holding, Amounts]) -> float:
+    """The expected end of the last batch engine that has to go before that much of the attainable room is free."""
+    room = room.copy()
+    for holding in sorted((each for each in residents if not each.tenant.realtime), key=_end, reverse=True):
+        room.subtract(residents[holding])
+        if not covers(room, need):
+            return _end(holding)
+    return 0
 
 
 def _end(holding: Holding) -> float:

@@ -190,7 +190,7 @@ class Scheduler:
         if fault:
             tenant.observe(Refused(request.ticket, fault))
         else:
-            tenant.ask(request, tuple(parts), next(self._arrivals))
+            tenant.ask(request, tuple(parts), next(self._arrivals), self._fleet.total)
 
     def _call_up(self, now: float) -> None:
         """Brings the line up to date."""
@@ -220,7 +220,7 @@ class Scheduler:
         """Refuses what can never fit. If a machine has lately left, it or another is awaited for a while."""
         pool = pool_part(lane.shape, self._fleet.capacity(POOL))
         lane.placed, fault = self.policy.judge(self._fleet, lane.shape, pool)
-        lane.parts, lane.prospect = (lane.shape if lane.placed else ()) + pool, (None, None)
+        lane.parts, lane.prospect, lane.openings = (lane.shape if lane.placed else ()) + pool, (None, None), {}
         if fault is None:
             lane.refused_at = None
             return
@@ -244,6 +244,8 @@ class Scheduler:
         entry = lane.entries[0]
         tenant, request = entry.tenant, entry.request
         self._drop(entry)
+        if any(part.count > 1 for part in lane.shape):
+            self._usher.overtaken(entry, seats, self._line.lanes)
         if not lane.placed:
             seats = [[part.tied_to or ANYWHERE] * part.count for part in lane.shape]
         machines = {}

@@ -1,7 +1,7 @@
 """Finds a machine for every pod of a request, or what is lacking."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -56,6 +56,8 @@ class Search:
     shuns: Collection[str] = ()
     prefers: Sequence[Sequence[str]] = ()
     """For each part."""
+    among: Container[str] | None = None
+    """The machines that are worth a look, if that is known."""
 
     def seat(self, shape: Shape) -> Seats | Shortage:
         """An engine's pods are spread. Several engines are packed instead, if only that makes them fit."""
@@ -74,6 +76,7 @@ class Search:
         for index in sorted(range(len(shape)), key=lambda each: _hardest_first(shape[each])):
             part, own = shape[index], seats[index]
             names = self._in_order(part, index) if spread else sorted(self.fleet.candidates(part, now=self.now))
+            names = (name for name in names if self.among is None or name in self.among)
             fitting = (name for name in names if name not in self.barred and covers(left(name), part.need))
             for name in _deal(fitting, part, left, spread=spread):
                 own.append(name)
@@ -88,7 +91,7 @@ class Search:
         if not preferred and not self.shuns:
             return others
         suited = self.fleet.suited(part)
-        first = [name for name in dict.fromkeys(preferred) if name in suited and name not in self.shuns]
+        first = {name: None for name in preferred if name in suited and name not in self.shuns}
         last = sorted(suited.intersection(self.shuns))
         return chain(first, (name for name in others if name not in first and name not in last), last)
 

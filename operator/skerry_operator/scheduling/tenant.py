@@ -19,6 +19,9 @@ from skerry_operator.scheduling.waiting import BY_RANK, Entry, Rank, remove_rank
 
 HEAD_START = 3600
 """The most seconds by which a block's age moves its requests forward, and the most by which a long path does."""
+_GANG_HASTE = 10
+"""A gang of a tenth of the cluster counts as if its path were twice as long: small work can fill in round it, but if
+it is left to the last, nothing can."""
 
 
 @dataclass(eq=False)
@@ -76,7 +79,7 @@ class Tenant:
     def node(self, name: str) -> Node | None:
         return self._state.nodes.get(name) if self._state else None
 
-    def ask(self, request: Request, shape: Shape, arrival: int) -> None:
+    def ask(self, request: Request, shape: Shape, arrival: int, capacity: Amounts) -> None:
         if not self.waiting:  # requests that wait together count from one moment, so that their paths order them
             begun = self._state.root.begun_at if self._state else None
             self._due = max(request.since if begun is None else begun, request.since - HEAD_START)
@@ -84,6 +87,7 @@ class Tenant:
         path, pace = max(map(self.outlook.paths, tasks)) if self.outlook and tasks else (0, 0)
         if self.outlook and not tasks:  # an errand, which some stage awaits
             path = pace = self.outlook.whole
+        pace *= 1 + _GANG_HASTE * sum(part.share_of(capacity) for part in shape if part.count > 1)
         due = self._due - HEAD_START * pace / (HEAD_START + pace)
         rank = Rank(not self.realtime, -self.priority, due, indices_of(tasks[0]) if tasks else (), -path, arrival)
         known = [seconds for name in request.engines if (seconds := self.seconds(name)) is not None]
@@ -150,8 +154,7 @@ class Tenant:
         delay, node = self._delays[stage], self.node(stage)
         assert self.outlook and node
         if first := next(iter(delay.entries.values()), None):
-            total = first.shape[0].total
-            share = max((total[name] / capacity[name] for name in total if capacity[name]), default=0)
+            share = first.shape[0].share_of(capacity)
             delay.until = self.outlook.latest_start(node, now, waves=1 + share * (len(delay.entries) - 1))
         if first and delay.until > now + 1:
             heapq.heappush(self._rechecks, (delay.until, stage))

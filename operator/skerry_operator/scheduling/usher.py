@@ -1,11 +1,14 @@
 """Says where a waiting request can go now, given those that wait ahead of it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from skerry_operator.scheduling.fleet import Fleet
 from skerry_operator.scheduling.machines import Amounts
-from skerry_operator.scheduling.reservation import Reservation
+from skerry_operator.scheduling.needs import Part
+from skerry_operator.scheduling.openings import Claims, Openings, unclaimed
+from skerry_operator.scheduling.reservation import Reservation, clear_at
 from skerry_operator.scheduling.seating import Search, Seats, Shortage, claims_of
 from skerry_operator.scheduling.tenant import Holding
 from skerry_operator.scheduling.waiting import Entry, Lane
@@ -39,35 +42,56 @@ class Usher:
         return Search(self._fleet, self._fleet.free, now=True, barred=self._barred(lane)).seat(lane.parts)
 
     def seat(self, lane: Lane, ahead: Sequence[Lane], now: float) -> Seats | None:
-        plain = self.look(lane)
-        lane.short = isinstance(plain, Shortage)
-        if isinstance(plain, Shortage):
+        fleet, entry, barred = self._fleet, lane.entries[0], self._barred(lane)
+        lane.short = not self._may_fit(lane, [], barred)
+        if lane.short:
             return None
-        entry, fleet = lane.entries[0], self._fleet
         kept = [each.claims for each in self._reservations(ahead) if not each.lends_to(entry, now)]
-
-        def room(name: str) -> Amounts:
-            claimed = Counter[str]()
-            for claims in kept:
-                if name in claims:
-                    claimed |= claims[name]  # their owners will have it one after the other
-            return fleet.free(name) - claimed if claimed else fleet.free(name)
-
+        if kept and not self._may_fit(lane, kept, barred):
+            return None
         tenant, request = entry.tenant, entry.request
         tasks = [task for name in request.engines if (task := tenant.node(name))] if lane.placed else []
         prefers = [tenant.placement.prefers(task, fleet) for task in tasks] if tenant.placement else []
-        if not (kept or request.shuns or any(prefers)):
-            return plain
-        found = Search(fleet, room, True, self._barred(lane), request.shuns, prefers).seat(lane.parts)
-        return None if isinstance(found, Shortage) else found
+        room, among = partial(unclaimed, fleet, kept), lane.openings.get(bool(kept))
+        found = Search(fleet, room, True, barred, request.shuns, prefers, among).seat(lane.parts)
+        if not isinstance(found, Shortage):
+            return found
+        lane.short = not kept or isinstance(self.look(lane), Shortage)
+        for claims in ([], kept):
+            if bool(claims) not in lane.openings:
+                lane.openings[bool(claims)] = Openings(fleet, lane.parts, claims, barred)
+        return None
+
+    @staticmethod
+    def _may_fit(lane: Lane, kept: Claims, barred: frozenset[str]) -> bool:
+        """Spares a long wait a search at every end of an engine."""
+        openings = lane.openings.get(bool(kept))
+        if openings and openings.is_for(kept, barred):
+            return openings.may_suffice()
+        lane.openings.pop(bool(kept), None)
+        return True
 
     def in_the_end(self, lane: Lane) -> tuple[Seats, frozenset[str]] | None:
         """Where it fits once batch work has ended, and the machines that it is kept from."""
         barred = self._prospect(lane)
         if barred is None:
             return None
-        found = Search(self._fleet, self._fleet.attainable, now=False, barred=barred).seat(lane.parts)
+        soonest = [self._soonest_clear(part) for part in lane.parts] if len(lane.shape) == 1 else []
+        found = Search(self._fleet, self._fleet.attainable, False, barred, prefers=soonest).seat(lane.parts)
         return None if isinstance(found, Shortage) else (found, barred)
+
+    def overtaken(self, granted: Entry, seats: Seats, behind: Iterable[Lane]) -> None:
+        """A gang has moved in ahead of these, so what they had reserved there will not be free for long."""
+        taken = {name for names in seats for name in names}
+        for entry in (lane.entries[0] for lane in behind if lane.rank > granted.rank):
+            if entry.reservation and not taken.isdisjoint(entry.reservation.claims):
+                entry.reservation = None
+
+    def _soonest_clear(self, part: Part) -> list[str]:
+        """Only a gang is worth a look at every machine."""
+        fleet = self._fleet
+        names = fleet.candidates(part, now=False) if part.count > 1 else ()
+        return sorted(names, key=lambda name: clear_at(fleet.attainable(name), part.need, self.residents[name]))
 
     def _barred(self, lane: Lane) -> frozenset[str]:
         if not self.avoided:

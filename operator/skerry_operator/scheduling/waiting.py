@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skerry_operator.core.effects import Request
 from skerry_operator.scheduling.needs import Shape
+from skerry_operator.scheduling.openings import Openings
 
 if TYPE_CHECKING:
     from skerry_operator.scheduling.reservation import Reservation
@@ -58,6 +59,8 @@ class Lane:
     """False where Kubernetes is left to find the machines."""
     short: bool = False
     """Whether the free room was too little for it at the last look, and not merely kept for others."""
+    openings: dict[bool, Openings] = field(default_factory=dict)
+    """Once it has had to wait: in all the free room and, under True, in what is not kept for others."""
     refused_at: float | None = None
     """Set while it fits no machine that there is: when the wait for one ends."""
     prospect: tuple[object, frozenset[str] | None] = (None, None)
