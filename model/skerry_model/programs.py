@@ -113,7 +113,7 @@ def _compile_engine(program: Program, engine: Engine, binder: Binder) -> None:
     program.kind, program.dashboard = engine.kind, engine.dashboard
     if engine.dashboard and engine.kind != "dask":
         binder.at("dashboard").complain("dashboard needs `kind: dask`")
-    program.cache = engine.cache and Cache(inputs=engine.cache.inputs)
+    program.cache = Cache(inputs=engine.cache.inputs) if engine.cache else None
     for name, kind in _COUNTS.items():
         if (value := getattr(engine, name)) is not None:
             written = to_camel(name)
