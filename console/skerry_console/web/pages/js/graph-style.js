@@ -41,8 +41,8 @@ export function graphStyle() {
     },
     'edge[kind="control"]': { "line-style": "dashed" },
     'edge[kind="queue"]': { "line-color": colour("accent"), "target-arrow-color": colour("accent") },
-    "edge[?previous]": { "curve-style": "unbundled-bezier", "control-point-distances": 110, "line-style": "dotted" },
-    "edge:loop": { label: "", "curve-style": "bezier", "loop-direction": "-90deg", "loop-sweep": "30deg", "control-point-step-size": 60 },
+    "edge[?previous]": { "line-style": "dotted", "text-margin-x": 34 },
+    "edge:loop": { label: "", "loop-direction": "-90deg", "loop-sweep": "30deg", "control-point-step-size": 60 },
   };
   return Object.entries(rules).map(([selector, style]) => ({ selector, style }));
 }
