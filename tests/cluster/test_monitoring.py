@@ -8,7 +8,9 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from skerry import Client
-from tests.cluster.harness import SKERRY, block, python, run, shell, until
+from skerry_console.web.server import serve
+from tests.cluster.harness import BUSYBOX, SKERRY, block, python, run, shell, until
+from tests.web.site import Site
 
 
 def fetch(url, **headers):
@@ -48,3 +50,13 @@ def test_a_dask_dashboard_is_reached_through_a_forwarded_port(shared):
         assert "Dask" in fetch(client.dashboard("dashboard", "work"))
         assert client.buffer().blocks["dashboard"] > 0
     shared.kubectl("delete", "pb", "dashboard")
+
+
+def test_the_console_submits_and_reruns_on_a_cluster(shared, tmp_path):
+    with Client(namespace=shared.namespace) as client, serve(client, tmp_path, cluster=shared.namespace) as console:
+        site = Site(client, console, tmp_path)
+        site.submit("from-console", f"stages: [{{name: a, image: '{BUSYBOX}', command: [echo, hello]}}]")
+        shared.finish("from-console")
+        site.json("POST", "/api/blocks/from-console/rerun?from=a")
+        until(lambda: (status := shared.status("from-console"))["run"] == 2 and status["phase"] == "Succeeded")
+        assert "from-console" in [each["name"] for each in site.json("GET", "/api/blocks")]
