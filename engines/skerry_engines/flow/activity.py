@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skerry_engines.flow.channels import Bell, Channel, Stopped
-from skerry_engines.flow.facts import END, Packed, pack, unpack
+from skerry_engines.flow.facts import END, PLAIN, Packed, pack, unpack
 from skerry_engines.flow.journal import Address, Journal
 from skerry_engines.flow.supervision import Supervision, Supervisor
 
@@ -115,13 +115,15 @@ class Activity:
         self.bell.stop()
         self.supervisor.stop()
 
-    def emit(self, port: int, messages: Sequence[object], events: Sequence[Packed] = ()) -> None:
+    def emit(self, port: int, messages: Sequence[Any], events: Sequence[Packed] = ()) -> None:
         if journal := self.journal:
-            packed = tuple(map(pack, messages))
+            packed = messages
+            if messages and (len(messages) > 1 or type(messages[0]) not in PLAIN):
+                packed = tuple(map(pack, messages))
+                # What follows sees the same value now as it would after a restart.
+                messages = tuple(map(unpack, packed))
             journal.record((self.seat.number, port, packed, events))
             journal.keep_pace()
-            # What follows sees the same value now as it would after a restart.
-            messages = tuple(map(unpack, packed))
         for message in messages:
             for channel in self.outputs:
                 channel.put(message)

@@ -25,7 +25,7 @@ EARLY = -2
 """A worker's result that must wait for those before it. Its one event is the message's number."""
 
 _HEAD = struct.Struct("<BQ")
-_PLAIN = frozenset({int, float, bool, type(None)})
+PLAIN = frozenset({int, float, bool, type(None)})
 _SHORT = 256
 
 
@@ -40,7 +40,7 @@ class Entry(IntEnum):
 
 
 def pack(value: Any) -> Packed:
-    if type(value) in _PLAIN or (type(value) is str and len(value) <= _SHORT):
+    if type(value) in PLAIN or (type(value) is str and len(value) <= _SHORT):
         return value  # type: ignore[no-any-return]
     try:
         return b"".join(values.encode(None, value))

@@ -43,7 +43,8 @@ class Map(Calling):
 
 class Filter(Calling):
     def fire(self, port: int, message: Any) -> None:
-        self.emit(port, (message,) if any(self.supervised(self.function, message)) else ())
+        verdict = self.supervised(self.function, message)
+        self.emit(port, (message,) if verdict and verdict[0] else ())
 
 
 class Split(Calling):
