@@ -72,9 +72,11 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
     if engine.realtime:
         finishing.listen(engine, island)
     queues = Queues(engine, _connect_queues, rank)
-    cleanup.callback(queues.release)
     ctx = Context(engine, island, queue=queues.open, reporter=reporter, finishing=finishing, dask=dask, comm=comm)
-    run_function(function, ctx, engine, queues, island, finishing=finishing, journal=_journal(engine), rank=rank)
+    try:
+        run_function(function, ctx, engine, queues, island, finishing=finishing, journal=_journal(engine), rank=rank)
+    finally:
+        queues.release()  # which counts what is dropped unsent, in time for the outcome
 
     sources = loaded_sources(started)
     if own_comm:

@@ -61,6 +61,7 @@ spec:
               sasl.enabled.mechanisms=$SKERRY_KAFKA_MECHANISM
               listener.name.client.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
               auto.create.topics.enable=false
+              log.retention.check.interval.ms=10000
               message.max.bytes=8388608
               offsets.topic.replication.factor=1
               transaction.state.log.replication.factor=1

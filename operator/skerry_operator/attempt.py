@@ -146,7 +146,7 @@ class Attempt:
         }
         if engine.index is not None:
             env["SKERRY_INDEX"] = str(engine.index)
-        return env | (await self._site.reports.environment(engine.name) if engine.python else {})
+        return env | (await self._site.reports.environment(engine.name) if engine.python or engine.queues else {})
 
     async def _run_gang(self, job: Job) -> Ending:
         def changed() -> None:

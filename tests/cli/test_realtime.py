@@ -95,7 +95,7 @@ def test_finishing_publishes_what_was_received_and_runs_what_follows(project):
     status = observation.finish()
     project.finish(observation.process)
     assert of_stages(status, "result") == {"receive": "closed", "listen": ["one\n", "two\n"], "count": 2}
-    assert status["stages"]["receive"]["counters"] == {"lines": 2}
+    assert status["stages"]["receive"]["counters"].items() >= {"lines": 2, "live.published": 2}.items()
     assert delivered(status, "receive.raw", "lines") == "one\ntwo\n"
 
 

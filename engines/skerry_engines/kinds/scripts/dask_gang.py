@@ -18,4 +18,4 @@ class Gang(SchedulerPlugin):
 def dask_setup(scheduler: Scheduler) -> None:
     scheduler.add_plugin(Gang())
     if "SKERRY_DASHBOARD" in os.environ:
-        Path(".skerry/dask-dashboard").write_text(str(scheduler.http_server.port))
+        Path(".skerry/dask-dashboard").write_text(str(vars(scheduler.http_server)["port"]))
