@@ -1,6 +1,5 @@
 """Reads products where they lie: in the buffer through the operator, and at a URL with this process's credentials."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -55,7 +54,7 @@ class AtUrl:
     """A product's folder, or one above it."""
 
     def __init__(self, url: str) -> None:
-        self._url = _with_password(url)
+        self._url = url
 
     def is_there(self) -> bool:
         with self._reading() as place:
@@ -118,10 +117,3 @@ def _is_unfinished(folder: str, inside: list[str]) -> bool:
 
 def as_url(place: str) -> str:
     return place.rstrip("/") if "://" in place else Path(place).resolve().as_uri()
-
-
-def _with_password(url: str) -> str:
-    """The catalogue holds no password, so one that the storage's URL needs comes from this environment."""
-    root = os.environ.get("SKERRY_PRODUCTS", "").rstrip("/")
-    known = without_secrets(root)
-    return root + url.removeprefix(known) if root and f"{url}/".startswith(f"{known}/") else url

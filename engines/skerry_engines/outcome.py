@@ -55,7 +55,11 @@ def log_failure(error: BaseException, rank: int | None) -> None:
 
 
 def _is_machinery(file: str) -> bool:
-    return file.startswith("<frozen importlib") or Path(file).parent.name in ("importlib", "asyncio")
+    return (
+        file.startswith("<frozen importlib")
+        or Path(file).name == "contextlib.py"
+        or Path(file).parent.name in ("importlib", "asyncio")
+    )
 
 
 def write_outcome(island: Path, outcome: Outcome) -> bool:

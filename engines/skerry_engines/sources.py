@@ -13,7 +13,15 @@ EDITED = "edited while running"
 """Stands for the digest of a file that may no longer be what was loaded, and so matches no file."""
 
 _TICK = 0.02  # files are stamped by a clock that lags by up to this
-_OWN_PACKAGES = {"__main__", "__mp_main__", "skerry", "skerry_buffer", "skerry_engines", "skerry_model", "skerry_queues"}
+_OWN_PACKAGES = {
+    "__main__",
+    "__mp_main__",
+    "skerry",
+    "skerry_buffer",
+    "skerry_engines",
+    "skerry_model",
+    "skerry_queues",
+}
 
 
 def loaded_sources(started: float) -> dict[str, str]:

@@ -110,6 +110,8 @@ def _argument(value: JsonValue, binder: Binder) -> Formula[str | Glob]:
 
 
 def _compile_engine(program: Program, engine: Engine, binder: Binder) -> None:
+    if engine.kind == "stream" and program.command:
+        binder.at("kind").complain("a stream engine runs the flow that a `python` function returns, not a command")
     program.kind, program.dashboard = engine.kind, engine.dashboard
     if engine.dashboard and engine.kind != "dask":
         binder.at("dashboard").complain("dashboard needs `kind: dask`")

@@ -136,11 +136,11 @@ class BlockController:
             began = time.monotonic()
             await self._patiently(record)
             self._site.on_commit(self.state, decided, time.monotonic() - began)
+        for effect in owed:
+            if isinstance(effect, effects.Catalogue):  # before the chores, which free what was delivered
+                await ledger.commit([await catalogue_entry(ledger, self.state, effect)], self._fence)
         if chores := [effect for effect in owed if isinstance(effect, effects.Chore)]:
             await self._patiently(lambda: do_chores(self._site, chores))
-        for effect in owed:
-            if isinstance(effect, effects.Catalogue):
-                await ledger.commit([await catalogue_entry(ledger, self.state, effect)], self._fence)
 
     async def _writes(self, effect: Effect) -> list[Write]:
         ledger, folder = self._site.ledger, self.state.names.folder

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import secrets
 import uuid
 from collections import Counter
@@ -15,6 +16,7 @@ from skerry_buffer import Buffer
 from skerry_config_db import Delete, Held, Lease, Put, keys
 from skerry_config_db.embedded import EmbeddedStore
 from skerry_model.events import Submission
+from skerry_model.problems import Invalid, Problem
 from skerry_model.spec import CONTROLS
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
@@ -67,7 +69,7 @@ class Laptop:
         scheduler = Scheduler([machine], Policy(laptop=True), alarm=alarm, gauge=BufferGauge(buffer.root))
         self._site = Site(self.ledger, self._launcher, Topics(queues), scheduler, reports)
         if products := os.environ.get("SKERRY_PRODUCTS", "").rstrip("/"):
-            self._site.products = products if "://" in products else f"file://{Path(products).resolve()}"
+            self._site.products = products if "://" in products else Path(products).resolve().as_uri()
         self.processing = ProcessingController(self._site)
 
     async def __aenter__(self) -> "Laptop":
@@ -80,6 +82,9 @@ class Laptop:
 
     async def run(self, orders: Sequence[Order], on_status: Callable[[BlockStatus], None]) -> list[BlockStatus]:
         """Runs the blocks to their ends. One whose last run was cut off goes on from there. Raises AlreadyRunning."""
+        if re.search(r"://[^/]*:[^/]*@|\?", self._site.products):
+            fault = "it would show in every status, so give its password or token in the environment instead"
+            raise Invalid([Problem((), fault, "SKERRY_PRODUCTS")])
         async with AsyncExitStack() as held:
             leases = [await held.enter_async_context(self._lease(order.name)) for order in orders]
             # All begin before any runs, so that none takes another's last run for the one that it waits for.

@@ -67,6 +67,11 @@ class Queue:
             raise QueueError(f"this stage cannot put on queue {self.name!r}: add the queue to its `publishes`")
         self._publisher.put(value, key)
 
+    def drain(self) -> None:
+        """Return once all that was put is stored. A queue that may drop never waits."""
+        if isinstance(self._publisher, Publisher):
+            self._publisher.drain()
+
     def close(self) -> None:
         """End this engine's stream, if it has one, and raise unless all of it is stored. Reading may go on."""
         if self._publisher:

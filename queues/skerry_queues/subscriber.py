@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from skerry_queues import values
@@ -33,6 +33,8 @@ class Message:
     attempt: int
     sequence: int
     """Counts from 0 for each stream and partition."""
+    stream: str = field(default="", compare=False)
+    """Tells one sender's streams apart: its ranks, or its separate calls of `skerry queue put`."""
 
 
 def until_ended(get: Callable[[float | None], Message], silence: float | None = None) -> Iterator[Message]:
@@ -47,7 +49,7 @@ def until_ended(get: Callable[[float | None], Message], silence: float | None = 
 
 def _opened(whole: Whole) -> Message:
     key, value = values.decode(whole.body)
-    return Message(value, key, whole.header.sender, whole.header.attempt, whole.header.sequence)
+    return Message(value, key, whole.header.sender, whole.header.attempt, whole.header.sequence, whole.header.stream)
 
 
 class Subscriber:

@@ -65,3 +65,10 @@ def test_a_dask_dashboard_is_served_while_its_engine_runs(project):
         assert client.buffer().blocks["demo"] > 0
         client.cancel("demo")
         assert client.dashboard("demo", "a") is None
+
+
+def test_a_password_in_the_place_of_products_is_refused(project):
+    project.env["SKERRY_PRODUCTS"] = "ftp://ada:hunter2@127.0.0.1/products"
+    project.block("stages: [{name: a, command: ['true']}]")
+    said = project.skerry("run", "block.yaml", code=2).stderr
+    assert "SKERRY_PRODUCTS" in said and "hunter2" not in said

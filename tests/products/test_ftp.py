@@ -1,4 +1,4 @@
-"""A store that renames, and whose password is part of its URL."""
+"""A store that renames, and that needs a password."""
 
 import re
 import subprocess
@@ -16,13 +16,13 @@ def ftp(tmp_path):
     with subprocess.Popen([*command, "-d", folder], stderr=subprocess.PIPE, text=True) as server:
         try:
             address = next(found[0] for line in server.stderr if (found := re.search(r"127\.0\.0\.1:\d+", line)))
-            yield f"ftp://ada:tulip@{address}/archive"
+            yield f"ftp://ada@{address}/archive"
         finally:
             server.kill()
 
 
 def test_the_password_stays_out_of_the_archive_and_the_catalogue(project, ftp):
-    project.env["SKERRY_PRODUCTS"] = ftp
+    project.env |= {"SKERRY_PRODUCTS": ftp, "FSSPEC_FTP_PASSWORD": "tulip"}
     project.run(MAKE)
     (product,) = (project / "ftp/archive/demo").glob("*/make.ms")
     assert sorted(each.name for each in product.iterdir()) == ["data", "product.json", "ska-data-product.yaml"]

@@ -129,7 +129,8 @@ class Subscribing(Source):
             value, events = self._pick(message), []
             if self.journal:
                 # In a batch block, a publisher's next attempt stands for the one before. On a live queue it follows it.
-                identity = [message.sender, message.attempt if is_live else 0, message.sequence, message.key, value]
+                origin = [message.stream, message.attempt] if is_live else [message.sender, 0]
+                identity = [*origin, message.sequence, message.key, value]
                 events = [digest := _digest(pack(identity)).hex()]
                 if self._recorded[digest]:
                     self._recorded[digest] -= 1

@@ -130,7 +130,13 @@ class Publish(Sink):
     def __init__(self, seat: Seat, queue: Queue, key: Callable[[Any], str | int] | None, close: bool) -> None:
         self._is_global = queue.name in seat.setting.global_queues
         once = self._is_global or seat.setting.realtime
-        super().__init__(seat, lambda message: queue.put(message, key(message) if key else None), once)
+
+        def put(message: Any) -> None:
+            queue.put(message, key(message) if key else None)
+            if once and seat.journal:  # what is on record as sent is never sent again
+                queue.drain()
+
+        super().__init__(seat, put, once)
         self._queue, self._close = queue, close
 
     def is_restored(self, *, same_run: bool) -> bool:
