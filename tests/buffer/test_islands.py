@@ -69,7 +69,12 @@ def test_an_island_shared_with_a_hook_keeps_its_outputs_and_scratch(buffer):
     island = laid(buffer)
     write(island.path, {"out/o/seed": "kept", "scratch/junk": "", "result.json": "1", OUTCOME_FILE: "{}"})
     island.lay(island.inputs(), fresh=False)
-    assert contents(island.path) == {"out/o/seed": "kept", "scratch/junk": "", "in/i/0/a": "first", "in/i/1/a": "second"}
+    assert contents(island.path) == {
+        "out/o/seed": "kept",
+        "scratch/junk": "",
+        "in/i/0/a": "first",
+        "in/i/1/a": "second",
+    }
 
 
 def test_links_inside_an_output_are_published(buffer):

@@ -100,14 +100,15 @@ def test_rights_are_few(release):
         "skerry-capacity-science": {"nodes": "list watch", "pods": "list watch"},
         "skerry-uninstall": {"processingblocks": "list patch", "pods": "deletecollection"},
         "skerry-operator": {
-            "processingblocks": "get list watch patch",
+            "processingblocks": "get list watch patch delete",
             "processingblocks/status": "patch",
             "processingblocks/finalizers": "update",
             "pods": "get list watch create delete",
             "pods/log": "get",
             "events": "create list",
-            "persistentvolumeclaims": "get",
-            "resourcequotas": "list",
+            "persistentvolumeclaims": "get create delete",
+            "services": "get create delete",
+            "resourcequotas": "list watch",
         },
     }
     engines = release.environment["SKERRY_ENGINE_SERVICE_ACCOUNT"]

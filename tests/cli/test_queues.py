@@ -112,6 +112,7 @@ def test_global_queues_join_a_block_to_the_outside_and_outlive_it(project):
         assert status["stages"]["echo"]["result"] == [["outside", {"gain": 1.5}], ["outside", "two"]]
         client.delete("demo")
     first, _ = tail(project, "quality", "--from-start", "--timeout", "0", "--full")
+    assert first.pop("stream").startswith("echo/")
     assert first == {"value": {"gain": 1.5}, "key": 7, "sender": "demo/echo", "attempt": 1, "sequence": 0}
     assert {each.name for each in (project / ".skerry/queues").iterdir()} == {
         "skerry.global.orders",

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tests.cli.project import delivered, of_stages, wait_until
+from tests.cli.project import delivered, is_alive, of_stages, wait_until
 
 STAGES = """
 import os, socket, time
@@ -78,7 +78,7 @@ class Observation:
     def send(self, line):
         """Sends until the line is stored, since a receiver that is starting again does not listen yet."""
         host, port = wait_until(lambda: self.stage().get("addresses", {}).get("data")).split(":")
-        wait_until(lambda: (pid := self.stored("pid")) and os.path.exists(f"/proc/{pid.read_text() or 'none'}"))
+        wait_until(lambda: (pid := self.stored("pid")) and is_alive(pid.read_text() or "none"))
         with socket.socket(type=socket.SOCK_DGRAM) as sender:
             sender.sendto(f"{line}\n".encode(), (host, int(port)))
         wait_until(lambda: line in self.stored("lines").read_text())

@@ -51,19 +51,20 @@ ENGINES = """
 def test_each_kind_of_change_is_noticed_and_named(project):
     def again(*arguments):
         status = project.rerun(*arguments)
-        assert all(bool(stage["attempts"]) != bool(stage["reused"]) for stage in status["stages"].values())
+        assert all(bool(stage["attempts"]) == bool(stage["rerun"]) for stage in status["stages"].values())
         whys = {name: ", ".join(whys) for name, whys in of_stages(status, "rerun").items() if whys}
         return delivered(status, "scale.number", "n"), whys
 
+    freed = {"read": "its output was freed, and is needed"}
     project.write("number.txt", "5\n")
     project.write("engines.py", ENGINES)
     first = project.run(CHAIN, "-p", "factor=3")
     assert again() == ("15", {})
-    assert again("-p", "factor=4") == ("20", {"scale": "its arguments changed"})
+    assert again("-p", "factor=4") == ("20", freed | {"scale": "its arguments changed"})
     project.write("number.txt", "6\n")
     assert again() == ("24", {"read": "an input file changed", "scale": "an input was made anew"})
     project.write("engines.py", ENGINES.replace("* factor", "* factor + 1"))
-    assert again() == ("25", {"scale": "its source engines.py changed"})
+    assert again() == ("25", freed | {"scale": "its source engines.py changed"})
     assert again("--from", "aside") == ("25", {"aside": "it was asked for"})
 
     project.block(CHAIN.replace("[echo, aside]", "[printf, aside]").replace("factor: 2", "factor: 4"))

@@ -184,3 +184,11 @@ def test_a_delivery_is_never_dropped_by_the_users_rules():
         story.wait(60)
     assert story.told() == ("Failed", "Error", "the delivery of a.o failed: after 2 restarts, the disk is full")
     assert (story.status.products, story.folders.get("products/1")) == ({}, {})
+
+
+def test_a_start_that_keeps_timing_out_is_given_up_however_long_each_try_takes():
+    story = Story("stages: [{name: a}]")
+    for _ in range(3):
+        story.wait(3600)
+        story.fail("a", cause="CannotStart", code=None, message="no node takes its pod", passing=True)
+    assert story.told()[:2] == ("Failed", "CannotStart")

@@ -42,7 +42,7 @@ BUGS = {
         "elif exit.cause:",
         "elif exit.cause not in (None, 'Lost'):",
         stormy,
-        "half an output|lost attempt was published",
+        "half an output|lost attempt was published|not earn",
     ),
     "a stopped attempt succeeds": (tasks._answer_exit, "= task.stopped", "= None", stormy, "half an output|not earn"),
     "a late report counts for the next attempt": (

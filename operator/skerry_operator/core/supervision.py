@@ -82,7 +82,9 @@ def _restart(
 ) -> bool:
     assert task.work and exit.cause
     settings = payer.step.supervision
-    recent = sum(turn.now - at < units.seconds(settings.within) for at in payer.restarts.get(budget, ()))
+    # A start takes its whole deadline to fail, so within a window its budget might never be spent.
+    window = math.inf if budget == "unstarted" else units.seconds(settings.within)
+    recent = sum(turn.now - at < window for at in payer.restarts.get(budget, ()))
     if task.verdict or recent >= _OWN_BUDGETS.get(budget, settings.max_restarts):
         return False
     backoff = _backoff(settings, recent)
