@@ -40,7 +40,8 @@ def write(ctx: Context) -> dict[str, Any]:
     image.write_fits(ctx.outputs["dirty"] / "dirty.fits")
     title = "dirty image, undersampled" if warning else "dirty image"
     write_png(image, ctx.outputs["dirty"] / "dirty.png", title, knee=float(np.abs(image.pixels).max()) / 5)
-    return image.peak() | ({"warning": warning} if warning else {})
+    warnings = " ".join((*observation.notes, *image.notes))
+    return image.peak() | ({"warning": warnings} if warnings else {})
 
 
 def _invert_band(band: Path, geometry: Geometry) -> WeightedSum:

@@ -60,7 +60,7 @@ class SkyImage:
         if self.beam:
             header["BMAJ"], header["BMIN"] = math.degrees(self.beam.major), math.degrees(self.beam.minor)
             header["BPA"] = math.degrees(self.beam.angle)
-        for note in self.notes:
+        for note in (*observation.notes, *self.notes):
             header.add_history(_printable(note))
         hdu.writeto(path)
 

@@ -9,22 +9,23 @@ import numpy as np
 
 from skerry import Context
 from skerry_radio.errors import BadInput
-from skerry_radio.formats import open_observation
+from skerry_radio.formats import given, open_observation
 from skerry_radio.formats.locate import locate
 from skerry_radio.formats.reader import Reader
+from skerry_radio.formats.received import Received
 from skerry_radio.store import Array
 from skerry_radio.visibilities import Observation
 
 
 def by_band(ctx: Context, bands: int = 2, field: str = "", column: str = "DATA") -> dict[str, Any]:
     """Stage: in/observation, or else in/simulation, to out/bands/0, 1, ..."""
-    reader = open_observation(_given(ctx), ctx.scratch, str(field), column)
+    reader = open_observation(given(ctx), ctx.scratch, str(field), column)
     return split(reader, bands, ctx.outputs["bands"]) | {"column": column}
 
 
 def unpack(ctx: Context) -> None:
     """Stage: the Measurement Set in in/observation, or else in/simulation, as out/ms/observation.ms."""
-    found = locate(_given(ctx), ctx.scratch)
+    found = locate(given(ctx), ctx.scratch)
     if not found.is_dir():
         raise BadInput(f"{found.name} is a FITS file, and this workflow needs a Measurement Set")
     # Not copytree, which would carry over the input's read-only modes.
@@ -67,6 +68,7 @@ def split(reader: Reader, bands: int, folder: Path) -> dict[str, Any]:
         start=start,
         frequency=(frequencies.min() + frequencies.max()) / 2,
         longest_baseline=longest,
+        notes=reader.notes if isinstance(reader, Received) else [],
     )
     for number, band in enumerate(sorted(parts)):
         observation.save((folder / str(band)).rename(folder / str(number)))
@@ -86,7 +88,3 @@ def _assign(windows: dict[int, Array], bands: int) -> dict[int, Array]:
         band_of[window] = (first + np.arange(len(windows[window]))) * min(bands, total) // total
         first += len(windows[window])
     return band_of
-
-
-def _given(ctx: Context) -> Path:
-    return ctx.inputs["observation" if "observation" in ctx.inputs else "simulation"]

@@ -1,9 +1,9 @@
 """Visibilities as every component sees them, whatever file they came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from skerry_radio.store import Array, Document, load_arrays, numbered, save_arrays
 
 SPEED_OF_LIGHT = 299_792_458.0
+BY_ROW = ("time", "antenna1", "antenna2", "uvw", "data", "weight")
 
 
 class Field(BaseModel):
@@ -34,6 +35,7 @@ class Observation(Document):
     start: float  # MJD, in seconds
     frequency: float  # the middle of the band, in Hz
     longest_baseline: float  # projected, in wavelengths
+    notes: list[str] = []  # what an image's reader must know of the data
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,12 @@ class Visibilities:
     uvw: Array  # (row, 3) in metres
     data: Array  # (row, channel, hand): the one or two correlations that make Stokes I
     weight: Array  # as data; 0 is a flag
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several parts that have the same channels."""
+        rows: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_ROW}
+        return replace(parts[0], **rows)
 
     def select(self, rows: Array | slice = slice(None), channels: Array | slice = slice(None)) -> Self:
         return replace(

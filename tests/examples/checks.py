@@ -17,6 +17,7 @@ from astropy.wcs import WCS
 from PIL import Image
 
 from skerry_radio import simulate
+from skerry_radio.receive.recording import read_records
 
 
 class Real(NamedTuple):
@@ -90,6 +91,45 @@ def imaging(products: Path, status: dict, observation: str = "simulated", test_d
         _is_central_point(pixels(restored), header)
         held_out = calibration["result"]["heldOutFlux"]
         assert len(held_out) == 2 and all(0.9 < flux < 1.1 for flux in held_out), held_out
+
+
+def realtime(products: Path, status: dict) -> None:
+    """The first block of realtime.yaml stored every heap, each after the telescope's state, and solved live."""
+    _succeeded(status)
+    received, records = _result(status, "receive"), list(read_records(products / "receive.stream"))
+    assert (received["ended"], received["lostHeaps"], received["faults"]) == ("stop heap", 0, {}), received
+    heaps = [each for each in records if each.source == "spead"]
+    assert [each.sequence for each in heaps] == list(range(_result(status, "play")["heaps"]))
+    times = [each.time for each in records if not each.late]
+    assert times == sorted(times)
+    pointings = [each for each in records if each.source == "tango" and "/pointing" in each.name]
+    assert len(pointings) == len({each.time for each in heaps}), received
+    field = json.loads(heaps[0].text)["field"]
+    assert json.loads(pointings[-1].text)["value"] == [field["ra"], field["dec"]]
+    metrics = [json.loads(line) for line in (products / "calibrate.quality/0.jsonl").read_text().splitlines()]
+    assert len(metrics) == _result(status, "calibrate")["solutions"] > 1
+    if status["stages"]["simulate"]["phase"] == "Succeeded":
+        assert _result(status, "flag") == {"flagged": 20}
+        assert all(np.allclose(list(each["amplitude"].values()), 1, atol=0.01) for each in metrics), metrics
+
+
+def realtime_after_a_kill(products: Path, status: dict, image_status: dict, stored: int) -> None:
+    """The `stored` heaps from before the receiver's kill survived, and the gap is in the result and the image."""
+    _succeeded(status)
+    _succeeded(image_status)
+    assert [status["stages"][name]["attempts"] for name in ("receive", "flag", "play")] == [2, 1, 1], status
+    received = _result(status, "receive")
+    heaps = {each.sequence: each for each in read_records(products / "receive.stream") if each.source == "spead"}
+    lost = [gap["firstHeap"] + n for gap in received["gaps"] for n in range(gap["heaps"])]
+    assert sorted([*heaps, *lost]) == list(range(received["heaps"] + received["lostHeaps"])), received
+    assert stored <= lost[0] < max(heaps), received
+    random = np.random.default_rng(1)
+    seen = simulate.observe(simulate.SKY, np.ones((simulate.CHANNELS, 2, simulate.ANTENNAS)), 0.1, random)
+    played = np.split(simulate.add_interference(seen, 20, random).data, simulate.TIMES)
+    assert all(np.array_equal(each.visibilities.data, played[number]) for number, each in heaps.items())
+    note = f"{len(lost)} of {len(lost) + len(heaps)} heaps were lost"
+    assert note in _result(image_status, "image")["warning"]
+    assert note in str(fits.getheader(products / "image.dirty/dirty.fits")["HISTORY"])
 
 
 def legacy_wsclean(products: Path, status: dict) -> None:

@@ -1,0 +1,129 @@
+"""The stage that receives."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from queue import Queue
+from typing import TYPE_CHECKING, Any
+
+from skerry import Context
+from skerry_radio.errors import BadInput
+from skerry_radio.receive.faults import Faults
+from skerry_radio.receive.ftp import FtpSource
+from skerry_radio.receive.heaps import Stop
+from skerry_radio.receive.spead import RING_HEAPS, SpeadSource
+from skerry_radio.receive.stream import Stream
+
+if TYPE_CHECKING:
+    from skerry_radio.receive.records import Record
+    from skerry_radio.receive.state import TangoSource
+
+TICK = 0.02
+INBOX_RECORDS = 16
+CONNECTING = 5.0  # seconds that `ready` waits for the TANGO devices
+WINDING_DOWN = 15.0  # of the 30 s that a finished block allows
+
+
+def receive(
+    ctx: Context, tango: Sequence[str] = (), ftp: str = "", queue: str = "", hold: float = 0.25, idle: float = 600
+) -> dict[str, Any]:
+    """Stage: SPEAD from the port `data`, the `tango` attributes and the `ftp` folder, to out/stream and `queue`."""
+    if isinstance(tango, str):
+        tango = [tango]
+    if not ("data" in ctx.ports or tango or ftp):
+        raise BadInput("there is nothing to receive: give the stage a UDP port named `data`, or `tango`, or `ftp`")
+    if not (hold >= 0 and idle > 0):
+        raise BadInput(f"`hold` must be 0 or more seconds and `idle` more than 0, not {hold} and {idle}")
+    finishing, faults = ctx.finishing, Faults(ctx.count)
+    with ExitStack() as cleanup:
+        spead = None
+        if "data" in ctx.ports:  # first of all, so that heaps gather while the rest starts
+            spead = cleanup.enter_context(closing(SpeadSource(ctx.host, ctx.ports["data"], faults)))
+        publish = ctx.queue(queue).put if queue else None
+        stream = cleanup.enter_context(closing(Stream(ctx.outputs["stream"], hold, ctx.count, faults, publish)))
+        reception = Reception(stream, spead)
+        cleanup.callback(reception.close_sources)
+        if ftp:
+            reception.sources.append(FtpSource(ftp, stream.files, reception.inbox.put, faults))
+        devices = _follow(tango, reception, faults)
+
+        deadline = time.monotonic() + CONNECTING
+        while not all(each.connected.is_set() for each in devices) and time.monotonic() < deadline:
+            reception.turn()
+        ctx.ready()
+        reception.heard = time.monotonic()
+        while not (ended := reception.ended(idle) or (finishing.is_set() and "finished")):
+            reception.turn()
+        if not reception.wind_down(hold):
+            faults.add("unfinishedSources", f"a source was still busy {WINDING_DOWN:.0f} s after the stream's end")
+    return stream.conclude(ended, reception.stop.heaps if reception.stop else None)
+
+
+def _follow(attributes: Sequence[str], reception: "Reception", faults: Faults) -> list["TangoSource"]:
+    if not attributes:
+        return []
+    from skerry_radio.receive.state import TangoSource  # PyTango takes 80 MB
+
+    devices = [TangoSource(attribute, reception.inbox.put, faults) for attribute in attributes]
+    reception.sources += devices
+    return devices
+
+
+class Reception:
+    """Moves what the sources have into the stream. Only this thread touches the stream."""
+
+    def __init__(self, stream: Stream, spead: SpeadSource | None) -> None:
+        self.inbox: Queue[Record] = Queue(INBOX_RECORDS)
+        self.sources: list[FtpSource | TangoSource] = []
+        self.heard = time.monotonic()
+        self.stop: Stop | None = None
+        self._stream = stream
+        self._spead = spead
+
+    def turn(self) -> bool:
+        """Whether anything came."""
+        waiting = self.inbox.qsize()
+        for _ in range(waiting):
+            self._stream.add(self.inbox.get())
+        if self._spead:
+            # State goes on changing when the visibilities have dried up, so it does not count against `idle`.
+            if heard := self._spead.wait(0 if waiting else TICK):
+                self._take(self._spead)
+        elif not (heard := bool(waiting)):
+            time.sleep(TICK)
+        self._stream.flush()
+        if heard:
+            self.heard = time.monotonic()
+        return heard or bool(waiting)
+
+    def ended(self, idle: float) -> str | None:
+        if self.stop:
+            return "stop heap"
+        if time.monotonic() > self.heard + idle:
+            self.turn()  # a turn that was held up must not pass for silence
+        return "idle" if time.monotonic() > self.heard + idle else None
+
+    def wind_down(self, hold: float) -> bool:
+        """Takes what is still on its way, and says whether every source came to its end."""
+        deadline = time.monotonic() + hold
+        while time.monotonic() < deadline:
+            self.turn()
+        self.close_sources()
+        deadline += WINDING_DOWN
+        while any(source.is_alive() for source in self.sources) and time.monotonic() < deadline:
+            self.turn()
+        # A sender that goes on must not keep us, so only as many more as can be waiting.
+        for _ in range(RING_HEAPS):
+            if not self.turn():
+                break
+        return not any(source.is_alive() for source in self.sources)
+
+    def close_sources(self) -> None:
+        for source in self.sources:
+            source.close()
+
+    def _take(self, spead: SpeadSource) -> None:
+        if isinstance(taken := spead.take(), Stop):
+            self.stop = taken
+        elif taken:
+            self._stream.add(taken)

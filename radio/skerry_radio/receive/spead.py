@@ -1,0 +1,57 @@
+"""Listening for SPEAD on a UDP port."""
+
+import select
+import socket
+
+import spead2
+import spead2.recv
+
+from skerry_radio.receive.faults import Faults
+from skerry_radio.receive.heaps import Decoder, Stop
+from skerry_radio.receive.records import Record
+
+RING_HEAPS = 256
+SOCKET_BYTES = 64 << 20  # the kernel grants up to net.core.rmem_max
+
+
+def open_stream(host: str, port: int) -> spead2.recv.Stream:
+    """spead2's own thread empties the socket into a ring of heaps, whatever Python is doing."""
+    config = spead2.recv.StreamConfig(
+        max_heaps=8,
+        stop_on_stop_item=False,
+        allow_out_of_order=True,
+        # Fresh pages cost more than the copy into them.
+        memory_allocator=spead2.MemoryPool(256 << 10, 2 << 20, 64, 0),
+    )
+    ring = spead2.recv.RingStreamConfig(heaps=RING_HEAPS, contiguous_only=False)
+    stream = spead2.recv.Stream(spead2.ThreadPool(), config, ring)
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SOCKET_BYTES)
+        listener.bind((host, port))
+        stream.add_udp_reader(listener)
+    return stream
+
+
+class SpeadSource:
+    def __init__(self, host: str, port: int, faults: Faults) -> None:
+        self._stream = open_stream(host, port)
+        self._decoder = Decoder()
+        self._faults = faults
+
+    def wait(self, seconds: float) -> bool:
+        """Whether a heap is there to take."""
+        return bool(select.select([self._stream.fd], [], [], seconds)[0])
+
+    def take(self) -> Record | Stop | None:
+        heap = self._stream.get()
+        if isinstance(heap, spead2.recv.IncompleteHeap):
+            self._faults.add("incompleteHeaps", "some of a heap's packets never came")
+            return None
+        try:
+            return self._decoder.decode(heap)
+        except (ValueError, TypeError) as error:
+            self._faults.add("unreadableHeaps", str(error))
+            return None
+
+    def close(self) -> None:
+        self._stream.stop()

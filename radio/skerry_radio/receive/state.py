@@ -1,0 +1,66 @@
+"""Telescope state, from the change events of TANGO attributes."""
+
+import json
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tango
+
+from skerry_radio.receive.faults import Faults
+from skerry_radio.receive.records import UNIX_EPOCH, Record
+
+_RETRY = 1.0
+
+
+class TangoSource:
+    """Follows one attribute, from a thread. A device that is away is asked again until it answers."""
+
+    def __init__(self, attribute: str, put: Callable[[Record], None], faults: Faults) -> None:
+        self.connected = threading.Event()
+        self._attribute = attribute
+        self._put = put
+        self._faults = faults
+        self._heard = False
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def _follow(self) -> None:
+        with tango.EnsureOmniThread():
+            while not self._closing.is_set():
+                try:
+                    proxy = tango.AttributeProxy(self._attribute)
+                    subscription = proxy.subscribe_event(tango.EventType.CHANGE_EVENT, self._on_event)
+                    self.connected.set()
+                    self._closing.wait()  # from here on, TANGO reconnects by itself
+                    proxy.unsubscribe_event(subscription)
+                except tango.DevFailed as error:
+                    self._fault(error.args)
+                    self._closing.wait(_RETRY)
+
+    def _on_event(self, event: tango.EventData) -> None:
+        if event.err:
+            self._fault(event.errors)
+            return
+        reading, first, self._heard = event.attr_value, not self._heard, True
+        # Subscribing reads the attribute once, which says nothing if it has had no value yet.
+        if not (first and reading.value is None):
+            text = json.dumps({"value": reading.value, "quality": reading.quality.name}, default=_plain)
+            self._put(Record("tango", UNIX_EPOCH + reading.time.totime(), text, name=self._attribute))
+
+    def _fault(self, errors: Any) -> None:
+        self._faults.add("tangoErrors", f"{self._attribute}: {errors[0].desc.strip()}")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(value) if isinstance(value, bytes | bytearray) else str(value)

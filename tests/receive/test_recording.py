@@ -1,0 +1,103 @@
+"""Order, the count of losses, and what a kill leaves."""
+
+import math
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skerry_radio.errors import BadInput
+from skerry_radio.receive.faults import Faults
+from skerry_radio.receive.ledger import Ledger
+from skerry_radio.receive.merge import Merge
+from skerry_radio.receive.recording import Recorder, read_records
+from skerry_radio.receive.records import FORMAT_KEY, SCHEMA, Record
+from skerry_radio.receive.stream import Stream
+from tests.receive.streams import dump, heap_record, same
+
+
+def attempt(folder, *numbers):
+    counters = Counter()
+    stream = Stream(folder, 0, lambda name, amount: counters.update({name: amount}), Faults(print), None)
+    for number in numbers:
+        stream.add(heap_record(number))
+    stream.close()
+    return stream.conclude("idle", None), counters
+
+
+def test_a_file_cut_at_any_byte_keeps_its_whole_records(tmp_path):
+    attempt(tmp_path, 0, 1)
+    path = tmp_path / "0.arrows"
+    whole, head = path.read_bytes(), SCHEMA.serialize().size
+    each = (len(whole) - head) // 2
+    for length in range(len(whole) + 1):
+        path.write_bytes(whole[:length])
+        assert [record.sequence for record in read_records(tmp_path)] == [0, 1][: max(0, length - head) // each]
+
+
+@pytest.mark.parametrize("length", [0, 3, 100, -1200, -1])
+def test_the_next_attempt_mends_the_file_goes_on_and_reports_the_gap(tmp_path, length):
+    attempt(tmp_path, 0, 1)
+    path = tmp_path / "0.arrows"
+    path.write_bytes(path.read_bytes()[:length])
+    result, counters = attempt(tmp_path, 3, 4)
+    kept = [0] if length < 0 else []
+    tables = [pa.ipc.open_stream(tmp_path / f"{number}.arrows").read_all() for number in (0, 1)]
+    assert pa.concat_tables(tables)["sequence"].to_pylist() == [*kept, 3, 4]
+    assert all(same(record.visibilities, dump(record.sequence)) for record in read_records(tmp_path))
+    assert [(gap["firstHeap"], gap["heaps"]) for gap in result["gaps"]] == [(len(kept), 3 - len(kept))]
+    assert (result["heaps"], counters) == (len(kept) + 2, {"heaps": 2, "lostHeaps": 3 - len(kept)})
+
+
+def test_a_damaged_file_and_another_format_are_refused(tmp_path):
+    recorder = Recorder(tmp_path)
+    for number in range(3):
+        recorder.write(heap_record(number))
+    recorder.close()
+    path, head = tmp_path / "0.arrows", SCHEMA.serialize().size
+    whole = path.read_bytes()
+    path.write_bytes(whole[: head + 8] + b"\xee" * 64 + whole[head + 72 :])
+    with pytest.raises(BadInput, match="is damaged"):
+        list(read_records(tmp_path))
+    path.write_bytes(SCHEMA.with_metadata({FORMAT_KEY: "2"}).serialize())
+    with pytest.raises(BadInput, match="stream format"):
+        list(read_records(tmp_path))
+
+
+@given(st.lists(st.integers(0, 20)), st.none() | st.integers(0, 25))
+def test_the_gaps_are_the_heaps_that_never_came(numbers, sent):
+    ledger = Ledger()
+    ledger.sent = sent
+    assert [ledger.add(n, n) for n in numbers] == [n not in numbers[:place] for place, n in enumerate(numbers)]
+    missing = [n for n in range(max([sent or 0, *(n + 1 for n in numbers)])) if n not in numbers]
+    assert [gap["firstHeap"] + n for gap in ledger.gaps() for n in range(gap["heaps"])] == missing
+    assert ledger.lost == len(missing)
+    for gap in ledger.gaps():
+        assert gap["after"] == (gap["firstHeap"] - 1 if gap["firstHeap"] else None)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["spead", "tango"]), st.floats(0, 0.9))))
+def test_records_delayed_by_less_than_the_hold_come_out_in_order(delays):
+    merge, out = Merge(hold=1), []
+    records = [(n / 4 + delay, Record(source, n / 4, "")) for n, (source, delay) in enumerate(delays)]
+    for arrival, record in sorted(records, key=lambda each: each[0]):
+        out += merge.due(arrival)
+        merge.add(record, arrival)
+    assert [*out, *merge.due(math.inf)] == [record for _, record in records]
+
+
+def test_memory_is_bounded_whatever_the_hold():
+    merge = Merge(hold=1e9, limit=10 * heap_record(0).size)
+    for number in range(30):
+        merge.add(heap_record(number), 0)
+        assert [each.sequence for each in merge.due(0)] == ([number - 10] if number >= 10 else [])
+
+
+def test_a_device_with_a_wrong_clock_makes_no_heap_late():
+    merge, out = Merge(hold=0), []
+    for record in (heap_record(0), Record("tango", 9e9, ""), heap_record(1)):
+        merge.add(record, 0)
+        out += merge.due(0)
+    assert [each.late for each in out] == [False] * 3

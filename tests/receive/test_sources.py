@@ -1,0 +1,126 @@
+"""FTP and TANGO against real servers."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections import Counter
+from contextlib import contextmanager
+
+import pytest
+from pyftpdlib.authorizers import DummyAuthorizer
+from pyftpdlib.handlers import FTPHandler
+from pyftpdlib.ioloop import IOLoop
+from pyftpdlib.servers import FTPServer
+
+from skerry.testing import run
+from skerry_radio.receive import device
+from skerry_radio.receive.faults import Faults
+from skerry_radio.receive.ftp import PIECE_BYTES, FtpSource
+from skerry_radio.receive.stream import Stream
+from skerry_radio.receive.telescope import Steering, serve
+from tests.cli.project import wait_until
+from tests.radio.observations import FIELD
+from tests.receive.streams import START, dump, free_port, receiving
+
+
+@pytest.fixture
+def ftp(tmp_path):
+    """A folder, and its URL on a server that asks for a password."""
+    folder = tmp_path / "server" / "in coming"
+    folder.mkdir(parents=True)
+
+    class Handler(FTPHandler):
+        authorizer = DummyAuthorizer()
+        auth_failed_timeout = 0.001
+
+    Handler.authorizer.add_user("dish", "p@ss", str(folder.parent))
+    server, stop = FTPServer(("127.0.0.1", 0), Handler, ioloop=IOLoop()), threading.Event()
+
+    def serve_files():
+        while not stop.is_set():
+            server.ioloop.loop(0.02, blocking=False)
+        server.close_all()
+
+    (thread := threading.Thread(target=serve_files)).start()
+    yield folder, f"ftp://dish:p%40ss@127.0.0.1:{server.address[1]}/in%20coming"
+    stop.set()
+    thread.join()
+
+
+@contextmanager
+def telescope(address):
+    with subprocess.Popen([sys.executable, "-m", device.__name__, address], stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline().decode().strip() == device.READY
+            yield Steering(address, Faults(pytest.fail))
+        finally:
+            server.kill()
+
+
+def pointing(address):
+    return f"tango://{address}/{device.NAME}/pointing#dbase=no"
+
+
+def test_files_arrive_whole_once_and_again_when_they_change(tmp_path, ftp):
+    folder, url = ftp
+    files = {"large [1].bin": os.urandom(PIECE_BYTES + 200_000), "empty": b"", "météo.txt": b"dry"}
+    for name, content in (files | {"upload.part": b"half"}).items():
+        (folder / name).write_bytes(content)
+    with receiving(tmp_path / "island", spead=False, ftp=url) as receiver:
+        receiver.wait_for(4)
+        (folder / "météo.txt").write_bytes(b"raining")
+        receiver.finish.set()
+        done = receiver.done()
+    *first, changed = receiver.records()
+    assert {name: b"".join(each.content for each in first if each.name == name) for name in files} == files
+    assert (changed.content, len(first), done.result["files"], done.result["faults"]) == (b"raining", 4, 4, {})
+
+    (folder / "new").write_bytes(b"since the restart")
+    stream, fetched = Stream(receiver.folder, 0, print, Faults(pytest.fail), None), []
+    stream.close()
+    source = FtpSource(url, stream.files, fetched.append, Faults(pytest.fail))
+    source.close()
+    wait_until(lambda: not source.is_alive())
+    assert [each.name for each in fetched] == ["new"]
+
+
+def test_three_protocols_merge_in_order_of_time(tmp_path, ftp):
+    folder, url = ftp
+    address = f"127.0.0.1:{free_port(socket.SOCK_STREAM)}"
+    with telescope(address) as steering:
+        steering.track(FIELD, dump(0))
+        with receiving(tmp_path / "island", tango=[pointing(address)], ftp=url, hold=2) as receiver:
+            receiver.wait_for(1, "tango")
+            receiver.send(2, 1, 0)
+            steering.track(FIELD, dump(1))
+            steering.track(FIELD, dump(2))
+            (folder / "log").write_text("calm")
+            done = receiver.stop(3)
+    records = receiver.records()
+    assert [each.source for each in records if each.source != "ftp"] == ["tango", "spead"] * 3
+    assert [each.time for each in records] == sorted(each.time for each in records)
+    assert [each.time - START for each in receiver.records("tango")] == pytest.approx([0, 10, 20], abs=0.01)
+    assert json.loads(records[0].text) == {"value": [FIELD.ra, FIELD.dec], "quality": "ATTR_VALID"}
+    assert Counter(message.value["source"] for message in done.published["raw"]) == {"tango": 3, "spead": 3, "ftp": 1}
+
+
+def test_sources_that_fail_cost_no_heaps_and_a_device_may_come_late(tmp_path, ftp, monkeypatch):
+    monkeypatch.setattr("skerry_radio.receive.receiver.CONNECTING", 0)
+    address = f"127.0.0.1:{free_port(socket.SOCK_STREAM)}"
+    with receiving(tmp_path / "island", tango=[pointing(address)], ftp=ftp[1].replace("p%40ss", "wrong")) as receiver:
+        receiver.send(0, 1)
+        receiver.wait_for(2)
+        with telescope(address) as steering:
+            steering.track(FIELD, dump(2))
+            receiver.wait_for(1, "tango")
+            done = receiver.stop(2)
+    assert (done.result["heaps"], done.result["stateChanges"]) == (2, 1)
+    assert "530" in done.result["faults"]["ftpErrors"] and "wrong" not in json.dumps(done.result)
+
+
+def test_a_telescope_that_nobody_steers_ends():
+    done = run(serve, ports={"tango": free_port(socket.SOCK_STREAM)}, arguments={"idle": 0.2})
+    assert done.result == {"ended": "idle"}
