@@ -14,7 +14,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +55,7 @@ def send(port: int, heaps: int, packet: int, file: Path) -> None:
         for heap in prepared:
             sender.send(heap)
         file.with_name("started").write_text(str(started))
-        sender.repeat(stop_heap(heaps), 0.5)
+        sender.repeat(stop_heap(heaps), 600)  # until it is ended
 
 
 def skerry(port: int, island: Path) -> int:
@@ -91,7 +91,9 @@ def measure(receiver: Callable[[int, Path], int], heaps: int, packet: int) -> tu
             target=send, args=(port, heaps, packet, file), daemon=True
         )
         sender.start()
-        stored = receiver(port, Path(folder))
+        with redirect_stdout(None):  # the receiver's warnings of loss
+            stored = receiver(port, Path(folder))
+        sender.terminate()
         sender.join()
         seconds = file.stat().st_mtime - float(file.with_name("started").read_text())
     return stored * (PART.data.nbytes + PART.weight.nbytes) * 8e-9 / seconds, heaps - stored

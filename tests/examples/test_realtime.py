@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -93,15 +94,15 @@ def test_a_stalled_subscriber_costs_reception_nothing(user):
     process = user.start("run", "block.yaml", "--json")
     address = wait_until(lambda: receiver(user, "demo")["addresses"].get("data"))
     (file,) = (user / ".skerry/buffer/blocks").glob("*/*/islands/receive@*/out/stream/0.arrows")
-    # 80 MB, which no buffer on the way could hold. One heap at a time, so that the kernel drops none.
-    heaps, part = 800, dump(0, rows=1000)
+    # 40 MB, more than a publisher may have on its way. One heap at a time, so that the kernel drops none.
+    heaps, part = 400, dump(0, rows=1000)
     with closing(Sender(address, 10_000, 8972)) as sender:
         for number in range(heaps):
             size = file.stat().st_size
             sender.send(data_heap(ORIGIN, number, part))
             while file.stat().st_size == size:
                 assert process.poll() is None
-                os.sched_yield()
+                time.sleep(0.001)
         sender.send(stop_heap(heaps))
     wait_until(lambda: receiver(user, "demo").get("phase") == "Succeeded")
     assert user.json("status", "demo")[0]["stages"]["stall"]["phase"] == "Running"

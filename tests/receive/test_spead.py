@@ -114,7 +114,7 @@ def test_a_stream_that_carried_nothing_ends_and_its_dependant_says_so(tmp_path, 
 
 
 def test_an_observation_is_played_in_order_of_time_whatever_its_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr("skerry_radio.formats.uvfits.CHUNK_BYTES", 2000)
+    monkeypatch.setattr("skerry_radio.formats.reader.CHUNK_BYTES", 2000)
     shuffle = np.random.default_rng(0).permutation(30)
     windows = [random_window((1e9 * n, 1.1e9 * n), window=n - 1).select(shuffle) for n in (1, 2)]
     reader = open_observation(write_uvfits(tmp_path / "shuffled.uvfits", windows), tmp_path)

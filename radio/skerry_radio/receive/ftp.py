@@ -64,7 +64,7 @@ class FtpSource:
                 server = fsspec.filesystem("ftp", **self._server)
                 with closing(server.ftp):
                     self._look(server, last=last)
-            except (*ftplib.all_errors, ValueError) as error:
+            except (ftplib.Error, OSError, EOFError, ValueError) as error:
                 self._faults.add("ftpErrors", f"{self._folder} on {self._server['host']}: {error!r}")
 
     def _look(self, server: Any, *, last: bool) -> None:

@@ -83,8 +83,7 @@ class Decoder:
             if (item := self._items.get(raw.id)) is None:
                 undescribed |= raw.id > spead2.STREAM_CTRL_ID
             elif item.name in ITEMS:
-                item.set_from_raw(raw)
-                values[item.name] = item.value
+                values[item.name] = _value(item, raw)
         if heap.is_end_of_stream():
             return Stop(int(values["heaps"]) if "heaps" in values else None)
         if (observation := values.get("observation")) is not None:
@@ -120,6 +119,13 @@ class Decoder:
         window, places = int(arrays.pop("window")), np.arange(channels, dtype=np.int32)
         part = Visibilities(window=window, channels=places, time=np.full(rows, time), **arrays)
         return Record("spead", time, self._observation, sequence=sequence, visibilities=part)
+
+
+def _value(item: spead2.Item, raw: "spead2.recv.RawItem") -> Any:
+    if item.dtype is None or raw.is_immediate:
+        item.set_from_raw(raw)
+        return item.value
+    return np.ndarray(item.shape, item.dtype, raw, order=item.order)  # type: ignore[arg-type]
 
 
 def _check_shapes(arrays: dict[str, Any]) -> tuple[int, int, int]:

@@ -1,6 +1,6 @@
 """The records of a received stream, as queue messages and as Arrow rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, Self
 
@@ -78,14 +78,15 @@ class Record:
     @classmethod
     def from_message(cls, value: dict[str, Any]) -> Self:
         arrays = value["visibilities"]
-        return cls(**value | {"visibilities": arrays and Visibilities(**arrays)})
+        return replace(cls(**value), visibilities=arrays and Visibilities(**arrays))
 
     def row(self) -> pa.RecordBatch:
         """It shares the arrays' memory."""
-        plain = {name: value for name in _PLAIN if (value := getattr(self, name)) is not None}
-        columns = _ABSENT | {name: pa.array([value], _PLAIN[name]) for name, value in plain.items()}
+        columns = _ABSENT | {name: _one(name, getattr(self, name)) for name in _PLAIN if name != "content"}
+        if self.content is not None:
+            columns["content"] = pa.array([self.content], pa.binary())
         if part := self.visibilities:
-            columns["window"] = pa.array([part.window], pa.int32())
+            columns["window"] = _one("window", part.window)
             columns |= {name: _one_list(name, getattr(part, name)) for name in _ARRAYS}
         return pa.RecordBatch.from_arrays(list(columns.values()), schema=SCHEMA)
 
@@ -102,6 +103,11 @@ class Record:
         arrays["weight"] = arrays["weight"].reshape(shape)
         part = Visibilities(window=row["window"][0].as_py(), time=np.full(rows, plain["time"]), **arrays)
         return cls(**plain, visibilities=part)
+
+
+@lru_cache(maxsize=32)  # most values are those of the record before
+def _one(name: str, value: object) -> pa.Array:
+    return pa.array([value], _ABSENT[name].type)
 
 
 def _one_list(name: str, array: Array) -> pa.Array:

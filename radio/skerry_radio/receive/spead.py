@@ -16,12 +16,10 @@ SOCKET_BYTES = 64 << 20  # the kernel grants up to net.core.rmem_max
 
 def open_stream(host: str, port: int) -> spead2.recv.Stream:
     """spead2's own thread empties the socket into a ring of heaps, whatever Python is doing."""
+    pool = spead2.MemoryPool(256 << 10, 2 << 20, RING_HEAPS + 64, 0)  # fresh pages cost more than the copy into them
+    pool.warn_on_empty = False
     config = spead2.recv.StreamConfig(
-        max_heaps=8,
-        stop_on_stop_item=False,
-        allow_out_of_order=True,
-        # Fresh pages cost more than the copy into them.
-        memory_allocator=spead2.MemoryPool(256 << 10, 2 << 20, 64, 0),
+        max_heaps=8, stop_on_stop_item=False, allow_out_of_order=True, memory_allocator=pool
     )
     ring = spead2.recv.RingStreamConfig(heaps=RING_HEAPS, contiguous_only=False)
     stream = spead2.recv.Stream(spead2.ThreadPool(), config, ring)
