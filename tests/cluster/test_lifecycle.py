@@ -8,6 +8,8 @@ import subprocess
 
 import yaml
 
+from tests.cluster.faults.sabotage import WAIT_FOR_GO
+from tests.cluster.faults.webhook import admission_webhook
 from tests.cluster.harness import ROOT, block, python, shell, until
 
 
@@ -25,23 +27,19 @@ def test_the_documented_watch_shows_configs_before_pods_and_states_as_they_chang
                 and seen.read_text()
             )
         )
-        # The pod is refused for as long as the test needs to look at etcd.
-        quota = {
-            "apiVersion": "v1",
-            "kind": "ResourceQuota",
-            "metadata": {"name": "none"},
-            "spec": {"hard": {"pods": "0"}},
-        }
-        shared.apply(quota)
-        until(lambda: shared.get("quota", "none")["status"].get("used"))
-        shared.apply(block("watched", shell("a", "sleep 3", env={"BAND": "7"}, outputs={"x": {}})))
-        until(lambda: "/skerry/islands/watched/a/config" in seen.read_text())
-        stored = shared.stored()
-        assert not shared.pods("watched")
-        shared.kubectl("delete", "quota", "none")
+        stored = {}
+
+        def before_it_exists(pod):
+            if pod.startswith("watched"):
+                until(lambda: re.search(r"/islands/watched/a/config\n.*\n", seen.read_text()), timeout=8)
+                puts = re.findall(r"(/skerry/\S+/config)\n(.+)\n", seen.read_text())
+                stored.update({key: json.loads(value) for key, value in puts})
+
+        with admission_webhook(shared, {"allowed": True}, hold=before_it_exists):
+            shared.apply(block("watched", shell("a", WAIT_FOR_GO, env={"BAND": "7"}, outputs={"x": {}})))
+            (pod,) = shared.running("watched", "a")
 
         engine, island = stored["/skerry/engines/watched/a/config"], stored["/skerry/islands/watched/a/config"]
-        (pod,) = shared.running("watched", "a")
         (container,) = pod["spec"]["containers"]
         assert (pod["metadata"]["name"], container["command"], container["image"]) == (
             engine["name"],
@@ -49,6 +47,8 @@ def test_the_documented_watch_shows_configs_before_pods_and_states_as_they_chang
             engine["image"],
         )
         assert container["volumeMounts"][0]["subPath"] == island["path"]
+        until(lambda: shared.stored("/skerry/engines/watched/a/status").popitem()[1]["phase"] == "Running")
+        shared.kubectl("exec", pod["metadata"]["name"], "--", "touch", "scratch/go")
         shared.finish("watched")
 
         def phases():
@@ -59,7 +59,6 @@ def test_the_documented_watch_shows_configs_before_pods_and_states_as_they_chang
 
         until(lambda: phases() == ["Starting", "Running", "Succeeded"], what=phases)
     finally:
-        shared.kubectl("delete", "quota", "none", "--ignore-not-found")
         os.killpg(watch.pid, signal.SIGTERM)
         watch.wait()
 

@@ -15,13 +15,14 @@ _ENGINE = {"app.kubernetes.io/component": "engine"}
 
 
 @contextmanager
-def admission_webhook(release, verdict, patch=None):
-    """Gives this verdict and patch for each engine pod of the release."""
+def admission_webhook(release, verdict, patch=None, hold=lambda name: None):
+    """Gives this verdict and patch for each engine pod of the release, once `hold` has returned for its name."""
     asked = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            hold(review["request"]["name"])
             response = {"uid": review.pop("request")["uid"], **verdict}
             if patch:
                 response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
