@@ -48,6 +48,8 @@ generate: $(READY) ## Write the files that are generated from the model
 	$(BIN)/python -m skerry_console.generate
 
 test-cluster: $(READY) ## Test on a new lab cluster (as root), or on yours with CONTEXT=name IMAGE=ref
+	@# Nothing can be fetched from inside the lab. If this fails, the test that needs it says so.
+	-@$(BIN)/python -c 'from tests.services.programs import seaweedfs_program; seaweedfs_program()'
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m "not faults" $(ARGS)
 
 test-faults: $(READY) ## Run the slow tests that break things, in the same way

@@ -31,9 +31,8 @@ def test_a_64_mib_array_is_broadcast_through_kafka(shared):
 def test_progress_reaches_the_status_and_etcd(shared):
     shared.apply(block("progress", python("work", "report_and_wait")))
     until(lambda: shared.stage("progress", "work").get("progress") == {"done": 3, "total": 10})
-    assert (
-        shared.stored("/skerry/engines/progress/work/")["/skerry/engines/progress/work/status"]["progress"]["done"] == 3
-    )
+    key = "/skerry/engines/progress/work/status"
+    until(lambda: shared.stored(key)[key].get("progress") == {"done": 3, "total": 10})
     shared.kubectl("delete", "pb", "progress")
 
 

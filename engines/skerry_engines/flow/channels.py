@@ -62,7 +62,7 @@ class Spool:
     """A private first-in, first-out file, for what a journal gives back. That can be more than memory holds."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY, dir=folder and str(folder))  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_IN_MEMORY, dir=str(folder) if folder else None)  # noqa: SIM115
         self._head = self._tail = self._count = 0
 
     def __len__(self) -> int:

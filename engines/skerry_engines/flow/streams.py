@@ -125,7 +125,7 @@ class Stream(Generic[T]):
 
 
 @overload
-def source(messages: Queue, *, name: str | None = None) -> Stream[Any]: ...  # type: ignore[overload-overlap]
+def source(messages: Queue, *, name: str | None = None) -> Stream[Any]: ...
 @overload
 def source(messages: Queue, *, pick: Callable[[Message], A], name: str | None = None) -> Stream[A]: ...
 @overload
