@@ -28,7 +28,9 @@ def test_a_real_observation_is_received_and_imaged(shared, test_data, tmp_path):
 
 def test_a_receiver_killed_in_mid_observation(shared, tmp_path):
     def receiver():
-        return shared.stage("killed", "receive")
+        status = shared.status("killed")
+        assert status.get("phase") != "Failed", status["message"]
+        return status.get("stages", {}).get("receive", {})
 
     shared.apply(*example("killed", rate=0.7))
     stored = until(lambda: receiver().get("counters", {}).get("heaps"), what=lambda: shared.status("killed"))

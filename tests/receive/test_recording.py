@@ -15,7 +15,7 @@ from skerry_radio.receive.merge import Merge
 from skerry_radio.receive.recording import Recorder, read_records
 from skerry_radio.receive.records import FORMAT_KEY, SCHEMA, Record
 from skerry_radio.receive.stream import Stream
-from tests.receive.streams import dump, heap_record, same
+from tests.receive.streams import START, dump, heap_record, same
 
 
 def attempt(folder, *numbers):
@@ -80,7 +80,7 @@ def test_the_gaps_are_the_heaps_that_never_came(numbers, sent):
 
 @given(st.lists(st.tuples(st.sampled_from(["spead", "tango"]), st.floats(0, 0.9))))
 def test_records_delayed_by_less_than_the_hold_come_out_in_order(delays):
-    merge, out = Merge(hold=1), []
+    merge, out = Merge(1, Faults(pytest.fail)), []
     records = [(n / 4 + delay, Record(source, n / 4, "")) for n, (source, delay) in enumerate(delays)]
     for arrival, record in sorted(records, key=lambda each: each[0]):
         out += merge.due(arrival)
@@ -89,15 +89,17 @@ def test_records_delayed_by_less_than_the_hold_come_out_in_order(delays):
 
 
 def test_memory_is_bounded_whatever_the_hold():
-    merge = Merge(hold=1e9, limit=10 * heap_record(0).size)
+    merge = Merge(1e9, Faults(pytest.fail), limit=10 * heap_record(0).size)
     for number in range(30):
         merge.add(heap_record(number), 0)
         assert [each.sequence for each in merge.due(0)] == ([number - 10] if number >= 10 else [])
 
 
-def test_a_device_with_a_wrong_clock_makes_no_heap_late():
-    merge, out = Merge(hold=0), []
-    for record in (heap_record(0), Record("tango", 9e9, ""), heap_record(1)):
+@pytest.mark.parametrize(("ahead", "late", "faults"), [(20, True, []), (1e9, False, ["clockErrors"])])
+def test_a_heap_is_late_behind_state_unless_that_has_a_wrong_clock(ahead, late, faults):
+    counted, out = [], []
+    merge = Merge(0, Faults(counted.append))
+    for record in (heap_record(0), Record("tango", START + ahead, ""), heap_record(1)):
         merge.add(record, 0)
         out += merge.due(0)
-    assert [each.late for each in out] == [False] * 3
+    assert [each.late for each in out] == [False, False, late] and counted == faults

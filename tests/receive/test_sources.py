@@ -64,7 +64,7 @@ def pointing(address):
     return f"tango://{address}/{device.NAME}/pointing#dbase=no"
 
 
-def test_files_arrive_whole_once_and_again_when_they_change(tmp_path, ftp):
+def test_files_arrive_whole_once_and_again_when_they_change(tmp_path, ftp, monkeypatch):
     folder, url = ftp
     files = {"large [1].bin": os.urandom(PIECE_BYTES + 200_000), "empty": b"", "météo.txt": b"dry"}
     for name, content in (files | {"upload.part": b"half"}).items():
@@ -81,7 +81,8 @@ def test_files_arrive_whole_once_and_again_when_they_change(tmp_path, ftp):
     (folder / "new").write_bytes(b"since the restart")
     stream, fetched = Stream(receiver.folder, 0, print, Faults(pytest.fail), None), []
     stream.close()
-    source = FtpSource(url, stream.files, fetched.append, Faults(pytest.fail))
+    monkeypatch.setenv("FTP_PASSWORD", "p@ss")
+    source = FtpSource(url.replace(":p%40ss", ""), stream.files, fetched.append, Faults(pytest.fail))
     source.close()
     wait_until(lambda: not source.is_alive())
     assert [each.name for each in fetched] == ["new"]

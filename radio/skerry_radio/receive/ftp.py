@@ -2,7 +2,7 @@
 
 import ftplib
 import json
-import threading
+import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import PurePosixPath
@@ -14,6 +14,7 @@ import fsspec
 from skerry_radio.errors import BadInput
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.records import Record
+from skerry_radio.receive.source import Source
 
 PIECE_BYTES = 4 << 20
 POLL = 0.5
@@ -30,36 +31,25 @@ def completed(record: Record) -> Version | None:
     return (str(record.name), record.text) if end == json.loads(record.text)["size"] else None
 
 
-class FtpSource:
+class FtpSource(Source):
     """Fetches each file once it has stopped changing, and again if it changes later. It leaves the server as it is."""
 
     def __init__(self, url: str, stored: Iterable[Version], put: Callable[[Record], None], faults: Faults) -> None:
         parts = urlsplit(url)
         if parts.scheme != "ftp" or not parts.hostname:
             raise BadInput("`ftp` must name a folder, as ftp://[USER[:PASSWORD]@]HOST[:PORT]/FOLDER")
-        login = {"username": parts.username, "password": parts.password}
+        password = unquote(parts.password) if parts.password else os.environ.get("FTP_PASSWORD", "")
         self._server = {"host": parts.hostname, "port": parts.port or 21, "timeout": TIMEOUT}
-        self._server |= {key: unquote(value) for key, value in login.items() if value}
+        self._server |= {"username": unquote(parts.username or ""), "password": password}
         self._folder = unquote(parts.path) or "/"
         self._fetched = set(stored)
         self._listed: set[Version] = set()
-        self._put = put
-        self._faults = faults
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._follow, daemon=True)
-        self._thread.start()
-
-    def close(self) -> None:
-        """It looks once more, and takes all that is there."""
-        self._closing.set()
-
-    def is_alive(self) -> bool:
-        return self._thread.is_alive()
+        super().__init__(put, faults)
 
     def _follow(self) -> None:
         last = False
         while not last:
-            last = self._closing.wait(POLL)
+            last = self._closing.wait(POLL)  # the last look takes all that is there
             try:
                 server = fsspec.filesystem("ftp", **self._server)
                 with closing(server.ftp):

@@ -7,23 +7,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
+from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.records import Record
 
 HELD_BYTES = 32 << 20
+WRONG_CLOCK = 86400.0  # seconds by which state can be ahead of the heaps only if its clock is another
 
 _Place = tuple[float, int, int]  # time, then state before heaps and heaps by number, then arrival
 
 
 class Merge:
-    """Holds each record for `hold` seconds, so that earlier ones can overtake it. One that comes later is `late`.
+    """Holds each record for `hold` seconds, so that earlier ones can overtake it. One that comes later is `late`."""
 
-    Heaps are late only among themselves, so that a device with a wrong clock cannot mark a whole observation.
-    """
-
-    def __init__(self, hold: float, limit: int = HELD_BYTES) -> None:
+    def __init__(self, hold: float, faults: Faults, limit: int = HELD_BYTES) -> None:
         self.newest = -math.inf
         """The time that the stream has reached."""
         self._hold = hold
+        self._faults = faults
         self._limit = limit
         self._held: list[tuple[_Place, int, Record]] = []
         self._deadlines: deque[tuple[float, _Place]] = deque()
@@ -56,7 +56,10 @@ class Merge:
     def _release(self) -> Record:
         _, size, record = heapq.heappop(self._held)
         self._bytes -= size
-        if record.time < (self._last_heap if record.source == "spead" else self._last):
+        if record.source == "spead" and self._last_heap <= record.time < self._last - WRONG_CLOCK:
+            # One such reading must not make a whole observation late.
+            self._faults.add("clockErrors", f"telescope state is {self._last - record.time:.0f} s ahead of the heaps")
+        elif record.time < self._last:
             return replace(record, late=True)
         self.resume_after(record)
         return record

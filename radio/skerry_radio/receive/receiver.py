@@ -11,6 +11,7 @@ from skerry_radio.errors import BadInput
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ftp import FtpSource
 from skerry_radio.receive.heaps import Stop
+from skerry_radio.receive.source import Source
 from skerry_radio.receive.spead import RING_HEAPS, SpeadSource
 from skerry_radio.receive.stream import Stream
 
@@ -74,7 +75,7 @@ class Reception:
 
     def __init__(self, stream: Stream, spead: SpeadSource | None) -> None:
         self.inbox: Queue[Record] = Queue(INBOX_RECORDS)
-        self.sources: list[FtpSource | TangoSource] = []
+        self.sources: list[Source] = []
         self.heard = time.monotonic()
         self.stop: Stop | None = None
         self._stream = stream
@@ -91,7 +92,9 @@ class Reception:
                 self._take(self._spead)
         elif not (heard := bool(waiting)):
             time.sleep(TICK)
-        self._stream.flush()
+        # While a source has a backlog, it may hold records that came in time to overtake those that wait.
+        if self.inbox.empty() and not (self._spead and self._spead.wait(0)):
+            self._stream.flush(time.monotonic())
         if heard:
             self.heard = time.monotonic()
         return heard or bool(waiting)

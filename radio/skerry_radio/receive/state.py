@@ -10,28 +10,19 @@ import tango
 
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.records import UNIX_EPOCH, Record
+from skerry_radio.receive.source import Source
 
 _RETRY = 1.0
 
 
-class TangoSource:
+class TangoSource(Source):
     """Follows one attribute, from a thread. A device that is away is asked again until it answers."""
 
     def __init__(self, attribute: str, put: Callable[[Record], None], faults: Faults) -> None:
         self.connected = threading.Event()
         self._attribute = attribute
-        self._put = put
-        self._faults = faults
         self._heard = False
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._follow, daemon=True)
-        self._thread.start()
-
-    def close(self) -> None:
-        self._closing.set()
-
-    def is_alive(self) -> bool:
-        return self._thread.is_alive()
+        super().__init__(put, faults)
 
     def _follow(self) -> None:
         with tango.EnsureOmniThread():

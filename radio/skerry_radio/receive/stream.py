@@ -36,7 +36,7 @@ class Stream:
         self._count = count
         self._faults = faults
         self._publish = publish
-        self._merge = Merge(hold)
+        self._merge = Merge(hold, faults)
         self._totals = Counter(dict.fromkeys(_TOTALS, 0))
         self._origin: Origin | None = None
         for record in recover(folder):
@@ -51,10 +51,11 @@ class Stream:
         if record.source == "ftp":
             record = replace(record, time=max(self._merge.newest, 0.0))
         self._merge.add(record, time.monotonic())
-        self.flush()
+        self.flush(-math.inf)
 
-    def flush(self, *, everything: bool = False) -> None:
-        for record in self._merge.due(math.inf if everything else time.monotonic()):
+    def flush(self, now: float) -> None:
+        """Stores what has waited long enough by `now`, and what must make room."""
+        for record in self._merge.due(now):
             if not self._admit(record):
                 continue
             self._recorder.write(record)
@@ -67,7 +68,7 @@ class Stream:
 
     def close(self) -> None:
         try:
-            self.flush(everything=True)
+            self.flush(math.inf)
         finally:
             self._recorder.close()
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,13 @@ def serve(ctx: Context, idle: float = 600) -> dict[str, Any]:
     host = f"[{ctx.host}]" if ":" in ctx.host else ctx.host
     # A process of its own, since a TANGO server takes over SIGTERM and would make a success of any.
     command = [sys.executable, "-m", device.__name__, f"{host}:{ctx.ports['tango']}"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+    with (
+        # omniORB would name this folder after the user, and a pod's user has no name.
+        TemporaryDirectory() as sockets,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, env=os.environ | {"ORBunixTransportDirectory": sockets}
+        ) as server,
+    ):
         assert server.stdout
         try:
             deadline = time.monotonic() + idle
