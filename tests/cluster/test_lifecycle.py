@@ -8,7 +8,6 @@ import subprocess
 
 import yaml
 
-from tests.cluster.faults.sabotage import WAIT_FOR_GO
 from tests.cluster.faults.webhook import admission_webhook
 from tests.cluster.harness import ROOT, block, python, shell, until
 
@@ -36,7 +35,12 @@ def test_the_documented_watch_shows_configs_before_pods_and_states_as_they_chang
                 stored.update({key: json.loads(value) for key, value in puts})
 
         with admission_webhook(shared, {"allowed": True}, hold=before_it_exists):
-            shared.apply(block("watched", shell("a", WAIT_FOR_GO, env={"BAND": "7"}, outputs={"x": {}})))
+            shared.apply(
+                block(
+                    "watched",
+                    shell("a", "until [ -e scratch/go ]; do sleep 0.1; done", env={"BAND": "7"}, outputs={"x": {}}),
+                )
+            )
             (pod,) = shared.running("watched", "a")
 
         engine, island = stored["/skerry/engines/watched/a/config"], stored["/skerry/islands/watched/a/config"]
