@@ -89,6 +89,42 @@ def test_each_instance_is_seen_through_before_the_next_is_begun():
         assert (run.world.peak, run.ended_at) == (2 * GIB, 200)
 
 
+def pipeline(width):
+    inner = [stage("make", writes=GIB), stage("mend", writes=GIB, reads=["make"]), stage("use", reads=["mend"])]
+    return {"name": "each", "forEach": f"range({width})", "stages": inner}
+
+
+def test_the_last_instances_are_begun_early_so_that_the_end_is_not_thin():
+    for run in again(nodes(1, 8), pipeline(84)):
+        assert run.ended_at == 320  # 252 tasks are 32 waves, where whole instances would take 33
+        assert run.world.peak <= 24 * GIB
+
+
+def test_what_max_parallel_holds_back_is_not_taken_for_the_end_of_the_work():
+    world = World(nodes(1, 64))
+    world.submit("other", stage("a", 10_000, cpu=60))
+    world.submit("b", pipeline(40), maxParallel=2)
+    world.run()
+    assert world.peak <= 6 * GIB
+
+
+def test_near_the_end_what_was_slow_to_make_is_read_first():
+    world = World(nodes(1), duration=lambda engine: 15 if "3" in engine.instance else 10)
+    block = world.submit("b", pipeline(8))
+    world.run()
+    assert "3" in next(name for name in block.launches if "mend" in name)
+
+
+def test_with_no_history_a_long_chain_passes_a_slightly_older_task():
+    world = World(nodes(1, 1))
+    world.submit("first", stage("a"))
+    older = world.submit("older", stage("a"))
+    world.run(5)
+    chain = world.submit("chain", stage("a"), stage("b", after=["a"]))
+    world.run()
+    assert (chain.starts["a"], older.starts["a"]) == (10, 20)
+
+
 _EARLY_MODEL = stage("model", 10, writes=GIB), stage("a", 100), stage("b", 100, after=["a"])
 _READER = stage("use", reads=["model"], after=["b"])
 

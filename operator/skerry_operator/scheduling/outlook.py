@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
-from statistics import fmean
+from statistics import fmean, harmonic_mean
 
 from skerry_model.plan import Link, Step
 from skerry_operator.core.state import Node, State
@@ -13,6 +13,7 @@ LARGE = 64 * 2**20
 """Bytes of a stage's output, over all its instances, from which it matters how long they lie in the buffer."""
 _MARGIN = 1.5  # on the time that a delayed producer needs
 _LEAST = 0.001  # seconds, so that every step lengthens a path
+_GUESS = 60.0  # seconds that a task counts for where nothing is known of its block
 _NO_PAST = Past()
 
 Moment = tuple[str, Step]
@@ -37,7 +38,7 @@ class Outlook:
     def __init__(self, state: State, history: History) -> None:
         self.state, self._history = state, history
         known = [past.seconds for past in history.stages.values() if past.seconds is not None]
-        self._usual = fmean(known) if known else 1.0
+        self._usual = fmean(known) if known else _GUESS
         self._waiters: defaultdict[Step, list[Step]] = defaultdict(list)
         for step in state.plan.root.walk():
             for link in step.links:
@@ -61,15 +62,22 @@ class Outlook:
     def path_of(self, step: Step) -> float:
         return self._path["start", step]
 
-    def paths(self, task: Node) -> tuple[float, float]:
-        """The seconds from its start to the block's end, and the same for the head of its pipeline."""
+    def paths(self, task: Node, *, closing: bool) -> tuple[float, float]:
+        """The seconds from its start to the block's end, and those by which it is ranked.
+
+        A task of a pipeline is ranked as the pipeline's head, until the work is `closing`. Then it goes by its own
+        path, or the last instances would begin with all their stages ahead and nothing left to run beside them.
+        """
         loops = [step for step in task.step.lineage if step.kind == "loop"]
         later = sum(
             max(0, self._iterations(loop, task) - 1 - task.place[loop.depth]) * self._length(loop.children[0])
             for loop in loops
         )
         path = self._path["start", task.step]
-        return path + later, self._pace.get(task.step, path) + later
+        pace = self._pace.get(task.step, path)
+        if closing and path < pace:
+            pace = path - self.duration(task.step) + self._length_after_makers(task)
+        return path + later, pace + later
 
     def may_delay(self, task: Node) -> Node | None:
         """The outermost node of the task's stage, if it makes large data that only its siblings wait for."""
@@ -94,6 +102,16 @@ class Outlook:
             began = starts[step] if running is None or node is stage else running
             ends[step] = now if node.ended else max(now, began + self._length(step))
         return min(starts[each] for each in self._waiters[stage.step]) - _MARGIN * waves * self._length(stage.step)
+
+    def _length_after_makers(self, task: Node) -> float:
+        """With no history, what was slow to make is taken to be slow to read.
+
+        That is weak evidence. A harmonic mean stays under twice the guess, so it is never worth a whole further stage.
+        """
+        guess, sources = self.duration(task.step), task.work.inputs.values() if task.work else ()
+        makers = (self.state.nodes.get(source.node) for source in sources)
+        times = [maker.ran_for for maker in makers if maker and maker.ran_for and fans_of(maker.step)]
+        return harmonic_mean([guess, max(times)]) if times and self.past(task.step).seconds is None else guess
 
     def _length(self, step: Step) -> float:
         return self._path["start", step] - self._path["end", step]

@@ -28,6 +28,7 @@ CLUSTER_MILLICPUS = 100
 """What a pod asks for if its stage states no `cpu`."""
 _DEPTH = 16  # lanes that do not fit, past which only a look every _POLL seconds goes
 _POLL = 1.0
+_CLOSING = 1.5  # times the CPU in use: with less than that waiting, the end of the work is in sight
 
 
 class Scheduler:
@@ -190,7 +191,8 @@ class Scheduler:
         if fault:
             tenant.observe(Refused(request.ticket, fault))
         else:
-            tenant.ask(request, tuple(parts), next(self._arrivals), self._fleet.total)
+            closing = self._line.millicpus < _CLOSING * self._used[POOL]["cpu"]
+            tenant.ask(request, tuple(parts), next(self._arrivals), self._fleet.total, closing=closing)
 
     def _call_up(self, now: float) -> None:
         """Brings the line up to date."""

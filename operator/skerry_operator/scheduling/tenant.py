@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 from bisect import insort
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -19,8 +20,8 @@ from skerry_operator.scheduling.waiting import BY_RANK, Entry, Rank, remove_rank
 
 HEAD_START = 3600
 """The most seconds by which a block's age moves its requests forward, and the most by which a long path does."""
-_GANG_HASTE = 10
-"""A gang of a tenth of the cluster counts as if its path were twice as long: small work can fill in round it, but if
+_GANG_HASTE = 5
+"""A gang of a fifth of the cluster counts as if its path were twice as long: small work can fill in round it, but if
 it is left to the last, nothing can."""
 
 
@@ -79,12 +80,17 @@ class Tenant:
     def node(self, name: str) -> Node | None:
         return self._state.nodes.get(name) if self._state else None
 
-    def ask(self, request: Request, shape: Shape, arrival: int, capacity: Amounts) -> None:
+    def ask(self, request: Request, shape: Shape, arrival: int, capacity: Amounts, *, closing: bool) -> None:
+        """`closing` says that the line of all blocks has nearly run out."""
         if not self.waiting:  # requests that wait together count from one moment, so that their paths order them
             begun = self._state.root.begun_at if self._state else None
             self._due = max(request.since if begun is None else begun, request.since - HEAD_START)
         tasks = [task for name in request.engines if (task := self.node(name)) and task.parent]
-        path, pace = max(map(self.outlook.paths, tasks)) if self.outlook and tasks else (0, 0)
+        closing &= len(self._backlog) < (
+            self.max_engines or math.inf
+        )  # what maxParallel holds back is not in that line
+        paths = [self.outlook.paths(task, closing=closing) for task in tasks] if self.outlook else []
+        path, pace = max(paths, default=(0, 0))
         if self.outlook and not tasks:  # an errand, which some stage awaits
             path = pace = self.outlook.whole
         pace *= 1 + _GANG_HASTE * sum(part.share_of(capacity) for part in shape if part.count > 1)

@@ -41,6 +41,10 @@ class Entry:
     reservation: Reservation | None = None
 
     @property
+    def millicpus(self) -> int:
+        return sum(part.need["cpu"] * part.count for part in self.shape)
+
+    @property
     def kind(self) -> tuple[Shape, bool, int | None]:
         """Lengths count by their powers of two, so that short work that could backfill is not hidden behind long."""
         return self.shape, self.tenant.realtime, None if self.seconds is None else int(self.seconds).bit_length()
@@ -76,6 +80,8 @@ class Line:
         self.lanes: list[Lane] = []
         """By the rank of their first entries."""
         self.unreviewed: dict[Lane, None] = {}
+        self.millicpus = 0
+        """What all its requests ask for."""
         self.wanting_space = 0
         """How many lanes ask for buffer space."""
         self._by_kind: dict[object, Lane] = {}
@@ -88,12 +94,14 @@ class Line:
             self.unreviewed[lane] = None
             self.wanting_space += any(part.space for part in lane.shape)
         entry.lane = lane
+        self.millicpus += entry.millicpus
         insort(lane.entries, entry, key=BY_RANK)
         insort(self.lanes, lane, key=BY_RANK)
 
     def remove(self, entry: Entry) -> None:
         lane, entry.lane = entry.lane, None
         assert lane
+        self.millicpus -= entry.millicpus
         remove_ranked(self.lanes, lane.rank)
         remove_ranked(lane.entries, entry.rank)
         if lane.entries:
