@@ -146,13 +146,15 @@ class Island:
             raise BufferFault(f"its {RESULT_FILE} cannot be used: {fault}") from None
 
     def is_full(self) -> bool:
-        if shutil.disk_usage(self.path).free > _NEARLY_FULL:
-            return False
-        try:  # what is left may be in a reserve that we can use
-            with tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
+        islands = self.path.parent  # its engine may have removed the island itself
+        try:
+            if shutil.disk_usage(islands).free > _NEARLY_FULL:
+                return False
+            # What is left may be in a reserve that we can use.
+            with tempfile.TemporaryFile(dir=islands, buffering=0) as probe:
                 return probe.write(bytes(_PROBE)) < _PROBE
-        except OSError:
-            return True
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
 
     def sizes(self) -> dict[str, int]:
         """The bytes in each output. One in a claim of its own counts as full."""

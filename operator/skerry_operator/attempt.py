@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from skerry_buffer import BufferFault, imports
 from skerry_buffer.globs import expand
@@ -21,6 +22,7 @@ from skerry_operator.launchers.gang import Gang
 from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job
 from skerry_operator.ledger import encode
 from skerry_operator.site import Site
+from skerry_operator.threads import in_thread
 
 _LAST_LINES = 15
 _FINISH_GRACE = 30  # seconds
@@ -66,7 +68,7 @@ class Attempt:
             if self.launch.adopt:
                 engine, mounts = await asyncio.to_thread(_as_laid, island, engine)
             elif await self._have_topics(engine):
-                engine, mounts = await asyncio.to_thread(_lay, island, engine, fresh=self.launch.fresh_island)
+                engine, mounts = await in_thread(partial(_lay, island, engine, fresh=self.launch.fresh_island))
             else:
                 return Exit(cause="CannotStart", message=self._site.topics.outage or "waits for Kafka", passing=True)
         except BufferFault as fault:
@@ -76,11 +78,11 @@ class Attempt:
         job = Job(self._submission, engine, config, mounts, self.launch.logs, await self._environment(engine))
         if self._stopped and not self.launch.adopt:
             return Exit(cause="CannotStart", message="it was stopped before it started")
-        exit = await asyncio.to_thread(_examine, island, await self._run_gang(job))
+        exit = await in_thread(partial(_examine, island, await self._run_gang(job)))
         if not exit.counters:  # it left no outcome, so its last report is all there is
             exit = exit.model_copy(update={"counters": self.report.counters})
         if engine.python == DELIVER:
-            return await asyncio.to_thread(catalogue.receive, island, self._submission, engine, exit)
+            return await in_thread(partial(catalogue.receive, island, self._submission, engine, exit))
         return exit
 
     async def _stored_configs(self) -> tuple[EngineConfig, IslandConfig]:
@@ -111,10 +113,7 @@ class Attempt:
                 raise BufferFault(str(error)) from None
 
         self._interrupt = intake.abandoned.set
-        try:
-            return Exit(code=0, result={"digest": await asyncio.to_thread(bring)})
-        finally:
-            intake.abandoned.set()
+        return Exit(code=0, result={"digest": await in_thread(bring, hurry=intake.abandoned.set)})
 
     async def _with_ports_open(self, engine: EngineConfig) -> EngineConfig:
         service = RunNames(self._submission.name, self._submission.uid, self._submission.run).service(engine.instance)

@@ -24,7 +24,7 @@ from skerry_operator.journal import Journal
 from skerry_operator.ledger import encode
 from skerry_operator.scheduling.history import History, remember
 from skerry_operator.scheduling.tenant import Tenant
-from skerry_operator.site import Site
+from skerry_operator.site import Site, tidily
 
 _STATUS_INTERVAL = 0.2
 _WAIT_INTERVAL = 10  # seconds, after which a block that waits for room says afresh what it lacks
@@ -61,6 +61,7 @@ class BlockController:
         self._status_due = 0.0
         self._status_timer: asyncio.TimerHandle | None = None
         self._reported: dict[str, Attempt] = {}
+        self._unended: dict[tuple[str, ...], str] = {}
         self._decide()
 
     def observe(self, observation: Observation) -> None:
@@ -81,12 +82,12 @@ class BlockController:
                     task.cancel()
         finally:
             self._site.scheduler.leave(self._tenant)
-        await tidy_after_run(self._site, self.state)
+        await self._patiently(lambda: tidy_after_run(self._site, self.state))
         await self._publish()
         if (history := remember(self.state, self._history)) != self._history:
             await self._site.ledger.commit([Put(keys.history(self.name), encode(history))], self._fence)
         if self.state.plan.spec.queues:
-            await self._site.topics.drop(self.state.names.queue_topics)
+            await self._drop_topics(self.state.names.queue_topics)
         with suppress(OSError):  # if the buffer is full, the history stays where it is
             await self._journal.start(None, self._fence)
         assert self.status
@@ -132,13 +133,16 @@ class BlockController:
                 decided, [write for each in owed for write in await self._writes(each)], self._fence
             )
 
+        async def catalogue() -> None:
+            for effect in owed:
+                if isinstance(effect, effects.Catalogue):
+                    await ledger.commit([await catalogue_entry(ledger, self.state, effect)], self._fence)
+
         if decided:
             began = time.monotonic()
             await self._patiently(record)
             self._site.on_commit(self.state, decided, time.monotonic() - began)
-        for effect in owed:
-            if isinstance(effect, effects.Catalogue):  # before the chores, which free what was delivered
-                await ledger.commit([await catalogue_entry(ledger, self.state, effect)], self._fence)
+        await self._patiently(catalogue)  # before the chores, which free what was delivered
         if chores := [effect for effect in owed if isinstance(effect, effects.Chore)]:
             await self._patiently(lambda: do_chores(self._site, chores))
 
@@ -175,15 +179,31 @@ class BlockController:
             case effects.Stop() if effect.engine in self.attempts:
                 self.attempts[effect.engine].stop(patient=effect.patient)
             case effects.ClosePorts():
-                self._spawn(self._site.launcher.close_ports(effect.service))
+                self._spawn(tidily(effect.service, lambda: self._site.launcher.close_ports(effect.service)))
             case effects.Clear():
-                self._spawn(self._site.launcher.clear(effect.engine))
+                self._spawn(tidily(effect.engine, lambda: self._site.launcher.clear(effect.engine)))
             case effects.Wake():
                 asyncio.get_running_loop().call_later(effect.at - time.time(), self.observe, Awoken(effect.node))
             case effects.EndStreams():
-                self._spawn(self._site.topics.end(effect.link, effect.streams), needed=False)
+                self._spawn(self._end_streams(effect), needed=False)
             case effects.DropTopics():
-                self._spawn(self._site.topics.drop(effect.prefix), needed=False)
+                self._spawn(self._drop_topics(effect.prefix), needed=False)
+
+    async def _end_streams(self, effect: effects.EndStreams) -> None:
+        """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
+        while True:
+            try:
+                await self._site.topics.end(effect.link, effect.streams)
+                break
+            except Exception as error:
+                self._unended[effect.streams] = f"cannot tell subscribers that a publisher has ended: {error}"
+                self._stirred.set()
+                await asyncio.sleep(1)
+        if self._unended.pop(effect.streams, None):
+            self._stirred.set()
+
+    async def _drop_topics(self, prefix: str) -> None:
+        await tidily(f"the topics {prefix}*", lambda: self._site.topics.drop(prefix))  # deleting the block tries again
 
     def _spawn(self, work: Coroutine[Any, Any, None], *, needed: bool = True) -> None:
         """Runs it beside the rounds. The block's end waits for what is needed, and cancels the rest."""
@@ -230,6 +250,8 @@ class BlockController:
     async def _publish(self) -> None:
         status = summarise(self.state, lambda ticket: self._site.scheduler.explain(self._tenant, ticket))
         products = {name: self._site.buffer.locate(location) for name, location in status.products.items()}
+        if not status.ended and (fault := next(iter(self._unended.values()), None)):
+            status = status.model_copy(update={"reason": "QueueFault", "message": fault})
         writes: list[Write] = []
         for attempt in list(self._reported.values()):
             engine = attempt.launch.engine

@@ -11,10 +11,11 @@ from skerry_operator.core.state import State
 from skerry_operator.ledger import Ledger
 from skerry_operator.rescue import rescue
 from skerry_operator.site import Site
+from skerry_operator.threads import in_thread
 
 
 async def do_chores(site: Site, chores: Sequence[effects.Chore]) -> None:
-    await asyncio.to_thread(_do, site.buffer, chores)
+    await in_thread(lambda: _do(site.buffer, chores))
     if any(isinstance(chore, effects.Discard) for chore in chores):
         site.empty_trash()
 
@@ -43,7 +44,7 @@ async def tidy_after_run(site: Site, state: State) -> None:
     names = state.names
     old_runs = range(1, names.run) if state.root.phase == "Succeeded" else ()
     if old_runs:
-        await asyncio.to_thread(rescue, site.buffer, state.plan, names, old_runs, unpublished=False)
+        await in_thread(lambda: rescue(site.buffer, state.plan, names, old_runs, unpublished=False))
     chores = [effects.Discard(f"{names.block_folder}/{run}/data") for run in old_runs]
     await do_chores(site, [*chores, effects.Discard(f"{names.folder}/islands")])
     await site.empty_trash()

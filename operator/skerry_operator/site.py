@@ -1,11 +1,13 @@
 """Where the controllers run. A laptop and a cluster differ only in what is put together here."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from skerry_buffer import PRODUCTS, Buffer
 from skerry_buffer.claims import claims_under
+from skerry_config_db import Fenced
 from skerry_model.events import AnyEvent
 from skerry_model.storage import Storage
 from skerry_operator.core.state import State
@@ -14,6 +16,18 @@ from skerry_operator.ledger import Ledger
 from skerry_operator.reports import Reports
 from skerry_operator.scheduling.scheduler import Scheduler
 from skerry_operator.topics import Topics
+
+_log = logging.getLogger(__name__)
+
+
+async def tidily(what: str, work: Callable[[], Awaitable[None]]) -> None:
+    """Removes something that no result depends on, so a refusal stops no block."""
+    try:
+        await work()
+    except Fenced:
+        raise
+    except Exception as error:
+        _log.warning("%s could not be removed: %s", what, error)
 
 
 @dataclass
@@ -37,17 +51,20 @@ class Site:
     def buffer(self) -> Buffer:
         return self.ledger.buffer
 
-    def empty_trash(self) -> asyncio.Task[None]:
-        """Frees discarded data in the background. The task ends once all that was discarded so far is gone."""
+    def empty_trash(self) -> asyncio.Future[None]:
+        """Frees discarded data in the background. The future is done once all that was discarded so far is gone."""
         self._has_trash = True
         if self._emptying is None or self._emptying.done():
             self._emptying = asyncio.create_task(self._keep_emptying())
-        return self._emptying
+        return asyncio.shield(self._emptying)  # all blocks share it, so none may cancel it
 
     async def _keep_emptying(self) -> None:
         while self._has_trash:
             self._has_trash = False
-            await self.launcher.release(await asyncio.to_thread(self._empty_but_for_claims))
+            await tidily("discarded data", self._empty_once)
+
+    async def _empty_once(self) -> None:
+        await self.launcher.release(await asyncio.to_thread(self._empty_but_for_claims))
 
     def _empty_but_for_claims(self) -> list[str]:
         """A claim that a crash leaves behind here still goes with its block, which owns it."""

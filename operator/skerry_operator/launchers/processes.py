@@ -137,6 +137,7 @@ def _signal(process: subprocess.Popen[bytes], number: int) -> None:
 
 
 def _tail(log: Path) -> bytes:
-    with log.open("rb") as file:
+    with suppress(OSError), log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - LOG_TAIL))
         return file.read(LOG_TAIL)
+    return b""
