@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from skerry_model.engine import QueueLink
@@ -12,10 +13,15 @@ if TYPE_CHECKING:
 
 
 class Topics:
+    """Calls that concern the same topic take effect in the order in which they were made, even if cancelled."""
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
+        self._last_calls: dict[str, asyncio.Task[None]] = {}
+        """For each topic or prefix, the last call that is still under way."""
         self._creations: dict[str, asyncio.Task[None]] = {}
         self._ended: dict[str, set[str]] = {}
+        self._dropped: set[str] = set()
         self.outage: str | None = None
 
     @functools.cached_property
@@ -28,24 +34,56 @@ class Topics:
         """One creation serves all the engines that share the topic."""
         # A global topic outlives blocks, so neither a refusal nor its existence is remembered.
         if link.topic not in self._creations or (link.is_global and self._creations[link.topic].done()):
-            call = self._patiently(lambda: self._broker.create(link.topic, link.partitions, link.retention))
-            self._creations[link.topic] = asyncio.create_task(call)
+            self._dropped.discard(link.topic)
+            self._creations[link.topic] = self._in_turn(
+                link.topic, lambda: self._broker.create(link.topic, link.partitions, link.retention)
+            )
         return self._creations[link.topic]
 
     async def end(self, link: QueueLink, streams: tuple[str, ...]) -> None:
+        """Nobody awaits an end in a topic that is gone, or could not be made."""
+        from skerry_queues import MissingTopic
+
+        if link.topic in self._dropped:
+            return
         if link.retention:
             # Retention may remove the earlier ends before a slow subscriber sees them, so the last repeats them all.
             (ended := self._ended.setdefault(link.topic, set())).update(streams)
             streams = tuple(ended) if len(ended) >= link.streams else streams
-        await self.create(link)
-        await self._patiently(lambda: self._broker.end(link, streams))
+        creation = self.create(link)
+
+        def write() -> None:
+            if link.topic not in self._dropped and not creation.exception():
+                with suppress(MissingTopic):
+                    self._broker.end(link, streams)
+
+        await asyncio.shield(self._in_turn(link.topic, write))
 
     async def drop(self, prefix: str) -> None:
         for topic in [topic for topic in self._creations if topic.startswith(prefix)]:
+            self._dropped.add(topic)
             self._ended.pop(topic, None)
-            if creation := self._creations.pop(topic, None):
-                await asyncio.wait([creation])  # or it could make the topic after this has deleted it
-        await self._patiently(lambda: self._broker.delete(prefix))
+            del self._creations[topic]
+        await asyncio.shield(self._in_turn(prefix, lambda: self._broker.delete(prefix)))
+
+    def _in_turn(self, prefix: str, call: Callable[[], None]) -> asyncio.Task[None]:
+        """The task must not be cancelled: its thread would run on, beside the next call."""
+        earlier = [
+            task for name, task in self._last_calls.items() if name.startswith(prefix) or prefix.startswith(name)
+        ]
+
+        async def take_turn() -> None:
+            try:
+                if earlier:
+                    await asyncio.wait(earlier)
+                    earlier.clear()
+                await self._patiently(call)
+            finally:
+                if self._last_calls.get(prefix) is task:
+                    del self._last_calls[prefix]
+
+        task = self._last_calls[prefix] = asyncio.create_task(take_turn())
+        return task
 
     async def _patiently(self, call: Callable[[], None]) -> None:
         from skerry_queues import BrokerUnavailable
