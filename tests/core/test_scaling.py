@@ -1,10 +1,11 @@
 """The work for each event must not grow with the block. It is counted in lines of Python run, not in time."""
 
-import sys
+import gc
 
 import pytest
 
 from tests.core.story import Story
+from tests.counting import lines_run
 
 SHAPES = {
     "gather": """
@@ -27,23 +28,6 @@ SHAPES = {
 }
 
 
-def lines_run(action):
-    count = 0
-
-    def trace(frame, event, argument):
-        nonlocal count
-        count += 1
-        return trace if "skerry_" in frame.f_code.co_filename else None
-
-    before = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        action()
-    finally:
-        sys.settrace(before)
-    return count
-
-
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("fails", [False, True])
 def test_work_for_each_event_is_constant(shape, fails):
@@ -60,6 +44,7 @@ def test_work_for_each_event_is_constant(shape, fails):
         assert story.status.ended
         return lines / (len(story.turn.events) - before)
 
+    cost(3)
     assert cost(240) < 1.15 * cost(30)
 
 
@@ -68,4 +53,20 @@ def test_a_status_costs_the_same_however_many_instances_there_are():
         story = Story(f"stages: [{{name: a, forEach: range({size})}}]", maxParallel=2)
         return lines_run(lambda: story.status)
 
-    assert cost(1000) <= cost(100)
+    cost(100)
+    assert cost(1000) == cost(100)
+
+
+def test_the_count_leaves_out_garbage_collection():
+    def litter():
+        return [[] for _ in range(10_000)]
+
+    def callback(*_):
+        pass
+
+    quiet = lines_run(litter)
+    gc.callbacks.append(callback)
+    try:
+        assert lines_run(litter) == quiet
+    finally:
+        gc.callbacks.remove(callback)
