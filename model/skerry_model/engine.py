@@ -73,6 +73,15 @@ class Cache(Record):
     inputs: list[str] = []
 
 
+class Pool(Record):
+    """The warm workers of one `forEach`, one of which runs the engine's function."""
+
+    name: str
+    """The instance of that `forEach`."""
+    shared: list[str] = []
+    """The inputs that are the same for every item."""
+
+
 class Demand(Record):
     """What one pod or process asks for. Zero stands for not stated."""
 
@@ -114,6 +123,7 @@ class EngineConfig(Stored):
     ranks: int = 1
     ranks_per_pod: int = 1
     cache: Cache | None = None
+    pool: Pool | None = None
 
     command: list[str | Glob] | None = None
     python: str | None = None
@@ -135,6 +145,11 @@ class EngineConfig(Stored):
     @property
     def needs_queues(self) -> bool:
         return bool(self.queues) or self.kind == "stream"
+
+    @property
+    def pooled(self) -> bool:
+        """Whether a pool's worker runs it. A hook of such a stage is a command, with a pod of its own."""
+        return self.pool is not None and self.python is not None
 
     def stream(self, rank: int) -> str:
         """The name under which this rank publishes."""

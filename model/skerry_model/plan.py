@@ -93,6 +93,9 @@ class Program:
     ports: dict[str, Formula[Port]] = field(default_factory=dict)
     publishes: list[str] = field(default_factory=list)
     subscribes: list[str] = field(default_factory=list)
+    pooled: bool = False
+    shared_inputs: list[str] = field(default_factory=list)
+    """In a pool: those that are the same for every item."""
 
 
 @dataclass(eq=False, repr=False)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from skerry_buffer import PRODUCTS
-from skerry_model.engine import Demand, EngineConfig
+from skerry_model.engine import Demand, EngineConfig, Pool
 from skerry_model.events import Source, Work
 from skerry_model.expression import ExpressionError
 from skerry_model.plan import Feed
@@ -53,6 +53,8 @@ def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
         "journal": state.names.journal(node.id) if program.kind == "stream" else None,
         **{name: formula.evaluate(view) for name, formula in program.counts.items()},
     }
+    if program.pooled and node.parent:
+        engine["pool"] = Pool(name=node.parent.id, shared=program.shared_inputs)
     if product := node.step.delivers:
         arguments = _delivery(state, product, inputs["product"])
         engine |= {"python": DELIVER, "arguments": arguments, "pod": _archive_access(state)}
@@ -76,8 +78,10 @@ def staging_work(state: State, source: Source, reader: EngineConfig) -> Work:
 
 
 def remaking_work(task: Node, errand: str) -> Work:
+    """An item of a pool is repeated alone, since its pool has gone."""
     assert task.work
-    return task.work.model_copy(update={"engine": task.work.engine.model_copy(update={"instance": errand})})
+    engine = task.work.engine.model_copy(update={"instance": errand, "pool": None})
+    return task.work.model_copy(update={"engine": engine})
 
 
 def _archive_access(state: State) -> dict[str, Any]:
