@@ -18,13 +18,14 @@ metadata:
   name: skerry-operator
   labels: {{- include "skerry.labels" "operator" | nindent 4 }}
 rules:
-  - {apiGroups: [skerry.dev], resources: [processingblocks], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [skerry.dev], resources: [processingblocks], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [skerry.dev], resources: [processingblocks/status], verbs: [patch]}
   - {apiGroups: [skerry.dev], resources: [processingblocks/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [get, create, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, delete]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -100,7 +100,7 @@ def test_rights_are_few(release):
         "skerry-capacity-science": {"nodes": "list watch", "pods": "list watch"},
         "skerry-uninstall": {"processingblocks": "list patch", "pods": "deletecollection"},
         "skerry-operator": {
-            "processingblocks": "get list watch patch delete",
+            "processingblocks": "get list watch create patch delete",
             "processingblocks/status": "patch",
             "processingblocks/finalizers": "update",
             "pods": "get list watch create delete",
@@ -108,6 +108,7 @@ def test_rights_are_few(release):
             "events": "create list",
             "persistentvolumeclaims": "get create delete",
             "services": "get create delete",
+            "networkpolicies": "create delete",
             "resourcequotas": "list watch",
         },
     }

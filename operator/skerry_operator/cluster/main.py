@@ -21,7 +21,7 @@ from skerry_operator.api.app import build_app, has_token
 from skerry_operator.cluster.blocks import Blocks
 from skerry_operator.cluster.expiry import Expiry
 from skerry_operator.cluster.kube import UNREACHABLE, Kube
-from skerry_operator.cluster.settings import API_PORT, Settings
+from skerry_operator.cluster.settings import Settings
 from skerry_operator.cluster.survey import Survey
 from skerry_operator.cluster.watches import start_watching
 from skerry_operator.inspection import Inspector
@@ -39,7 +39,6 @@ from skerry_operator.topics import Topics
 _log = logging.getLogger(__name__)
 _RESYNC = 10  # seconds, as are the rest
 _IDLE_RESYNC = 30
-_COMPACTION = 600
 _STUCK = 300
 
 
@@ -89,7 +88,7 @@ class Operator:
             start_watching(settings.namespace, blocks.saw, self._launcher.saw)
             group.create_task(_every(1, self._show_outages))
             group.create_task(_every(1, self._resync))
-            group.create_task(_every(_COMPACTION, self._site.ledger.store.compact))
+            group.create_task(_every(settings.compaction, self._site.ledger.store.compact))
             expiry = Expiry(self._kube, settings.expiry)
             group.create_task(_every(expiry.interval, expiry.sweep))
             self._site.empty_trash()
@@ -125,7 +124,7 @@ class Operator:
         application.router.add_post(ROUTE, self._report)
         runner = web.AppRunner(application, access_log=None)
         await runner.setup()
-        await web.TCPSite(runner, port=API_PORT).start()
+        await web.TCPSite(runner, self._settings.listen_host, self._settings.listen_port).start()
 
     async def _health(self, _: web.Request) -> web.Response:
         """Alive means making progress, or waiting for a service that a restart would not bring back."""
@@ -148,7 +147,7 @@ class Operator:
                 leader = (await self._site.ledger.store.holder(keys.LEADER) or "").rpartition(" ")[2]
                 if leader in ("", self._settings.pod_ip):
                     raise web.HTTPServiceUnavailable
-                url = request.url.with_host(leader).with_port(API_PORT)
+                url = request.url.with_host(leader).with_port(self._settings.listen_port)
                 headers = {TOKEN_HEADER: request.headers.get(TOKEN_HEADER, "")}
                 async with session.post(url, data=await request.read(), headers=headers) as answer:
                     return web.Response(status=answer.status)

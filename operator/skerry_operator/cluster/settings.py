@@ -10,10 +10,8 @@ from skerry_model.storage import Storage
 
 Names = Annotated[list[str], BeforeValidator(lambda text: [name for name in text.split(",") if name])]
 
-API_PORT = 8080
 
-
-class Settings(BaseModel):
+class Settings(BaseModel, hide_input_in_errors=True):  # the input holds passwords
     namespace: str
     pod_name: str
     pod_ip: str
@@ -36,6 +34,11 @@ class Settings(BaseModel):
     kueue_queue: str = ""
     start_deadline: float = 300
     cannot_start_deadline: float = 30
+    listen_host: str | None = None
+    """The one address on which to serve, if not on all."""
+    listen_port: int = 8080
+    compaction: float = 600
+    """Seconds between compactions of etcd."""
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> "Settings":

@@ -7,6 +7,7 @@ from skerry_model.events import Submission
 from skerry_model.resource import GROUP
 from skerry_operator.cluster.kube import ApiError, Kube
 from skerry_operator.launchers.pod_specs import SERVICE_LABEL, owner
+from skerry_operator.launchers.policies import admit_anyone, remove_policy
 
 _FIRST_CHOSEN = 20_000
 
@@ -16,8 +17,9 @@ async def open_service(kube: Kube, name: str, engine: EngineConfig, block: Submi
         key: port.model_copy(update={"number": port.number or number})
         for number, (key, port) in enumerate(engine.ports.items(), _FIRST_CHOSEN)
     }
+    listener = {SERVICE_LABEL: name, f"{GROUP}/member": MAIN}
     spec = {
-        "selector": {SERVICE_LABEL: name, f"{GROUP}/member": MAIN},
+        "selector": listener,
         "ports": [
             {"name": f"p{n}", "port": each.number, "protocol": each.protocol} for n, each in enumerate(ports.values())
         ],
@@ -25,6 +27,7 @@ async def open_service(kube: Kube, name: str, engine: EngineConfig, block: Submi
     }
     body = {"metadata": {"name": name, "labels": {"app.kubernetes.io/name": "skerry"}, "ownerReferences": owner(block)}}
     try:
+        await admit_anyone(kube, name, listener, ports.values(), block)
         service = await kube.call("POST", f"{kube.core}/services", body | {"spec": spec})
     except ApiError as error:
         if error.status != 409:
@@ -35,3 +38,4 @@ async def open_service(kube: Kube, name: str, engine: EngineConfig, block: Submi
 
 async def close_service(kube: Kube, name: str) -> None:
     await kube.find("DELETE", f"{kube.core}/services/{name}")
+    await remove_policy(kube, name)
