@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from skerry_model.engine import QueueLink
+from skerry_model.engine import EngineConfig, QueueLink
+from skerry_model.events import Submission
+from skerry_operator.core.names import RunNames
 
 if TYPE_CHECKING:
     from skerry_queues import Broker
@@ -30,10 +32,15 @@ class Topics:
 
         return connect(self._environ)
 
+    def prepare(self, block: Submission, engine: EngineConfig) -> set[asyncio.Task[None]]:
+        """What must be done before the engine starts. The tasks are shared, so they must not be cancelled."""
+        return {self.create(link) for link in engine.queues.values()}
+
     def create(self, link: QueueLink) -> asyncio.Task[None]:
         """One creation serves all the engines that share the topic."""
-        # A global topic outlives blocks, so neither a refusal nor its existence is remembered.
-        if link.topic not in self._creations or (link.is_global and self._creations[link.topic].done()):
+        last = self._creations.get(link.topic)
+        # A refusal is not remembered, nor that a global topic exists, since anyone may delete that.
+        if last is None or (last.done() and (link.is_global or last.exception())):
             self._dropped.discard(link.topic)
             self._creations[link.topic] = self._in_turn(
                 link.topic, lambda: self._broker.create(link.topic, link.partitions, link.retention)
@@ -41,7 +48,7 @@ class Topics:
         return self._creations[link.topic]
 
     async def end(self, link: QueueLink, streams: tuple[str, ...]) -> None:
-        """Nobody awaits an end in a topic that is gone, or could not be made."""
+        """Nobody awaits an end in a topic that is gone."""
         from skerry_queues import MissingTopic
 
         if link.topic in self._dropped:
@@ -53,7 +60,8 @@ class Topics:
         creation = self.create(link)
 
         def write() -> None:
-            if link.topic not in self._dropped and not creation.exception():
+            if link.topic not in self._dropped:
+                creation.result()
                 with suppress(MissingTopic):
                     self._broker.end(link, streams)
 
@@ -65,6 +73,11 @@ class Topics:
             self._ended.pop(topic, None)
             del self._creations[topic]
         await asyncio.shield(self._in_turn(prefix, lambda: self._broker.delete(prefix)))
+
+    async def remove(self, names: RunNames) -> None:
+        """Leaves nothing of a block that is being deleted."""
+        await self.drop(names.topics)
+        self._dropped = {topic for topic in self._dropped if not topic.startswith(names.topics)}
 
     def _in_turn(self, prefix: str, call: Callable[[], None]) -> asyncio.Task[None]:
         """The task must not be cancelled: its thread would run on, beside the next call."""

@@ -101,14 +101,15 @@ def test_an_end_does_not_fail_for_a_topic_that_another_has_deleted():
     assert broker.topics() == []
 
 
-def test_an_end_does_not_fail_for_a_topic_that_was_refused():
+def test_an_end_that_was_refused_can_be_tried_again():
     topics = topics_on(broker := HeldBroker())
     broker.create(LINK.topic, 2)
 
     async def story():
-        await topics.end(LINK, ("source",))
         with pytest.raises(QueueError, match="exists with 2 partitions"):
-            await topics.create(LINK)
+            await topics.end(LINK, ("source",))
+        broker.delete(LINK.topic)
+        await topics.end(LINK, ("source",))
 
     asyncio.run(story())
-    assert "end" not in broker.finished
+    assert broker.spans(LINK.topic, [0]) == {0: range(1)}
