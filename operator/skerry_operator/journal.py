@@ -12,6 +12,7 @@ from skerry_config_db import Delete, Lease, Write, keys
 from skerry_model.events import AnyEvent, Batch, Restored, Submission
 from skerry_operator.core.names import RunNames
 from skerry_operator.ledger import Ledger, encode
+from skerry_operator.threads import in_thread
 
 _SHORTEST_EPOCH = 1024 * 1024  # bytes
 
@@ -59,7 +60,7 @@ class Journal:
         epoch = self._epoch + bool(self._commits)
         if self._commits:
             path = self._ledger.buffer.root / self._file(self._epoch)
-            await asyncio.to_thread(write_durably, path, b"\n".join(self._commits) + b"\n")
+            await in_thread(lambda: write_durably(path, b"\n".join(self._commits) + b"\n"))
         value = encode(Batch.model_construct(events=[first] if first else []))
         put = await self._ledger.put(self._key(epoch, 0), value, self._names.folder)
         old = [Delete(self._key(self._epoch, None), prefix=True)] if self._commits else []

@@ -10,6 +10,7 @@ from skerry_buffer import Buffer
 from skerry_buffer.files import write_durably
 from skerry_config_db import MAX_BYTES, MAX_WRITES, Lease, Put, Store, Write
 from skerry_model.record import Stored
+from skerry_operator.threads import in_thread
 
 R = TypeVar("R", bound=Stored)
 
@@ -27,7 +28,7 @@ class Ledger:
         if len(value) <= _LARGEST:
             return Put(key, value)
         path = f"{folder}/spilled/{name or hashlib.sha256(value).hexdigest()}.json"
-        await asyncio.to_thread(write_durably, self.buffer.root / path, value)
+        await in_thread(lambda: write_durably(self.buffer.root / path, value))
         return Put(key, _REFERENCE + json.dumps(path).encode() + b"}")
 
     async def content(self, value: bytes) -> bytes:

@@ -19,6 +19,7 @@ from skerry_operator.reruns import what_to_keep
 from skerry_operator.rescue import rescue
 from skerry_operator.scheduling.history import History
 from skerry_operator.site import Site
+from skerry_operator.threads import in_thread
 
 
 class ProcessingController:
@@ -44,7 +45,7 @@ class ProcessingController:
         kept = {}
         if (last := await self.submission(name)) and last.uid == uid:
             state = replay([event async for event in Journal(ledger, last).history()])
-            kept = await asyncio.to_thread(what_to_keep, self.site.buffer, state, plan)
+            kept = await in_thread(lambda: what_to_keep(self.site.buffer, state, plan))
         folder = RunNames(name, uid, run).folder
         status = BlockStatus(name=name, uid=uid, run=run, phase="Pending", waits_for=plan.depends_on)
         writes: list[Write] = [Delete(prefix, prefix=True) for prefix in keys.prefixes(name)]
@@ -74,9 +75,10 @@ class ProcessingController:
         if last := await self.submission(name):
             names = RunNames(name, last.uid, last.run)
             plan = compile_block(name, last.spec)
-            if plan.spec.queues or any(task.program.kind == "stream" for task in plan.root.walk()):
-                await self.site.topics.drop(names.topics)
-            await asyncio.to_thread(rescue, self.site.buffer, plan, names, range(1, last.run + 1), unpublished=True)
+            # An earlier run may have had another spec.
+            if last.run > 1 or plan.spec.queues or any(task.program.kind == "stream" for task in plan.root.walk()):
+                await self.site.topics.remove(names)
+            await in_thread(lambda: rescue(self.site.buffer, plan, names, range(1, last.run + 1), unpublished=True))
             await do_chores(self.site, [Discard(names.block_folder)])
             await self.site.empty_trash()
         history = [] if keep_history else [Delete(keys.history(name))]
