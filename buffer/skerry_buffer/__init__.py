@@ -1,6 +1,7 @@
 """The Buffer: Data Islands, the outputs that they publish, and what is brought in for them.
 
 format                        the version of this layout
+claims.key                    on a cluster: signs what stands for a claim, and is mounted in no engine's pod
 imports/                      what users uploaded
 products/BLOCK/RUN/NAME/      data/ and product.json
 blocks/BLOCK-HASH/RUN/        islands/, data/, logs/, history/

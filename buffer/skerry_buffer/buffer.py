@@ -7,6 +7,7 @@ from pathlib import Path
 from skerry_buffer.files import private_copy, remove_tree, write_durably
 
 FORMAT = "1"
+CLAIMS_KEY = "claims.key"
 IMPORTS = "imports"
 PRODUCTS = "products"
 
@@ -28,6 +29,8 @@ class Buffer:
             raise BufferFault(f"the buffer {self.root} has format {found}, which needs a later release of Skerry")
         for folder in (self._trash, self.root / IMPORTS):
             folder.mkdir(exist_ok=True)
+        if mounted and not (key := self.root / CLAIMS_KEY).exists():
+            write_durably(key, os.urandom(32))
 
     def locate(self, location: str) -> str:
         """A place in the buffer as an absolute path. A URL stays as it is."""

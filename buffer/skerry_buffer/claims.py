@@ -1,27 +1,33 @@
 """An output with a claim of its own stands in the buffer as a folder that holds only the claim's name.
 
-So it is published, gathered, kept and freed by the same renames as any other.
+So it is published, gathered, kept and freed by the same renames as any other. The name is signed, since any program
+could write such a file, and so have another block's claim mounted or deleted.
 """
 
+import hmac
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from skerry_buffer.buffer import CLAIMS_KEY, Buffer
 from skerry_buffer.files import read_regular
-from skerry_model.engine import CLAIM_PREFIX
 
 _MARKER = ".skerry-claim"
+_LONGEST = 200
 
 
-def mark(folder: Path, claim: str) -> None:
-    (folder / _MARKER).write_text(claim)
+def mark(buffer: Buffer, folder: Path, claim: str) -> None:
+    (folder / _MARKER).write_bytes(_signed(buffer, claim.encode()))
 
 
-def claims_under(folder: Path) -> Iterator[tuple[Path, str]]:
+def claims_under(buffer: Buffer, folder: Path) -> Iterator[tuple[Path, str]]:
     """Each folder that stands for a claim, and that claim."""
     for inner, _, files in os.walk(folder):
         if _MARKER in files and not Path(inner, _MARKER).is_symlink() and Path(inner, _MARKER).is_file():
-            name = (read_regular(Path(inner), _MARKER, 100) or b"").decode(errors="replace")
-            if re.fullmatch(f"{CLAIM_PREFIX}[0-9a-f]+", name):
-                yield Path(inner), name
+            marker = read_regular(Path(inner), _MARKER, _LONGEST) or b""
+            if hmac.compare_digest(marker, _signed(buffer, claim := marker.partition(b" ")[0])):
+                yield Path(inner), claim.decode()
+
+
+def _signed(buffer: Buffer, claim: bytes) -> bytes:
+    return b"%s %s" % (claim, hmac.digest((buffer.root / CLAIMS_KEY).read_bytes(), claim, "sha256").hex().encode())

@@ -66,7 +66,7 @@ class Island:
         root, config = self.buffer.root, self.config
         mounts = {f"in/{name}": Mount(f"in/{name}", folder) for name, folder in inputs.items()}
         for name in inputs.keys() & config.claimed:
-            for folder, claim in sorted(claims_under(root / inputs[name])):
+            for folder, claim in sorted(claims_under(self.buffer, root / inputs[name])):
                 seen_as = str(Path("in", name, folder.relative_to(root / inputs[name])))
                 mounts[seen_as] = Mount(seen_as, "", claim=claim)
         if len(mounts) > _MOST_MOUNTS:
@@ -88,7 +88,7 @@ class Island:
                     self._take_kept(aside, f"{self.config.path}/out/{name}")
                 (self.path / "out" / name).mkdir(exist_ok=True)
                 if claim := self.config.claims.get(name):
-                    mark(self.path / "out" / name, claim.name)
+                    mark(self.buffer, self.path / "out" / name, claim.name)
                 if (original := inputs.get(self.config.copies.get(name, ""))) is not None:
                     private_copy(root / original, self.path / "out" / name)
         else:

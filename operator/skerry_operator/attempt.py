@@ -122,7 +122,7 @@ class Attempt:
         return engine.model_copy(update={"ports": ports})
 
     async def _have_topics(self, engine: EngineConfig) -> bool:
-        creations = {self._site.topics.create(link) for link in engine.queues.values()}
+        creations = self._site.topics.prepare(self._submission, engine)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._site.start_deadline
         while creations and not self._stopped and loop.time() < deadline:

@@ -70,6 +70,6 @@ class Site:
         """A claim that a crash leaves behind here still goes with its block, which owns it."""
         trash = self.buffer.trash()
         may_hold = trash if self.storage and self.storage.classes else []
-        claims = [claim for folder in may_hold for _, claim in claims_under(folder)]
+        claims = [claim for folder in may_hold for _, claim in claims_under(self.buffer, folder)]
         self.buffer.empty_trash(trash)
         return claims

@@ -3,8 +3,9 @@ import os
 import pytest
 
 from skerry_buffer import BufferFault
+from skerry_buffer.claims import claims_under
 from skerry_buffer.islands import Island, Mount
-from skerry_model.engine import OUTCOME_FILE, IslandConfig
+from skerry_model.engine import OUTCOME_FILE, Claim, IslandConfig
 from tests.buffer.trees import contents, write
 
 DATA = {"0/a": "first", "1/a": "second"}
@@ -30,6 +31,14 @@ def test_in_a_pod_an_input_is_one_mount(cluster_buffer):
     assert island.mounts(island.inputs()) == [Mount("in/i", "data/1"), Mount("destination", "products/p", True)]
     assert list((island.path / "in/i").iterdir()) == []
     assert (cluster_buffer.root / "products/p").is_dir()
+
+
+def test_only_the_operator_can_say_that_a_folder_stands_for_a_claim(cluster_buffer):
+    path = laid(cluster_buffer, claims={"o": Claim(name="skerry-out-0a", storage="fast", size=1)}).path
+    (marker,) = (path / "out/o").iterdir()
+    (path / "scratch" / marker.name).write_text(marker.read_text().replace("skerry-out-0a", "skerry-out-0b"))
+    (path / marker.name).write_text("skerry-out-0c")
+    assert list(claims_under(cluster_buffer, path)) == [(path / "out/o", "skerry-out-0a")]
 
 
 def test_a_missing_subfolder_is_a_fault_unless_optional(buffer):
