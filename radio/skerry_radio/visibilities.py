@@ -61,6 +61,11 @@ class Visibilities:
         rows: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_ROW}
         return replace(parts[0], **rows)
 
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes of memory."""
+        return self.data.nbytes + self.weight.nbytes + 40 * len(self.time) + 12 * len(self.channels)
+
     def select(self, rows: Array | slice = slice(None), channels: Array | slice = slice(None)) -> Self:
         return replace(
             self,

@@ -1,6 +1,7 @@
 """Order, the count of losses, and what a kill leaves."""
 
 import math
+import os
 from collections import Counter
 
 import pyarrow as pa
@@ -13,7 +14,8 @@ from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ledger import Ledger
 from skerry_radio.receive.merge import Merge
 from skerry_radio.receive.recording import Recorder, read_records
-from skerry_radio.receive.records import FORMAT_KEY, SCHEMA, Record
+from skerry_radio.receive.records import Record
+from skerry_radio.receive.rows import FORMAT_KEY, SCHEMA, from_row, serialised
 from skerry_radio.receive.stream import Stream
 from tests.receive.streams import START, dump, heap_record, same
 
@@ -49,6 +51,32 @@ def test_the_next_attempt_mends_the_file_goes_on_and_reports_the_gap(tmp_path, l
     assert all(same(record.visibilities, dump(record.sequence)) for record in read_records(tmp_path))
     assert [(gap["firstHeap"], gap["heaps"]) for gap in result["gaps"]] == [(len(kept), 3 - len(kept))]
     assert (result["heaps"], counters) == (len(kept) + 2, {"heaps": 2, "lostHeaps": 3 - len(kept)})
+
+
+@given(
+    st.builds(
+        Record,
+        source=st.sampled_from(["tango", "ftp"]),
+        time=st.floats(allow_nan=False),
+        text=st.text(),
+        name=st.none() | st.text(),
+        sequence=st.none() | st.integers(0, 2**63 - 1),
+        content=st.none() | st.binary(),
+        visibilities=st.none(),
+        late=st.booleans(),
+    )
+)
+def test_arrow_reads_any_row_as_it_was_written(record):
+    pieces, size = serialised(record)
+    row = pa.ipc.read_record_batch(pa.py_buffer(whole := b"".join(pieces)), SCHEMA)
+    row.validate(full=True)
+    assert (from_row(row), size) == (record, len(whole))
+
+
+def test_a_write_that_the_kernel_cuts_short_is_completed(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "writev", lambda file, pieces: os.write(file, b"".join(pieces)[:1001]))
+    attempt(tmp_path, 0, 1)
+    assert [same(record.visibilities, dump(record.sequence)) for record in read_records(tmp_path)] == [True, True]
 
 
 def test_a_damaged_file_and_another_format_are_refused(tmp_path):

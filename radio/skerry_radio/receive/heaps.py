@@ -76,8 +76,9 @@ class Decoder:
 
     def decode(self, heap: spead2.recv.Heap) -> Record | Stop | None:
         """None for a heap with no data. Raises ValueError or TypeError for one that cannot be read."""
+        flavour = heap.flavour
         for descriptor in heap.get_descriptors():
-            self._describe(descriptor, heap.flavour)
+            self._describe(descriptor, flavour)
         values, undescribed = {}, False
         for raw in heap.get_items():
             if (item := self._items.get(raw.id)) is None:
@@ -122,10 +123,12 @@ class Decoder:
 
 
 def _value(item: spead2.Item, raw: "spead2.recv.RawItem") -> Any:
-    if item.dtype is None or raw.is_immediate:
+    if item.dtype is None:
         item.set_from_raw(raw)
         return item.value
-    return np.ndarray(item.shape, item.dtype, raw, order=item.order)  # type: ignore[arg-type]
+    # An immediate is padded at its head.
+    padding = memoryview(raw).nbytes - math.prod(item.shape) * item.dtype.itemsize if raw.is_immediate else 0  # type: ignore[arg-type]
+    return np.ndarray(item.shape, item.dtype, raw, padding, None, item.order)  # type: ignore[arg-type]
 
 
 def _check_shapes(arrays: dict[str, Any]) -> tuple[int, int, int]:

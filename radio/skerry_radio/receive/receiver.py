@@ -1,5 +1,6 @@
 """The stage that receives."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -109,6 +110,8 @@ class Reception:
     def wind_down(self, hold: float) -> bool:
         """Takes what is still on its way, and says whether every source came to its end."""
         deadline = time.monotonic() + hold
+        if self.stop and not self.sources:  # the only source has said that nothing earlier is on its way
+            self._stream.flush(math.inf)
         while time.monotonic() < deadline:
             self.turn()
         self.close_sources()
@@ -126,7 +129,8 @@ class Reception:
             source.close()
 
     def _take(self, spead: SpeadSource) -> None:
-        if isinstance(taken := spead.take(), Stop):
-            self.stop = taken
-        elif taken:
-            self._stream.add(taken)
+        for taken in spead.take():
+            if isinstance(taken, Stop):
+                self.stop = taken
+            else:
+                self._stream.add(taken)

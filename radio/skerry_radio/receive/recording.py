@@ -13,7 +13,8 @@ from typing import Any
 import pyarrow as pa
 
 from skerry_radio.errors import BadInput
-from skerry_radio.receive.records import FORMAT, FORMAT_KEY, SCHEMA, Record
+from skerry_radio.receive.records import Record
+from skerry_radio.receive.rows import FORMAT, FORMAT_KEY, SCHEMA, from_row, serialised
 from skerry_radio.store import Document, numbered
 
 SUFFIX = ".arrows"
@@ -64,7 +65,7 @@ def _read(path: Path) -> Iterator[tuple[Record, int]]:
             if (found := (reader.schema.metadata or {}).get(FORMAT_KEY)) != FORMAT:
                 raise BadInput(f"{path} has stream format {found!r}, and this version of skerry_radio reads {FORMAT!r}")
             for row in reader:
-                yield Record.from_row(row), file.tell()
+                yield from_row(row), file.tell()
         except (OSError, pa.ArrowInvalid) as error:
             if file.tell() < file.size():
                 raise BadInput(f"{path} is damaged before byte {file.tell()}: {error}") from None
@@ -86,8 +87,10 @@ class Recorder:
     def write(self, record: Record) -> None:
         if self._failure:
             raise self._failure
-        self._file.write(record.row().serialize())
-        self._file.flush()
+        pieces, size = serialised(record)
+        if (written := os.writev(self._file.fileno(), pieces)) < size:  # such as on a full disk, which this raises
+            self._file.write(b"".join(pieces)[written:])
+            self._file.flush()
 
     def close(self) -> None:
         self._closing.set()

@@ -11,6 +11,7 @@ from skerry_radio.receive.heaps import Decoder, Stop
 from skerry_radio.receive.records import Record
 
 RING_HEAPS = 256
+BATCH_HEAPS = 16
 SOCKET_BYTES = 64 << 20  # the kernel grants up to net.core.rmem_max
 
 
@@ -40,8 +41,12 @@ class SpeadSource:
         """Whether a heap is there to take."""
         return bool(select.select([self._stream.fd], [], [], seconds)[0])
 
-    def take(self) -> Record | Stop | None:
-        heap = self._stream.get()
+    def take(self) -> list[Record | Stop]:
+        """What some of the waiting heaps hold. Several at a time, since storing one leaves the CPU's caches cold."""
+        heaps = [self._stream.get_nowait() for _ in range(min(self._stream.ringbuffer.size(), BATCH_HEAPS))]
+        return [taken for heap in heaps if (taken := self._decode(heap))]
+
+    def _decode(self, heap: spead2.recv.Heap | spead2.recv.IncompleteHeap) -> Record | Stop | None:
         if isinstance(heap, spead2.recv.IncompleteHeap):
             self._faults.add("incompleteHeaps", "some of a heap's packets never came")
             return None
