@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from skerry_queues import Broker
 
 
+def login_secret(block: Submission) -> str:
+    """On a cluster, the Secret from which the block's engines learn how to reach Kafka."""
+    return f"skerry-kafka-{RunNames(block.name, block.uid, block.run).block_id}"
+
+
 class Topics:
     """Calls that concern the same topic take effect in the order in which they were made, even if cancelled."""
 

@@ -1,17 +1,15 @@
 """Data Queues on Kafka: a topic for each queue, and a record for each frame."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any
 
 from kafka import TopicPartition, errors
 
 from skerry_queues.broker import CONTROLLER_PATIENCE, SEGMENTS, Broker, Cursor, Writer
-from skerry_queues.kafka_clients import Clients
+from skerry_queues.kafka_clients import Clients, until
+from skerry_queues.kafka_network import describe_everywhere
 from skerry_queues.kafka_streams import BATCH_LIMIT, KafkaCursor, KafkaWriter, open_consumer
-
-T = TypeVar("T")
 
 TOPIC_SETTINGS = {
     "cleanup.policy": "delete",
@@ -29,18 +27,20 @@ class KafkaBroker(Broker):
         self.clients = Clients(environ)
 
     def writer(self, topic: str, patience: float) -> Writer:
-        return KafkaWriter(self.clients, topic, patience)
+        return KafkaWriter(self.clients, self.clients.prefix + topic, patience)
 
     def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:
-        return KafkaCursor(self.clients, topic, positions)
+        return KafkaCursor(self.clients, self.clients.prefix + topic, positions)
 
     def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
+        topic = self.clients.prefix + topic
         places = [TopicPartition(topic, partition) for partition in partitions]
         with closing(open_consumer(self.clients, topic)) as consumer, self.clients.explained():
             starts, stops = consumer.beginning_offsets(places, _ASK_MS), consumer.end_offsets(places, _ASK_MS)
         return {place.partition: range(starts[place], stops[place]) for place in places}
 
     def position_at(self, topic: str, partition: int, time: float) -> int:
+        topic = self.clients.prefix + topic
         place = TopicPartition(topic, partition)
         with closing(open_consumer(self.clients, topic)) as consumer, self.clients.explained():
             end = consumer.end_offsets([place], _ASK_MS)[place]  # first, or a frame could slip in before it
@@ -53,34 +53,37 @@ class KafkaBroker(Broker):
         if retention:
             segment = min(max(retention // SEGMENTS, BATCH_LIMIT), 1024**3)  # Kafka refuses a batch larger than this
             settings = settings | {"retention.bytes": str(retention), "segment.bytes": str(segment)}
+        topic = self.clients.prefix + topic
         with self.clients.admin() as admin:
-            with suppress(errors.TopicAlreadyExistsError):
+            try:
                 admin.create_topics({topic: {"num_partitions": partitions, "configs": settings}})
-            return _until(lambda: _partitions_if_usable(admin, topic), f"topic {topic} has no leader yet")
+            except errors.TopicAlreadyExistsError:
+                pass
+            except errors.InvalidReplicationFactorError as error:
+                raise errors.NotEnoughReplicasError(f"too few brokers have joined to hold {topic}") from error
+            return until(lambda: _partitions_if_usable(admin, topic), f"topic {topic} has no leader yet")
 
     def _delete(self, topics: list[str]) -> None:
+        topics = [self.clients.prefix + topic for topic in topics]
         with self.clients.admin() as admin:
             for answer in admin.delete_topics(topics, raise_errors=False)["topics"]:
                 error = errors.for_code(answer["error_code"])
                 if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
                     raise error(answer["name"])
-            _until(lambda: set(topics).isdisjoint(admin.list_topics()), "deleted topics are still listed")
+            until(lambda: _are_gone(admin, topics), "deleted topics are still listed")
 
     def _names(self) -> list[str]:
+        prefix = self.clients.prefix
         with self.clients.admin() as admin:
-            return list(admin.list_topics())
+            return [name.removeprefix(prefix) for name in admin.list_topics() if name.startswith(prefix)]
 
 
 def _partitions_if_usable(admin: Any, topic: str) -> int:
-    partitions = admin.describe_topics([topic])[0]["partitions"]
-    return len(partitions) if all(partition["leader_id"] >= 0 for partition in partitions) else 0
+    """Every broker must know of it, since an engine takes any one's word that a topic is missing."""
+    views = [view[topic]["partitions"] for view in describe_everywhere(admin, [topic])]
+    is_led = all(partition["leader_id"] >= 0 for partitions in views for partition in partitions)
+    return min(map(len, views), default=0) if is_led else 0
 
 
-def _until(answer: Callable[[], T], complaint: str) -> T:
-    """Brokers learn of a change a little after Kafka's controller has accepted it."""
-    deadline = time.monotonic() + CONTROLLER_PATIENCE
-    while not (value := answer()):
-        if time.monotonic() > deadline:
-            raise errors.KafkaTimeoutError(complaint)
-        time.sleep(0.01)
-    return value
+def _are_gone(admin: Any, topics: list[str]) -> bool:
+    return not any(topic["partitions"] for view in describe_everywhere(admin, topics) for topic in view.values())

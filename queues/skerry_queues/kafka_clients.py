@@ -2,9 +2,10 @@
 
 import re
 import ssl
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, errors
 
@@ -12,22 +13,35 @@ from skerry_queues.broker import CONTROLLER_PATIENCE
 from skerry_queues.errors import BrokerUnavailable, MissingTopic, QueueError
 from skerry_queues.kafka_network import LOGIN_REFUSALS, connecting
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 4.0
 
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN")
+_SECURITY = tuple(f"SKERRY_KAFKA_{name}" for name in ("PROTOCOL", "MECHANISM", "USERNAME", "PASSWORD", "CA"))
+VARIABLES = ("SKERRY_QUEUES", "SKERRY_KAFKA_PREFIX", *_SECURITY)
+_PREFIX = re.compile(r"[A-Za-z0-9._-]{0,64}")
 _SERVER = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
 
 
 class Clients:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.address = environ["SKERRY_QUEUES"]
+        self.prefix = environ.get("SKERRY_KAFKA_PREFIX", "")
+        """What Kafka's name for a topic has before Skerry's."""
+        if not _PREFIX.fullmatch(self.prefix):
+            raise ValueError(f"SKERRY_KAFKA_PREFIX must be up to 64 letters, digits or '._-', not {self.prefix!r}")
+        self._environ = environ
         self.settings = {
             "bootstrap_servers": _servers(self.address),
             "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
             "reconnect_backoff_max_ms": 1000,
             **_security(environ),
         }
+
+    def as_user(self, user: str, password: str) -> "Clients":
+        return Clients({**self._environ, "SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": password})
 
     def open(self, kind: type, **settings: object) -> Any:
         """A connected producer, consumer or admin client."""
@@ -58,10 +72,20 @@ class Clients:
         except LOGIN_REFUSALS as error:
             advice = "check SKERRY_KAFKA_USERNAME, SKERRY_KAFKA_PASSWORD and SKERRY_KAFKA_MECHANISM"
             raise QueueError(f"{self.address} refused the login: {advice} ({error})") from error
-        except errors.RetriableError as error:
+        except (errors.RetriableError, errors.UnknownBrokerIdError) as error:
             raise BrokerUnavailable(f"{self.address} is not available: {error}") from error
         except errors.KafkaError as error:
             raise QueueError(f"{self.address} refused: {error}") from error
+
+
+def until(answer: Callable[[], T], complaint: str) -> T:
+    """Brokers learn of a change a little after Kafka's controller has accepted it."""
+    deadline = time.monotonic() + CONTROLLER_PATIENCE
+    while not (value := answer()):
+        if time.monotonic() > deadline:
+            raise errors.KafkaTimeoutError(complaint)
+        time.sleep(0.01)
+    return value
 
 
 def _servers(address: str) -> list[str]:
@@ -73,8 +97,7 @@ def _servers(address: str) -> list[str]:
 
 def _security(environ: Mapping[str, str]) -> dict[str, object]:
     """An empty variable counts as unset. With no protocol named, the credentials that are given choose it."""
-    names = ("PROTOCOL", "MECHANISM", "USERNAME", "PASSWORD", "CA")
-    protocol, mechanism, username, password, authority = (environ.get(f"SKERRY_KAFKA_{name}") for name in names)
+    protocol, mechanism, username, password, authority = map(environ.get, _SECURITY)
     protocol = protocol or ("SASL_" if username or password else "") + ("SSL" if authority else "PLAINTEXT")
     mechanism = mechanism or MECHANISMS[0]
     for name, value, choices in ("PROTOCOL", protocol, PROTOCOLS), ("MECHANISM", mechanism, MECHANISMS):

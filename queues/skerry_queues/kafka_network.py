@@ -1,5 +1,6 @@
 """Repairs to kafka-python's network layer. They reach below its public names, so tests on a real broker hold them."""
 
+import logging
 import socket
 import ssl
 from collections.abc import Callable, Iterator
@@ -11,9 +12,14 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol.metadata import MetadataRequest
 
 RECEIVE_SIZE = 256 * 1024
 LOGIN_REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+
+# At DEBUG it prints the password and every byte that it sends, which a stage would get by turning on its own logging.
+if (_library_log := logging.getLogger("kafka")).level == logging.NOTSET:
+    _library_log.setLevel(logging.WARNING)
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
@@ -28,6 +34,9 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     async def _build_transport(self, *args: object, **kwargs: object) -> Any:
         transport = await super()._build_transport(*args, **kwargs)
         transport._sock_recv = partial(_receive, transport._sock)
+        # Under TLS it would copy all that is left of a request after each 16 KiB that it sends.
+        write = transport.write
+        transport.write = lambda data: write(memoryview(data))
         return transport
 
 
@@ -47,6 +56,18 @@ def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
     except OSError as error:
         ending = str(error)
     return b"".join(pieces), None if pieces else errors.KafkaConnectionError(ending)
+
+
+def describe_everywhere(admin: Any, topics: list[str]) -> list[dict[str, Any]]:
+    """What each live broker says of these topics. `describe_topics` asks whichever broker it likes."""
+    manager = admin._manager
+
+    async def ask(broker: int) -> dict[str, Any]:
+        asked = [MetadataRequest.MetadataRequestTopic(name=topic) for topic in topics]
+        answer = await manager.send(MetadataRequest(topics=asked, allow_auto_topic_creation=False), node_id=broker)
+        return {topic["name"]: topic for topic in answer.to_dict()["topics"]}
+
+    return [manager.run(ask, broker.node_id) for broker in manager.cluster.brokers()]
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import time
 import uuid
 
 from skerry_model.engine import QueueLink, Share
@@ -54,3 +55,10 @@ def frames_of(values, **publisher):
     topic = Topic(MemoryBroker())
     topic.publish(values, **publisher)
     return topic.frames()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -2,7 +2,6 @@
 
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,7 +10,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from skerry_queues import BrokerUnavailable, QueueError, connect
 from skerry_queues.kafka_streams import UNACKNOWLEDGED_LIMIT
-from tests.queues.support import Topic
+from tests.queues.support import Topic, wait_until
 from tests.services.kafka import KafkaServer
 
 MB = 1_000_000
@@ -28,13 +27,6 @@ def fragile(tmp_path_factory):
     """A server of these tests' own, to stop and kill."""
     with KafkaServer(tmp_path_factory.mktemp("fragile")) as server:
         yield server
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_tls_trusts_the_authority_given_and_no_other(kafka):

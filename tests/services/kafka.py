@@ -1,4 +1,4 @@
-"""A real Kafka broker on loopback, with a password and Kafka's default limits."""
+"""A real Kafka broker on loopback, with a password, an authorizer and Kafka's default limits."""
 
 import secrets
 import signal
@@ -27,6 +27,8 @@ listener.security.protocol.map=CLIENT:SASL_PLAINTEXT,TLS:SASL_SSL,CONTROLLER:PLA
 sasl.enabled.mechanisms=SCRAM-SHA-256
 listener.name.client.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.tls.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:skerry;User:ANONYMOUS
 ssl.keystore.type=PEM
 ssl.keystore.location={folder}/tls.pem
 log.dirs={folder}/data
