@@ -33,6 +33,12 @@ class Submission(Stored):
     """The folder or URL under which this run's products go."""
     storage: Storage | None = None
     """What the cluster offers. A laptop keeps everything in its buffer."""
+    restored_as: str | None = None
+    """After a restore from a backup, the UID of the resource that now stands for the block."""
+
+    @property
+    def resource_uid(self) -> str:
+        return self.restored_as or self.uid
 
 
 class Source(Record):
