@@ -46,6 +46,6 @@ def _figures(nodes: list[Node]) -> dict[str, object]:
         figures["seconds"] = round(fmean(task.ran_for or 0 for task in tasks), 3)
         figures["sizes"] = {output: size // len(tasks) for output, size in sizes.most_common(_OUTPUTS)}
     for name, kind in (("width", "fan"), ("iterations", "loop")):
-        if counts := [len(node.children) for node in nodes if node.step.kind == kind]:
+        if counts := [node.iterations or len(node.children) for node in nodes if node.step.kind == kind]:
             figures[name] = round(fmean(counts))
     return figures

@@ -1,6 +1,6 @@
 """Where a task must run, and where it had better."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from skerry_operator.core.state import Node
 from skerry_operator.scheduling.fleet import Fleet
@@ -13,6 +13,8 @@ class Placement:
         self._state = outlook.state
         self._partition = Partition(outlook)
         self._makers: dict[str, list[str]] = {}
+        self._warm: defaultdict[str, list[str]] = defaultdict(list)
+        """For each pool, the machines that its items have left, where a worker may be waiting."""
 
     def tied_to(self, task: Node) -> set[str]:
         """The machines that alone can read one of its inputs."""
@@ -25,9 +27,11 @@ class Placement:
         return any(kind and kind.node_local for kind in kinds)
 
     def prefers(self, task: Node, fleet: Fleet) -> list[str]:
-        """The machines that made its inputs, by their bytes, and then the home of its part of the graph."""
+        """Where a worker of its pool waits, or else where its inputs were made and then the home of its part."""
         if len(fleet) < 2 or task.parent is None:
             return []
+        if warm := self._warm_for(task):
+            return warm[::-1]
         if task.id not in self._makers:
             self._makers[task.id] = self._find_makers(task)
         home = self._partition.home(task, fleet)
@@ -36,6 +40,15 @@ class Placement:
     def placed(self, task: Node, machine: str) -> None:
         self._makers.pop(task.id, None)
         self._partition.settle(task, machine)
+        if warm := self._warm_for(task):
+            warm.remove(machine if machine in warm else warm[0])
+
+    def vacated(self, task: Node, machine: str) -> None:
+        self._warm_for(task).append(machine)
+
+    def _warm_for(self, task: Node) -> list[str]:
+        pool = task.work.engine.pool if task.work else None
+        return self._warm[pool.name] if pool else []
 
     def _find_makers(self, task: Node) -> list[str]:
         made, indices = Counter[str](), indices_of(task)

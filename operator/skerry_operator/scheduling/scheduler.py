@@ -13,7 +13,7 @@ from skerry_operator.core import effects
 from skerry_operator.core.observations import Admitted, Preempted, Refused
 from skerry_operator.scheduling.breaker import Breaker
 from skerry_operator.scheduling.fleet import Fleet
-from skerry_operator.scheduling.machines import ANYWHERE, POOL, SPACE, Amounts, Machine
+from skerry_operator.scheduling.machines import ANYWHERE, POOL, SPACE, Amounts, Machine, covers
 from skerry_operator.scheduling.needs import Part, part_of, pool_part, share_of_laptop
 from skerry_operator.scheduling.policy import Policy
 from skerry_operator.scheduling.preemption import choose_victims
@@ -91,7 +91,7 @@ class Scheduler:
                     self._breaker.ended(machine, holding)
                     self._refresh(machine)
                 self._usher.move_out(holding)
-                tenant.ended(effect.node)
+                tenant.ended(holding, lost=bool(effect.lost_on))
 
     def leave(self, tenant: Tenant) -> None:
         self._clear(tenant)
@@ -132,6 +132,17 @@ class Scheduler:
         if entry.lane.refused_at is not None:
             return f"waits up to {units.format_seconds(self.policy.patience)} for a node to come back: {lack}"
         return f"waits for room: {lack}"
+
+    def has_spare(self, idle: Iterable[tuple[EngineConfig, str]]) -> bool:
+        """Whether these idle workers of pools, each on its machine, all fit in room that nothing holds."""
+        wanted: defaultdict[str, Amounts] = defaultdict(Counter)
+        for engine, machine in idle:
+            need = part_of(engine, unstated=CLUSTER_MILLICPUS, laptop=self.policy.laptop).need
+            if self.policy.laptop:  # a process that waits uses no CPU
+                need = Counter(memory=need["memory"])
+            wanted[machine] += need
+            wanted[POOL] += Counter({name: need[name] for name in self._fleet.capacity(POOL)})
+        return all(name in self._fleet.machines and covers(self._fleet.free(name), wanted[name]) for name in wanted)
 
     # The books
 

@@ -12,7 +12,7 @@ from skerry_operator.core.effects import Request
 from skerry_operator.core.observations import Observation
 from skerry_operator.core.state import Node, State
 from skerry_operator.scheduling.history import History
-from skerry_operator.scheduling.machines import Amounts
+from skerry_operator.scheduling.machines import POOL, Amounts
 from skerry_operator.scheduling.needs import Shape
 from skerry_operator.scheduling.outlook import Outlook, indices_of
 from skerry_operator.scheduling.placement import Placement
@@ -124,10 +124,12 @@ class Tenant:
         circle = task.step.circle if task else None
         return (circle, task.place[: circle.home.depth]) if task and circle else otherwise
 
-    def ended(self, name: str) -> None:
-        """What runs beside a delayed producer says when its reader will start."""
-        task = self.node(name) if self._delays else None
-        if task and task.parent and (task.parent.step.kind != "fan" or task.parent.ended):
+    def ended(self, holding: Holding, *, lost: bool) -> None:
+        task, (machine, _) = self.node(holding.name), holding.seats[-1]
+        if task and self.placement and machine != POOL and not lost:
+            self.placement.vacated(task, machine)
+        # What runs beside a delayed producer says when its reader will start.
+        if task and self._delays and task.parent and (task.parent.step.kind != "fan" or task.parent.ended):
             for stage in (each for scope in task.ancestors() if scope.step.kind == "group" for each in scope.children):
                 if stage.id in self._delays:
                     self._delays[stage.id].until = 0
