@@ -10,6 +10,9 @@ class Connection:
     client: asyncio.StreamWriter
     server: asyncio.StreamWriter
     deaf: bool = False
+    held: bytes | None = None
+    """Requests that are kept back."""
+    late_answers: bytes = b""
 
 
 class Proxy:
@@ -32,6 +35,12 @@ class Proxy:
         for connection in self._connections:
             connection.deaf = True
 
+    def hold_requests(self):
+        """On the connections open now, requests are kept back, as by a member that has stalled. Gives the first."""
+        for connection in self._connections:
+            connection.held = b""
+        return self._connections[0]
+
     def cut(self):
         """Close every connection, and refuse new ones until `refusing` is cleared."""
         self.refusing = True
@@ -46,12 +55,25 @@ class Proxy:
         answers, server = await asyncio.open_connection("127.0.0.1", self._port)
         connection = Connection(client, server)
         self._connections.append(connection)
-        await asyncio.gather(_copy(requests, server, lambda: False), _copy(answers, client, lambda: connection.deaf))
+        await asyncio.gather(_pass_requests(requests, connection), _pass_answers(answers, connection))
 
 
-async def _copy(source, target, dropping):
+async def _pass_requests(requests, connection):
     with suppress(ConnectionError):
-        while data := await source.read(2**16):
-            if not dropping():
-                target.write(data)
-    target.close()
+        while data := await requests.read(2**16):
+            if connection.held is None:
+                connection.server.write(data)
+            else:
+                connection.held += data
+    if connection.held is None:
+        connection.server.close()
+
+
+async def _pass_answers(answers, connection):
+    with suppress(ConnectionError):
+        while data := await answers.read(2**16):
+            if connection.held is not None:
+                connection.late_answers += data
+            elif not connection.deaf:
+                connection.client.write(data)
+    connection.client.close()

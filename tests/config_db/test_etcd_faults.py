@@ -10,7 +10,7 @@ from skerry_config_db import Conflict, Delete, Fenced, Put, Unavailable
 from skerry_config_db.etcd import lease as leases
 from skerry_config_db.etcd import reading
 from tests.config_db.waiting import soon, take, until
-from tests.services.etcd import EtcdServer
+from tests.services.etcd import EtcdServer, etcd_cluster
 
 
 async def test_calls_watches_and_leases_outlast_a_restart(connect, own_etcd):
@@ -51,6 +51,48 @@ async def test_a_commit_that_times_out_but_lands_is_made_once(direct, proxied, p
     assert not commit.done()
     await soon(commit)
     assert await direct.list("/skerry/") == before
+
+
+async def test_a_try_that_arrives_late_does_not_undo_later_commits(direct, proxied, proxy, monkeypatch):
+    monkeypatch.setattr(leases, "RENEW_SECONDS", 60)  # so that the commit is all that is sent
+    monkeypatch.setattr(leases, "TTL_SECONDS", 120)
+    lease = await proxied.acquire("leader", "me", wait=False)
+    stalled = proxy.hold_requests()
+    commit = asyncio.create_task(proxied.commit([Put("/skerry/status", b"Running")], fence=lease))
+    await until(lambda: b"Running" in stalled.held)
+    late = stalled.held
+    stalled.client.close()
+    await soon(commit)
+    await proxied.commit([Put("/skerry/status", b"Succeeded")], fence=lease)
+
+    stalled.server.write(late)
+    await until(lambda: b"/skerry/leases/leader" in stalled.late_answers)  # the answer of a commit that was refused
+    assert (await direct.get("/skerry/status")).value == b"Succeeded"
+
+
+async def test_commits_that_are_cut_off_together_are_each_made_once(direct, proxied, proxy):
+    lease = await proxied.acquire("leader", "me", wait=False)
+    proxy.lose_answers()
+    keys = [f"/skerry/e/{number:02}" for number in range(20)]
+    commits = asyncio.gather(*(proxied.commit([Put(key, b"1")], fence=lease, absent=key) for key in keys))
+    await until(lambda: direct.list("/skerry/e/"))
+    proxy.cut()
+    proxy.refusing = False
+    await soon(commits)
+    assert [entry.key for entry in await direct.list("/skerry/e/")] == keys
+    with pytest.raises(Conflict):
+        await proxied.commit([Put(keys[0], b"1")], fence=lease, absent=keys[0])
+
+
+async def test_a_seized_lease_fences_its_last_holder(direct, proxied, monkeypatch):
+    monkeypatch.setattr(leases, "TTL_SECONDS", 3)
+    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.1)
+    old = await proxied.acquire("leader", "operator", wait=False)
+    new = await direct.seize("leader", "backup")
+    assert not old.held
+    await old.release()
+    await direct.commit([Put("/skerry/a", b"")], fence=new)
+    assert await direct.holder("leader") == "backup"
 
 
 async def test_a_retry_does_not_take_the_write_of_another_for_its_own(direct, proxied, proxy):
@@ -136,3 +178,23 @@ async def test_a_full_database_says_so_and_compaction_mends_it(connect, tmp_path
         await store.commit([Put("/skerry/a", b"room")])
         async with rpc.insecure_channel(f"127.0.0.1:{server.port}") as channel:
             assert (await rpc.MaintenanceStub(channel).Status(rpc.StatusRequest())).dbSize < 1_000_000
+
+
+async def test_the_next_leader_makes_room_in_every_member_and_outlasts_the_loss_of_one(connect, tmp_path):
+    with etcd_cluster(tmp_path, "--quota-backend-bytes=4000000", "--backend-batch-limit=1") as members:
+        store = connect({"SKERRY_ETCD_ENDPOINTS": ",".join(member.url for member in members)})
+        with pytest.raises(Unavailable, match="quota-backend-bytes"):
+            for _ in range(100):
+                await store.commit([Put("/skerry/a", bytes(200_000))])
+        lease = await store.acquire("leader", "me", wait=False)
+        for member in members:
+            async with rpc.insecure_channel(f"127.0.0.1:{member.port}") as channel:
+                assert (await rpc.MaintenanceStub(channel).Status(rpc.StatusRequest())).dbSize < 1_000_000
+
+        watch = store.watch("/skerry/k/")
+        await store.commit([Put("/skerry/k/before", b"")], fence=lease)
+        await take(watch, 1)
+        members[0].kill()
+        await soon(store.commit([Put("/skerry/k/after", b"")], fence=lease))
+        assert await take(watch, 1) == [Put("/skerry/k/after", b"")]
+        await soon(store.compact())

@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import time
+from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class EtcdServer:
         self.port, peer_port, self._health_port = _free_ports(3)
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         self.environment = {"SKERRY_ETCD_ENDPOINTS": self.url}
-        peer = f"http://127.0.0.1:{peer_port}"
+        self.peer = peer = f"http://127.0.0.1:{peer_port}"
         self._command = [
             etcd_program(),
             f"--data-dir={folder / 'data'}",
@@ -44,15 +45,20 @@ class EtcdServer:
 
     def start(self):
         """Start it, or start it again on the same data and ports."""
+        self._launch()
+        self._await_health()
+
+    def _launch(self, *flags):
         self.folder.mkdir(parents=True, exist_ok=True)
-        log = self.folder / "etcd.log"
-        with log.open("ab") as output:
-            self._process = subprocess.Popen(self._command, stdout=output, stderr=subprocess.STDOUT)
+        with (self.folder / "etcd.log").open("ab") as output:
+            self._process = subprocess.Popen([*self._command, *flags], stdout=output, stderr=subprocess.STDOUT)
+
+    def _await_health(self):
         deadline = time.monotonic() + START_SECONDS
         while not self._healthy():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
-                raise RuntimeError(f"etcd did not start:\n{log.read_text()[-2000:]}")
+                raise RuntimeError(f"etcd did not start:\n{(self.folder / 'etcd.log').read_text()[-2000:]}")
             time.sleep(0.02)
 
     def kill(self):
@@ -68,6 +74,20 @@ class EtcdServer:
             return False
         finally:
             connection.close()
+
+
+@contextmanager
+def etcd_cluster(folder: Path, *flags: str):
+    """Three members."""
+    members = [EtcdServer(folder / f"m{number}", f"--name=m{number}", *flags) for number in range(3)]
+    peers = ",".join(f"{member.folder.name}={member.peer}" for member in members)
+    with ExitStack() as running:
+        for member in members:
+            member._launch(f"--initial-cluster={peers}", "--heartbeat-interval=50", "--election-timeout=500")
+            running.callback(member.kill)
+        for member in members:
+            member._await_health()
+        yield members
 
 
 def _free_ports(count):

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from itertools import cycle
 from typing import Any, TypeVar
 
@@ -116,6 +117,10 @@ class Connection:
             if link is not self._current and not link.users:
                 self._open.discard(link)
                 await link.channel.close()
+
+    def to_each_member(self) -> list["Connection"]:
+        """New connections, each of which keeps to one endpoint."""
+        return [Connection(replace(self._settings, addresses=(address,))) for address in self._settings.addresses]
 
     async def close(self) -> None:
         self._closed = True

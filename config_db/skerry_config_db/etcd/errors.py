@@ -19,6 +19,8 @@ class Refused(Unavailable):
 
 # One gRPC code covers errors of both kinds, so etcd's own client also goes by the text.
 COMPACTED = "required revision has been compacted"
+FULL = "database space exceeded"
+FUTURE = "required revision is a future revision"
 DENIED = "permission denied"
 NO_SUCH_LEASE = "requested lease not found"
 NO_AUTHENTICATION = "authentication is not enabled"
@@ -29,9 +31,7 @@ _ADVICE = {
     "authentication failed": "Check SKERRY_ETCD_USERNAME and SKERRY_ETCD_PASSWORD.",
     NO_USER: _CREDENTIAL,
     DENIED: "Give this user a role that may read and write the prefix /skerry/.",
-    "database space exceeded": (
-        "Raise etcd's --quota-backend-bytes or compact and defragment it, then run `etcdctl alarm disarm`."
-    ),
+    FULL: "Raise etcd's --quota-backend-bytes or compact and defragment it, then run `etcdctl alarm disarm`.",
     "certificate_verify_failed": "Set SKERRY_ETCD_CA to the authority that signed etcd's certificate.",
     "hostname verification": "Name etcd in SKERRY_ETCD_ENDPOINTS as its certificate does.",
     # etcd refuses a certificate with a TLS alert. Under TLS 1.3, gRPC reports that as data it could not unwrap.
@@ -39,7 +39,15 @@ _ADVICE = {
         "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY to a certificate that etcd trusts."
     ),
 }
-_PASSING_REASONS = ("too many requests", "invalid auth token", "revision of auth store is old")
+_PASSING_REASONS = (
+    "too many requests",
+    "invalid auth token",
+    "revision of auth store is old",
+    # Of one member, which is joining or has just stepped down. Another will serve.
+    "not supported for learner",
+    "not capable",
+    "not leader",
+)
 _PASSING_CODES = (
     StatusCode.UNAVAILABLE,
     StatusCode.DEADLINE_EXCEEDED,

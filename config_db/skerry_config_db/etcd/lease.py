@@ -3,16 +3,18 @@
 import asyncio
 import json
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import grpc
 from aetcd import rpc
 
+from skerry_config_db.etcd import maintenance
 from skerry_config_db.etcd.connection import Connection, Link
-from skerry_config_db.etcd.errors import NO_SUCH_LEASE, Refused
+from skerry_config_db.etcd.errors import FULL, NO_SUCH_LEASE, Refused
 from skerry_config_db.etcd.reading import changes_after, listing
 from skerry_config_db.spans import encode, only
-from skerry_config_db.store import ROOT, Held, Unavailable
+from skerry_config_db.store import ROOT, Fenced, Held, Unavailable
 
 FORMAT = 1
 TTL_SECONDS = 10
@@ -29,15 +31,49 @@ class EtcdLease:
         self._lost = asyncio.Event()
         self._safe_until = 0.0
         self._keeper: asyncio.Task[None] | None = None
+        self._version = 1
 
     @property
     def held(self) -> bool:
         return not self._lost.is_set() and asyncio.get_running_loop().time() < self._safe_until
 
     @property
-    def condition(self) -> Any:
+    def _is_ours(self) -> Any:
         """True, in a transaction, only while etcd itself counts the lease as ours."""
         return rpc.Compare(key=self._key, target=rpc.Compare.LEASE, result=rpc.Compare.EQUAL, lease=self._id)
+
+    async def guard(self, link: Link, request: Any, tried: list[int]) -> Any:
+        """One try at a transaction, made only while the lease is ours. Keep `tried` from one try to the next.
+
+        A try that went unanswered may yet land, even on top of later commits. So each is tied to the version of the
+        lease's key, which is moved on before the next.
+        """
+        if tried and tried[-1] == self._version:
+            rewrite = rpc.PutRequest(key=self._key, ignore_value=True, ignore_lease=True)
+            await self._send(link, rpc.TxnRequest(success=[rpc.RequestOp(request_put=rewrite)]))
+            self._version = max(self._version, tried[-1] + 1)
+        while True:
+            tried.append(self._version)
+            if (answer := await self._send(link, request)) is not None:
+                return answer
+
+    async def _send(self, link: Link, request: Any) -> Any:
+        """None if it was not made because the key's version has moved on."""
+        if not self.held:
+            raise Fenced("the lease has been lost")
+        same = rpc.Compare(key=self._key, target=rpc.Compare.VERSION, result=rpc.Compare.EQUAL, version=self._version)
+        read = rpc.RequestOp(request_range=rpc.RangeRequest(key=self._key))
+        guarded = rpc.TxnRequest(
+            compare=[self._is_ours, same, *request.compare], success=request.success, failure=[*request.failure, read]
+        )
+        answer = await link.kv.Txn(guarded, metadata=link.metadata)
+        if answer.succeeded:
+            return answer
+        ours = next((pair for pair in answer.responses[-1].response_range.kvs if pair.lease == self._id), None)
+        if ours is None:
+            raise Fenced("the lease has been lost")
+        self._version = max(self._version, ours.version)
+        return answer if ours.version == same.version else None
 
     async def lost(self) -> None:
         await self._lost.wait()
@@ -51,11 +87,11 @@ class EtcdLease:
             async with asyncio.timeout(RENEWAL_TRY_SECONDS):
                 await self._connection.call(lambda link: link.lease.LeaseRevoke, rpc.LeaseRevokeRequest(ID=self._id))
 
-    async def claim(self, holder: str) -> bool:
-        """Write the key unless it is taken, and keep it alive from then on."""
+    async def claim(self, holder: str, *, even_if_taken: bool) -> bool:
+        """Write the key, and keep it alive from then on."""
         value = json.dumps({"version": FORMAT, "holder": holder}).encode()
         request = rpc.TxnRequest(
-            compare=[is_absent(self._key)],
+            compare=[] if even_if_taken else [is_absent(self._key)],
             success=[rpc.RequestOp(request_put=rpc.PutRequest(key=self._key, value=value, lease=self._id))],
         )
         try:
@@ -93,7 +129,7 @@ class EtcdLease:
                 stream.cancel()
             if answer is grpc.aio.EOF:
                 raise TimeoutError
-            ours = await link.kv.Txn(rpc.TxnRequest(compare=[self.condition]), metadata=link.metadata)
+            ours = await link.kv.Txn(rpc.TxnRequest(compare=[self._is_ours]), metadata=link.metadata)
             return asked + answer.TTL if answer.TTL > 0 and ours.succeeded else None
 
         return await self._connection.persist(renew, RENEWAL_TRY_SECONDS)
@@ -117,21 +153,39 @@ async def acquire(connection: Connection, name: str, holder: str, *, wait: bool)
             raise Held(_holder(entries[0].value))
 
 
+async def seize(connection: Connection, name: str, holder: str) -> EtcdLease:
+    while not (lease := await _contend(connection, _key(name), holder, even_if_taken=True)):
+        pass
+    await asyncio.sleep(TTL_SECONDS)  # by when the last holder no longer counts on it, even if it was paused
+    return lease
+
+
 async def holder_of(connection: Connection, name: str) -> str | None:
     entries, _ = await listing(connection, only(_key(name)))
     return _holder(entries[0].value) if entries else None
 
 
-async def _contend(connection: Connection, key: str, holder: str) -> EtcdLease | None:
-    granted = await connection.call(lambda link: link.lease.LeaseGrant, rpc.LeaseGrantRequest(TTL=TTL_SECONDS))
-    lease = EtcdLease(connection, key, granted.ID)
+async def _contend(connection: Connection, key: str, holder: str, *, even_if_taken: bool = False) -> EtcdLease | None:
+    lease = EtcdLease(connection, key, await _grant(connection))
     won = False
     try:
-        won = await lease.claim(holder)
+        won = await lease.claim(holder, even_if_taken=even_if_taken)
     finally:
         if not won:
             await lease.release()
     return lease if won else None
+
+
+async def _grant(connection: Connection) -> int:
+    grant = partial(connection.call, lambda link: link.lease.LeaseGrant, rpc.LeaseGrantRequest(TTL=TTL_SECONDS))
+    try:
+        return int((await grant()).ID)
+    except Refused as refusal:
+        if FULL not in refusal.reason:
+            raise
+    # A full etcd grants no lease, and otherwise only a leader makes room.
+    await maintenance.compact(connection)
+    return int((await grant()).ID)
 
 
 def _key(name: str) -> str:

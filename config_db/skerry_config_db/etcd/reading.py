@@ -9,7 +9,7 @@ import grpc
 from aetcd import rpc
 
 from skerry_config_db.etcd.connection import Connection, Link
-from skerry_config_db.etcd.errors import COMPACTED, Refused
+from skerry_config_db.etcd.errors import COMPACTED, FUTURE, Refused
 from skerry_config_db.patience import TryAgain
 from skerry_config_db.spans import Span
 from skerry_config_db.store import Delete, Entry, Put, Write
@@ -27,7 +27,8 @@ async def listing(connection: Connection, span: Span, keys_only: bool = False) -
         try:
             return await _read_pages(connection, span, keys_only)
         except Refused as refusal:
-            if COMPACTED not in refusal.reason:
+            # Between two pages, their revision was compacted, or etcd was restored to an earlier one.
+            if COMPACTED not in refusal.reason and FUTURE not in refusal.reason:
                 raise
 
 

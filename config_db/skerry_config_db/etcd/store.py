@@ -8,7 +8,7 @@ from aetcd import rpc
 
 from skerry_config_db.etcd import maintenance
 from skerry_config_db.etcd.connection import Connection, Link
-from skerry_config_db.etcd.lease import EtcdLease, acquire, holder_of, is_absent
+from skerry_config_db.etcd.lease import EtcdLease, acquire, holder_of, is_absent, seize
 from skerry_config_db.etcd.reading import changes_after, listing
 from skerry_config_db.etcd.settings import Settings
 from skerry_config_db.spans import only, under
@@ -45,23 +45,22 @@ class EtcdStore:
         prepared = prepare(writes, absent)
         if not (fence is None or isinstance(fence, EtcdLease)):
             raise Fenced("the lease is not one of etcd's")
-        request = _request(prepared, fence)
+        request = _request(prepared)
+        versions: list[int] = []
         tries = 0
 
         async def send(link: Link) -> Any:
             nonlocal tries
-            if fence and not fence.held:
-                raise Fenced("the lease has been lost")
             tries += 1
-            return await link.kv.Txn(request, metadata=link.metadata)
+            return await (
+                fence.guard(link, request, versions) if fence else link.kv.Txn(request, metadata=link.metadata)
+            )
 
         answer = await self._connection.persist(send)
         if answer.succeeded:
             return
-        verdict = answer.responses[0].response_txn
-        if prepared.absent is None or not verdict.succeeded:
-            raise Fenced("the lease has been lost")
-        landed_before = tries > 1 and verdict.responses[0].response_range.kvs[0].value == prepared.puts[prepared.absent]
+        in_the_way = answer.responses[0].response_range.kvs[0]
+        landed_before = tries > 1 and in_the_way.value == prepared.puts[in_the_way.key]
         if not landed_before:
             raise Conflict(f"{absent} exists already")
 
@@ -72,6 +71,12 @@ class EtcdStore:
     async def acquire(self, name: str, holder: str, *, wait: bool) -> Lease:
         lease = await acquire(self._connection, name, holder, wait=wait)
         self._leases = {lease, *(other for other in self._leases if other.held)}
+        return lease
+
+    async def seize(self, name: str, holder: str) -> Lease:
+        """Takes the lease from whoever holds it, and returns once they must know so."""
+        lease = await seize(self._connection, name, holder)
+        self._leases.add(lease)
         return lease
 
     async def holder(self, name: str) -> str | None:
@@ -86,9 +91,8 @@ class EtcdStore:
         await self._connection.close()
 
 
-def _request(prepared: Transaction, fence: EtcdLease | None) -> Any:
-    """The writes under their conditions. If those fail, the answer says if the fence held, and what is in the way."""
-    fenced = [fence.condition] if fence else []
+def _request(prepared: Transaction) -> Any:
+    """The writes, unless a key that must be absent is there. Then the answer holds that key."""
     absent = [prepared.absent] if prepared.absent else []
     deletes = [
         rpc.RequestOp(request_delete_range=rpc.DeleteRangeRequest(key=span.start, range_end=span.end))
@@ -96,11 +100,7 @@ def _request(prepared: Transaction, fence: EtcdLease | None) -> Any:
     ]
     puts = [rpc.RequestOp(request_put=rpc.PutRequest(key=key, value=value)) for key, value in prepared.puts.items()]
     reads = [rpc.RequestOp(request_range=rpc.RangeRequest(key=key)) for key in absent]
-    return rpc.TxnRequest(
-        compare=[*fenced, *map(is_absent, absent)],
-        success=_fit([*deletes, *puts]),
-        failure=[rpc.RequestOp(request_txn=rpc.TxnRequest(compare=fenced, success=reads))],
-    )
+    return rpc.TxnRequest(compare=map(is_absent, absent), success=_fit([*deletes, *puts]), failure=reads)
 
 
 def _fit(operations: list[Any]) -> list[Any]:
