@@ -66,6 +66,8 @@ expiry:
 
 etcd:
   image: gcr.io/etcd-development/etcd:v3.6.17
+  # 1, 3 or 5. Three outlast the loss of one. It is fixed at the first install.
+  members: 1
   storageClass: ""
   size: 8Gi
   resources:
@@ -83,6 +85,12 @@ etcd:
 
 kafka:
   image: apache/kafka:4.1.2
+  # Brokers. With 3 or 5, each message has three copies and one broker may be lost. It is fixed at the first install.
+  replicas: 1
+  # Hands every block the operator's own login, for a Kafka of your own on which it cannot make users and ACLs.
+  sharedLogin: false
+  # What the names of this release's topics start with. By default, the namespace and a dot.
+  topicPrefix: ""
   storageClass: ""
   size: 20Gi
   heap: 512m

@@ -1,3 +1,8 @@
+{{/* Where each member has a name of its own. */}}
+{{- define "skerry.etcd.domain" -}}
+skerry-etcd-members.{{ .Release.Namespace }}.svc
+{{- end }}
+
 {{/* As JSON, how the operator reaches etcd, in the form of the value etcd.existing. */}}
 {{- define "skerry.etcd.access" -}}
 {{- $existing := .Values.etcd.existing }}
@@ -6,8 +11,15 @@
 {{- else if or $existing.caSecret $existing.certificateSecret $existing.passwordSecret }}
   {{- fail "etcd.existing names a Secret, so it needs endpoints too" }}
 {{- else }}
-  {{- $url := printf "https://skerry-etcd.%s.svc:2379" .Release.Namespace }}
-  {{- dict "endpoints" (list $url) "caSecret" "skerry-etcd-root" "certificateSecret" "skerry-etcd-root" | toJson }}
+  {{- /* A lone member is reached by its Service, whose address outlasts its pod. A cached name would not. */}}
+  {{- $urls := list (printf "https://skerry-etcd.%s.svc:2379" .Release.Namespace) }}
+  {{- if gt (int .Values.etcd.members) 1 }}
+    {{- $urls = list }}
+    {{- range until (int .Values.etcd.members) }}
+      {{- $urls = append $urls (printf "https://skerry-etcd-%d.%s:2379" . (include "skerry.etcd.domain" $)) }}
+    {{- end }}
+  {{- end }}
+  {{- dict "endpoints" $urls "caSecret" "skerry-etcd-root" "certificateSecret" "skerry-etcd-root" | toJson }}
 {{- end }}
 {{- end }}
 
@@ -56,12 +68,17 @@ The answer is remembered, so that every template gets the same one.
   {{- range list "server" "root" "reader" }}
     {{- with lookup "v1" "Secret" $.Release.Namespace (print "skerry-etcd-" .) }}
       {{- $_ := set $all (trimPrefix "skerry-etcd-" .metadata.name) .data }}
+      {{- /* New members would form a second cluster beside the first, and the operator would write to both. */}}
+      {{- $before := dig "metadata" "annotations" "skerry.dev/members" "1" . }}
+      {{- if ne (int $before) (int $.Values.etcd.members) }}
+        {{- fail (printf "etcd here was made with etcd.members=%s, which cannot change: restore a backup into a new install" $before) }}
+      {{- end }}
     {{- end }}
   {{- end }}
   {{- if lt (len $all) 3 }}
     {{- $days := 3650 }}
     {{- $ca := genCA "skerry-etcd-authority" $days }}
-    {{- $hosts := list (printf "skerry-etcd.%s.svc" .Release.Namespace) "localhost" }}
+    {{- $hosts := list (printf "skerry-etcd.%s.svc" .Release.Namespace) (print "*." (include "skerry.etcd.domain" .)) "localhost" }}
     {{- range $name, $certificate := dict
       "server" (genSignedCert "server" (list "127.0.0.1") $hosts $days $ca)
       "root" (genSignedCert "root" nil nil $days $ca)

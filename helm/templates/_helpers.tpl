@@ -47,6 +47,30 @@ imagePullPolicy: {{ .Values.imagePullPolicy }}
 {{ include "skerry.container" . }}
 {{- end }}
 
+{{/* An affinity that keeps a component's pods on different nodes where it can, given its name. */}}
+{{- define "skerry.spread" -}}
+podAntiAffinity:
+  preferredDuringSchedulingIgnoredDuringExecution:
+    - weight: 100
+      podAffinityTerm:
+        topologyKey: kubernetes.io/hostname
+        labelSelector:
+          matchLabels: {{- include "skerry.labels" . | nindent 12 }}
+{{- end }}
+
+{{/* Lets a drain take one of a component's pods at a time, given its name. */}}
+{{- define "skerry.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: skerry-{{ . }}
+  labels: {{- include "skerry.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "skerry.labels" . | nindent 6 }}
+{{- end }}
+
 {{/* The spec of a claim, given values with size and storageClass. */}}
 {{- define "skerry.claim" -}}
 accessModes: [{{ .accessMode | default "ReadWriteOnce" }}]
@@ -72,10 +96,9 @@ storageClassName: {{ quote . }}
 {{ .Values.kafka.existingSecret | default (empty .Values.kafka.existing.servers | ternary "skerry-kafka" "skerry-kafka-existing") }}
 {{- end }}
 
-{{/* The Secrets that no block may mount. Those kept from an earlier install count too. */}}
+{{/* The Secrets that no block may mount, besides those whose names start with skerry-. */}}
 {{- define "skerry.reservedSecrets" -}}
-{{- $own := list "skerry-api" "skerry-etcd-root" "skerry-etcd-reader" "skerry-etcd-server" "skerry-kafka" "skerry-kafka-existing" }}
 {{- $etcd := .Values.etcd.existing }}
 {{- $named := list $etcd.caSecret $etcd.certificateSecret $etcd.passwordSecret .Values.kafka.existingSecret }}
-{{- concat $own $named .Values.imagePullSecrets | compact | uniq | join "," }}
+{{- concat $named .Values.imagePullSecrets | compact | uniq | join "," }}
 {{- end }}

@@ -41,13 +41,7 @@ spec:
                 matchExpressions:
                   - {key: app.kubernetes.io/component, operator: In, values: [operator, engine]}
         {{- else }}
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels: {{- include "skerry.labels" "operator" | nindent 20 }}
+        {{- include "skerry.spread" "operator" | nindent 8 }}
         {{- end }}
       {{- if $ownEtcd }}
       initContainers:
@@ -76,7 +70,8 @@ spec:
             - {name: SKERRY_USER, value: {{ int64 .Values.user | quote }}}
             - {name: SKERRY_GROUP, value: {{ int64 .Values.group | quote }}}
             - {name: SKERRY_ENGINE_SERVICE_ACCOUNT, value: skerry-engine}
-            - {name: SKERRY_KAFKA_SECRET, value: {{ include "skerry.kafkaSecret" . | quote }}}
+            - {name: SKERRY_KAFKA_SHARED_LOGIN, value: {{ quote .Values.kafka.sharedLogin }}}
+            - {name: SKERRY_KAFKA_PREFIX, value: {{ .Values.kafka.topicPrefix | default (print .Release.Namespace ".") | quote }}}
             - {name: SKERRY_RESERVED_SECRETS, value: {{ include "skerry.reservedSecrets" . | quote }}}
             - {name: SKERRY_API_URL, value: "http://skerry-api.{{ .Release.Namespace }}.svc:8080"}
             - {name: SKERRY_API_TOKEN, valueFrom: {secretKeyRef: {name: skerry-api, key: token}}}
@@ -121,3 +116,7 @@ spec:
         - {name: tmp, emptyDir: {}}
         - name: etcd
           {{- include "skerry.etcd.volume" . | nindent 10 }}
+{{- if gt (int64 .Values.operator.replicas) 1 }}
+---
+{{ include "skerry.disruptionBudget" "operator" }}
+{{- end }}

@@ -25,6 +25,8 @@ rules:
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [get, create, delete]}
+  # For each block's Kafka login. Whoever may make pods can mount any Secret as it is.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, create, update]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, delete]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 ---

@@ -17,8 +17,9 @@ class Refused(Exception):
 
 
 class Release:
-    def __init__(self, namespace="science", **values):
-        command = [helm_program(), "template", "skerry", CHART, "--namespace", namespace, "--values", "-"]
+    def __init__(self, namespace="science", *, file="values.yaml", **values):
+        command = [helm_program(), "template", "skerry", CHART, "--namespace", namespace]
+        command += ["--values", CHART / file, "--values", "-"]
         done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
         if done.returncode:
             raise Refused(done.stderr)
@@ -37,6 +38,12 @@ class Release:
     @property
     def operator(self):
         return self.pods["skerry-operator"]["spec"]
+
+    @property
+    def kafka_secret(self):
+        """The name of the one from which the operator takes its login."""
+        (source,) = self.operator["containers"][0]["envFrom"]
+        return source["secretRef"]["name"]
 
     @property
     def environment(self):

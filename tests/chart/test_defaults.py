@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from cryptography import x509
 
+from skerry_operator.launchers.pod_specs import ENGINE_LABELS
 from tests.chart.rendering import CHART, Release
 from tests.services.programs import helm_program
 
@@ -45,9 +46,8 @@ def test_the_operator_is_told_of_things_that_exist(release):
     assert told["SKERRY_BUFFER_CLAIM"] in release.all("PersistentVolumeClaim")
     assert told["SKERRY_API_URL"] == "http://skerry-api.science.svc:8080"
     assert told["SKERRY_API_TOKEN"] == {"secretKeyRef": {"name": "skerry-api", "key": "token"}}
-    assert release.secret(told["SKERRY_KAFKA_SECRET"])["SKERRY_QUEUES"] == "kafka://skerry-kafka.science.svc:9092"
-    assert release.operator["containers"][0]["envFrom"] == [{"secretRef": {"name": told["SKERRY_KAFKA_SECRET"]}}]
-    assert set(told["SKERRY_RESERVED_SECRETS"].split(",")) >= release.all("Secret").keys()
+    assert release.secret(release.kafka_secret)["SKERRY_QUEUES"] == "kafka://skerry-kafka.science.svc:9092"
+    assert all(name.startswith("skerry-") for name in release.all("Secret")), "by which stages are refused them"
     assert (told["SKERRY_START_DEADLINE"], told["SKERRY_CANNOT_START_DEADLINE"]) == ("300", "30")
 
 
@@ -108,6 +108,7 @@ def test_rights_are_few(release):
             "events": "create list",
             "persistentvolumeclaims": "get create delete",
             "services": "get create delete",
+            "secrets": "get create update",
             "networkpolicies": "create delete",
             "resourcequotas": "list watch",
         },
@@ -125,3 +126,22 @@ def test_the_uninstall_job_comes_after_the_release_and_after_its_own_rights(rele
     assert hooks.keys() == {"ServiceAccount", "Role", "RoleBinding", "Job"}
     assert {hook["annotations"]["helm.sh/hook"] for hook in hooks.values()} == {"post-delete"}
     assert max(hooks, key=lambda kind: int(hooks[kind]["annotations"]["helm.sh/hook-weight"])) == "Job"
+
+
+def test_engines_are_closed_and_etcd_is_open_only_to_the_operator_and_its_members(release):
+    def pods(name):
+        return {"podSelector": {"matchLabels": release.pods[name]["metadata"]["labels"]}}
+
+    policies = {name: policy["spec"] for name, policy in release.all("NetworkPolicy").items()}
+    assert policies["skerry-engines"] == {"podSelector": {"matchLabels": ENGINE_LABELS}, "policyTypes": ["Ingress"]}
+    assert policies["skerry-etcd"] == pods("skerry-etcd") | {
+        "policyTypes": ["Ingress"],
+        "ingress": [
+            {"from": [pods("skerry-etcd")], "ports": [{"port": 2380, "protocol": "TCP"}]},
+            {"from": [pods("skerry-operator")], "ports": [{"port": 2379, "protocol": "TCP"}]},
+        ],
+    }
+
+
+def test_nothing_that_runs_alone_holds_up_a_drain(release):
+    assert not release.all("PodDisruptionBudget")

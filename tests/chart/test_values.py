@@ -1,8 +1,24 @@
 """What values change, and which are refused."""
 
-import pytest
+import json
 
-from tests.chart.rendering import Refused, Release
+import pytest
+import yaml
+
+from tests.chart.rendering import CHART, Refused, Release
+
+
+def test_the_schema_describes_every_value_and_admits_no_other():
+    def compare(values, schema, path):
+        assert schema["additionalProperties"] is False, path
+        assert schema["properties"].keys() - {"global"} == values.keys(), path
+        for name, inner in schema["properties"].items():
+            assert inner.keys() & {"type", "enum", "$ref"}, f"{path}.{name}"
+            if "properties" in inner:
+                compare(values[name], inner, f"{path}.{name}")
+
+    values, schema = (CHART / "values.yaml").read_text(), (CHART / "values.schema.json").read_text()
+    compare(yaml.safe_load(values), json.loads(schema), "")
 
 
 def test_existing_services_replace_the_charts_own():
@@ -21,8 +37,8 @@ def test_existing_services_replace_the_charts_own():
     sources = release.operator["volumes"][-1]["projected"]["sources"]
     mounted = {f"/etc/skerry/etcd/{item['path']}" for source in sources for item in source["secret"]["items"]}
     assert mounted == {told[f"SKERRY_ETCD_{name}"] for name in ("CA", "CERT", "KEY")}
-    assert set(told["SKERRY_RESERVED_SECRETS"].split(",")) >= {*secrets.values(), *release.all("Secret")}
-    assert release.secret(told["SKERRY_KAFKA_SECRET"]) == {
+    assert set(told["SKERRY_RESERVED_SECRETS"].split(",")) == set(secrets.values())
+    assert release.secret(release.kafka_secret) == {
         "SKERRY_QUEUES": "kafka://a:1,b:2",
         "SKERRY_KAFKA_PROTOCOL": "SASL_SSL",
         "SKERRY_KAFKA_MECHANISM": "SCRAM-SHA-256",
@@ -37,7 +53,7 @@ def test_an_etcd_with_no_credential_and_a_kafka_named_by_a_secret():
     told = release.environment
     assert [name for name in told if "ETCD" in name] == ["SKERRY_ETCD_ENDPOINTS"]
     assert release.all("Secret", "StatefulSet").keys() == {"skerry-api"}
-    assert told["SKERRY_KAFKA_SECRET"] == "our-kafka"
+    assert release.kafka_secret == "our-kafka"
     assert "our-kafka" in told["SKERRY_RESERVED_SECRETS"].split(",")
 
 
@@ -80,6 +96,7 @@ def test_two_operators_share_a_node_only_if_the_buffer_needs_it(mode, rule):
         ({"buffer": {"accessMode": "ReadOnlyMany"}}, "accessMode"),
         ({"buffer": {"size": "20GB"}}, "size"),
         ({"user": 0}, "user"),
+        ({"etcd": {"members": 2}}, "members"),
         ({"etcd": {"existing": {"endpoints": ["etcd:2379"]}}}, "endpoints"),
         ({"etcd": {"existing": {"caSecret": "ca"}}}, "needs endpoints"),
         ({"kafka": {"existing": {"username": "me"}}}, "needs servers"),

@@ -8,6 +8,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -91,11 +92,17 @@ class Release:
             release.uninstall(check=False)
             run("kubectl", "delete", "namespace", release.namespace, "--wait=false")
 
-    def helm(self, verb, *values):
+    def helm(self, verb, *values, check=True):
+        """Installs or upgrades the packaged chart. Each value is NAME=VALUE, or the path of a file of them."""
         settings = [
-            word for value in (f"image={os.environ['SKERRY_TEST_IMAGE']}", *values) for word in ("--set", value)
+            word
+            for value in (f"image={os.environ['SKERRY_TEST_IMAGE']}", *values)
+            for word in ("--values" if isinstance(value, Path) else "--set", value)
         ]
-        run("helm", verb, "skerry", ROOT / "helm", "--namespace", self.namespace, "--wait", *settings)
+        with TemporaryDirectory() as folder:
+            run("helm", "package", ROOT / "helm", "--destination", folder)
+            (chart,) = Path(folder).iterdir()
+            return run("helm", verb, "skerry", chart, "--namespace", self.namespace, "--wait", *settings, check=check)
 
     def uninstall(self, check=True):
         run("helm", "uninstall", "skerry", "--namespace", self.namespace, check=check)

@@ -20,6 +20,7 @@ from skerry_model import units
 from skerry_operator.api.app import build_app, has_token
 from skerry_operator.cluster.blocks import Blocks
 from skerry_operator.cluster.expiry import Expiry
+from skerry_operator.cluster.kafka_logins import TopicsWithLogins
 from skerry_operator.cluster.kube import UNREACHABLE, Kube
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.cluster.survey import Survey
@@ -34,7 +35,6 @@ from skerry_operator.scheduling.live import BufferGauge, alarm
 from skerry_operator.scheduling.policy import Policy
 from skerry_operator.scheduling.scheduler import Scheduler
 from skerry_operator.site import Site
-from skerry_operator.topics import Topics
 
 _log = logging.getLogger(__name__)
 _RESYNC = 10  # seconds, as are the rest
@@ -54,7 +54,8 @@ class Operator:
             autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), patience=settings.start_deadline
         )
         scheduler = Scheduler(policy=policy, alarm=alarm, gauge=self._gauge)
-        self._site = Site(ledger, self._launcher, Topics(environ), scheduler, reports, settings.start_deadline)
+        topics = TopicsWithLogins(environ, self._kube, shared=settings.kafka_shared_login)
+        self._site = Site(ledger, self._launcher, topics, scheduler, reports, settings.start_deadline)
         self._site.storage = settings.storage
         self._site.products = settings.storage.products.url.rstrip("/") or self._site.products
         self._blocks: Blocks | None = None

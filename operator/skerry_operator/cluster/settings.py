@@ -24,7 +24,7 @@ class Settings(BaseModel, hide_input_in_errors=True):  # the input holds passwor
     user: int
     group: int
     engine_service_account: str
-    kafka_secret: str
+    kafka_shared_login: bool = False
     reserved_secrets: Names = []
     api_url: str
     api_token: str

@@ -15,6 +15,7 @@ from skerry_operator.core.names import RunNames
 from skerry_operator.launchers.launcher import STOP_GRACE, Job, Seat
 from skerry_operator.launchers.pod_placement import kueue_marks, node_affinity
 from skerry_operator.scheduling.scheduler import CLUSTER_MILLICPUS
+from skerry_operator.topics import login_secret
 
 CONTAINER = "engine"
 ISLAND = "/island"
@@ -26,6 +27,7 @@ LOG_ANNOTATION = f"{GROUP}/log"
 MACHINE_ANNOTATION = f"{GROUP}/node"
 """The node on which the scheduler has counted the pod."""
 
+_OWN_SECRETS = ("skerry-", "sh.helm.release.")  # Helm's hold all the others
 _NODE_PATIENCE = 20  # seconds on a node that is not ready, where Kubernetes would wait five minutes
 
 Body = dict[str, Any]
@@ -42,13 +44,7 @@ def pod_name(engine: str, member: str) -> str:
 def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -> Body:
     engine, block = job.engine, job.submission
     allowed: Any = engine.pod
-    for name in (each["name"] for each in allowed.get("secrets", [])):
-        if name == settings.storage.products.secret and _is_own_transfer(engine):
-            continue
-        if name in (*settings.reserved_secrets, settings.storage.products.secret) or name.startswith(
-            "sh.helm.release."
-        ):  # Helm's hold all the others
-            raise Forbidden(f"the Secret {name} holds Skerry's own credentials, and no stage may have it")
+    _check_secrets(engine, settings)
     mounted = {f"secret-{n}": each for n, each in enumerate(allowed.get("secrets", [])) if "path" in each}
     claims = dict.fromkeys(["buffer", *(_place(each, settings)["name"] for each in job.mounts)])
     named = {"buffer": settings.buffer_claim, "cold": settings.storage.products.cold_claim}
@@ -132,7 +128,8 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body) -> Body:
         "env": [{"name": name, "value": _literal(value)} for name, value in env.items()]
         + [{"name": "SKERRY_HOST", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
         "envFrom": [
-            {"secretRef": {"name": name}} for name in from_secrets + [settings.kafka_secret] * engine.needs_queues
+            {"secretRef": {"name": name}}
+            for name in from_secrets + [login_secret(job.submission)] * engine.needs_queues
         ],
         "resources": {"requests": {"cpu": f"{demand.millicpus or CLUSTER_MILLICPUS}m"} | limits, "limits": limits},
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
@@ -150,9 +147,23 @@ def _place(mount: Mount, settings: Settings) -> Body:
     return {"name": "buffer", "subPath": mount.source}
 
 
-def _is_own_transfer(engine: EngineConfig) -> bool:
-    """Whether it is a delivery or a staging whose settings are all ours, so that it may reach long-term storage."""
-    return engine.instance.startswith(("deliver~", "fetch~")) and not engine.env
+def _check_secrets(engine: EngineConfig, settings: Settings) -> None:
+    allowed: Any = engine.pod
+    reserved = (*settings.reserved_secrets, settings.storage.products.secret)
+    for name in (each["name"] for each in allowed.get("secrets", []) if not _is_own_transfer(engine, settings)):
+        if name in reserved or name.startswith(_OWN_SECRETS):
+            raise Forbidden(f"the Secret {name} holds Skerry's own credentials, and no stage may have it")
+
+
+def _is_own_transfer(engine: EngineConfig, settings: Settings) -> bool:
+    """Whether it only moves a product to or from long-term storage, with no setting of the user's."""
+    archive = settings.storage.products
+    if engine.env or engine.pod != {"secrets": [{"name": archive.secret}]}:
+        return False
+    # Staging takes its reader's secrets, and another URL could fetch the pod's own environment.
+    url = str(engine.arguments.get("url"))
+    is_product = url.startswith(f"{archive.url.rstrip('/')}/") and "::" not in url and ".." not in url.split("/")
+    return engine.instance.startswith("deliver~") or (engine.instance.startswith("fetch~") and is_product)
 
 
 def _has_local_scratch(job: Job, settings: Settings) -> bool:
@@ -160,7 +171,7 @@ def _has_local_scratch(job: Job, settings: Settings) -> bool:
 
 
 def owner(block: Submission) -> list[Body]:
-    return [{"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.uid}]
+    return [{"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.resource_uid}]
 
 
 def build_claim(claim: Claim, block: Submission) -> Body:
