@@ -64,7 +64,7 @@ class Journal:
         value = encode(Batch.model_construct(events=[first] if first else []))
         put = await self._ledger.put(self._key(epoch, 0), value, self._names.folder)
         old = [Delete(self._key(self._epoch, None), prefix=True)] if self._commits else []
-        await self._ledger.store.commit([*old, *writes, put], fence=fence)
+        await self._ledger.commit_as_one([*old, *writes, put], fence)
         self._epoch, self._commits, self._size, self.closed = epoch, [value], len(value), first is None
 
     @property

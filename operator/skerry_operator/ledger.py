@@ -15,12 +15,14 @@ from skerry_operator.threads import in_thread
 R = TypeVar("R", bound=Stored)
 
 _LARGEST = 256 * 1024
+_AT_ONCE = 16  # calls; a burst of thousands would time out, and keep the lease from being renewed
 _REFERENCE = b'{"format":1,"spilled":'
 
 
 class Ledger:
     def __init__(self, store: Store, buffer: Buffer) -> None:
         self.store, self.buffer = store, buffer
+        self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def put(self, key: str, record: Stored | bytes, folder: str, *, name: str | None = None) -> Put:
         """The write that stores the record. If it is spilled into the folder, it is named by its content or `name`."""
@@ -37,7 +39,8 @@ class Ledger:
         return value
 
     async def get(self, key: str, kind: type[R]) -> R | None:
-        entry = await self.store.get(key)
+        async with self._turns:
+            entry = await self.store.get(key)
         return kind.model_validate_json(await self.content(entry.value)) if entry else None
 
     async def commit(self, writes: Sequence[Write], fence: Lease, *, absent: str | None = None) -> None:
@@ -47,12 +50,16 @@ class Ledger:
         for write in writes:
             length = len(write.key) + (len(write.value) if isinstance(write, Put) else 0)
             if len(chunk) == MAX_WRITES or size + length > MAX_BYTES * 0.9:
-                await self.store.commit(chunk, fence=fence, absent=absent)
+                await self.commit_as_one(chunk, fence, absent=absent)
                 chunk, size, absent = [], 0, None
             chunk.append(write)
             size += length
         if chunk:
-            await self.store.commit(chunk, fence=fence, absent=absent)
+            await self.commit_as_one(chunk, fence, absent=absent)
+
+    async def commit_as_one(self, writes: Sequence[Write], fence: Lease, *, absent: str | None = None) -> None:
+        async with self._turns:
+            await self.store.commit(writes, fence=fence, absent=absent)
 
 
 def encode(record: Stored) -> bytes:

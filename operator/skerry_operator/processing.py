@@ -68,7 +68,9 @@ class ProcessingController:
         if journal.closed:
             return None
         history = await self.site.ledger.get(keys.history(submission.name), History)
-        return BlockController(self.site, journal, commits, fence, history or History())
+        controller = BlockController(self.site, journal, commits, fence, history or History())
+        controller.state.submission = submission  # its events know nothing of a restore since
+        return controller
 
     async def delete(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:
         """Removes all of an ended block but its products. The keys go last, so that this can be repeated."""

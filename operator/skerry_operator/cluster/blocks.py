@@ -38,6 +38,7 @@ class Blocks:
         self._site = processing.site
         self._blocks: dict[str, _Block] = {}
         self._group = asyncio.TaskGroup()
+        self._shown_outage: str | None = None
         self.recovered = asyncio.Event()
 
     async def run(self) -> None:
@@ -81,9 +82,13 @@ class Blocks:
             self.saw(resource, gone=False)
         for resource in known.values():
             self.saw(resource, gone=True)
+        for block in self._blocks.values():
+            if block.reflection and block.reflection.behind:
+                block.reflection.show()
 
     def show_outages(self) -> None:
-        for block in self._blocks.values():
+        before, self._shown_outage = self._shown_outage, self._outage()
+        for block in self._blocks.values() if before or self._shown_outage else ():
             if block.controller and block.reflection:
                 block.reflection.show()
 
@@ -130,10 +135,13 @@ class Blocks:
         last, resource = await self._processing.submission(block.name), block.resource
         metadata = resource["metadata"] if resource else {}
         leaving = resource is None or "deletionTimestamp" in metadata
-        if leaving or (last and last.uid != metadata["uid"]):
+        if leaving or (last and last.resource_uid != metadata["uid"]):
             await self._remove(block)
             last = None
         if resource is None or not await self._set_finalizer(block, resource, wanted=not leaving) or leaving:
+            return
+        # A watch or a list that lags may show a block that has since been deleted, which must not run again.
+        if last is None and FINALIZER in metadata.get("finalizers", []) and await self._has_changed(block, resource):
             return
 
         if block.reflection is None or block.reflection.uid != metadata["uid"]:
@@ -160,12 +168,14 @@ class Blocks:
     async def _begin(self, block: _Block, resource: Body, last: Submission | None) -> BlockStatus | None:
         """Begins a run, or gives the status that says why not."""
         metadata, spec, shown = resource["metadata"], resource.get("spec") or {}, resource.get("status") or {}
-        refusal = BlockStatus(name=block.name, uid=metadata["uid"], run=last.run if last else 0, phase="Failed")
-        if last is None and shown.get("uid") == metadata["uid"] and shown.get("run", 0) >= _run_asked_for(spec):
+        uid, restored_as = (last.uid, last.restored_as) if last else (metadata["uid"], None)
+        refusal = BlockStatus(name=block.name, uid=uid, run=last.run if last else 0, phase="Failed")
+        if last is None and shown.get("uid") and shown.get("run", 0) >= _run_asked_for(spec):
             message = "the Configuration Database has lost this block; restore it from a backup, or rerun the block"
             return refusal.model_copy(update={"run": shown["run"], "reason": "HistoryLost", "message": message})
         try:
-            await self._processing.begin(block.name, metadata["uid"], spec, self._lease, paths=_paths(metadata))
+            paths = _paths(metadata)
+            await self._processing.begin(block.name, uid, spec, self._lease, paths=paths, restored_as=restored_as)
         except Invalid as invalid:
             refusal = refusal.model_copy(update={"reason": "Invalid", "message": str(invalid)})
             if last is None:
@@ -198,12 +208,18 @@ class Blocks:
         except ApiError as error:
             if error.status not in (404, 409, 422):
                 raise
-            now = await self._kube.find("GET", path)
-            if now and not is_newer(now, resource):
+            if not await self._has_changed(block, resource):
                 raise
-            block.resource = now
-            block.changed.set()
             return False
+        return True
+
+    async def _has_changed(self, block: _Block, resource: Body) -> bool:
+        """Asks the API server. If it has, the block is looked at again."""
+        now = await self._kube.find("GET", f"{self._kube.blocks}/{block.name}")
+        if now and not is_newer(now, resource):
+            return False
+        self.saw(now or resource, gone=now is None)
+        block.changed.set()
         return True
 
     def _outage(self) -> str | None:

@@ -3,12 +3,17 @@
 import asyncio
 import json
 import logging
+import os
+import random
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import aiohttp
-from kubernetes.aio import client, config
+from kubernetes.aio import client
+from kubernetes.aio.config.incluster_config import SERVICE_TOKEN_FILENAME, InClusterConfigLoader
 
 from skerry_config_db import Fenced, Lease
 from skerry_model.resource import GROUP, PLURAL, VERSION
@@ -17,20 +22,33 @@ Body = dict[str, Any]
 UNREACHABLE = (aiohttp.ClientError, OSError, TimeoutError)
 
 _log = logging.getLogger(__name__)
-_TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=20)
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=20)
 _PAGE = 500
+_AT_ONCE = 32  # calls; the rest of the client's 100 connections are for watches and logs
+_THROTTLED = 10  # seconds for which being told to slow down is no outage
+_TOO_LARGE = ("request is too large", "larger than max")
 
 
 class ApiError(Exception):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.status = status
+        # etcd's refusal of a large object comes as a fault of the server, though no wait would mend it.
+        self.status = 413 if status == 500 and any(each in message for each in _TOO_LARGE) else status
+        self.retry_after = retry_after
+
+
+def service_account() -> client.Configuration:
+    """The pod's way in. Its token is read again each minute, since the kubelet replaces it."""
+    folder = Path(os.environ.get("SKERRY_SERVICE_ACCOUNT") or Path(SERVICE_TOKEN_FILENAME).parent)
+    configuration = client.Configuration()
+    InClusterConfigLoader(str(folder / "token"), str(folder / "ca.crt")).load_and_set(configuration)
+    return configuration
 
 
 class Kube:
-    def __init__(self, namespace: str) -> None:
-        config.load_incluster_config()
-        self._client = client.ApiClient()
+    def __init__(self, namespace: str, configuration: client.Configuration | None = None) -> None:
+        self._client = client.ApiClient(configuration or service_account())
+        self._turns = asyncio.Semaphore(_AT_ONCE)
         self.namespace = namespace
         self.core = f"/api/v1/namespaces/{namespace}"
         self.pods = f"{self.core}/pods"
@@ -53,17 +71,15 @@ class Kube:
         answer = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
         async with answer.response as response:
             if response.status >= 400:
-                text = await response.text()
-                is_status = response.content_type == "application/json"
-                raise ApiError(response.status, json.loads(text).get("message", text) if is_status else text)
+                raise await _refusal(response)
             yield response
 
     async def call(self, method: str, path: str, body: object = None, **query: Any) -> Body:
         """Tries until the API server gives an answer that waiting would not change. The call must be safe to repeat."""
-        pause = 0.1
+        pause, began = 0.1, time.monotonic()
         while True:
             try:
-                async with self.open(method, path, body, **query) as response:
+                async with self._turns, self.open(method, path, body, **query) as response:
                     found: Body = await response.json()
                 self.outage = None
                 return found
@@ -71,9 +87,13 @@ class Kube:
                 if isinstance(error, ApiError) and not _may_pass(error):
                     self.outage = None
                     raise
-                self.outage = f"waits for the Kubernetes API: {error or type(error).__name__}"
-                _log.warning("%s %s: %s", method, path, self.outage)
-            await asyncio.sleep(pause)
+                throttled = isinstance(error, ApiError) and error.status == 429
+                # An outage is written into every block's status, which would add to a passing overload.
+                if not throttled or time.monotonic() > began + _THROTTLED:
+                    before, self.outage = self.outage, f"waits for the Kubernetes API: {str(error) or repr(error)}"
+                    if self.outage != before:
+                        _log.warning("%s %s: %s", method, path, self.outage)
+                await back_off(pause, error)
             pause = min(2 * pause, 3)
 
     async def find(self, method: str, path: str, body: object = None) -> Body | None:
@@ -86,23 +106,55 @@ class Kube:
             return None
 
     async def pages(self, path: str, **query: object) -> AsyncIterator[Body]:
+        """A list that outlasts its token starts again. The pages of one list share a `resourceVersion`."""
+        token: Body = {}
         while True:
-            yield (page := await self.call("GET", path, limit=_PAGE, **query))
+            try:
+                page = await self.call("GET", path, limit=_PAGE, **query, **token)
+            except ApiError as error:
+                if error.status != 410 or not token:
+                    raise
+                token = {}
+                continue
+            yield page
             if not page["metadata"].get("continue"):
                 return
-            query["continue"] = page["metadata"]["continue"]
+            token = {"continue": page["metadata"]["continue"]}
 
     async def list(self, path: str, **query: object) -> list[Body]:
-        return [item async for page in self.pages(path, **query) for item in page["items"]]
+        version, items = None, []
+        async for page in self.pages(path, **query):
+            if page["metadata"]["resourceVersion"] != version:
+                version, items = page["metadata"]["resourceVersion"], []
+            items += map(trimmed, page["items"])
+        return items
 
     async def close(self) -> None:
         await self._client.close()
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    text, wait = await response.text(), response.headers.get("Retry-After", "")
+    message = json.loads(text).get("message", text) if response.content_type == "application/json" else text
+    return ApiError(response.status, message, int(wait) if wait.isdecimal() else 0)
+
+
+async def back_off(pause: float, error: Exception) -> None:
+    """Waits at least as long as the server asked. Calls that failed together come back apart."""
+    asked = error.retry_after if isinstance(error, ApiError) else 0
+    await asyncio.sleep(asked + pause * random.uniform(0.5, 1))
 
 
 def _may_pass(error: ApiError) -> bool:
     # An API server that has just started refuses our own account until it has read the roles.
     unread_roles = error.status == 403 and 'User "system:serviceaccount:' in str(error)
     return error.status >= 500 or error.status in (401, 408, 429) or unread_roles
+
+
+def trimmed(body: Body) -> Body:
+    """Takes out the record of who set each field, which would be half of the object in memory."""
+    body["metadata"].pop("managedFields", None)
+    return body
 
 
 def is_newer(body: Body, known: Body | None) -> bool:

@@ -3,15 +3,16 @@
 import asyncio
 import json
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
 
 import aiohttp
 
-from skerry_operator.cluster.kube import UNREACHABLE, ApiError, Body, Kube
+from skerry_operator.cluster.kube import UNREACHABLE, ApiError, Body, Kube, back_off
 
 _log = logging.getLogger(__name__)
 _RENEWAL = 45  # seconds, after which the server ends a watch; one that outlasts this has gone silent
-_TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=_RENEWAL + 10)
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_RENEWAL + 10)
 
 
 class Mirror:
@@ -24,7 +25,8 @@ class Mirror:
     async def load(self) -> None:
         found: set[str] = set()
         async for page in self._kube.pages(self._path, **self._query):
-            self._version = page["metadata"]["resourceVersion"]
+            if page["metadata"]["resourceVersion"] != self._version:
+                self._version, found = page["metadata"]["resourceVersion"], set()
             for body in page["items"]:
                 found.add(body["metadata"]["uid"])
                 self._pass_on(body["metadata"]["uid"], body)
@@ -35,6 +37,7 @@ class Mirror:
         """Goes on from where `load` ended, for ever."""
         stale = False
         while True:
+            began = time.monotonic()
             try:
                 if stale:
                     await self.load()
@@ -42,14 +45,17 @@ class Mirror:
                 async for event in self._events():
                     body = event["object"]
                     if event["type"] == "ERROR":
-                        raise ApiError(410, body.get("message", ""))
+                        wait = body.get("details", {}).get("retryAfterSeconds", 0)
+                        raise ApiError(body["code"], body.get("message", ""), wait)
                     self._version = body["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         self._pass_on(body["metadata"]["uid"], None if event["type"] == "DELETED" else body)
+                await asyncio.sleep(began + 1 - time.monotonic())  # in case a proxy ends each watch at once
             except (ApiError, *UNREACHABLE) as error:
                 _log.info("the watch of %s starts again: %r", self._path, error)
-                stale |= isinstance(error, ApiError)
-                await asyncio.sleep(1)
+                # The version may be too old, or too new after a restore. A list would only add to an overload.
+                stale |= isinstance(error, ApiError) and error.status != 429
+                await back_off(1, error)
 
     async def _events(self) -> AsyncIterator[Body]:
         query = self._query | {"resourceVersion": self._version, "timeoutSeconds": _RENEWAL}

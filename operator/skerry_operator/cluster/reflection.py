@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from skerry_model.resource import resource_status, timestamp
 from skerry_model.spec import API_VERSION, KIND
@@ -12,6 +13,7 @@ from skerry_operator.cluster.kube import ApiError, Body, Kube
 
 _log = logging.getLogger(__name__)
 _INTERVAL = 0.5
+_CRAMPED = "the spec leaves no room here for the whole status; `skerry status --cluster` has it"
 
 
 class Reflection:
@@ -25,6 +27,9 @@ class Reflection:
         self._generation = 0
         self._ended = asyncio.Event()
         self._writer: asyncio.Task[None] | None = None
+        self._cramped = False
+        self.behind = False
+        """Whether the last write was refused, or told of an outage that may since have passed."""
 
     def show(self, status: BlockStatus | None = None, generation: int | None = None) -> None:
         self._status, self._generation = status or self._status, generation or self._generation
@@ -38,6 +43,8 @@ class Reflection:
         status = self._status.model_copy(update={"notes": self._status.notes + self._notes})
         if not status.ended and (outage := self._outage()):
             status = status.model_copy(update={"reason": "ServiceDown", "message": outage})
+        if self._cramped:
+            status = status.model_copy(update={"stages": {}, "products": {}, "notes": [_CRAMPED]})
         return resource_status(status, self._generation, self._written, time.time())
 
     async def _write(self) -> None:
@@ -49,15 +56,20 @@ class Reflection:
             ]
             try:
                 await self._kube.call("PATCH", f"{self._kube.blocks}/{self._name}/status", patch)
-                before, self._written = self._written, wanted
-                if before.get("phase") != wanted["phase"]:
-                    await self._kube.call("POST", f"{self._kube.core}/events", self._event(wanted))
             except ApiError as error:
+                if error.status == 413 and not self._cramped:
+                    self._cramped = True
+                    continue
                 _log.log(logging.DEBUG if error.status == 404 else logging.WARNING, "%s: %s", self._name, error)
+                self.behind = True
                 return
-            ending = asyncio.ensure_future(self._ended.wait())
-            await asyncio.wait([ending], timeout=_INTERVAL)
-            ending.cancel()
+            before, self._written, self.behind = self._written, wanted, wanted.get("reason") == "ServiceDown"
+            if before.get("phase") != wanted["phase"]:
+                with suppress(ApiError):  # a quota may refuse Events, and later statuses must still be written
+                    await self._kube.call("POST", f"{self._kube.core}/events", self._event(wanted))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_INTERVAL):
+                    await self._ended.wait()
 
     def _event(self, status: Body) -> Body:
         block = {"apiVersion": API_VERSION, "kind": KIND, "namespace": self._kube.namespace}

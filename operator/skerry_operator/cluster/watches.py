@@ -10,7 +10,7 @@ from typing import Any
 import kopf
 
 from skerry_model.resource import GROUP, PLURAL, VERSION
-from skerry_operator.cluster.kube import Body
+from skerry_operator.cluster.kube import Body, service_account, trimmed
 from skerry_operator.launchers.pod_specs import ENGINES
 
 Sink = Callable[[Body, bool], None]
@@ -19,15 +19,26 @@ Sink = Callable[[Body, bool], None]
 _log = logging.getLogger(__name__)
 
 
+def _login(**_: Any) -> kopf.ConnectionInfo:
+    """kopf's own login names a host for which the API server need not have a certificate. It is called on any 401."""
+    account = service_account()
+    token = account.api_key["BearerToken"].split()[-1]
+    return kopf.ConnectionInfo(server=account.host, ca_path=account.ssl_ca_cert, token=token, trust_env=True)
+
+
+def _own_copy(body: Body) -> Body:
+    return trimmed(body | {"metadata": dict(body["metadata"])})
+
+
 def start_watching(namespace: str, blocks: Sink, pods: Sink) -> None:
     """kopf gets a thread and a loop of its own, because when it stops it cancels every task in its loop."""
     loop = asyncio.get_running_loop()
     registry = kopf.OperatorRegistry()
-    kopf.on.login(registry=registry)(kopf.login_with_service_account)
+    kopf.on.login(registry=registry)(_login)
 
     def forward_to(sink: Sink) -> Callable[..., Any]:
         async def handler(event: Body, **_: Any) -> None:
-            loop.call_soon_threadsafe(sink, event["object"], event["type"] == "DELETED")
+            loop.call_soon_threadsafe(sink, _own_copy(event["object"]), event["type"] == "DELETED")
 
         return handler
 
@@ -39,6 +50,7 @@ def start_watching(namespace: str, blocks: Sink, pods: Sink) -> None:
             settings = kopf.OperatorSettings()
             settings.scanning.disabled = True
             settings.posting.enabled = False
+            settings.watching.chunk_size = 500
             settings.networking.error_backoffs = [0.5, 1, 1, 2, 2]
             settings.watching.label_selectors["", "v1", "pods"] = ENGINES
             try:
