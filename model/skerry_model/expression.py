@@ -4,13 +4,16 @@ import functools
 import json
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
 from skerry_model import limits
 from skerry_model.problems import suggest
+
+if TYPE_CHECKING:
+    from skerry_model.confinement import Confined
 
 _STANDARD = (
     "range size int uint double string bool bytes type dyn duration timestamp contains startsWith endsWith matches"
@@ -72,15 +75,39 @@ class Expression:
             raise ExpressionError(self.source, _explain(str(error).split("\n")[0])) from None
 
     def evaluate(self, variables: Mapping[str, JsonValue]) -> JsonValue:
-        if self.syntax.builds_lists and _longest(dict(variables)) > limits.MAPPED_ITEMS:
-            raise ExpressionError(self.source, f"map and filter take lists of at most {limits.MAPPED_ITEMS:,}")
         try:
-            value = self._program.eval(data=variables)
-            if value.type().name() == "ERROR":
-                raise ValueError(value.plain_value())
-            return _as_json(value.plain_value())
-        except (RuntimeError, ValueError) as error:
+            if self.syntax.multiplies:
+                return _confined().evaluate(self.source, variables)
+            return self.evaluate_here(variables)
+        except ValueError as error:
             raise ExpressionError(self.source, _explain(str(error))) from None
+
+    def evaluate_here(self, variables: Mapping[str, JsonValue]) -> JsonValue:
+        """With no cap on its cost. Raises ValueError."""
+        if self.syntax.builds_lists and _longest(dict(variables)) > limits.MAPPED_ITEMS:
+            raise ValueError(f"map and filter take lists of at most {limits.MAPPED_ITEMS:,}")
+        try:
+            found = self._program.eval(data=variables)
+            if found.type().name() == "ERROR":
+                raise ValueError(found.plain_value())
+            value = _as_json(found.plain_value())
+        except RuntimeError as error:
+            raise ValueError(error) from None
+        if isinstance(value, str | list | dict):
+            _check_length(len(as_text(value)))
+        return value
+
+
+@functools.cache
+def _confined() -> "Confined":
+    from skerry_model.confinement import Confined
+
+    return Confined("skerry_model.evaluator")
+
+
+def _check_length(characters: int) -> None:
+    if characters > limits.VALUE_CHARACTERS:
+        raise ValueError(f"a value may have at most {limits.VALUE_CHARACTERS:,} characters, as JSON")
 
 
 def _explain(fault: str) -> str:
@@ -116,6 +143,15 @@ def _as_json(value: object) -> JsonValue:
 
 def as_text(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def joined(values: Iterable[JsonValue]) -> str:
+    """The values as one text. Raises ValueError as soon as that is too long."""
+    texts, length = [], 0
+    for text in map(as_text, values):
+        _check_length(length := length + len(text))
+        texts.append(text)
+    return "".join(texts)
 
 
 compile_expression = functools.lru_cache(maxsize=1024)(Expression)

@@ -23,12 +23,21 @@ class Syntax:
     """The reads that are only tested with has()."""
     functions: set[str] = field(default_factory=set)
     builds_lists: bool = False
+    loops: bool = False
+    operands: int = 0
+    """How often it reads a variable or calls `range`, each of which can give a large value."""
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether its cost can be many times the size of what it reads."""
+        return self.loops or self.operands > 4 or bool(self.functions & {"replace", "join", "split"})
 
     def walk(self, expression: bytes, local: frozenset[str]) -> None:
         node = _fields(expression)
         if read := _read(node):
             if read[0] not in local:
                 self.reads.add(read)
+                self.operands += 1
                 if node[_SELECT] and _fields(node[_SELECT][0])[3]:
                     self.probes.add(read)
             return
@@ -41,6 +50,7 @@ class Syntax:
             if target and _read(_fields(target[0])) == ("math",):
                 name, target = f"math.{name}", []
             self.functions.add(name)
+            self.operands += name == "range"
             inner = target + call[3]
         elif node[_LIST]:
             inner = _fields(node[_LIST][0])[1]
@@ -49,6 +59,7 @@ class Syntax:
             inner = [part for entry in entries for part in entry[3] + entry[4]]
         elif node[_COMPREHENSION]:
             loop = _fields(node[_COMPREHENSION][0])
+            self.loops = True
             self.builds_lists |= bool(_fields(loop[4][0])[_LIST])
             for part in loop[5] + loop[6] + loop[7]:
                 self.walk(part, local | {name.decode() for name in loop[1] + loop[3]})

@@ -16,6 +16,12 @@ def manifest(spec, name="demo"):
     return head + textwrap.indent(textwrap.dedent(spec).strip("\n"), "  ") + "\n"
 
 
+def capped(*arguments, **options):
+    """Runs `skerry` with 1 GiB of memory and 30 s of CPU time for each process."""
+    command = ["sh", "-c", 'ulimit -d 1048576 && ulimit -t 30 && exec "$@"', "sh", SKERRY, *arguments]
+    return subprocess.run(command, text=True, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options)
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

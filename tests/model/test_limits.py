@@ -3,6 +3,8 @@
 import pytest
 
 from skerry_model import limits
+from skerry_model.expression import ExpressionError, compile_expression
+from tests.cli.project import capped
 from tests.model.blocks import block, problems
 
 
@@ -29,6 +31,15 @@ DOUBLING = "".join(
     f"  t{i}: {{stages: [{', '.join(f'{{name: s{j}, use: t{i + 1}}}' for j in range(9))}]}}\n" for i in range(8)
 )
 
+WORD = f"'{'a' * 300}'"
+EXPLOSIVE = {
+    "replace": WORD + f".replace('a', {WORD})" * 4,
+    "ranges": f"[{', '.join(['range(100000)'] * 250)}]",
+    "square": "range(2000).map(x, range(2000))",
+    "text": f"[{WORD}]" + ".map(x, x + x + x + x + x + x + x + x)" * 9,
+    "time": "range(9000).all(x, !(-1 in item) && !(-2 in item) && !(-3 in item))",
+}
+
 TOO_MUCH = {
     "a manifest may hold at most 1,048,576 bytes": "#" * 2**21,
     "with its aliases expanded, it holds over 100,000 values": ALIASES,
@@ -44,14 +55,30 @@ TOO_MUCH = {
     "fewer than 10,000 elements": with_field("when: 'range(100000).all(x, range(100000).all(z, true))'"),
     "4,096 characters at most": with_field(f"when: {'t' * 5000}"),
     "over 32 deep": with_field(f"when: {'(' * 200}true{')' * 200}"),
+    "at most 2 s of CPU and 512 MiB of memory": with_field(f'when: "size({EXPLOSIVE["text"]}) > 0"'),
+    "a value may have at most 16,777,216 characters": chain_of_templates(
+        9, "${{ parameters.p + parameters.p + parameters.p + parameters.p }}"
+    ).replace("{p: 1}", f"{{p: {WORD}}}"),
+    "at most 16,777,216 characters": chain_of_templates(3, "${{ parameters.p }}" * 20).replace(
+        "{p: 1}", f"{{p: {'a' * 500_000}}}"
+    ),
     "workers must be a whole number from 1 to 2,000": with_field("engine: {kind: dask, workers: 5000}"),
 }
 
 
 @pytest.mark.parametrize("message", TOO_MUCH)
-def test_too_much_is_refused(message):
-    [problem] = problems(TOO_MUCH[message])
-    assert message in problem
+def test_too_much_is_refused_under_a_cap_on_memory_and_time(tmp_path, message):
+    (tmp_path / "block.yaml").write_text(TOO_MUCH[message])
+    done = capped("validate", "block.yaml", cwd=tmp_path)
+    assert done.returncode == 2
+    assert [message in line for line in done.stderr.splitlines() if line.startswith("block.yaml:")] == [True]
+
+
+@pytest.mark.parametrize("kind", EXPLOSIVE)
+def test_an_expression_that_costs_too_much_is_stopped_and_the_next_is_answered(kind):
+    with pytest.raises(ExpressionError, match="at most 2 s of CPU and 512 MiB of memory"):
+        compile_expression(EXPLOSIVE[kind]).evaluate({"item": list(range(100_000))} if kind == "time" else {})
+    assert compile_expression("range(2000).filter(x, x > item).map(x, -x)").evaluate({"item": 1997}) == [-1998, -1999]
 
 
 def test_arguments_that_multiply_through_templates_are_refused(monkeypatch):
