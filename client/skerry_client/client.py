@@ -17,6 +17,7 @@ from skerry_client.checks import Check
 from skerry_client.embedded import CUT_OFF, Embedded
 from skerry_client.logs import LogText, read_logs
 from skerry_client.manifests import Parameters, read_file, typed_paths
+from skerry_engines.scrubbing import scrub
 from skerry_model.compiler import compile_block
 from skerry_model.events import AnyEvent
 from skerry_model.manifest import Manifest, with_parameters
@@ -182,10 +183,10 @@ class Client:
         return self._backend.reader.instances(block, stage)
 
     def events(self, block: str) -> Iterator[AnyEvent]:
-        """What has happened in the block's present run."""
+        """What has happened in the block's present run. Credentials that its spec holds are left out."""
         start = 0
         while part := self._backend.reader.events(block, start):
-            yield from part
+            yield from (each.model_validate(scrub(each.model_dump(mode="json"), ())) for each in part)
             start += len(part)
 
     def logs(

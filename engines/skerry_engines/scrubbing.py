@@ -1,4 +1,4 @@
-"""Takes credentials out of what is archived with a product, which many more people read than wrote its spec."""
+"""Takes credentials out of a product's record and a run's events, which many more people read than wrote the spec."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ HIDDEN = "…"
 
 _EXPRESSION = r"\$\{\{(?:(?!\}\}).)*\}\}"
 _SCHEME = r"(?<![\w+])(?!file:)\w[\w+]*://"
-_SETTINGS = ("parameters", "with", "env")
+_SETTINGS = ("parameters", "with", "arguments", "env")
 _SECRET_NAME = re.compile(r"secret|passw(or)?d|token(?![a-z])|api.?key", re.IGNORECASE)
 _PARAMETER = re.compile(r"""parameters(?:\.|\[['"])([\w-]+)""")
 _SHORTEST = 4  # a shorter text is found in a secret by chance
