@@ -138,7 +138,7 @@ class Cluster:
         while True:
             for number, last in enumerate(statuses):
                 if first or not last.ended:
-                    statuses[number] = self._next(last)
+                    statuses[number] = self._next(last, resources[number]["metadata"]["uid"])
                     if first or statuses[number] != last:
                         on_status(statuses[number])
             if (live := next((status for status in statuses if not status.ended), None)) is None:
@@ -148,10 +148,10 @@ class Cluster:
             first = False
             time.sleep(POLL_SECONDS)
 
-    def _next(self, last: BlockStatus) -> BlockStatus:
+    def _next(self, last: BlockStatus, resource_uid: str) -> BlockStatus:
         try:
             resource = self._resources.find(last.name)
-            if resource and resource["metadata"]["uid"] == last.uid:
+            if resource and resource["metadata"]["uid"] == resource_uid:
                 return self._status(resource)
         except Unreachable as outage:
             return last.model_copy(update={"reason": "Unreachable", "message": str(outage)})
@@ -161,8 +161,8 @@ class Cluster:
 def _believe(resource: Body, told: BlockStatus | None) -> BlockStatus:
     """The operator may still tell of an earlier run, or an earlier block of that name."""
     metadata, shown = resource["metadata"], resource.get("status") or {}
-    unseen = BlockStatus(name=metadata["name"], uid=metadata["uid"], phase="Pending")
-    shown = shown if shown.get("uid") == unseen.uid or shown.get("reason") in _TROUBLES else {}
+    # A block that was restored from a backup keeps the UID of its first resource, which its status gives.
+    unseen = BlockStatus(name=metadata["name"], uid=shown.get("uid") or metadata["uid"], phase="Pending")
     said = {key: shown[key] for key in ("reason", "message") if key in shown}
     if said.get("reason") in _REFUSALS and shown.get("observedGeneration") == metadata["generation"]:
         return unseen.model_copy(update=said | {"phase": "Failed", "run": shown.get("run", 0)})

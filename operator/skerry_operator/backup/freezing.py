@@ -1,0 +1,68 @@
+"""Notes the buffer as it stands, by hard links, so that it can be copied at leisure while blocks go on."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from skerry_buffer import IMPORTS, Buffer
+from skerry_buffer.claims import claims_under
+from skerry_buffer.files import remove_tree
+from skerry_model.engine import PRIVATE_FOLDER
+from skerry_operator import catalogue
+from skerry_operator.backup.archive import BLOCKS, BackupFault
+
+_DEPTH = 5  # of an island or an output: blocks/BLOCK/RUN/islands/NAME, blocks/BLOCK/RUN/data/NAME
+
+# Of an island. Its engine is still writing, so an outcome could vouch for outputs that were noted before they were
+# whole. Without one the attempt is lost, and runs again.
+_PASSING = (PRIVATE_FOLDER, "in", "scratch")
+
+
+@contextmanager
+def workspace(buffer: Buffer) -> Iterator[Path]:
+    """An empty folder in the buffer, for one backup at a time."""
+    folder = buffer.root / "backup"
+    with folder.with_suffix(".lock").open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BackupFault("another backup is being taken") from None
+        remove_tree(folder)  # left by one that was killed
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+
+def freeze(buffer: Buffer, target: Path, *, with_imports: bool) -> None:
+    for name in (BLOCKS, catalogue.FOLDER, *[IMPORTS] * with_imports):
+        if (buffer.root / name).exists():
+            _link_tree(buffer.root, name, target)
+    # What lies in claims of its own is not saved. All of such an output must be seen to be gone, to be made again.
+    for folder, _ in list(claims_under(buffer, target / BLOCKS)):
+        remove_tree(target.joinpath(*folder.relative_to(target).parts[:_DEPTH]))
+
+
+def _link_tree(root: Path, top: str, target: Path) -> None:
+    """Goes by descriptors, since an engine may turn one of its folders into a link at any moment."""
+    for path, folders, files, descriptor in os.fwalk(root / top, onerror=_unless_gone):
+        place = Path(path).relative_to(root)
+        if top == BLOCKS and len(place.parts) == _DEPTH and place.parent.name == "islands":
+            folders[:] = [name for name in folders if name not in _PASSING]
+        (target / place).mkdir(exist_ok=True)
+        for name in list(folders) + files:
+            with suppress(FileNotFoundError):
+                mode = os.stat(name, dir_fd=descriptor, follow_symlinks=False).st_mode
+                if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                    os.link(name, target / place / name, src_dir_fd=descriptor, follow_symlinks=False)
+                    if name in folders:  # as a link to one is listed
+                        folders.remove(name)
+
+
+def _unless_gone(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error

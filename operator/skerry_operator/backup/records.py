@@ -1,0 +1,81 @@
+"""What a backup holds besides files: the Configuration Database's keys, and the ProcessingBlocks."""
+
+from typing import Any
+
+from skerry_config_db import Lease, Put, Store, keys
+from skerry_config_db.store import ROOT
+from skerry_model.compiler import compile_block
+from skerry_model.events import Submission
+from skerry_model.record import Stored
+from skerry_model.spec import API_VERSION, KIND
+from skerry_model.status import BlockStatus
+from skerry_operator.backup.archive import BackupFault
+from skerry_operator.cluster.kube import Body, Kube
+from skerry_operator.core.names import RunNames
+from skerry_operator.ledger import Ledger
+
+_LEASES = f"{ROOT}leases/"
+
+
+class Records(Stored):
+    values: dict[str, str]
+    blocks: list[dict[str, Any]]
+
+    def __str__(self) -> str:
+        products = sum(key.startswith(keys.CATALOGUE) for key in self.values)
+        return f"{len(self.blocks)} block(s) and a catalogue of {products} product(s)"
+
+
+async def take(store: Store, kube: Kube) -> Records:
+    values = {entry.key: entry.value.decode() for entry in await store.list(ROOT) if not entry.key.startswith(_LEASES)}
+    blocks = [each for each in await kube.list(kube.blocks) if "deletionTimestamp" not in each["metadata"]]
+    return Records(values=values, blocks=blocks)
+
+
+async def check_is_new(store: Store, kube: Kube) -> None:
+    stored = [*await store.list(keys.BLOCKS, keys_only=True), *await store.list(keys.CATALOGUE, keys_only=True)]
+    if stored or await kube.list(kube.blocks):
+        raise BackupFault("this release has blocks or products of its own; restore into a new install")
+
+
+async def put_back(records: Records, ledger: Ledger, kube: Kube, fence: Lease) -> list[str]:
+    """Gives the blocks that had to be cancelled.
+
+    Submissions go last. Should this be cut off, a block without one neither runs again nor has its data removed.
+    """
+    writes = {key: Put(key, value.encode()) for key, value in records.values.items()}
+    submissions, cancelled = [], []
+    for block in records.blocks:
+        name, spec = block["metadata"]["name"], block["spec"]
+        stored = writes.get(keys.spec(name))
+        last = Submission.model_validate_json(await ledger.content(stored.value)) if stored else None
+        if last is None or last.resource_uid != block["metadata"]["uid"]:  # not yet taken up, or refused
+            await _create(kube, block)
+            continue
+        status = BlockStatus.model_validate_json(await ledger.content(writes[keys.status(name)].value))
+        if not status.ended and _needs_more_than_the_buffer(last):
+            spec = spec | {"cancel": True}
+            cancelled.append(name)
+        last = last.model_copy(update={"restored_as": await _create(kube, block | {"spec": spec})})
+        folder = RunNames(name, last.uid, last.run).folder
+        submissions.append(await ledger.put(writes.pop(keys.spec(name)).key, last, folder))
+    await ledger.commit([*writes.values(), *submissions], fence)
+    return cancelled
+
+
+def _needs_more_than_the_buffer(run: Submission) -> bool:
+    """Going on without its messages, a subscriber could take an empty stream for a whole one."""
+    plan = compile_block(run.name, run.spec)
+    claims = any(task.program.outputs[name].storage for task, name in plan.root.outputs())
+    return claims or bool(plan.spec.queues) or any(task.program.kind == "stream" for task in plan.root.walk())
+
+
+async def _create(kube: Kube, block: Body) -> str:
+    """Gives the new resource's UID."""
+    metadata = {key: value for key, value in block["metadata"].items() if key in ("name", "labels", "annotations")}
+    body = {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": block["spec"]}
+    made = await kube.call("POST", kube.blocks, body)
+    if "status" in block:
+        patch = [{"op": "add", "path": "/status", "value": block["status"]}]
+        await kube.call("PATCH", f"{kube.blocks}/{metadata['name']}/status", patch)
+    return str(made["metadata"]["uid"])
