@@ -10,7 +10,15 @@ from typing import Any, TypeVar
 from pydantic import JsonValue
 
 from skerry_model import limits
-from skerry_model.expression import TYPE_NAMES, Expression, ExpressionError, as_text, bare_expression, split_text
+from skerry_model.expression import (
+    TYPE_NAMES,
+    Expression,
+    ExpressionError,
+    as_text,
+    bare_expression,
+    joined,
+    split_text,
+)
 from skerry_model.plan import Formula, Link, Step, Surroundings, Variable, common_group
 from skerry_model.problems import FieldPath, Invalid, Problem, suggest
 
@@ -116,7 +124,7 @@ class Binder:
         parts = [constant(part) if isinstance(part, str) else self._bind(part) for part in split_text(value)]
         if len(parts) == 1:
             return parts[0]
-        return combine(lambda around: "".join(as_text(part.evaluate(around)) for part in parts), parts)
+        return combine(lambda around: joined(part.evaluate(around) for part in parts), parts)
 
     def _bind(self, expression: Expression) -> Formula[JsonValue]:
         block = self.names.chain()[-1]
@@ -192,11 +200,12 @@ class Binder:
         return Formula(lambda around: around.phase(link) if name == "phase" else around.result(link), (link,))
 
     def stage(self, name: str) -> Step:
+        for names in self.names.chain():
+            if name in names.stages:
+                return names.stages[name]
         known = {each: step for names in reversed(self.names.chain()) for each, step in names.stages.items()}
         # A stage inside a template is USER.NAME from outside, or just NAME if that is unambiguous.
-        matches = (
-            [known[name]] if name in known else [step for each, step in known.items() if each.endswith(f".{name}")]
-        )
+        matches = [step for each, step in known.items() if each.endswith(f".{name}")]
         if len(matches) > 1:
             raise LookupError(f"{name!r} could be {' or '.join(step.stage for step in matches)}; name one in full")
         if not matches:
