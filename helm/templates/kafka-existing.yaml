@@ -18,6 +18,9 @@ data:
   {{- else if or $kafka.username $kafka.password }}
     {{- fail "a username and password need kafka.existing.protocol SASL_SSL or SASL_PLAINTEXT" }}
   {{- end }}
+  {{- if not (or .Values.kafka.sharedLogin (and (hasPrefix "SASL" $kafka.protocol) (hasPrefix "SCRAM" $kafka.mechanism))) }}
+    {{- fail "each block gets a Kafka user of its own, which needs a login by SCRAM: give one, or set kafka.sharedLogin to let every block reach all that the operator can" }}
+  {{- end }}
   {{- with $kafka.ca }}
   SKERRY_KAFKA_CA: {{ b64enc . }}
   {{- end }}

@@ -1,5 +1,17 @@
 {{- if not (or .Values.kafka.existing.servers .Values.kafka.existingSecret) }}
 {{- $address := printf "skerry-kafka.%s.svc:9092" .Release.Namespace }}
+{{- $replicas := int .Values.kafka.replicas }}
+{{- $alone := eq $replicas 1 }}
+{{- $formatted := dig "data" "KAFKA_REPLICAS" "" (lookup "v1" "Secret" .Release.Namespace "skerry-kafka") | b64dec }}
+{{- if and $formatted (ne $formatted (toString $replicas)) }}
+  {{- fail (print "Kafka's claims were formatted for kafka.replicas=" $formatted ". To change that, uninstall, and delete them and the Secret skerry-kafka") }}
+{{- end }}
+{{- /* A broker's short name is its own address in its own pod, and its Service in the others. */}}
+{{- $voters := list }}
+{{- range until $replicas }}
+  {{- $voters = append $voters (printf "%d@%s:9093" . ($alone | ternary "localhost" (print "skerry-kafka-" .))) }}
+{{- end }}
+{{- $copies := min $replicas 3 }}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -13,6 +25,8 @@ data:
   SKERRY_KAFKA_MECHANISM: {{ b64enc "SCRAM-SHA-256" }}
   SKERRY_KAFKA_USERNAME: {{ b64enc "skerry" }}
   SKERRY_KAFKA_PASSWORD: {{ include "skerry.password" (list . "skerry-kafka" "SKERRY_KAFKA_PASSWORD") | b64enc }}
+  KAFKA_PEER_PASSWORD: {{ include "skerry.password" (list . "skerry-kafka" "KAFKA_PEER_PASSWORD") | b64enc }}
+  KAFKA_REPLICAS: {{ toString $replicas | b64enc }}
 ---
 apiVersion: v1
 kind: Service
@@ -23,6 +37,46 @@ spec:
   selector: {{- include "skerry.labels" "kafka" | nindent 4 }}
   ports:
     - {name: client, port: 9092, targetPort: client}
+{{- if not $alone }}
+{{- range until $replicas }}
+---
+# Its address outlasts the pod, so nobody waits for a cached DNS answer to expire.
+apiVersion: v1
+kind: Service
+metadata:
+  name: skerry-kafka-{{ . }}
+  labels: {{- include "skerry.labels" "kafka" | nindent 4 }}
+spec:
+  selector:
+    {{- include "skerry.labels" "kafka" | nindent 4 }}
+    statefulset.kubernetes.io/pod-name: skerry-kafka-{{ . }}
+  # No broker is ready before the quorum has formed.
+  publishNotReadyAddresses: true
+  ports:
+    - {name: client, port: 9092}
+    - {name: controller, port: 9093}
+    - {name: peer, port: 9094}
+{{- end }}
+---
+{{ include "skerry.disruptionBudget" "kafka" }}
+{{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: skerry-kafka
+  labels: {{- include "skerry.labels" "kafka" | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "skerry.labels" "kafka" | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    # Outside services may use global queues, given a login.
+    - ports: [{port: 9092, protocol: TCP}]
+    - from:
+        - podSelector:
+            matchLabels: {{- include "skerry.labels" "kafka" | nindent 14 }}
+      ports: [{port: 9093, protocol: TCP}, {port: 9094, protocol: TCP}]
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -31,6 +85,7 @@ metadata:
   labels: {{- include "skerry.labels" "kafka" | nindent 4 }}
 spec:
   serviceName: skerry-kafka
+  replicas: {{ $replicas }}
   podManagementPolicy: Parallel
   selector:
     matchLabels: {{- include "skerry.labels" "kafka" | nindent 6 }}
@@ -40,6 +95,7 @@ spec:
     spec:
       {{- include "skerry.pod" . | nindent 6 }}
       automountServiceAccountToken: false
+      affinity: {{- include "skerry.spread" "kafka" | nindent 8 }}
       containers:
         - name: kafka
           image: {{ quote .Values.kafka.image }}
@@ -48,24 +104,40 @@ spec:
             - sh
             - -ec
             - |
+              # Controllers cannot use SCRAM among themselves, as its users are kept in the log that they must first agree on.
+              peer="org.apache.kafka.common.security.plain.PlainLoginModule required username=\"peer\""
+              peer="$peer password=\"$KAFKA_PEER_PASSWORD\" user_peer=\"$KAFKA_PEER_PASSWORD\";"
               cat > /tmp/server.properties <<END
               process.roles=broker,controller
-              node.id=1
+              node.id=${POD##*-}
               log.dirs=/data/log
-              listeners=CLIENT://:9092,CONTROLLER://localhost:9093,INTERNAL://localhost:9094
-              advertised.listeners=CLIENT://{{ $address }},INTERNAL://localhost:9094
-              listener.security.protocol.map=CLIENT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT
-              controller.quorum.voters=1@localhost:9093
+              {{- if $alone }}
+              listeners=CLIENT://:9092,CONTROLLER://localhost:9093,PEER://localhost:9094
+              advertised.listeners=CLIENT://{{ $address }},PEER://localhost:9094
+              {{- else }}
+              listeners=CLIENT://:9092,CONTROLLER://:9093,PEER://:9094
+              advertised.listeners=CLIENT://$POD.{{ .Release.Namespace }}.svc:9092,CONTROLLER://$POD:9093,PEER://$POD:9094
+              {{- end }}
+              listener.security.protocol.map=CLIENT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT,PEER:SASL_PLAINTEXT
+              controller.quorum.voters={{ join "," $voters }}
               controller.listener.names=CONTROLLER
-              inter.broker.listener.name=INTERNAL
-              sasl.enabled.mechanisms=$SKERRY_KAFKA_MECHANISM
+              inter.broker.listener.name=PEER
+              sasl.enabled.mechanisms=PLAIN
+              sasl.mechanism.controller.protocol=PLAIN
+              sasl.mechanism.inter.broker.protocol=PLAIN
+              listener.name.controller.plain.sasl.jaas.config=$peer
+              listener.name.peer.plain.sasl.jaas.config=$peer
+              listener.name.client.sasl.enabled.mechanisms=$SKERRY_KAFKA_MECHANISM
               listener.name.client.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+              authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+              super.users=User:peer;User:$SKERRY_KAFKA_USERNAME
               auto.create.topics.enable=false
               log.retention.check.interval.ms=10000
               message.max.bytes=8388608
-              offsets.topic.replication.factor=1
-              transaction.state.log.replication.factor=1
-              transaction.state.log.min.isr=1
+              replica.fetch.max.bytes=8388608
+              default.replication.factor={{ $copies }}
+              min.insync.replicas={{ min $replicas 2 }}
+              offsets.topic.replication.factor={{ $copies }}
               END
               # The cluster's ID is any 16 bytes, as long as they never change.
               java kafka.tools.StorageTool format --ignore-formatted --config /tmp/server.properties \
@@ -75,6 +147,7 @@ spec:
                 kafka.Kafka /tmp/server.properties
           env:
             - {name: CLASSPATH, value: /opt/kafka/libs/*}
+            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           envFrom:
             - secretRef: {name: skerry-kafka}
           ports:

@@ -73,7 +73,9 @@ class Clients:
             advice = "check SKERRY_KAFKA_USERNAME, SKERRY_KAFKA_PASSWORD and SKERRY_KAFKA_MECHANISM"
             raise QueueError(f"{self.address} refused the login: {advice} ({error})") from error
         except (errors.RetriableError, errors.UnknownBrokerIdError) as error:
-            raise BrokerUnavailable(f"{self.address} is not available: {error}") from error
+            # A broker hangs up on a client with no login, just as one that is going down does.
+            doubt = "" if "sasl_mechanism" in self.settings else ", or asks for a login"
+            raise BrokerUnavailable(f"{self.address} is not available{doubt}: {error}") from error
         except errors.KafkaError as error:
             raise QueueError(f"{self.address} refused: {error}") from error
 

@@ -1,0 +1,52 @@
+"""The chart's Kafka, alone and replicated. `tests/cluster` runs both."""
+
+import pytest
+
+from tests.chart.rendering import Refused, Release
+
+
+def settings(release):
+    script = release.pods["skerry-kafka"]["spec"]["containers"][0]["command"][-1]
+    return dict(line.split("=", 1) for line in script.split("END\n")[1].splitlines())
+
+
+@pytest.mark.parametrize(("replicas", "copies", "in_sync"), [(1, "1", "1"), (3, "3", "2"), (5, "3", "2")])
+def test_every_listener_asks_for_a_login_and_topics_are_replicated(replicas, copies, in_sync):
+    release = Release(kafka={"replicas": replicas})
+    told = settings(release)
+    protocols = dict(each.split(":") for each in told["listener.security.protocol.map"].split(","))
+    assert {protocols[each.partition(":")[0]] for each in told["listeners"].split(",")} == {"SASL_PLAINTEXT"}
+    assert told["authorizer.class.name"].endswith("StandardAuthorizer")
+    assert (told["default.replication.factor"], told["min.insync.replicas"]) == (copies, in_sync)
+    assert len(told["controller.quorum.voters"].split(",")) == replicas
+    assert release.all("StatefulSet")["skerry-kafka"]["spec"]["replicas"] == replicas
+
+
+def test_replicas_keep_apart_have_addresses_and_are_drained_one_at_a_time():
+    release = Release(file="values-production.yaml")
+    for voter in settings(release)["controller.quorum.voters"].split(","):
+        pod = voter.partition("@")[2].removesuffix(":9093")
+        assert release.all("Service")[pod]["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] == pod
+    assert release.all("PodDisruptionBudget")["skerry-kafka"]["spec"]["maxUnavailable"] == 1
+    assert release.pods["skerry-kafka"]["spec"]["affinity"]["podAntiAffinity"]
+
+
+def test_only_brokers_reach_the_brokers_own_ports():
+    release = Release()
+    brokers = {"podSelector": {"matchLabels": release.pods["skerry-kafka"]["metadata"]["labels"]}}
+    rules = release.all("NetworkPolicy")["skerry-kafka"]["spec"]["ingress"]
+    sources = {port["port"]: rule.get("from") for rule in rules for port in rule["ports"]}
+    assert sources == {9092: None, 9093: [brokers], 9094: [brokers]}
+
+
+@pytest.mark.parametrize("login", [{"protocol": "SSL"}, {"mechanism": "PLAIN", "username": "me", "password": "mine"}])
+def test_a_kafka_without_scram_users_is_shared_only_on_request(login):
+    kafka = {"existing": {"servers": ["a:1"], **login}}
+    with pytest.raises(Refused, match=r"kafka\.sharedLogin"):
+        Release(kafka=kafka)
+    assert Release(kafka=kafka | {"sharedLogin": True}).environment["SKERRY_KAFKA_SHARED_LOGIN"] == "true"
+
+
+def test_each_release_has_topics_of_its_own():
+    assert Release("north").environment["SKERRY_KAFKA_PREFIX"] == "north."
+    assert Release(kafka={"topicPrefix": "site-a."}).environment["SKERRY_KAFKA_PREFIX"] == "site-a."
