@@ -1,5 +1,6 @@
 """Reads YAML as kubectl does, keeping the line of every value."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ _OCTAL = re.compile(r"[-+]?0[0-7]+")
 _FLOAT = re.compile(r"[-+]?(\.\d+|\d+\.?\d*)([eE][-+]?\d+)?", re.ASCII)
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _UNTAGGED = "?"
+_JSON_OPENING = re.compile(r"\s*(?={)")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 
 
 class _Loader(yaml.CBaseLoader):
@@ -112,29 +115,52 @@ def read_documents(data: bytes, file: str) -> Iterator[Document]:
     if len(data) > limits.MANIFEST_BYTES:
         raise Invalid([Problem((), f"a manifest may hold at most {limits.MANIFEST_BYTES:,} bytes", file, 1)])
     try:
-        _check_depth(data, file)
-        for node in yaml.compose_all(data, _Loader):
+        # Files that were joined with `cat` keep their byte-order marks.
+        text = _json_as_yaml(data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n"))
+        _check_depth(text, file)
+        for node in yaml.compose_all(text, _Loader):
             document = Document(file)
             document.value = document.read(node, ())
             yield document
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        text = data.splitlines()[line - 1 : line]
+        written = "".join(text.split("\n")[line - 1 : line])
         hint = ""
-        if text and b"${{" in text[0]:
+        if "${{" in written:
             hint = "; put quotes around a value that holds ${{ … }}"
-        elif text and b"\t" in text[0]:
+        elif "\t" in written:
             hint = "; indent with spaces, not tabs"
         raise Invalid([Problem((), f"not valid YAML: {error.problem}{hint}", file, line)]) from None
-    except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
         raise Invalid([Problem((), f"not readable as text ({error.reason}); save it as UTF-8", file, line)]) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise Invalid([Problem((), f"not readable as text ({error.reason})", file, line)]) from None
 
 
-def _check_depth(data: bytes, file: str) -> None:
+def _json_as_yaml(text: str) -> str:
+    """JSON is YAML, but for how it escapes some characters and joins documents. Any other text stays as it is."""
+    documents, start = [], 0
+    while opening := _JSON_OPENING.match(text, start):
+        try:
+            _, start = json.JSONDecoder().raw_decode(text, opening.end())
+        except (ValueError, RecursionError):
+            return text
+        gap = "\n" * (opening[0].count("\n") or bool(documents))
+        documents.append(f"{gap}--- {_JSON_STRING.sub(_escaped, text[opening.end() : start])}")
+    return text if text[start:].strip() else "".join(documents)
+
+
+def _escaped(string: re.Match[str]) -> str:
+    spelt = json.dumps(json.loads(string[0]), ensure_ascii=False)
+    return spelt.encode("ascii", "backslashreplace").decode().replace("\x7f", "\\x7f")
+
+
+def _check_depth(text: str, file: str) -> None:
     # libyaml composes by recursion in C, where too deep a document would overflow the stack.
     depth = 0
-    for event in yaml.parse(data, _Loader):
+    for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.MANIFEST_DEPTH and event.start_mark:
             message = f"values are nested over {limits.MANIFEST_DEPTH} deep"
