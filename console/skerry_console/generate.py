@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from skerry_console import reference as commands
 from skerry_model import crd, reference
 from skerry_operator.api import openapi
 
@@ -22,6 +23,7 @@ def files() -> dict[str, str]:
     return {
         "helm/crds/processingblocks.yaml": _HEADER + definition,
         "docs/spec.md": reference.page(),
+        "docs/commands.md": commands.page(),
         "docs/skerry.schema.json": json.dumps(crd.json_schema(), indent=1) + "\n",
         "docs/openapi.json": json.dumps(openapi.document(), indent=1) + "\n",
     }
