@@ -27,10 +27,13 @@ if TYPE_CHECKING:
     from skerry_queues import Broker
 
 
-def run_engine() -> int:
-    """Run the engine whose island is the working folder, leave its outcome there, and return its exit code."""
+def run_engine(imported: float | None = None) -> int:
+    """Run the engine whose island is the working folder, leave its outcome there, and return its exit code.
+
+    If its function has already been imported, `imported` is a time before that.
+    """
     island = Path.cwd()
-    started = time.time()
+    started = imported or time.time()
     rank = None
     reporter = Reporter(os.environ.get("SKERRY_REPORT_URL", ""), os.environ.get("SKERRY_REPORT_TOKEN", ""))
     with ExitStack() as cleanup:

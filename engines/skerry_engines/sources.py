@@ -37,5 +37,11 @@ def loaded_sources(started: float) -> dict[str, str]:
         if isinstance(file, str) and not file.startswith(installed):
             with suppress(OSError):
                 digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
-                sources[file] = digest if Path(file).stat().st_ctime < started - _TICK else EDITED
+                sources[file] = digest if _changed_at(Path(file)) < started - _TICK else EDITED
     return sources
+
+
+def _changed_at(file: Path) -> float:
+    """An input's file gets a further name for each of its readers, which counts as a change but is none."""
+    found = file.stat()
+    return found.st_mtime if found.st_nlink > 1 and not found.st_mode & 0o222 else found.st_ctime

@@ -238,6 +238,10 @@ spec:
                           maxParallel:
                             x-kubernetes-preserve-unknown-fields: true
                             description: How many instances run at once.
+                          pool:
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: 'For a `python` stage with many short items: keep this many warm pods, which run
+                              one item after another.'
                           minSucceeded:
                             x-kubernetes-preserve-unknown-fields: true
                             description: Drop instances that fail, as long as this many can succeed.
@@ -457,6 +461,10 @@ spec:
                     maxParallel:
                       x-kubernetes-preserve-unknown-fields: true
                       description: How many instances run at once.
+                    pool:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'For a `python` stage with many short items: keep this many warm pods, which run one item
+                        after another.'
                     minSucceeded:
                       x-kubernetes-preserve-unknown-fields: true
                       description: Drop instances that fail, as long as this many can succeed.

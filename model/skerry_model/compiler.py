@@ -17,7 +17,7 @@ from skerry_model.storage import Storage
 from skerry_model.written import Layout, WrittenStage
 
 _NOT_FOR_GROUPS = ("engine", "inputs", "outputs", "publishes", "subscribes", "ports", "with_")
-_ONLY_WITH_FOR_EACH = ("as_", "max_parallel", "min_succeeded")
+_ONLY_WITH_FOR_EACH = ("as_", "max_parallel", "pool", "min_succeeded")
 
 
 def compile_block(name: str, raw: JsonValue) -> Plan:
@@ -36,7 +36,7 @@ def compile_block(name: str, raw: JsonValue) -> Plan:
         compile_condition(stage)
         if stage.steps[-1].kind == "task":
             compile_program(stage, spec, at_block)
-        compile_flow(stage)
+        compile_flow(stage, spec)
         _check_placement(stage)
     if not problems:
         for stage in layout.stages:

@@ -6,8 +6,9 @@ from typing import Any
 from skerry_model import conversions, units
 from skerry_model.binding import Binder, constant
 from skerry_model.plan import Formula, Link, Step
+from skerry_model.pools import compile_pool
 from skerry_model.programs import feeds_of, formulas_of
-from skerry_model.spec import Loop, Supervision
+from skerry_model.spec import BlockSpec, Loop, Supervision
 from skerry_model.written import WrittenStage
 
 _DEFAULT_ITERATIONS = 100
@@ -26,11 +27,12 @@ def compile_condition(stage: WrittenStage) -> None:
         (instance if outer in when.steps else outer).when = when
 
 
-def compile_flow(stage: WrittenStage) -> None:
+def compile_flow(stage: WrittenStage, block: BlockSpec) -> None:
     outer, body = stage.steps[0], stage.steps[-1]
     instance = stage.steps[1] if outer.kind == "fan" else outer
     if outer.kind == "fan":
         _compile_fan(stage, outer)
+        compile_pool(stage, block)
     if instance.kind == "loop" and (found := stage.get("loop", instance)):
         _compile_loop(instance, *found)
     if found := stage.get("timeout", instance):

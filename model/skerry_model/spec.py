@@ -269,6 +269,8 @@ class Body(Spec):
     """A further name for `item`, which nested instances can still see."""
     max_parallel: Computed = None
     """How many instances run at once."""
+    pool: Computed = None
+    """For a `python` stage with many short items: keep this many warm pods, which run one item after another."""
     min_succeeded: Computed = None
     """Drop instances that fail, as long as this many can succeed."""
     loop: Loop | None = None

@@ -23,7 +23,7 @@ NAME_LINE, FIELD_LINE = 11, 12
 
 IN_A_TASK = {
     "inptus: {}": "unknown field 'inptus'; did you mean 'inputs'?",
-    "pool: 2": "unknown field 'pool'",
+    "pool: 2": "`pool` needs forEach",
     "engine: {kind: dusk}": "kind cannot be 'dusk'; did you mean 'dask'?",
     "engine: {kind: mpi, rank: 2}": "unknown field 'rank'; did you mean 'ranks'?",
     "engine: {workers: 2}": "workers needs `kind: dask`",

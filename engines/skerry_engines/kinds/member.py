@@ -19,11 +19,15 @@ class Member:
     """Its loss is mended by starting it again alone."""
 
 
+def interpreter(python: str) -> list[str]:
+    """Runs a module. -P keeps the island off the module path, and -u gets each line into the log as it is printed."""
+    return [python, "-P", "-u", "-m"]
+
+
 def program(engine: EngineConfig, python: str) -> list[str]:
     """The stage's own argument list: its command, or the runtime that calls its function."""
     if engine.command is None:
-        # -P keeps the island off the module path, and -u gets each line into the log as it is printed.
-        return [python, "-P", "-u", "-m", "skerry_engines"]
+        return [*interpreter(python), "skerry_engines"]
     arguments = [argument for argument in engine.command if isinstance(argument, str)]
     if arguments != engine.command:
         raise ValueError(f"the command of {engine.name} still holds a glob")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from skerry_engines.kinds import members
-from skerry_operator.launchers.launcher import Ending, Job, Launcher, Seat
+from skerry_operator.launchers.launcher import Ending, Job, Runner, Seat
 
 _TEARDOWN_GRACE = 1
 _LAST_WORD = 3  # seconds in which the first member may still say why another ended
@@ -14,7 +14,7 @@ _REPLACEMENTS = 5  # of one member
 
 class Gang:
     def __init__(
-        self, launcher: Launcher, job: Job, machines: list[str], *, adopt: bool, changed: Callable[[], None]
+        self, launcher: Runner, job: Job, machines: list[str], *, adopt: bool, changed: Callable[[], None]
     ) -> None:
         self._launcher, self._job = launcher, job
         found = members(job.engine, python=launcher.python, local=launcher.local)

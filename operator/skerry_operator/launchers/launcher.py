@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from skerry_buffer.islands import Mount
@@ -52,6 +53,9 @@ class Seat:
     grace: int | None = None
     """Set to ask for its end: the seconds between SIGTERM and SIGKILL."""
     nudge: asyncio.Event = field(default_factory=asyncio.Event)
+    node: str | None = None
+    image: str | None = None
+    """Where a pod runs, and the digest of what, once it does."""
 
     def report(self, *, running: bool, waits: tuple[str, str] | None = None) -> None:
         if (running, waits) != (self.running, self.waits):
@@ -93,7 +97,22 @@ def exited(code: int) -> Ending:
     return Ending("Error" if code else None, code, f"exit code {code}{name}")
 
 
-class Launcher(Protocol):
+def out_of_memory(code: int, limit: str | None) -> Ending:
+    remedy = f"raise resources.memory from {limit}" if limit else "state its need in resources.memory"
+    return Ending("OutOfMemory", code, f"it ran out of memory; {remedy}")
+
+
+def tail(log: Path) -> bytes:
+    """A program may have removed its log."""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - LOG_TAIL))
+        return file.read(LOG_TAIL)
+    return b""
+
+
+class Runner(Protocol):
+    """What runs an engine's members: a launcher, or the pools that it keeps warm."""
+
     python: str
     """The interpreter that runs Python stages."""
     local: bool
@@ -102,6 +121,8 @@ class Launcher(Protocol):
     async def run(self, job: Job, seat: Seat) -> Ending:
         """Starts the member, and returns once its processes are seen to have ended, or it is lost."""
 
+
+class Launcher(Runner, Protocol):
     async def clear(self, engine: str) -> None:
         """Saves the logs of an engine whose end is on record, and removes what is left of it."""
 

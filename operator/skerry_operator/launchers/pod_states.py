@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from skerry_operator.launchers.launcher import Ending, exited
+from skerry_operator.launchers.launcher import Ending, exited, out_of_memory
 from skerry_operator.launchers.pod_specs import CONTAINER
 
 Body = dict[str, Any]
@@ -41,16 +41,19 @@ def ending_of(pod: Body, *, stopped: bool) -> Ending | None:
         fault = end.get("message", "").rpartition("container process: ")[2].removesuffix(": unknown")
         ending = Ending("CannotStart", message=f"its program could not be started in {_image(pod)}: {fault}")
     elif end and end.get("reason") == "OOMKilled":
-        limit = _spec(pod).get("resources", {}).get("limits", {}).get("memory")
-        remedy = f"raise resources.memory from {limit}" if limit else "state its need in resources.memory"
-        ending = Ending("OutOfMemory", end["exitCode"], f"it ran out of memory; {remedy}")
+        ending = out_of_memory(end["exitCode"], _spec(pod).get("resources", {}).get("limits", {}).get("memory"))
     elif status.get("phase") == "Failed" and (status.get("reason") or not end):
         ending = Ending("Lost", message=f"its node gave it up: {status.get('reason')}: {status.get('message')}")
     elif end:
         ending = exited(end["exitCode"])
     else:
         return None
-    return replace(ending, machine=pod["spec"].get("nodeName"), image=container.get("imageID") or None)
+    return replace(ending, machine=pod["spec"].get("nodeName"), image=image_of(pod))
+
+
+def image_of(pod: Body) -> str | None:
+    """The digest of what its container runs."""
+    return _container(pod).get("imageID") or None
 
 
 def wait_of(pod: Body) -> tuple[str, str]:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from skerry_buffer import Buffer
+from skerry_engines.kinds import member_count
+from skerry_engines.kinds.member import MAIN
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
 from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
@@ -23,6 +25,7 @@ from skerry_operator.launchers.pod_specs import (
     build_pod,
     pod_name,
 )
+from skerry_operator.launchers.policies import admit_members, remove_policy
 from skerry_operator.launchers.services import close_service, open_service
 
 _SLOW_START = 5  # seconds, after which a pod's Events are asked why
@@ -109,6 +112,9 @@ class PodLauncher:
 
     async def clear(self, engine: str) -> None:
         await asyncio.gather(*map(self._remove, self._engines[engine].values()))
+        if len(self._engines[engine]) > 1:
+            with suppress(ApiError):  # then it goes with its block
+                await remove_policy(self._kube, engine)
         del self._engines[engine]
 
     async def release(self, claims: list[str]) -> None:
@@ -144,6 +150,8 @@ class PodLauncher:
         deadline = time.monotonic() + self._settings.start_deadline
         while True:
             try:
+                if seat.member.name == MAIN and member_count(job.engine) > 1:  # no member talks before this one runs
+                    await admit_members(self._kube, job.engine.name, job.submission)
                 await self._make_claims(job)
                 return await self._kube.call("POST", self._kube.pods, body)
             except ApiError as error:
@@ -175,6 +183,7 @@ class PodLauncher:
             if seat.grace is not None and pod.stopped_at is None:
                 await self._stop(pod, seat.grace)
             elif started:
+                seat.node, seat.image = machine, pod_states.image_of(pod.body)
                 seat.report(running=True)
                 await seat.rest(None if pod.stopped_at is None else 1)
             elif self._settings.kueue_queue and pod.stopped_at is None and pod.body["spec"].get("schedulingGates"):

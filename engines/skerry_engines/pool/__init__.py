@@ -1,0 +1,1 @@
+"""A pool's worker: it imports a function once, and forks a process for each item that it is handed."""

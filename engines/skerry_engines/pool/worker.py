@@ -1,0 +1,136 @@
+"""Takes one item after another from the worker's folder, which is its working folder."""
+
+import gc
+import importlib
+import os
+import re
+import signal
+import time
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from skerry_buffer.files import remove_tree
+from skerry_engines.pool.leftovers import Guard, adopt_orphans, end_leftovers, signal_group
+from skerry_model.engine import EngineConfig, Outcome, Report
+from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
+
+_SHORTEST_REST, _LONGEST_REST = 0.001, 0.1  # seconds between looks for the next item
+_MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+
+
+class Worker:
+    def __init__(self, grace: int) -> None:
+        """An item that is told to stop has `grace` seconds."""
+        self._grace = grace
+        self._folder = Path.cwd()
+        self._local_scratch = self._folder / "scratch"  # there only if the pod has a volume for it
+        self._guard = Guard()
+        self._bell = _Bell(os.environ["SKERRY_REPORT_URL"], os.environ["SKERRY_REPORT_TOKEN"])
+        self._item = 0
+        self._stopping = False
+        self._handlers = {
+            signal.SIGTERM: signal.signal(signal.SIGTERM, self._stop),
+            signal.SIGALRM: signal.signal(signal.SIGALRM, self._kill),
+        }
+        adopt_orphans()
+        for record in (EngineConfig, Order, Outcome, Report):
+            record.model_rebuild()  # or every item would
+        gc.collect()
+
+    def serve(self) -> None:
+        """Returns once for each item: in that item's own process, with its island as the working folder."""
+        (self._folder / STARTING).unlink()
+        while True:
+            self._bell.ring()
+            engine = self._next_item()
+            kills = _killed_for_memory()
+            if not (item := os.fork()):
+                self._become_item(engine)
+                return
+            code = self._follow(item)
+            if self._stopping:  # with no receipt, since only the controller knows whether it asked for this
+                os._exit(code)
+            if self._local_scratch.exists():
+                remove_tree(self._local_scratch / engine)
+            receipt = Receipt(code, _killed_for_memory() > kills)
+            (self._folder / (engine + ORDER)).rename(self._folder / receipt.name(engine))
+
+    def _next_item(self) -> str:
+        began = time.monotonic()
+        while True:
+            names = names_in(self._folder)
+            if engine := next((name for name in names if name + ORDER in names), None):
+                names_in(self._folder / "in")  # so that the inputs of the item before are forgotten
+                return engine
+            time.sleep(min(_LONGEST_REST, _SHORTEST_REST + (time.monotonic() - began) / 10))
+
+    def _become_item(self, engine: str) -> None:
+        os.setpgid(0, 0)
+        self._guard.enrol()
+        self._bell.close()
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+        with (self._folder / (engine + LOG)).open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+        island = self._folder / engine
+        os.chdir(island)
+        os.environ.update(Order.model_validate_json((self._folder / (engine + ORDER)).read_bytes()).env)
+        os.environ["PWD"] = str(island)
+        if self._local_scratch.exists():
+            (self._local_scratch / engine).mkdir()
+            remove_tree(island / "scratch")
+            (island / "scratch").symlink_to(self._local_scratch / engine)
+        importlib.invalidate_caches()  # an input may be on the module path
+
+    def _follow(self, item: int) -> int:
+        with suppress(OSError):  # it has done so itself
+            os.setpgid(item, item)
+        self._item = item
+        while (ended := os.wait())[0] != item:  # orphans come here too
+            pass
+        end_leftovers(item)
+        self._guard.stand_down()
+        self._item = 0
+        code = os.waitstatus_to_exitcode(ended[1])
+        return code if code >= 0 else 128 - code
+
+    def _stop(self, number: int, _frame: object) -> None:
+        if not self._item:
+            os._exit(128 + number)
+        self._stopping = True
+        signal_group(self._item, number)
+        signal.alarm(self._grace)
+
+    def _kill(self, _number: int, _frame: object) -> None:
+        if self._item:
+            signal_group(self._item, signal.SIGKILL)
+
+
+class _Bell:
+    """Tells the controller to look in the folder. It also does so unasked, only later."""
+
+    def __init__(self, url: str, token: str) -> None:
+        address = urlsplit(url)
+        self._connection = HTTPConnection(address.netloc, timeout=1)
+        self._path, self._headers = address.path, {"X-Skerry-Token": token}
+
+    def ring(self) -> None:
+        try:
+            self._connection.request("POST", self._path, b"{}", self._headers)
+            self._connection.getresponse().read()
+        except (OSError, HTTPException):
+            self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _killed_for_memory() -> int:
+    """How many of the container's processes have been, where the kernel has not ended it whole."""
+    for path in _MEMORY_EVENTS:
+        with suppress(OSError):
+            return sum(map(int, re.findall(rb"oom_kill (\d+)", Path(path).read_bytes())))
+    return 0

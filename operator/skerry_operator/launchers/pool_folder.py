@@ -1,0 +1,85 @@
+"""The controller's side of a worker's folder, which is all of the buffer that the worker's pod mounts.
+
+An island is lent by renaming it into the folder. So an item sees no other's, and nothing that has been published.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from skerry_buffer import Buffer
+from skerry_buffer.files import is_folder, read_only_view, remove_tree
+from skerry_buffer.islands import Mount
+from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
+from skerry_operator.ledger import encode
+
+
+class WorkerFolder:
+    def __init__(self, buffer: Buffer, path: str) -> None:
+        self.path = path
+        self.inputs = Mount("in", f"{path}/in")
+        self._buffer, self._folder = buffer, buffer.root / path
+        self._shown: dict[str, str] = {}
+
+    def make(self, inputs: Mapping[str, str]) -> None:
+        (self._folder / "in").mkdir(parents=True)
+        (self._folder / STARTING).touch()
+        self._show(inputs)
+
+    def is_warm(self) -> bool:
+        return STARTING not in names_in(self._folder)
+
+    def was_lent(self, engine: str) -> bool:
+        return engine in names_in(self._folder) or self.receipt(engine) is not None
+
+    def receipt(self, engine: str) -> Receipt | None:
+        return Receipt.among(names_in(self._folder), engine)
+
+    def lend(self, engine: str, island: str, inputs: Mapping[str, str], log: str, order: Order) -> None:
+        """The end of the item before must be on record, since its receipt goes now."""
+        for name in set(names_in(self._folder)) - {"in", "scratch"}:
+            remove_tree(self._folder / name)
+        self._show(inputs)
+        home, log_file = self._buffer.root / island, self._buffer.root / log
+        log_file.parent.mkdir(exist_ok=True)
+        log_file.touch()
+        (self._folder / (engine + LOG)).hardlink_to(log_file)
+        remove_tree(home / "in")
+        (home / "in").symlink_to("../in")
+        (self._folder / (engine + ORDER)).touch(0o600, exist_ok=False)  # it holds a token
+        (self._folder / (engine + ORDER)).write_bytes(encode(order))
+        home.rename(self._folder / engine)
+
+    def take_back(self, engine: str, island: str) -> None:
+        """Can safely be done twice."""
+        if is_folder(lent := self._folder / engine):
+            lent.chmod(lent.stat().st_mode | 0o700)
+            lent.rename(self._buffer.root / island)
+        for name in ("in", "scratch"):  # a hook may need the island next
+            if (link := self._buffer.root / island / name).is_symlink():
+                link.unlink()
+
+    def discard(self) -> None:
+        self._buffer.discard(self.path)
+
+    def _show(self, inputs: Mapping[str, str]) -> None:
+        """Makes `in/` hold these. What the item before had too stays as it is."""
+        views = self._folder / "in"
+        views.chmod(0o755)
+        for view in views.iterdir():
+            if view.name not in self._shown or self._shown[view.name] != inputs.get(view.name):
+                remove_tree(view)
+        for name, source in inputs.items():
+            if self._shown.get(name) != source:
+                read_only_view(self._buffer.root / source, views / name)
+        views.chmod(0o555)
+        self._shown = dict(inputs)
+
+
+def find_items(folders: Path) -> dict[str, str]:
+    """The names of these workers, each by the engine that it was last handed."""
+    found: dict[str, str] = {}
+    with suppress(FileNotFoundError):
+        for folder in folders.iterdir():
+            found |= {log.name.removesuffix(LOG): folder.name for log in folder.glob(f"*{LOG}")}
+    return found

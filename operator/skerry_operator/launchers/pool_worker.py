@@ -1,0 +1,152 @@
+"""One warm pod or process of a pool, and the items that it runs, one after another."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from skerry_engines.kinds.member import MAIN
+from skerry_engines.kinds.process import pool_worker
+from skerry_model import units
+from skerry_model.engine import EngineConfig, IslandConfig
+from skerry_model.handover import Order, Receipt
+from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Seat, exited, out_of_memory, tail
+from skerry_operator.launchers.pool_folder import WorkerFolder
+from skerry_operator.site import Site, tidily
+from skerry_operator.threads import in_thread
+
+Spawn = Callable[[Coroutine[Any, Any, None]], None]
+
+NEVER_HANDED_OVER = Ending("Lost", message="the operator stopped before its pool had taken it")
+
+_OF_ONE_ATTEMPT = ("SKERRY_ATTEMPT", "SKERRY_INDEX", "SKERRY_REPORT_URL", "SKERRY_REPORT_TOKEN")
+_LOOK_UNASKED = 1  # seconds, in case the worker's bell was not heard
+_TIDYING = 2  # seconds past its item's grace, in which a worker ends by itself
+
+
+class Worker:
+    def __init__(self, site: Site, spawn: Spawn, path: str, engine: EngineConfig, machine: str) -> None:
+        """It takes its shape from the engine of its first item, and starts when that is run."""
+        assert engine.pool
+        self.pool, self.machine = engine.pool, machine
+        self.engine = engine.model_copy(update={"name": path.rpartition("/")[2]})
+        self._site, self._spawn = site, spawn
+        self._folder = WorkerFolder(site.buffer, path)
+        self._seat = Seat(pool_worker(engine, site.launcher.python, STOP_GRACE), machine, False, self._stir)
+        self._item: Seat | None = None
+        self._running: asyncio.Task[Ending] | None = None
+        self._retired = asyncio.Event()
+        self._sound = False
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it can take another item."""
+        return self._sound and self._seat.grace is None and not (self._running and self._running.done())
+
+    def suits(self, engine: EngineConfig, machine: str) -> bool:
+        # An item that ran out of memory may have been given more than the others.
+        return (engine.pool, engine.demand.memory, machine) == (self.pool, self.engine.demand.memory, self.machine)
+
+    def retire(self) -> None:
+        """The end of its last item must be on record."""
+        self._retired.set()
+
+    async def run(self, job: Job, seat: Seat) -> Ending:
+        """As a launcher does. To stop the item is to stop the worker."""
+        self._item, self._sound = seat, False
+        folder, engine = self._folder, job.engine.name
+        if seat.adopt:
+            await self._start(job, adopt=True)
+            if not await asyncio.to_thread(folder.was_lent, engine):
+                return NEVER_HANDED_OVER
+        else:
+            try:
+                if not await self._hand_over(job, seat):
+                    return await asyncio.to_thread(self._own_ending)
+            except OSError as error:
+                await in_thread(partial(folder.take_back, engine, job.island.path))
+                return Ending("CannotStart", message=f"its island could not be lent to its pool: {error}")
+        await self._until(seat, lambda: folder.receipt(engine) is not None)
+        return await in_thread(partial(self._conclude, job))
+
+    async def _hand_over(self, job: Job, seat: Seat) -> bool:
+        inputs = {mount.name.removeprefix("in/"): mount.source for mount in job.mounts}
+        if self._running is None:
+            shared = {name: source for name, source in inputs.items() if name in self.pool.shared}
+            await in_thread(partial(self._folder.make, shared))
+            await self._start(job, adopt=False)
+            if not await self._until(seat, self._folder.is_warm):
+                return False
+        order = Order(env={name: job.env[name] for name in _OF_ONE_ATTEMPT})
+        await in_thread(partial(self._folder.lend, job.engine.name, job.island.path, inputs, job.log(MAIN), order))
+        return True
+
+    async def _start(self, job: Job, *, adopt: bool) -> None:
+        env = {name: value for name, value in job.env.items() if name not in _OF_ONE_ATTEMPT}
+        own = replace(
+            job,
+            engine=self.engine,
+            island=IslandConfig(path=self._folder.path, kept=job.island.kept),
+            mounts=[self._folder.inputs],
+            logs=f"{job.logs.rpartition('/')[0]}/{self.engine.name}",
+            env=env | await self._site.reports.environment(self.engine.name),
+        )
+        self._seat.adopt = adopt
+        self._spawn(self._live(own))
+
+    async def _live(self, job: Job) -> None:
+        name, launcher, listeners = self.engine.name, self._site.launcher, self._site.reports.listeners
+        listeners[name] = lambda _: self._stir()
+        try:
+            async with asyncio.TaskGroup() as group:
+                self._running = group.create_task(launcher.run(job, self._seat))
+                self._running.add_done_callback(lambda _: self._stir())
+                await self._retired.wait()
+                self._running.cancel()  # it holds nothing, so nobody need see it end
+        finally:
+            del listeners[name]
+        await tidily(name, partial(launcher.clear, name))
+        await in_thread(self._folder.discard)
+        self._site.empty_trash()
+
+    async def _until(self, seat: Seat, look: Callable[[], bool]) -> bool:
+        """Waits until the worker runs and the look finds something. False if the worker ends first."""
+        while not (self._running and self._running.done()):
+            seat.nudge.clear()
+            seat.report(running=self._seat.running, waits=self._seat.waits)
+            if seat.grace is not None:
+                self._seat.stop(seat.grace + _TIDYING)
+            elif self._seat.running and await asyncio.to_thread(look):
+                return True
+            if not seat.nudge.is_set():
+                await seat.rest(_LOOK_UNASKED)
+        return False
+
+    def _stir(self) -> None:
+        if self._item:
+            self._item.nudge.set()
+
+    def _conclude(self, job: Job) -> Ending:
+        """An item that came to its end counts, whatever has become of the worker since."""
+        receipt = self._folder.receipt(job.engine.name)
+        self._folder.take_back(job.engine.name, job.island.path)
+        ending = self._ending_on(receipt) if receipt else self._own_ending()
+        self._sound = receipt is not None and ending.cause != "OutOfMemory"  # its container is marked for good
+        return replace(ending, last_lines=tail(self._site.buffer.root / job.log(MAIN))) if ending.cause else ending
+
+    def _ending_on(self, receipt: Receipt) -> Ending:
+        ending, memory = exited(receipt.code), self.engine.demand.memory
+        if receipt.out_of_memory and not self._site.launcher.local:  # a laptop's count includes other programs
+            ending = out_of_memory(receipt.code, units.format_bytes(memory) if memory else None)
+        return replace(ending, machine=self._seat.node, image=self._seat.image)
+
+    def _own_ending(self) -> Ending:
+        """What the worker's end means for its item."""
+        assert self._running
+        ending = self._running.result()
+        if ending.cause not in (None, "Error") or self._seat.grace is not None:
+            return ending
+        if self._folder.is_warm():  # the item's own faults end only its own process
+            return Ending("Lost", message=f"its pool's worker ended with {ending.message}")
+        return replace(ending, cause="Error", message=f"{ending.message} from its pool's worker, as that was starting")
