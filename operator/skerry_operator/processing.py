@@ -1,6 +1,5 @@
 """The Processing Controller: begins, recovers and deletes blocks, giving each a controller of its own."""
 
-import asyncio
 import time
 from typing import Any
 

@@ -7,7 +7,7 @@ import os
 import random
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,8 @@ UNREACHABLE = (aiohttp.ClientError, OSError, TimeoutError)
 _log = logging.getLogger(__name__)
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=20)
 _PAGE = 500
-_AT_ONCE = 32  # calls; the rest of the client's 100 connections are for watches and logs
+# Of the client's 100 connections. Logs have their own, since a node that is cut off is slow to fail.
+_CALLS_AT_ONCE, _LOGS_AT_ONCE = 32, 48
 _THROTTLED = 10  # seconds for which being told to slow down is no outage
 _TOO_LARGE = ("request is too large", "larger than max")
 
@@ -48,7 +49,7 @@ def service_account() -> client.Configuration:
 class Kube:
     def __init__(self, namespace: str, configuration: client.Configuration | None = None) -> None:
         self._client = client.ApiClient(configuration or service_account())
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._calls, self._logs = asyncio.Semaphore(_CALLS_AT_ONCE), asyncio.Semaphore(_LOGS_AT_ONCE)
         self.namespace = namespace
         self.core = f"/api/v1/namespaces/{namespace}"
         self.pods = f"{self.core}/pods"
@@ -62,24 +63,25 @@ class Kube:
         self, method: str, path: str, body: object = None, *, timeout: aiohttp.ClientTimeout = _TIMEOUT, **query: object
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """One try. A list as the body is a JSON patch."""
-        if method != "GET" and self.lease and not self.lease.held:
-            raise Fenced("the lease is lost")
         headers = {"Content-Type": "application/json-patch+json" if isinstance(body, list) else "application/json"}
-        method, url, headers, _, _ = await self._client.param_serialize(
-            method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
-        )
-        answer = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
-        async with answer.response as response:
-            if response.status >= 400:
-                raise await _refusal(response)
-            yield response
+        async with nullcontext() if "watch" in query else self._logs if path.endswith("/log") else self._calls:
+            if method != "GET" and self.lease and not self.lease.held:
+                raise Fenced("the lease is lost")
+            method, url, headers, _, _ = await self._client.param_serialize(
+                method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
+            )
+            answer = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
+            async with answer.response as response:
+                if response.status >= 400:
+                    raise await _refusal(response)
+                yield response
 
     async def call(self, method: str, path: str, body: object = None, **query: Any) -> Body:
         """Tries until the API server gives an answer that waiting would not change. The call must be safe to repeat."""
         pause, began = 0.1, time.monotonic()
         while True:
             try:
-                async with self._turns, self.open(method, path, body, **query) as response:
+                async with self.open(method, path, body, **query) as response:
                     found: Body = await response.json()
                 self.outage = None
                 return found

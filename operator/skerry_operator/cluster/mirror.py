@@ -17,7 +17,7 @@ _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_RENEWAL + 10)
 
 class Mirror:
     def __init__(self, kube: Kube, path: str, saw: Callable[[str, Body | None], None], **query: object) -> None:
-        """`saw` takes an object's UID, and the object or, once it has gone, None."""
+        """`saw` takes an object's UID, and the object. Once that has gone, it is called with None."""
         self._kube, self._path, self._saw, self._query = kube, path, saw, query
         self._known: set[str] = set()
         self._version = ""
@@ -49,7 +49,9 @@ class Mirror:
                         raise ApiError(body["code"], body.get("message", ""), wait)
                     self._version = body["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
-                        self._pass_on(body["metadata"]["uid"], None if event["type"] == "DELETED" else body)
+                        self._pass_on(body["metadata"]["uid"], body)
+                    if event["type"] == "DELETED":
+                        self._pass_on(body["metadata"]["uid"], None)
                 await asyncio.sleep(began + 1 - time.monotonic())  # in case a proxy ends each watch at once
             except (ApiError, *UNREACHABLE) as error:
                 _log.info("the watch of %s starts again: %r", self._path, error)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from skerry_config_db import Fenced
 from skerry_model.resource import resource_status, timestamp
 from skerry_model.spec import API_VERSION, KIND
 from skerry_model.status import BlockStatus
@@ -56,6 +57,8 @@ class Reflection:
             ]
             try:
                 await self._kube.call("PATCH", f"{self._kube.blocks}/{self._name}/status", patch)
+            except Fenced:  # the next leader writes it
+                return
             except ApiError as error:
                 if error.status == 413 and not self._cramped:
                     self._cramped = True
@@ -65,7 +68,7 @@ class Reflection:
                 return
             before, self._written, self.behind = self._written, wanted, wanted.get("reason") == "ServiceDown"
             if before.get("phase") != wanted["phase"]:
-                with suppress(ApiError):  # a quota may refuse Events, and later statuses must still be written
+                with suppress(ApiError, Fenced):  # a quota may refuse Events, and later statuses must still be written
                     await self._kube.call("POST", f"{self._kube.core}/events", self._event(wanted))
             with suppress(TimeoutError):
                 async with asyncio.timeout(_INTERVAL):
