@@ -60,8 +60,8 @@ def test_what_is_freed_while_it_is_copied_comes_back_as_it_was(buffer, new):
     assert not (buffer.root / "backup").exists()
 
 
-def test_an_island_gives_its_outputs_but_no_outcome_and_no_link_is_followed(buffer, new, tmp_path):
-    island = f"{RUN}/islands/a@1"
+@pytest.mark.parametrize("island", [f"{RUN}/islands/a@1", f"{RUN}/islands/~pools/worker/item"])
+def test_an_island_gives_its_outputs_but_no_outcome_and_no_link_is_followed(buffer, new, tmp_path, island):
     put(buffer, f"{island}/out/x/f", f"{island}/.skerry/outcome.json", f"{island}/scratch/f", "../private/token")
     (buffer.root / island / "out/x/up").symlink_to(tmp_path / "private")
     os.mkfifo(buffer.root / island / "out/x/pipe")

@@ -15,6 +15,8 @@ from skerry_operator import catalogue
 from skerry_operator.backup.archive import BLOCKS, BackupFault
 
 _DEPTH = 5  # of an island or an output: blocks/BLOCK/RUN/islands/NAME, blocks/BLOCK/RUN/data/NAME
+# An attempt's, a pool's worker's, and one that is lent to a worker.
+_ISLANDS = tuple(f"/{BLOCKS}/*/*/islands/{rest}" for rest in ("*", "~pools/*", "~pools/*/*"))
 
 # Of an island. Its engine is still writing, so an outcome could vouch for outputs that were noted before they were
 # whole. Without one the attempt is lost, and runs again.
@@ -51,7 +53,7 @@ def _link_tree(root: Path, top: str, target: Path) -> None:
     """Goes by descriptors, since an engine may turn one of its folders into a link at any moment."""
     for path, folders, files, descriptor in os.fwalk(root / top, onerror=_unless_gone):
         place = Path(path).relative_to(root)
-        if top == BLOCKS and len(place.parts) == _DEPTH and place.parent.name == "islands":
+        if any(Path("/", place).match(pattern) for pattern in _ISLANDS):
             folders[:] = [name for name in folders if name not in _PASSING]
         (target / place).mkdir(exist_ok=True)
         for name in list(folders) + files:
