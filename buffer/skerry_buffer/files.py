@@ -6,9 +6,14 @@ import os
 import shutil
 import stat
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
+
+FEW = 32
+"""So many files are renamed, linked or looked at in about a millisecond."""
 
 _FICLONE = 0x40049409  # fcntl names it from Python 3.12 on
 
@@ -19,6 +24,17 @@ def is_folder(path: Path) -> bool:
         return stat.S_ISDIR(path.lstat().st_mode)
     except OSError:
         return False
+
+
+def hold_few(folders: Iterable[Path]) -> bool:
+    """Whether there are only a few files and folders in these, at any depth. It looks no further than that."""
+    waiting, found = list(map(str, folders)), 0
+    while waiting and found <= FEW:
+        with suppress(OSError), os.scandir(waiting.pop()) as listing:
+            entries = list(islice(listing, FEW + 1))
+            found += len(entries)
+            waiting += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return found <= FEW
 
 
 def read_regular(folder: Path, name: str, limit: int) -> bytes | None:
@@ -107,6 +123,9 @@ def read_only_view(source: Path, target: Path) -> None:
 
 def remove_tree(path: Path) -> None:
     """Removes what can be removed, read-only folders too. A lost engine may still be writing there."""
+    shutil.rmtree(path, ignore_errors=True)  # as a rule, this is all that it takes
+    if not os.path.lexists(path):
+        return
     with suppress(OSError):
         if not is_folder(path):
             path.unlink()

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from skerry_buffer.buffer import Buffer, BufferFault
 from skerry_buffer.claims import claims_under, mark
-from skerry_buffer.files import is_folder, private_copy, read_only_view, read_regular
+from skerry_buffer.files import hold_few, is_folder, private_copy, read_only_view, read_regular
 from skerry_model.engine import HAUNTED, OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FILE, RESULT_LIMIT, IslandConfig, Outcome
 
 _OUTCOME_LIMIT = 1024 * 1024
@@ -78,8 +78,20 @@ class Island:
             *(Mount(name, folder, writable=True) for name, folder in config.writable.items()),
         ]
 
-    def lay(self, inputs: Mapping[str, str], *, fresh: bool) -> None:
-        """Makes the island's folders. One that a hook shares with an attempt keeps its outputs and scratch."""
+    def is_quickly_laid(self) -> bool:
+        config = self.config
+        return not (config.copies or config.kept) and hold_few(
+            self.buffer.root / each for each in config.inputs.values()
+        )
+
+    def is_quickly_examined(self) -> bool:
+        return hold_few(self.path / "out" / name for name in self.config.outputs)
+
+    def lay(self, inputs: Mapping[str, str], *, fresh: bool, views: bool = True) -> None:
+        """Makes the island's folders. One that a hook shares with an attempt keeps its outputs and scratch.
+
+        Without `views`, in/ is left empty, for whoever runs the engine to fill.
+        """
         root = self.buffer.root
         if fresh or not is_folder(self.path):
             (self.path / "out").mkdir(parents=True)
@@ -97,7 +109,7 @@ class Island:
         for name in ("in", "scratch", PRIVATE_FOLDER):
             (self.path / name).mkdir(exist_ok=True)
 
-        for mount in self.mounts(inputs):
+        for mount in self.mounts(inputs if views else {}):
             if mount.writable and not mount.claim:
                 self.buffer.make_folder(mount.source)
             if self.buffer.mounted:
@@ -106,7 +118,7 @@ class Island:
                 (self.path / mount.name).symlink_to(root / mount.source)
             else:
                 read_only_view(root / mount.source, self.path / mount.name)
-        if inputs:
+        if inputs and views:
             (self.path / "in").chmod(0o555)
 
     def _take_kept(self, aside: str, output: str) -> None:
@@ -139,9 +151,11 @@ class Island:
             result: JsonValue = json.loads(content)
             json.dumps(result, allow_nan=False, ensure_ascii=False).encode()  # refuses NaN, and half a character
             if _depth(result) > _RESULT_DEPTH:
-                raise ValueError(f"it is nested over {_RESULT_DEPTH} deep")
+                raise RecursionError
             return result
-        except (OSError, ValueError, RecursionError) as error:
+        except RecursionError:
+            raise BufferFault(f"its {RESULT_FILE} cannot be used: it is nested over {_RESULT_DEPTH} deep") from None
+        except (OSError, ValueError) as error:
             fault = f"it must be a regular file ({error.strerror})" if isinstance(error, OSError) else error
             raise BufferFault(f"its {RESULT_FILE} cannot be used: {fault}") from None
 

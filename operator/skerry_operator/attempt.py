@@ -19,7 +19,7 @@ from skerry_operator.core.effects import Launch
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.work import DELIVER, FETCH
 from skerry_operator.launchers.gang import Gang
-from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job
+from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Runner
 from skerry_operator.ledger import encode
 from skerry_operator.site import Site
 from skerry_operator.threads import in_thread
@@ -30,12 +30,13 @@ _FINISH_GRACE = 30  # seconds
 
 class Attempt:
     def __init__(
-        self, site: Site, submission: Submission, launch: Launch, changed: Callable[["Attempt"], None]
+        self, site: Site, submission: Submission, launch: Launch, changed: Callable[["Attempt"], None], pools: Runner
     ) -> None:
         self.launch = launch
         self.running = False
         self.waits: tuple[str, str] | None = None
         self._site, self._submission, self._changed = site, submission, changed
+        self._runner = pools if launch.engine.pooled else site.launcher
         self.addresses: dict[str, str] = {}
         self.report = Report()
         self._stopped = False
@@ -68,7 +69,8 @@ class Attempt:
             if self.launch.adopt:
                 engine, mounts = await asyncio.to_thread(_as_laid, island, engine)
             elif await self._have_topics(engine):
-                engine, mounts = await in_thread(partial(_lay, island, engine, fresh=self.launch.fresh_island))
+                lay = partial(_lay, island, engine, fresh=self.launch.fresh_island)
+                engine, mounts = await self._site.in_buffer(lay, is_brief=island.is_quickly_laid)
             else:
                 return Exit(cause="CannotStart", message=self._site.topics.outage or "waits for Kafka", passing=True)
         except BufferFault as fault:
@@ -78,7 +80,8 @@ class Attempt:
         job = Job(self._submission, engine, config, mounts, self.launch.logs, await self._environment(engine))
         if self._stopped and not self.launch.adopt:
             return Exit(cause="CannotStart", message="it was stopped before it started")
-        exit = await in_thread(partial(_examine, island, await self._run_gang(job)))
+        ending = await self._run_gang(job)
+        exit = await self._site.in_buffer(partial(_examine, island, ending), is_brief=island.is_quickly_examined)
         if not exit.counters:  # it left no outcome, so its last report is all there is
             exit = exit.model_copy(update={"counters": self.report.counters})
         if engine.python == DELIVER:
@@ -152,7 +155,7 @@ class Attempt:
             waits = next((seat.waits for seat in gang.seats if seat.waits), None)
             self._report(running=all(seat.running for seat in gang.seats), waits=waits)
 
-        gang = Gang(self._site.launcher, job, self.launch.machines, adopt=self.launch.adopt, changed=changed)
+        gang = Gang(self._runner, job, self.launch.machines, adopt=self.launch.adopt, changed=changed)
         self._interrupt = lambda: gang.stop(self._grace)
         if self._stopped:
             self._interrupt()
@@ -165,7 +168,7 @@ class Attempt:
 
 def _lay(island: Island, engine: EngineConfig, *, fresh: bool) -> tuple[EngineConfig, list[Mount]]:
     inputs = island.inputs()
-    island.lay(inputs, fresh=fresh)
+    island.lay(inputs, fresh=fresh, views=not engine.pooled)
     folders = {f"in/{name}": island.buffer.root / folder for name, folder in inputs.items()}
     folders |= {f"out/{name}": island.path / "out" / name for name in engine.outputs}
     command = engine.command and [

@@ -5,29 +5,31 @@ import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from skerry_config_db import Lease, Put, Write, keys
-from skerry_model.engine import EngineStatus, Report
+from skerry_config_db import Lease, Put, keys
+from skerry_model.engine import Report
 from skerry_model.events import AnyEvent
+from skerry_model.record import Stored
 from skerry_model.status import BlockStatus
+from skerry_operator.announcer import Announcer
 from skerry_operator.attempt import Attempt
-from skerry_operator.chores import catalogue_entry, do_chores, tidy_after_run
+from skerry_operator.chores import do_chores, enter_in_catalogue, tidy_after_run
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.observations import Awoken, EngineExited, EngineReady, EngineStarted, Observation
 from skerry_operator.core.snapshot import snapshot
-from skerry_operator.core.summary import summarise
 from skerry_operator.dependencies import follow_dependency
 from skerry_operator.journal import Journal
+from skerry_operator.launchers.pools import Pools
 from skerry_operator.ledger import encode
 from skerry_operator.scheduling.history import History, remember
 from skerry_operator.scheduling.tenant import Tenant
 from skerry_operator.site import Site, tidily
 
-_STATUS_INTERVAL = 0.2
-_WAIT_INTERVAL = 10  # seconds, after which a block that waits for room says afresh what it lacks
+_UNHURRIED = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
 
 
 class BlockController:
@@ -38,7 +40,6 @@ class BlockController:
         self._turn = recover(commits, time.time())
         self.state = self._turn.state
         self.name = self.state.submission.name
-        self.status: BlockStatus | None = None
         self.on_status: Callable[[BlockStatus], None] = lambda _: None
         self.busy_since: float | None = None
         """When the present round of committing and acting began, by the monotonic clock."""
@@ -53,19 +54,23 @@ class BlockController:
             state=self.state,
             history=history,
         )
-        self._inbox: deque[Observation] = deque()
+        self._inbox: deque[tuple[Observation, float]] = deque()
         self._stirred = asyncio.Event()
         self._owed: list[Effect] = []
         self._group = asyncio.TaskGroup()
         self._cancellable: set[asyncio.Task[None]] = set()
-        self._status_due = 0.0
-        self._status_timer: asyncio.TimerHandle | None = None
-        self._reported: dict[str, Attempt] = {}
-        self._unended: dict[tuple[str, ...], str] = {}
+        self._next_round: asyncio.TimerHandle | None = None
+        self._announcer = Announcer(site, self.state, self._tenant, fence, self._stirred.set)
+        self._announcer.on_status = lambda status: self.on_status(status)
+        self._pools = Pools(site, self.state, self._spawn, self._stirred.set)
         self._decide()
 
+    @property
+    def status(self) -> BlockStatus | None:
+        return self._announcer.status
+
     def observe(self, observation: Observation) -> None:
-        self._inbox.append(observation)
+        self._inbox.append((observation, time.time()))
         self._stirred.set()
 
     async def run(self) -> BlockStatus:
@@ -81,9 +86,10 @@ class BlockController:
                 for task in self._cancellable:
                     task.cancel()
         finally:
+            self._announcer.close()
             self._site.scheduler.leave(self._tenant)
         await self._patiently(lambda: tidy_after_run(self._site, self.state))
-        await self._publish()
+        await self._announcer.publish()
         if (history := remember(self.state, self._history)) != self._history:
             await self._site.ledger.commit([Put(keys.history(self.name), encode(history))], self._fence)
         if self.state.plan.spec.queues:
@@ -95,11 +101,15 @@ class BlockController:
 
     async def _round(self) -> bool:
         self._stirred.clear()
+        if self._next_round:
+            self._next_round.cancel()
+            self._next_round = None
         self.busy_since = time.monotonic()
         self._decide()
         decided, owed = self._turn.events, self._owed
         self._turn.events, self._owed = [], []
         await self._commit(decided, owed)
+        self._pools.review(owed)
         for effect in owed:
             self._act(effect)
         if self.state.root.ended:
@@ -107,7 +117,7 @@ class BlockController:
             return False
         if self._journal.wants_snapshot:
             await self._patiently(lambda: self._journal.start(snapshot(self.state, time.time()), self._fence))
-        await self._publish_when_due()
+        await self._announcer.after_round()
         self.busy_since = None
         return True
 
@@ -116,7 +126,7 @@ class BlockController:
         scheduler, turn = self._site.scheduler, self._turn
         while self._inbox or turn.effects:
             while self._inbox:
-                decide(turn, self._inbox.popleft(), time.time())
+                decide(turn, *self._inbox.popleft())
             asked, turn.effects = turn.effects, []
             for effect in asked:
                 if isinstance(effect, effects.Admission):
@@ -126,36 +136,27 @@ class BlockController:
             scheduler.schedule()
 
     async def _commit(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
-        ledger = self._site.ledger
-
-        async def record() -> None:
-            await self._journal.append(
-                decided, [write for each in owed for write in await self._writes(each)], self._fence
-            )
-
-        async def catalogue() -> None:
-            for effect in owed:
-                if isinstance(effect, effects.Catalogue):
-                    await ledger.commit([await catalogue_entry(ledger, self.state, effect)], self._fence)
-
         if decided:
             began = time.monotonic()
-            await self._patiently(record)
+            await self._patiently(lambda: self._record(decided, owed))
             self._site.on_commit(self.state, decided, time.monotonic() - began)
-        await self._patiently(catalogue)  # before the chores, which free what was delivered
+        for effect in owed:
+            if isinstance(effect, effects.Catalogue):  # before the chores, which free what was delivered
+                await self._patiently(partial(enter_in_catalogue, self._site.ledger, self.state, effect, self._fence))
         if chores := [effect for effect in owed if isinstance(effect, effects.Chore)]:
             await self._patiently(lambda: do_chores(self._site, chores))
 
-    async def _writes(self, effect: Effect) -> list[Write]:
+    async def _record(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
+        records: dict[str, Stored] = {}
+        for effect in owed:
+            if isinstance(effect, effects.Announce):
+                records[keys.engine_status(self.name, effect.instance)] = effect.status
+            elif isinstance(effect, effects.Launch) and not effect.adopt:
+                records[keys.engine_config(self.name, effect.engine.instance)] = effect.engine
+                records[keys.island_config(self.name, effect.engine.instance)] = effect.island
         ledger, folder = self._site.ledger, self.state.names.folder
-        if isinstance(effect, effects.Announce):
-            return [await ledger.put(keys.engine_status(self.name, effect.instance), effect.status, folder)]
-        if isinstance(effect, effects.Launch) and not effect.adopt:
-            return [
-                await ledger.put(keys.engine_config(self.name, effect.engine.instance), effect.engine, folder),
-                await ledger.put(keys.island_config(self.name, effect.engine.instance), effect.island, folder),
-            ]
-        return []
+        writes = [await ledger.put(key, record, folder) for key, record in records.items()]
+        await self._journal.append(decided, writes, self._fence)
 
     async def _patiently(self, call: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """What has been decided cannot be dropped, so a buffer that refuses it is tried until it is mended."""
@@ -164,16 +165,14 @@ class BlockController:
                 return await call()
             except OSError as error:
                 self.busy_since = time.monotonic()
-                if self.status:
-                    message = f"waits for the buffer, which says: {error}"
-                    await self._announce(self.status.model_copy(update={"reason": "BufferFault", "message": message}))
+                await self._announcer.blame_buffer(error)
                 await self._site.empty_trash()
                 await asyncio.sleep(1)
 
     def _act(self, effect: Effect) -> None:
         match effect:
             case effects.Launch():
-                attempt = Attempt(self._site, self.state.submission, effect, self._attempt_changed)
+                attempt = Attempt(self._site, self.state.submission, effect, self._attempt_changed, self._pools)
                 self.attempts[effect.engine.name] = attempt
                 self._spawn(self._see_through(attempt))
             case effects.Stop() if effect.engine in self.attempts:
@@ -191,15 +190,16 @@ class BlockController:
 
     async def _end_streams(self, effect: effects.EndStreams) -> None:
         """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
+        faults = self._announcer.queue_faults
         while True:
             try:
                 await self._site.topics.end(effect.link, effect.streams)
                 break
             except Exception as error:
-                self._unended[effect.streams] = f"cannot tell subscribers that a publisher has ended: {error}"
+                faults[effect.streams] = f"cannot tell subscribers that a publisher has ended: {error}"
                 self._stirred.set()
                 await asyncio.sleep(1)
-        if self._unended.pop(effect.streams, None):
+        if faults.pop(effect.streams, None):
             self._stirred.set()
 
     async def _drop_topics(self, prefix: str) -> None:
@@ -219,55 +219,20 @@ class BlockController:
             self.observe(EngineExited(engine.instance, engine.name, await attempt.run()))
         finally:
             del self.attempts[engine.name], listeners[engine.name]
-            self._reported.pop(engine.name, None)
+            self._announcer.reports.pop(engine.name, None)
 
     def _attempt_changed(self, attempt: Attempt) -> None:
         engine = attempt.launch.engine
         self.state.nodes[engine.instance].waits = attempt.waits
         if attempt.running:
-            self.observe(EngineStarted(engine.instance, engine.name))
+            self._inbox.append((EngineStarted(engine.instance, engine.name), time.time()))
         if attempt.is_ready:
             self.observe(EngineReady(engine.instance, engine.name, attempt.addresses))
-        self._stirred.set()
+        elif self._next_round is None:
+            self._next_round = asyncio.get_running_loop().call_later(_UNHURRIED, self._stirred.set)
 
     def _hear(self, attempt: Attempt, report: Report) -> None:
-        attempt.report = self.state.nodes[attempt.launch.engine.instance].report = report
-        self._reported[attempt.launch.engine.name] = attempt
+        engine = attempt.launch.engine
+        attempt.report = self.state.nodes[engine.instance].report = report
+        self._announcer.reports[engine.name] = engine, report
         self._attempt_changed(attempt)
-
-    async def _publish_when_due(self) -> None:
-        loop = asyncio.get_running_loop()
-        if self._status_timer:
-            self._status_timer.cancel()
-        if loop.time() >= self._status_due:
-            self._status_due = loop.time() + _STATUS_INTERVAL
-            await self._publish()
-            if self._tenant.waiting:
-                self._status_timer = loop.call_later(_WAIT_INTERVAL, self._stirred.set)
-        else:
-            self._status_timer = loop.call_at(self._status_due + 0.001, self._stirred.set)
-
-    async def _publish(self) -> None:
-        status = summarise(self.state, lambda ticket: self._site.scheduler.explain(self._tenant, ticket))
-        products = {name: self._site.buffer.locate(location) for name, location in status.products.items()}
-        if not status.ended and (fault := next(iter(self._unended.values()), None)):
-            status = status.model_copy(update={"reason": "QueueFault", "message": fault})
-        writes: list[Write] = []
-        for attempt in list(self._reported.values()):
-            engine = attempt.launch.engine
-            told = EngineStatus(phase="Running", attempt=engine.attempt, progress=attempt.report.progress)
-            writes += await self._writes(effects.Announce(engine.instance, told))
-        self._reported.clear()
-        await self._announce(status.model_copy(update={"products": products}), writes)
-
-    async def _announce(self, status: BlockStatus, writes: Sequence[Write] = ()) -> None:
-        if status == self.status and not writes:
-            return
-        ledger, key, folder = self._site.ledger, keys.status(self.name), self.state.names.folder
-        try:
-            put = await ledger.put(key, status, folder, name="status")
-        except OSError:  # too large for the database, and the buffer is full
-            put = await ledger.put(key, status.model_copy(update={"stages": {}}), folder)
-        await ledger.commit([put, *writes], self._fence)
-        self.status = status
-        self.on_status(status)

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Sequence
 
 from skerry_buffer import Buffer
-from skerry_config_db import Put, keys
+from skerry_buffer.files import FEW
+from skerry_config_db import Lease, keys
 from skerry_operator import catalogue
 from skerry_operator.core import effects
 from skerry_operator.core.state import State
@@ -15,7 +16,8 @@ from skerry_operator.threads import in_thread
 
 
 async def do_chores(site: Site, chores: Sequence[effects.Chore]) -> None:
-    await in_thread(lambda: _do(site.buffer, chores))
+    brief = len(chores) <= FEW and not any(isinstance(chore, effects.Copy) for chore in chores)
+    await site.in_buffer(lambda: _do(site.buffer, chores), is_brief=lambda: brief)
     if any(isinstance(chore, effects.Discard) for chore in chores):
         site.empty_trash()
 
@@ -33,10 +35,10 @@ def _do(buffer: Buffer, chores: Sequence[effects.Chore]) -> None:
                 buffer.discard(chore.path)
 
 
-async def catalogue_entry(ledger: Ledger, state: State, delivered: effects.Catalogue) -> Put:
+async def enter_in_catalogue(ledger: Ledger, state: State, delivered: effects.Catalogue, fence: Lease) -> None:
     received = ledger.buffer.root / catalogue.received_path(state.submission, delivered.product)
     key = keys.product(state.submission.name, state.submission.products.rpartition("/")[2], delivered.product)
-    return await catalogue.entry(ledger, key, await asyncio.to_thread(received.read_bytes))
+    await ledger.commit([await catalogue.entry(ledger, key, await asyncio.to_thread(received.read_bytes))], fence)
 
 
 async def tidy_after_run(site: Site, state: State) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from skerry_buffer import PRODUCTS, Buffer
 from skerry_buffer.claims import claims_under
@@ -15,7 +16,10 @@ from skerry_operator.launchers.launcher import Launcher
 from skerry_operator.ledger import Ledger
 from skerry_operator.reports import Reports
 from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.threads import in_thread
 from skerry_operator.topics import Topics
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -50,6 +54,10 @@ class Site:
     @property
     def buffer(self) -> Buffer:
         return self.ledger.buffer
+
+    async def in_buffer(self, work: Callable[[], T], *, is_brief: Callable[[], bool]) -> T:
+        """On a laptop, brief work takes less time than a hop to a thread would. A cluster's storage may stall."""
+        return work() if not self.buffer.mounted and is_brief() else await in_thread(work)
 
     def empty_trash(self) -> asyncio.Future[None]:
         """Frees discarded data in the background. The future is done once all that was discarded so far is gone."""

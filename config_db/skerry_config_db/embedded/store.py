@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 from skerry_config_db.embedded.database import Database, transaction
 from skerry_config_db.embedded.locks import FileLease, Locks
-from skerry_config_db.spans import Span, only, under
+from skerry_config_db.spans import Span, encode, under
 from skerry_config_db.store import Conflict, Delete, Entry, Fenced, Held, Lease, Put, Write
 from skerry_config_db.transaction import Transaction, prepare
 from skerry_config_db.watching import Listing, follow
@@ -27,7 +27,9 @@ class EmbeddedStore:
         return self._database.patience.outage
 
     async def get(self, key: str) -> Entry | None:
-        return next(iter((await self._listing(only(key))).entries), None)
+        query = "SELECT value, revision FROM entries WHERE key = ?"
+        rows = await self._database.run(lambda db: db.execute(query, (encode(key),)).fetchall())
+        return Entry(key, *rows[0]) if rows else None
 
     async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[Entry]:
         return (await self._listing(under(prefix, start), keys_only)).entries

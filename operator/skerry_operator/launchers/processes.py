@@ -1,12 +1,10 @@
 """Runs members as process groups on this machine."""
 
-import asyncio
 import os
 import signal
 import socket
 import subprocess
 import sys
-import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +12,12 @@ from pathlib import Path
 from skerry_buffer import Buffer
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
-from skerry_operator.launchers.launcher import LOG_TAIL, Ending, Job, Seat, exited
+from skerry_operator.core.names import RunNames
+from skerry_operator.launchers.children import Child, Watchdog, signal_group, when_ended
+from skerry_operator.launchers.launcher import Ending, Job, Seat, exited, tail
 
 _HOST = "127.0.0.1"
-# Reads "+ GROUP" and "- GROUP". Its input ends when we do, however that happens, and it kills what is left.
-_WATCHDOG = """awk '$1 == "+" { live[$2] } $1 == "-" { delete live[$2] } END { for (group in live) print group }' |
-while read -r group; do kill -s KILL -- "-$group"; done"""
+_OWN_PROGRAMS = str(Path(sys.executable).parent)
 
 
 class ProcessLauncher:
@@ -28,7 +26,7 @@ class ProcessLauncher:
 
     def __init__(self, buffer: Buffer, queues: dict[str, str]) -> None:
         self._buffer, self._queues = buffer, queues
-        self._watchdog: subprocess.Popen[bytes] | None = None
+        self._watchdog = Watchdog()
         self._inherited = {name: value for name, value in os.environ.items() if name != "SKERRY_INDEX"}
 
     async def run(self, job: Job, seat: Seat) -> Ending:
@@ -43,10 +41,9 @@ class ProcessLauncher:
             seat.report(running=True)
             code = await self._follow(process, seat)
         finally:
-            _signal(process, signal.SIGKILL)  # what it left running could still write to its outputs
-            self._tell_watchdog("-", process)
+            self._watchdog.kill(process)  # what it left running could still write to its outputs
         ending = exited(code if code >= 0 else 128 - code)
-        return replace(ending, last_lines=_tail(log)) if code else ending
+        return replace(ending, last_lines=tail(log)) if code else ending
 
     async def clear(self, engine: str) -> None:
         """A process writes its log in place, and leaves nothing behind."""
@@ -68,76 +65,53 @@ class ProcessLauncher:
         """They closed with the process."""
 
     def close(self) -> None:
-        if self._watchdog:
-            self._watchdog.communicate()
-            self._watchdog = None
+        self._watchdog.close()
 
-    def _start(self, job: Job, seat: Seat, log: Path) -> subprocess.Popen[bytes]:
-        if self._watchdog is None:
-            self._watchdog = subprocess.Popen(
-                ["/bin/sh", "-c", _WATCHDOG],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                start_new_session=True,
-            )
+    def _start(self, job: Job, seat: Seat, log: Path) -> Child:
+        self._watchdog.wake()
         log.parent.mkdir(exist_ok=True)
         island = self._buffer.root / job.island.path
-        with log.open("ab") as output:
+        with log.open("ab", buffering=0) as output:
             process = subprocess.Popen(
                 seat.member.command,
                 cwd=island,
-                env=self._environment(job, seat) | {"PWD": str(island)},
+                env=self._environment(job, seat, island),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
-        self._tell_watchdog("+", process)
+        self._watchdog.guard(process)
         return process
 
-    def _environment(self, job: Job, seat: Seat) -> dict[str, str]:
-        env = self._inherited | seat.member.env | job.env | {"SKERRY_HOST": _HOST}
+    def _environment(self, job: Job, seat: Seat, island: Path) -> dict[str, str]:
+        env = self._inherited | seat.member.env | job.env | {"SKERRY_HOST": _HOST, "PWD": str(island)}
         env |= self._queues if job.engine.needs_queues else {}
         # mpiexec and dask lie beside the interpreter, whose environment need not be active.
-        own, path = str(Path(sys.executable).parent), env.get("PATH", os.defpath)
+        own, path = _OWN_PROGRAMS, env.get("PATH", os.defpath)
         env["PATH"] = os.pathsep.join([path, own] if job.engine.command else [own, path])
-        if job.submission.folder:
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [job.submission.folder, env.get("PYTHONPATH")]))
+        if project := self._importable(job.submission, island):
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [project, env.get("PYTHONPATH")]))
         return env
 
-    def _tell_watchdog(self, sign: str, process: subprocess.Popen[bytes]) -> None:
-        if self._watchdog and self._watchdog.stdin:
-            self._watchdog.stdin.write(f"{sign} {process.pid}\n".encode())
+    def _importable(self, block: Submission, island: Path) -> str | None:
+        """The manifest's folder, by a name that PYTHONPATH can hold."""
+        if block.folder is None or os.pathsep not in block.folder:
+            return block.folder
+        # The link lasts as long as the block, since a rerun looks for the sources where they were loaded from.
+        link = self._buffer.root / RunNames(block.name, block.uid, block.run).folder / "project"
+        with suppress(FileExistsError):
+            link.symlink_to(block.folder)
+        return os.path.relpath(link, island)  # the buffer may lie in that folder too
 
     @staticmethod
-    async def _follow(process: subprocess.Popen[bytes], seat: Seat) -> int:
-        loop = asyncio.get_running_loop()
-
-        def wait() -> None:
-            process.wait()
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(seat.nudge.set)
-
-        threading.Thread(target=wait, daemon=True).start()
+    async def _follow(process: Child, seat: Seat) -> int:
+        when_ended(process, seat.nudge.set)
         while process.returncode is None and seat.grace is None:
             await seat.rest(None)
         for number, patience in ((signal.SIGTERM, seat.grace), (signal.SIGKILL, None)):
             if process.returncode is None:
-                _signal(process, number)
+                signal_group(process, number)
                 await seat.rest(patience)
         assert process.returncode is not None
         return process.returncode
-
-
-def _signal(process: subprocess.Popen[bytes], number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, number)
-
-
-def _tail(log: Path) -> bytes:
-    with suppress(OSError), log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - LOG_TAIL))
-        return file.read(LOG_TAIL)
-    return b""
