@@ -4,6 +4,8 @@ import gc
 
 import pytest
 
+from skerry_operator.core.decider import recover
+from skerry_operator.core.snapshot import snapshot
 from tests.core.story import Story
 from tests.counting import lines_run
 
@@ -55,6 +57,32 @@ def test_a_status_costs_the_same_however_many_instances_there_are():
 
     cost(100)
     assert cost(1000) == cost(100)
+
+
+def looping(iterations):
+    """A loop that has gone round so often, with a snapshot every 50 iterations, and is one short of its end."""
+    stages = "[{name: a, inputs: {last: {from: a.o, previous: true}}, outputs: {o: {product: true}}}]"
+    story = Story(f"stages: [{{name: g, loop: {{maxIterations: {iterations + 1}}}, stages: {stages}}}]")
+    for iteration in range(iterations):
+        story.finish(f"a.{iteration}")
+        if iteration % 50 == 49:
+            story.saved = snapshot(story.state, story.now)
+    return story
+
+
+def test_old_iterations_weigh_on_neither_memory_nor_recovery():
+    short, long = looping(50), looping(300)
+    assert len(long.state.nodes) == len(short.state.nodes)
+    costs = [lines_run(lambda story=story: recover([[story.saved]], story.now)) for story in (short, short, long)]
+    assert costs[2] < 1.05 * costs[1]
+
+
+def test_a_product_names_the_iterations_that_were_shelved():
+    story = looping(100)
+    story.finish("a.100")
+    [delivery] = story.running.values()
+    [lineage] = delivery.engine.arguments["entry"]["provenance"]["stages"]
+    assert (lineage["instances"], lineage["places"]) == (101, ["0-100"])
 
 
 def test_the_count_leaves_out_garbage_collection():

@@ -4,9 +4,9 @@ from collections import Counter
 
 from skerry_engines.kinds import member_count
 from skerry_model import events
+from skerry_operator.core.facts import Facts
 from skerry_operator.core.fold import replay
 from skerry_operator.core.snapshot import snapshot
-from skerry_operator.core.state import Facts
 from skerry_operator.core.summary import summarise
 from skerry_operator.scheduling.scheduler import CLUSTER_MILLICPUS
 from tests.simulation.storage import read
@@ -29,7 +29,7 @@ def check_round(world):
     instances = [engine.config.instance for engine in live]
     assert len(set(instances)) == len(instances), "two attempts at one task run at once"
     assert len(instances) <= (state.plan.spec.max_parallel or len(instances)), "the block's maxParallel is exceeded"
-    for fan in state.nodes.values():
+    for fan in list(state.nodes.values()):
         if fan.max_parallel:
             running = [each for each in fan.children if any(node.id in instances for node in each.walk())]
             assert len(running) <= fan.max_parallel, f"the maxParallel of {fan.id} is exceeded"
@@ -37,20 +37,25 @@ def check_round(world):
 
 def facts(state):
     """All that a state holds, both as a snapshot has it and as what is derived from that."""
+    state.unshelve()
+    saved = snapshot(state, 0).state | {"tallies": None}
+    state.unshelve()
     tallies = {stage: tally for stage, tally in state.tallies.items() if tally.phases}
     busy = {stage: {task.id for task in tasks} for stage, tasks in state.busy.items() if tasks}
     tree = {node.id: [child.id for child in node.children] for node in state.nodes.values()}
     nodes = {node.id: [getattr(node, name) for name in Facts.__slots__] for node in state.nodes.values()}
-    return nodes, tree, tallies, busy, snapshot(state, 0).state | {"tallies": None}
+    return nodes, tree, tallies, busy, saved, state.shelved
 
 
 def check_snapshot(world):
     restored = replay(read(world.journal.epoch)[0])
     assert facts(restored) == facts(replay(history(world))) == facts(world.state), "a restored state differs"
+    world.state.shelve()
 
 
 def check_end(world):
     state, engines = world.state, world.engines
+    state.unshelve()
     assert all(node.ended for node in state.nodes.values()), "the block ended before all of it had"
     assert not engines.live, "an engine outlives its block"
     for neighbour in world.neighbours:

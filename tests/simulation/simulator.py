@@ -113,9 +113,11 @@ class Simulator:
         self.commit(decided)
         self.carry_out(owed)
         safety.check_round(self)
-        if self.weather.faults and not self.state.root.ended and self.random.random() < 0.05:
+        can_shelve = any(node.iterations and len(node.children) > 2 for node in self.state.nodes.values())
+        if self.weather.faults and not self.state.root.ended and self.random.random() < (0.5 if can_shelve else 0.05):
             self.happened["snapshot"] += 1
             self.journal.start(snapshot(self.state, self.now))
+            self.happened["shelving"] += bool(self.state.shelved)
             safety.check_snapshot(self)
             summarise(self.state).model_dump_json()
 

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from skerry_operator.core import circles, consequences, decider, firing, gates, reuse, snapshot, supervision, tasks
+from skerry_operator.core import circles, consequences, decider, firing, gates, reuse, state, supervision, tasks
 from skerry_operator.scheduling.scheduler import Scheduler
 from tests.simulation.simulator import Simulator
 from tests.simulation.storage import Journal
@@ -56,7 +56,7 @@ BUGS = {
     "a publisher restarts alone": (supervision._retry, "if publishes(task) or", "if", stormy, "a message came twice"),
     "room is never given back": (Scheduler.take, "-= need", "-= Counter()", stormy, "leaked|stuck"),
     "maxParallel is off by one": (firing.try_to_begin, "active >=", "active >", calm, "maxParallel of .* is exceeded"),
-    "a snapshot omits a fact": (snapshot.restore, "in _FACTS", "in set(_FACTS) - {'hooks'}", stormy, "restored state"),
+    "a snapshot omits a fact": (state.State.fill, "in _FACTS", "in set(_FACTS) - {'hooks'}", stormy, "restored state"),
     "a timed-out write is made again": (
         Journal.put,
         "number == len(self.epoch)",

@@ -30,7 +30,7 @@ def recover(commits: Sequence[Sequence[AnyEvent]], now: float) -> Turn:
     for event in last:
         turn.unfinished += [each for each in enact(state, event)[1] if isinstance(each, _REPEATED)]
     turn.effects += turn.unfinished
-    for node in state.nodes.values():
+    for node in list(state.nodes.values()):
         if node.flight:
             turn.effects.append(effects.Occupy(engine_of(node, node.flight.hook), node.flight.machines))
             turn.effects.append(launch_of(state, node, adopt=True))

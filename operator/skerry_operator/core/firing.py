@@ -4,7 +4,8 @@ import heapq
 from typing import TypeVar
 
 from skerry_model import events, limits
-from skerry_model.plan import Formula
+from skerry_model.binding import NOTHING_AROUND
+from skerry_model.plan import Formula, Step
 from skerry_operator.core.gates import look
 from skerry_operator.core.halting import fail
 from skerry_operator.core.state import Node
@@ -65,12 +66,20 @@ def _open(turn: Turn, node: Node, view: Viewpoint) -> None:
 
 def may_grow(turn: Turn, scope: Node, passes: int) -> bool:
     """Fails a fan or loop that would take the block past its limit."""
-    more = passes * sum(1 for _ in scope.step.children[0].walk())
-    if len(turn.state.nodes) + more <= limits.INSTANCES:
+    more = passes * _foreseen(scope.step.children[0])
+    if len(turn.state.nodes) + turn.state.shelved + more <= limits.INSTANCES:
         return True
     fault = f"{more:,} more instances would take the block past its limit of {limits.INSTANCES:,}"
     fail(turn, scope, "TooManyInstances", fault)
     return False
+
+
+def _foreseen(step: Step) -> int:
+    """How many nodes one of this step will have, with the fans inside it whose lists are constant."""
+    inner, items = sum(map(_foreseen, step.children)), step.items
+    if items and not (items.links or items.steps or any(each.when for each in step.lineage)):
+        inner *= len(items.evaluate(NOTHING_AROUND))
+    return 1 + inner
 
 
 def awaited_blocks(turn: Turn) -> list[str]:

@@ -7,9 +7,10 @@ from itertools import islice
 from skerry_model import events, limits
 from skerry_model.events import AnyEvent
 from skerry_model.status import Phase
+from skerry_operator.core.facts import Flight
 from skerry_operator.core.names import digest
 from skerry_operator.core.snapshot import restore
-from skerry_operator.core.state import REMAKING, STAGING, Flight, Node, State
+from skerry_operator.core.state import REMAKING, STAGING, Node, State
 from skerry_operator.core.work import product_location
 
 _EXAMPLES = 5  # of a stage's drops, and of its reasons to run again

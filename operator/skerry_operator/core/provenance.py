@@ -21,6 +21,7 @@ Origin = tuple[Node, Step]
 
 
 def describe(state: State, product: str, location: str, source: Source) -> ProductEntry:
+    state.unshelve()
     submission, tasks = state.submission, _ancestry(state, source)
     spec = {key: value for key, value in submission.spec.items() if key not in CONTROLS}
     urls = {each.url for task in state.nodes.values() if task.work for each in task.work.inputs.values() if each.url}

@@ -1,14 +1,13 @@
 """A state as one event, so that recovery need not read the history behind it."""
 
 import functools
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
 from skerry_model.events import Kept, Restored
-from skerry_operator.core.state import Facts, Node, State, Tally
-
-_FACTS = [field.name for field in fields(Facts)]
+from skerry_operator.core.facts import Facts
+from skerry_operator.core.state import State, Tally
 
 
 @dataclass
@@ -27,6 +26,7 @@ def _adapter() -> TypeAdapter[_Snapshot]:
 
 
 def snapshot(state: State, now: float) -> Restored:
+    state.shelve()
     errands = [node.id for node in state.errands]
     whole = _Snapshot(dict(state.nodes), errands, state.tallies, state.kept, state.dependencies, state.catches)
     data = _adapter().dump_python(whole, mode="json", exclude_defaults=True, by_alias=True)
@@ -36,21 +36,9 @@ def snapshot(state: State, now: float) -> Restored:
 def restore(event: Restored) -> State:
     saved = _adapter().validate_python(event.state)
     state = State(event.submission)
-
-    def fill(node: Node) -> None:
-        facts = saved.nodes[node.id]
-        for index in range(len(facts.items or ()) + facts.iterations):
-            state.grow(node.step.children[0], (*node.place, index), node)
-        for name in _FACTS:
-            setattr(node, name, getattr(facts, name))
-        if node.work and not node.ended:
-            state.busy[node.step.stage][node] = None
-        for child in node.children:
-            fill(child)
-
-    fill(state.root)
+    state.fill(state.root, saved.nodes)
     for name in saved.errands:
-        fill(state.errand(name))
+        state.fill(state.errand(name), saved.nodes)
     state.tallies.clear()
     state.tallies.update(saved.tallies)
     state.kept, state.dependencies, state.catches = saved.kept, saved.dependencies, saved.catches

@@ -3,102 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from pydantic import JsonValue
-
 from skerry_model.compiler import compile_block
-from skerry_model.engine import QueueLink, Report
-from skerry_model.events import Budget, Exit, Hook, Kept, Source, Stopping, Submission, Work
+from skerry_model.engine import Report
+from skerry_model.events import Kept, Source, Submission
 from skerry_model.plan import Step
 from skerry_model.status import LIVE, Phase
 from skerry_model.storage import StorageKind
+from skerry_operator.core.facts import Facts, Shelf, pack, unpack
 from skerry_operator.core.names import RunNames, node_id
 
 STAGING = Step("fetch~", "task", None)
 """The step of every errand that stages a URL, or moves data from another tier."""
 REMAKING = "again~"
 """Starts the name of an errand that repeats a task, whose outputs were freed and are needed after all."""
-
-
-@dataclass(slots=True)
-class Flight:
-    """A launch that has not been seen to end."""
-
-    hook: Hook | None
-    machines: list[str]
-    started_at: float | None = None
-    stopping: Stopping | None = None
-
-
-@dataclass(slots=True, eq=False, kw_only=True)
-class Facts:
-    """What a snapshot holds of a node."""
-
-    phase: Phase = "Pending"
-    reason: str = ""
-    message: str = ""
-    begun_at: float | None = None
-    """When its links held, and it was opened or fired."""
-    ended_at: float | None = None
-    verdict: Phase | None = None
-    """Set once it is halted."""
-    timeout: float | None = None
-    restarts: dict[Budget, list[float]] = field(default_factory=dict)
-    flawed: bool = False
-    """Something inside it was dropped."""
-
-    # A group, fan or loop
-    unended: int = 0
-    active: int = 0
-    whole: int = 0
-    """How many of its children succeeded with nothing dropped."""
-    short: int = 0
-    """How many were dropped, or had something dropped."""
-    cancelled: int = 0
-    items: list[JsonValue] | None = None
-    max_parallel: int | None = None
-    min_succeeded: int | None = None
-    max_iterations: int | None = None
-    iterations: int = 0
-    joinings: int = 0
-    finishing: bool = False
-
-    # A task
-    work: Work | None = None
-    fingerprint: dict[str, str] | None = None
-    reused: bool = False
-    attempt: int = 0
-    prepared: bool = False
-    """A hook has already run in the island of the coming attempt."""
-    to_prepare: bool = False
-    """From its first restart with `afterRestart` on, every fresh island needs that hook."""
-    flight: Flight | None = None
-    exit: Exit | None = None
-    """How the last attempt ended, until that is answered."""
-    stopped: Stopping | None = None
-    """Why that attempt was stopped, if it was."""
-    retried_at: float | None = None
-    not_before: float = 0
-    hooks: list[Hook] = field(default_factory=list)
-    memory: int | None = None
-    shuns: str | None = None
-    """The machine on which it was last lost."""
-    queues: dict[str, QueueLink] = field(default_factory=dict)
-    result: JsonValue = None
-    sources: dict[str, str] = field(default_factory=dict)
-    identity: str = ""
-    """Equal between runs where the same work was done on the same inputs."""
-    sizes: dict[str, int] = field(default_factory=dict)
-    machine: str | None = None
-    image: str | None = None
-    ran_for: float | None = None
-    freed: list[str] = field(default_factory=list)
-    addresses: dict[str, str] = field(default_factory=dict)
-    haunted: bool = False
-    """Its island was that of a lost attempt, which may still be writing there."""
+_FACTS = [each.name for each in fields(Facts)]
+_AT_HAND = 2  # iterations of a loop: the last, and the one that it reads
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -114,6 +37,7 @@ class Node(Facts):
     """The reason and message of its present wait."""
     report: Report | None = None
     memo: dict[tuple[str, str], Any] | None = None
+    unshelve: Callable[[Node], None] | None = None
 
     def __repr__(self) -> str:
         return f"<{self.step.kind} {self.id or 'block'} {self.phase}>"
@@ -138,6 +62,8 @@ class Node(Facts):
             node = node.parent
 
     def walk(self) -> Iterator[Node]:
+        if self.unshelve:
+            self.unshelve(self)
         yield self
         for child in self.children:
             yield from child.walk()
@@ -161,6 +87,19 @@ class Tally:
         self.phases[phase] = self.phases.get(phase, 0) + change
 
 
+class _Nodes(dict[str, Node]):
+    """The nodes at hand. To index it by a node that is shelved brings back all that are."""
+
+    def __init__(self, unshelve: Callable[[], None]) -> None:
+        self._unshelve = unshelve
+
+    def __missing__(self, name: str) -> Node:
+        self._unshelve()
+        if name not in self:
+            raise KeyError(name)
+        return self[name]
+
+
 class State:
     def __init__(self, submission: Submission) -> None:
         self.submission = submission
@@ -173,7 +112,9 @@ class State:
         self.catches: dict[str, bool] = {}
         """For each node that a `Failed` link watches and that failed, whether a stage with such a link ran."""
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, Node] = _Nodes(self.unshelve)
+        self.shelved = 0
+        """How many more nodes there are, on shelves."""
         self.errands: list[Node] = []
         self.busy: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         """Each stage's tasks that have fired and not ended."""
@@ -181,10 +122,8 @@ class State:
 
     def grow(self, step: Step, place: tuple[int, ...], parent: Node | None) -> Node:
         """Adds a node. A group's children come with it, so that links can wait for them."""
-        node = Node(node_id(step.stage, place), step, place, parent)
-        self.nodes[node.id] = node
+        node = self._add(step, place, parent)
         if parent:
-            parent.children.append(node)
             parent.unended += 1
         if node.is_instance:
             self.tallies[step.stage].count("Pending", 1)
@@ -192,6 +131,58 @@ class State:
             for child in step.children:
                 self.grow(child, place, node)
         return node
+
+    def _add(self, step: Step, place: tuple[int, ...], parent: Node | None) -> Node:
+        node = Node(node_id(step.stage, place), step, place, parent)
+        self.nodes[node.id] = node
+        if parent:
+            parent.children.append(node)
+        return node
+
+    def fill(self, node: Node, saved: Mapping[str, Facts]) -> None:
+        """Makes the node, and all below it, as they were saved."""
+        facts = saved[node.id]
+        for name in _FACTS:
+            setattr(node, name, getattr(facts, name))
+        if node.work and not node.ended:
+            self.busy[node.step.stage][node] = None
+        if node.shelves:
+            node.unshelve = self._unshelve
+            self.shelved += sum(shelf.nodes for shelf in node.shelves)
+        node.children = []
+        for step in node.step.children if node.step.kind == "group" else ():
+            self.fill(self._add(step, node.place, node), saved)
+        for index in range(sum(shelf.iterations for shelf in node.shelves), len(node.items or ()) + node.iterations):
+            self.fill(self._add(node.step.children[0], (*node.place, index), node), saved)
+
+    def shelve(self) -> None:
+        """Packs away the iterations that loops have left behind. Only reruns, lineage and freeing look that far."""
+        if any(errand.work and errand.work.inputs and not errand.ended for errand in self.errands):
+            return  # it may be reading one of them, and holding up its freeing
+        scopes = [self.root]
+        for scope in scopes:
+            if scope.step.kind == "loop" and (old := scope.children[:-_AT_HAND]):
+                nodes: dict[str, Facts] = {node.id: node for iteration in old for node in iteration.walk()}
+                scope.shelves += (Shelf(len(old), len(nodes), pack(nodes)),)
+                scope.children, scope.unshelve = scope.children[-_AT_HAND:], self._unshelve
+                self.shelved += len(nodes)
+                for name in nodes:
+                    del self.nodes[name]
+            scopes += scope.children
+
+    def unshelve(self) -> None:
+        for loop in [node for node in self.nodes.values() if node.shelves]:
+            self._unshelve(loop)
+
+    def _unshelve(self, loop: Node) -> None:
+        shelves, recent = loop.shelves, loop.children
+        loop.shelves, loop.children, loop.unshelve = (), [], None
+        for shelf in shelves:
+            saved = unpack(shelf.packed)
+            for _ in range(shelf.iterations):
+                self.fill(self._add(loop.step.children[0], (*loop.place, len(loop.children)), loop), saved)
+            self.shelved -= shelf.nodes
+        loop.children += recent
 
     def errand(self, name: str) -> Node:
         if name not in self.nodes:
