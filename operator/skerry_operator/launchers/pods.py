@@ -214,7 +214,8 @@ class PodLauncher:
 
     async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:
         reason, message = pod_states.wait_of(body)
-        if reason == "Starting" and slow:  # only an Event tells of a Secret that cannot be mounted
+        mounts_secret = any("secret" in volume for volume in body["spec"]["volumes"])
+        if reason == "Starting" and slow and mounts_secret:  # only an Event tells of one that cannot be mounted
             selector = f"involvedObject.uid={body['metadata']['uid']},reason=FailedMount"
             for event in await self._kube.list(f"{self._kube.core}/events", fieldSelector=selector):
                 if "not found" in event["message"]:
