@@ -1,6 +1,7 @@
 """The operator's process. Every replica serves the API, and the one that holds the lease runs the controllers."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -24,7 +25,7 @@ from skerry_operator.cluster.kafka_logins import TopicsWithLogins
 from skerry_operator.cluster.kube import UNREACHABLE, Kube
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.cluster.survey import Survey
-from skerry_operator.cluster.watches import start_watching
+from skerry_operator.cluster.watches import follow_pods, watch_blocks
 from skerry_operator.inspection import Inspector
 from skerry_operator.launchers.pods import PodLauncher
 from skerry_operator.ledger import Ledger
@@ -86,7 +87,8 @@ class Operator:
             group.create_task(survey.follow())
             group.create_task(blocks.run())
             await blocks.recovered.wait()
-            start_watching(settings.namespace, blocks.saw, self._launcher.saw)
+            watch_blocks(settings.namespace, blocks.saw)
+            group.create_task(follow_pods(self._kube, self._launcher.saw))
             group.create_task(_every(1, self._show_outages))
             group.create_task(_every(1, self._resync))
             group.create_task(_every(settings.compaction, self._site.ledger.store.compact))
@@ -189,4 +191,6 @@ def main() -> None:
     logging.getLogger("kopf").setLevel(logging.WARNING)
     for noisy in ("kopf._core.reactor.running", "kafka"):  # what matters there is raised, and logged by us
         logging.getLogger(noisy).setLevel(logging.ERROR)
+    gc.freeze()  # what the imports made need never be searched for cycles
+    gc.set_threshold(10_000)
     asyncio.run(_main())
