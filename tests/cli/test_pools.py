@@ -126,6 +126,33 @@ def test_no_process_outlives_its_item(project):
     assert project.run(write(project, code, 2))["stages"]["work"]["result"] == [None, [False, False]]
 
 
+def test_what_an_item_leaves_to_its_exit_is_written(project):
+    code = """
+        import atexit, ctypes, threading
+
+        class Collector(list):
+            def __del__(self):
+                for text in self:
+                    Path("out/data/text").write_text(text)
+
+        collector, c = Collector(), ctypes.CDLL(None)
+        c.fopen.restype = ctypes.c_void_p
+
+        def work(ctx):
+            write = lambda: Path("out/data/text").write_text("whole")
+            [
+                lambda: atexit.register(write),
+                lambda: collector.append("whole"),
+                lambda: c.fputs(b"whole", ctypes.c_void_p(c.fopen(b"out/data/text", b"w"))),
+                lambda: setattr(time, "kept", open("out/data/text", "w")) or time.kept.write("whole"),
+                lambda: threading.Thread(target=lambda: (threading.main_thread().join(), write())).start(),
+            ][ctx.index]()
+    """
+    status = project.run(write(project, code, 5, outputs={"data": {"product": True}}))
+    assert [delivered(status, "work.data", f"{index}/text") for index in range(5)] == ["whole"] * 5
+    assert imports(project) == 1
+
+
 def test_a_worker_is_killed(project):
     project.block(write(project, "work = hold", 3))
     running = project.start("run", "block.yaml", "--json")

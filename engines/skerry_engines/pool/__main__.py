@@ -3,23 +3,24 @@
 import sys
 import time
 
-from skerry_engines.lifetime import leave, shed_pid_one
+from skerry_engines.lifetime import shed_pid_one
 
 if __name__ == "__main__":
     shed_pid_one()
     started = time.time()
 
+    from skerry_engines.pool.leaving import leave_fully, leave_quickly
     from skerry_engines.pool.warming import warm_up
     from skerry_engines.pool.worker import Worker
     from skerry_engines.runtime import run_engine
 
     function, grace, *why_cold = sys.argv[1:]
-    if not why_cold:
-        warm_up(function)
+    own_modules = [] if why_cold else warm_up(function)
     Worker(int(grace)).serve()
 
     # Only an item's process comes here.
     del sys.argv[1:]
-    for reason in why_cold:
-        print(f"skerry: each item imports {function.partition(':')[0]} afresh, since {reason}", file=sys.stderr)
-    leave(run_engine(None if why_cold else started))
+    if why_cold:
+        print(f"skerry: each item imports {function.partition(':')[0]} afresh, since {why_cold[0]}", file=sys.stderr)
+        leave_fully(run_engine())
+    leave_quickly(run_engine(started), own_modules)

@@ -12,8 +12,11 @@ from skerry_engines.function import load_function
 from skerry_engines.sources import loaded_sources
 
 
-def warm_up(function: str) -> None:
-    """An import cannot be undone. So if it will not do, the worker starts again without it, and is told why."""
+def warm_up(function: str) -> list[str]:
+    """Gives the names of the user's own modules.
+
+    An import cannot be undone. So if it will not do, the worker starts again without it, and is told why.
+    """
     folder, environment, files, chance = Path.cwd(), dict(os.environ), _open_files(), random.getstate()
     try:
         load_function(function)
@@ -29,28 +32,37 @@ def warm_up(function: str) -> None:
         elif random.getstate() != chance:
             reason = "that seeds or draws from `random`"
         else:
-            reason = _unshareable(function.partition(":")[0])
+            reason = _unshareable(_own_modules(function))
     if reason:
         os.chdir(folder)
         os.execve(sys.executable, [*sys.orig_argv, reason], environment)
     os.register_at_fork(after_in_child=_reseed_numpy)
+    return _own_modules(function)
+
+
+def _own_modules(function: str) -> list[str]:
+    """Those of the function's package, and any that lie outside the installed packages."""
+    files, package = loaded_sources(time.time()), function.partition(":")[0].partition(".")[0]
+    return [
+        name
+        for name, module in sys.modules.copy().items()
+        if name.partition(".")[0] == package or _names(module).get("__file__") in files
+    ]
 
 
 def _open_files() -> int:
     return len(list(Path("/dev/fd").iterdir()))
 
 
-def _unshareable(module: str) -> str | None:
+def _unshareable(modules: list[str]) -> str | None:
     """Every copy of a generator would draw the same numbers, and the first item to end would remove a folder."""
     kinds: tuple[type, ...] = (random.Random, TemporaryDirectory)
     if numpy := sys.modules.get("numpy.random"):
         kinds += (numpy.Generator, numpy.RandomState, numpy.BitGenerator, numpy.SeedSequence)
-    own, package = loaded_sources(time.time()), module.partition(".")[0]
-    for name, loaded in sys.modules.copy().items():
-        if name.partition(".")[0] == package or _names(loaded).get("__file__") in own:
-            for variable, value in _names(loaded).items():
-                if issubclass(type(value), kinds):
-                    return f"they must not share the {type(value).__name__} {name}.{variable}"
+    for module in modules:
+        for name, value in _names(sys.modules[module]).items():
+            if issubclass(type(value), kinds):
+                return f"they must not share the {type(value).__name__} {module}.{name}"
     return None
 
 

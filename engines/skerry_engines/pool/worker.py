@@ -37,7 +37,6 @@ class Worker:
         adopt_orphans()
         for record in (EngineConfig, Order, Outcome, Report):
             record.model_rebuild()  # or every item would
-        gc.collect()
 
     def serve(self) -> None:
         """Returns once for each item: in that item's own process, with its island as the working folder."""
@@ -45,7 +44,10 @@ class Worker:
         while True:
             self._bell.ring()
             engine = self._next_item()
+            importlib.invalidate_caches()  # an input may be on the module path
             kills = _killed_for_memory()
+            gc.collect()
+            gc.freeze()  # or the item's collections would copy every page that it shares
             if not (item := os.fork()):
                 self._become_item(engine)
                 return
@@ -83,7 +85,6 @@ class Worker:
             (self._local_scratch / engine).mkdir()
             remove_tree(island / "scratch")
             (island / "scratch").symlink_to(self._local_scratch / engine)
-        importlib.invalidate_caches()  # an input may be on the module path
 
     def _follow(self, item: int) -> int:
         with suppress(OSError):  # it has done so itself

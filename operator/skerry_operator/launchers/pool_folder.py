@@ -3,8 +3,10 @@
 An island is lent by renaming it into the folder. So an item sees no other's, and nothing that has been published.
 """
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from skerry_buffer import Buffer
@@ -46,17 +48,19 @@ class WorkerFolder:
         (self._folder / (engine + LOG)).hardlink_to(log_file)
         remove_tree(home / "in")
         (home / "in").symlink_to("../in")
-        (self._folder / (engine + ORDER)).touch(0o600, exist_ok=False)  # it holds a token
-        (self._folder / (engine + ORDER)).write_bytes(encode(order))
+        with open(self._folder / (engine + ORDER), "xb", opener=partial(os.open, mode=0o600)) as file:
+            file.write(encode(order))
         home.rename(self._folder / engine)
 
     def take_back(self, engine: str, island: str) -> None:
         """Can safely be done twice."""
+        home = self._buffer.root / island
         if is_folder(lent := self._folder / engine):
             lent.chmod(lent.stat().st_mode | 0o700)
-            lent.rename(self._buffer.root / island)
-        for name in ("in", "scratch"):  # a hook may need the island next
-            if (link := self._buffer.root / island / name).is_symlink():
+            lent.rename(home)
+        # A lost item may have swapped its island at the last moment. The others are ours, and would hinder a hook.
+        for link in (home, home / "in", home / "scratch"):
+            if link.is_symlink():
                 link.unlink()
 
     def discard(self) -> None:
