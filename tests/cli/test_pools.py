@@ -154,9 +154,10 @@ def test_what_an_item_leaves_to_its_exit_is_written(project):
 
 
 def test_a_worker_is_killed(project):
-    project.block(write(project, "work = hold", 3))
+    project.block(write(project, "def work(ctx): ctx.progress(3, 10), hold(ctx)", 3))
     running = project.start("run", "block.yaml", "--json")
     worker, item = project.sign("held-0").split()
+    wait_until(lambda: project.json("status", "demo")[0]["stages"].get("work", {}).get("progress"))
     os.kill(int(worker), signal.SIGKILL)
     wait_until(lambda: not is_alive(item))
     project.write("go")
@@ -170,7 +171,6 @@ def test_a_run_that_is_cut_short_leaves_nothing_running_and_repeats_no_success(p
             note("runs", ctx.index)
             if ctx.index == 1:
                 (ctx.outputs["data"] / f"attempt-{len(os.listdir(ctx.outputs['data'])) + 1}").touch()
-                ctx.progress(3, 10)
                 hold(ctx)
     """
     project.block(write(project, code, 3, outputs={"data": {"keep": True, "product": True}}))
@@ -198,6 +198,31 @@ def test_a_worker_stays_warm_while_its_next_item_waits(project):
     ]
     project.run(json.dumps(spec), "--cpus", "3")
     assert imports(project) == 1
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_worker_goes_when_its_room_is_given_to_other_work(project, busy):
+    """An idle one gives way to anything, and a busy one to real-time work."""
+    code = f"""
+        def work(ctx):
+            if not (HERE / "worker").exists():
+                note("worker", os.getppid())
+                {"hold(ctx)" if busy else "pass"}
+    """
+    most = {"memory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * 3 // 4}
+    spec = json.loads(write(project, code, 2, resources=most, inputs={"x": {"from": "a.x", "select": "${{ index }}"}}))
+
+    def waiting(name, condition, then="true", **fields):
+        return {"name": name, "command": ["sh", "-c", f"until {condition}; do sleep 0.02; done; {then}"], **fields}
+
+    spec["stages"] += [waiting("a", "test $SKERRY_INDEX = 0 -o -e $HERE/go", forEach="range(2)", outputs={"x": {}})]
+    other = [
+        waiting("first", "test -s $HERE/worker"),
+        waiting("then", "! kill -0 $(cat $HERE/worker)", "touch $HERE/go", resources=most, after=["first"]),
+    ]
+    project.block(pooled=json.dumps(spec), other=json.dumps({"type": "realtime" if busy else "batch", "stages": other}))
+    statuses = {status["name"]: status for status in project.json("run", "block.yaml", "--cpus", "8")}
+    assert (statuses["pooled"]["stages"]["work"]["attempts"], imports(project)) == (2 + busy, 2)
 
 
 @pytest.mark.parametrize(
