@@ -67,9 +67,9 @@ class Journal:
         self._writer = address.broker.writer(address.topic(address.run), ENGINE_PATIENCE)
         self._framer = Framer(self._token, address.attempt)
 
-        self._lock = threading.Lock()
-        self._changed = threading.Condition(self._lock)
-        self._batch: list[Fact] = []
+        self._changed = threading.Condition()
+        self._facts: list[Fact] = []
+        self._is_gathering = False
         self._begun = self._stored = 0
         self._due = self._batch_due = math.inf
         self._closing = self._over = False
@@ -115,13 +115,19 @@ class Journal:
         self._thread.start()
 
     def record(self, fact: Fact) -> None:
-        with self._lock:
-            if not self._batch:
+        # Only a batch's first fact takes the lock. A batch is closed before it is taken, so no fact is left out.
+        self._facts.append(fact)
+        if not self._is_gathering:
+            self._begin_batch()
+
+    def _begin_batch(self) -> None:
+        with self._changed:
+            if not self._is_gathering:
                 self._begun += 1
                 self._batch_due = time.monotonic() + self._lag
                 self._due = min(self._due, self._batch_due)
+                self._is_gathering = True
                 self._changed.notify_all()
-            self._batch.append(fact)
 
     def keep_pace(self) -> None:
         """Wait for all that is recorded to be stored, if any of it is overdue."""
@@ -153,9 +159,10 @@ class Journal:
             is_last = False
             while not is_last:
                 with self._changed:
-                    self._changed.wait_for(lambda: self._batch or self._closing)
-                    batch, number, is_last = self._batch, self._begun, self._closing
-                    self._batch, self._batch_due = [], math.inf
+                    self._changed.wait_for(lambda: self._is_gathering or self._closing)
+                    self._is_gathering, self._batch_due = False, math.inf
+                    batch, number, is_last = self._facts.copy(), self._begun, self._closing
+                    del self._facts[: len(batch)]
                 if batch:
                     self.write(Entry.FACTS, batch)
                 self._writer.flush()
