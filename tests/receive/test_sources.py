@@ -9,35 +9,45 @@ import threading
 from collections import Counter
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
+import tango
 from pyftpdlib.authorizers import DummyAuthorizer
 from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
 from skerry.testing import run
-from skerry_radio.receive import device
+from skerry_radio.receive import device, state
 from skerry_radio.receive.faults import Faults
-from skerry_radio.receive.ftp import PIECE_BYTES, FtpSource
+from skerry_radio.receive.ftp import PIECE_BYTES, FtpSource, completed
 from skerry_radio.receive.stream import Stream
 from skerry_radio.receive.telescope import Steering, serve
 from tests.cli.project import wait_until
 from tests.radio.observations import FIELD
 from tests.receive.streams import START, dump, free_port, receiving
 
+MLSD, RETR = FTPHandler.ftp_MLSD, FTPHandler.ftp_RETR
+
 
 @pytest.fixture
-def ftp(tmp_path):
-    """A folder, and its URL on a server that asks for a password."""
-    folder = tmp_path / "server" / "in coming"
-    folder.mkdir(parents=True)
-
+def handler():
     class Handler(FTPHandler):
         authorizer = DummyAuthorizer()
         auth_failed_timeout = 0.001
+        proto_cmds = dict(FTPHandler.proto_cmds)
+        unicode_errors = "surrogateescape"
 
-    Handler.authorizer.add_user("dish", "p@ss", str(folder.parent))
-    server, stop = FTPServer(("127.0.0.1", 0), Handler, ioloop=IOLoop()), threading.Event()
+    return Handler
+
+
+@pytest.fixture
+def ftp(tmp_path, handler):
+    """A folder, and its URL on a server that asks for a password."""
+    folder = tmp_path / "server" / "in coming"
+    folder.mkdir(parents=True)
+    handler.authorizer.add_user("dish", "p@ss", str(folder.parent))
+    server, stop = FTPServer(("127.0.0.1", 0), handler, ioloop=IOLoop()), threading.Event()
 
     def serve_files():
         while not stop.is_set():
@@ -58,6 +68,14 @@ def telescope(address):
             yield Steering(address, Faults(pytest.fail))
         finally:
             server.kill()
+
+
+def look_once(url):
+    fetched, faults = [], Faults(lambda kind: None)
+    source = FtpSource(url, (), fetched.append, faults)
+    source.close()
+    wait_until(lambda: not source.is_alive())
+    return fetched, faults.latest
 
 
 def pointing(address):
@@ -125,3 +143,47 @@ def test_sources_that_fail_cost_no_heaps_and_a_device_may_come_late(tmp_path, ft
 def test_a_telescope_that_nobody_steers_ends():
     done = run(serve, ports={"tango": free_port(socket.SOCK_STREAM)}, arguments={"idle": 0.2})
     assert done.result == {"ended": "idle"}
+
+
+@pytest.mark.parametrize("listing", ["MLSD", "LIST"])
+def test_links_and_names_in_any_encoding_arrive_from_any_server(ftp, handler, listing):
+    folder, url = ftp
+    if listing == "LIST":
+        del handler.proto_cmds["MLSD"]
+    (folder / "voilà  *?.txt").write_bytes(b"in UTF-8")
+    (folder / os.fsdecode(b"caf\xe9")).write_bytes(b"in Latin-1")
+    (folder / "latest").symlink_to("voilà  *?.txt")
+    (folder / "up").symlink_to("..")
+    fetched, faults = look_once(url)
+    assert {each.name: each.content for each in fetched if completed(each)} == {
+        "voilà  *?.txt": b"in UTF-8",
+        "caf\\xe9": b"in Latin-1",
+        "latest": b"in UTF-8",
+    }
+    assert not faults
+
+
+def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(ftp, handler):
+    assert "550" in look_once(ftp[1] + "/missing")[1]["ftpErrors"]
+    handler.ftp_MLSD = lambda self, path: self.respond("450 Busy.") if path.endswith("coming") else MLSD(self, path)
+    assert "refused to list" in look_once(ftp[1])[1]["ftpErrors"]
+
+
+def test_a_busy_file_does_not_hold_up_the_rest(ftp, handler):
+    for name in "ab":
+        (ftp[0] / name).write_bytes(b"")
+    handler.ftp_RETR = lambda self, path: self.respond("450 Busy.") if path.endswith("/a") else RETR(self, path)
+    fetched, faults = look_once(ftp[1])
+    assert [each.name for each in fetched] == ["b"] and "450" in faults["ftpErrors"]
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [
+        (tango.DevState.ALARM, "ALARM"),
+        (np.float32([[1, np.nan], [np.inf, -np.inf]]), [[1, "NaN"], ["Infinity", "-Infinity"]]),
+        (("jpeg", b"\x01\x02"), ["jpeg", [1, 2]]),
+    ],
+)
+def test_readings_are_strict_json(value, stored):
+    assert json.loads(json.dumps(state._plain(value), allow_nan=False)) == stored

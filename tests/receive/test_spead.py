@@ -95,6 +95,27 @@ def test_any_spead_sender_will_do_once_its_descriptors_have_come(tmp_path):
     assert (done.result["lostHeaps"], done.result["sentHeaps"], done.counters["unreadableHeaps"]) == (1, None, 1)
 
 
+def test_a_stop_heap_may_carry_the_last_data(tmp_path):
+    last = data_heap(ORIGIN, 0, dump(0))
+    last.add_end()
+    with receiving(tmp_path) as receiver:
+        receiver.sender.send(last)
+        done = receiver.done()
+    assert (done.result["ended"], done.result["heaps"]) == ("stop heap", 1)
+
+
+def test_a_number_too_large_for_its_item_costs_one_heap(tmp_path):
+    items = spead2.send.ItemGroup(flavour=FLAVOUR)
+    items.add_item(0x7000, "window", "", (), format=[("u", 48)], value=1 << 40)
+    heap = data_heap(ORIGIN, 0, dump(0))
+    items.add_to_heap(heap)
+    with receiving(tmp_path) as receiver:
+        receiver.sender.send(heap)
+        receiver.send(1)
+        done = receiver.stop(2)
+    assert counted(done) == {"heaps": 1, "lostHeaps": 1, "unreadableHeaps": 1}
+
+
 def test_plain_spead2_reads_our_heaps():
     stream, items = spead2.recv.Stream(spead2.ThreadPool()), spead2.ItemGroup()
     stream.add_buffer_reader(b"".join(packets(data_heap(ORIGIN, 7, dump(7)))))
@@ -141,6 +162,8 @@ def test_a_sender_that_cannot_read_its_observation_ends_the_stream(tmp_path):
     [
         (receive, {}, "nothing to receive"),
         (receive, {"ftp": "/incoming"}, "must name a folder"),
+        (receive, {"ftp": "ftp://dish:pass#word@127.0.0.1/"}, "%23 for #"),
+        (receive, {"tango": [7]}, "names of attributes"),
         (receive, {"ftp": "ftp://127.0.0.1/", "idle": 0}, "`idle` more than 0"),
         (play, {"address": "127.0.0.1"}, "HOST:PORT"),
         (play, {"address": "127.0.0.1:9", "rate": 0}, "positive number of Mbit/s"),

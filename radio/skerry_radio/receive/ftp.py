@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import fsspec
 
@@ -18,8 +18,11 @@ from skerry_radio.receive.source import Source
 
 PIECE_BYTES = 4 << 20
 POLL = 0.5
+LONGEST_PAUSE = 30.0
 TIMEOUT = 10
+_WIRE = "latin-1"  # carries any bytes, so that one name that is not UTF-8 does not spoil a listing
 _UNFINISHED = (".part", ".tmp", ".filepart")
+_FORM = "`ftp` must name a folder, as ftp://[USER[:PASSWORD]@]HOST[:PORT]/FOLDER, with %23 for # and %3F for ?"
 
 Version = tuple[str, str]
 """A file's name, and the text of its records."""
@@ -35,30 +38,59 @@ class FtpSource(Source):
     """Fetches each file once it has stopped changing, and again if it changes later. It leaves the server as it is."""
 
     def __init__(self, url: str, stored: Iterable[Version], put: Callable[[Record], None], faults: Faults) -> None:
-        parts = urlsplit(url)
-        if parts.scheme != "ftp" or not parts.hostname:
-            raise BadInput("`ftp` must name a folder, as ftp://[USER[:PASSWORD]@]HOST[:PORT]/FOLDER")
-        password = unquote(parts.password) if parts.password else os.environ.get("FTP_PASSWORD", "")
-        self._server = {"host": parts.hostname, "port": parts.port or 21, "timeout": TIMEOUT}
-        self._server |= {"username": unquote(parts.username or ""), "password": password}
-        self._folder = unquote(parts.path) or "/"
+        try:
+            parts = urlsplit(url)
+            port = parts.port or 21
+        except ValueError:  # its text may quote the password
+            raise BadInput(_FORM) from None
+        if parts.scheme != "ftp" or not parts.hostname or parts.query or parts.fragment:
+            raise BadInput(_FORM)
+        password = unquote_to_bytes(parts.password) if parts.password else os.environb.get(b"FTP_PASSWORD", b"")
+        user = unquote_to_bytes(parts.username or "")
+        self._server = {"host": parts.hostname, "port": port, "timeout": TIMEOUT, "encoding": _WIRE}
+        self._server |= {"username": user.decode(_WIRE), "password": password.decode(_WIRE)}
+        self._folder = "/" + unquote_to_bytes(parts.path).decode(_WIRE).strip("/")
         self._fetched = set(stored)
         self._listed: set[Version] = set()
         super().__init__(put, faults)
 
     def _follow(self) -> None:
-        last = False
+        pause, last = POLL, False
         while not last:
-            last = self._closing.wait(POLL)  # the last look takes all that is there
+            last = self._closing.wait(pause)  # the last look takes all that is there, on a connection of its own
             try:
                 server = fsspec.filesystem("ftp", **self._server)
                 with closing(server.ftp):
                     self._look(server, last=last)
-            except (ftplib.Error, OSError, EOFError, ValueError) as error:
-                self._faults.add("ftpErrors", f"{self._folder} on {self._server['host']}: {error!r}")
+                    pause = POLL
+                    while not self._closing.wait(POLL):
+                        self._look(server, last=False)
+            except (ftplib.Error, OSError, EOFError, ValueError, KeyError) as error:
+                self._faults.add("ftpErrors", f"{_readable(self._folder)} on {self._server['host']}: {error!r}")
+                pause = min(2 * pause, LONGEST_PAUSE)  # servers ban a client that keeps failing
+
+    def _list(self, server: Any) -> list[dict[str, Any]]:
+        server.ftp.cwd(self._folder)  # to LIST, some servers say that a missing folder is empty
+        server.invalidate_cache()
+        entries = server.ls(self._folder)
+        if self._folder not in server.dircache:  # fsspec passes off a listing that was refused as an empty one
+            raise ftplib.Error("the server refused to list it")
+        files = []
+        for entry in entries:
+            if entry["type"].lower() != "file":
+                continue
+            # A server with no MLSD gives a link's own size, and fsspec none if the server spells it `File`.
+            if entry["type"] != "file" or entry.get("unix.mode", "").startswith("l"):
+                try:
+                    server.ftp.voidcmd("TYPE I")
+                    entry["size"] = server.ftp.size(entry["name"])
+                except ftplib.error_perm:  # it leads to no file
+                    continue
+            files.append(entry)
+        return files
 
     def _look(self, server: Any, *, last: bool) -> None:
-        files = [each for each in server.ls(self._folder) if each["type"] == "file"]
+        files = self._list(server)
         files.sort(key=lambda each: (each.get("modify", ""), each["name"]))
         versions = {_version(each): each["name"] for each in files}
         before, self._listed = self._listed, set(versions)
@@ -68,8 +100,8 @@ class FtpSource(Source):
                 try:
                     self._fetch(server, path, version)
                     self._fetched.add(version)
-                except ftplib.error_perm as error:  # one file that may not be read does not hold up the rest
-                    self._faults.add("ftpErrors", f"{path}: {error}")
+                except (ftplib.error_perm, ftplib.error_temp) as error:  # one file does not hold up the rest
+                    self._faults.add("ftpErrors", _readable(f"{path}: {error}"))
 
     def _fetch(self, server: Any, path: str, version: Version) -> None:
         name, text = version
@@ -93,4 +125,9 @@ class FtpSource(Source):
 
 
 def _version(file: dict[str, Any]) -> Version:
-    return PurePosixPath(file["name"]).name, json.dumps({"size": file["size"], "modified": file.get("modify")})
+    name = _readable(PurePosixPath(file["name"]).name)
+    return name, json.dumps({"size": file["size"], "modified": file.get("modify")})
+
+
+def _readable(text: str) -> str:
+    return text.encode(_WIRE).decode(errors="backslashreplace")

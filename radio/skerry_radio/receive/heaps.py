@@ -74,8 +74,8 @@ class Decoder:
         self._parsed: dict[tuple[object, ...], spead2.Item] = {}
         self._observation: str | None = None
 
-    def decode(self, heap: spead2.recv.Heap) -> Record | Stop | None:
-        """None for a heap with no data. Raises ValueError or TypeError for one that cannot be read."""
+    def decode(self, heap: spead2.recv.Heap) -> list[Record | Stop]:
+        """Its data and its stop, as far as it has them. Raises ValueError, TypeError or OverflowError if unreadable."""
         flavour = heap.flavour
         for descriptor in heap.get_descriptors():
             self._describe(descriptor, flavour)
@@ -85,15 +85,14 @@ class Decoder:
                 undescribed |= raw.id > spead2.STREAM_CTRL_ID
             elif item.name in ITEMS:
                 values[item.name] = _value(item, raw)
-        if heap.is_end_of_stream():
-            return Stop(int(values["heaps"]) if "heaps" in values else None)
+        stop = [Stop(int(values["heaps"]) if "heaps" in values else None)] if heap.is_end_of_stream() else []
         if (observation := values.get("observation")) is not None:
             self._observation = observation if isinstance(observation, str) else observation.tobytes().decode()
         if "data" in values:
-            return self._record(values)
-        if undescribed:
+            return [self._record(values), *stop]
+        if undescribed and not stop:
             raise ValueError("its items have had no descriptors")
-        return None
+        return [*stop]
 
     def _describe(self, raw: "spead2.RawDescriptor", flavour: spead2.Flavour) -> None:
         key = (raw.id, raw.name, raw.numpy_header or (*raw.format, *raw.shape))

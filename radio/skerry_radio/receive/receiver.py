@@ -32,6 +32,8 @@ def receive(
     """Stage: SPEAD from the port `data`, the `tango` attributes and the `ftp` folder, to out/stream and `queue`."""
     if isinstance(tango, str):
         tango = [tango]
+    if not all(isinstance(each, str) for each in tango):
+        raise BadInput(f"`tango` must list the names of attributes, not {tango!r}")
     if not ("data" in ctx.ports or tango or ftp):
         raise BadInput("there is nothing to receive: give the stage a UDP port named `data`, or `tango`, or `ftp`")
     if not (hold >= 0 and idle > 0):

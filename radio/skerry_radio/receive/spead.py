@@ -43,18 +43,18 @@ class SpeadSource:
 
     def take(self) -> list[Record | Stop]:
         """What some of the waiting heaps hold. Several at a time, since storing one leaves the CPU's caches cold."""
-        heaps = [self._stream.get_nowait() for _ in range(min(self._stream.ringbuffer.size(), BATCH_HEAPS))]
-        return [taken for heap in heaps if (taken := self._decode(heap))]
+        heaps = [self._stream.get() for _ in range(min(self._stream.ringbuffer.size(), BATCH_HEAPS))]
+        return [taken for heap in heaps for taken in self._decode(heap)]
 
-    def _decode(self, heap: spead2.recv.Heap | spead2.recv.IncompleteHeap) -> Record | Stop | None:
+    def _decode(self, heap: spead2.recv.Heap | spead2.recv.IncompleteHeap) -> list[Record | Stop]:
         if isinstance(heap, spead2.recv.IncompleteHeap):
             self._faults.add("incompleteHeaps", "some of a heap's packets never came")
-            return None
-        try:
-            return self._decoder.decode(heap)
-        except (ValueError, TypeError) as error:
-            self._faults.add("unreadableHeaps", str(error))
-            return None
+        else:
+            try:
+                return self._decoder.decode(heap)
+            except (ValueError, TypeError, OverflowError) as error:
+                self._faults.add("unreadableHeaps", str(error))
+        return [Stop(None)] if heap.is_end_of_stream() else []
 
     def close(self) -> None:
         self._stream.stop()

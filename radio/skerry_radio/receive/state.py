@@ -1,6 +1,7 @@
 """Telescope state, from the change events of TANGO attributes."""
 
 import json
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -44,7 +45,7 @@ class TangoSource(Source):
         reading, first, self._heard = event.attr_value, not self._heard, True
         # Subscribing reads the attribute once, which says nothing if it has had no value yet.
         if not (first and reading.value is None):
-            text = json.dumps({"value": reading.value, "quality": reading.quality.name}, default=_plain)
+            text = json.dumps({"value": _plain(reading.value), "quality": reading.quality.name})
             self._put(Record("tango", UNIX_EPOCH + reading.time.totime(), text, name=self._attribute))
 
     def _fault(self, errors: Any) -> None:
@@ -52,6 +53,13 @@ class TangoSource(Source):
 
 
 def _plain(value: object) -> object:
+    """As strict JSON has it."""
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return list(value) if isinstance(value, bytes | bytearray) else str(value)
+        value = value.tolist()
+    if isinstance(value, tango.DevState):
+        return value.name
+    if isinstance(value, list | tuple | bytes | bytearray):
+        return [_plain(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value
