@@ -10,7 +10,7 @@ from skerry_radio.errors import BadInput
 from skerry_radio.gains import GainTable, Slot, Slots
 from skerry_radio.geometry import Geometry
 from skerry_radio.gridding import invert
-from skerry_radio.solver import BaselineSums, add_to
+from skerry_radio.solver import BaselineSums, add_to, require_solution
 from skerry_radio.visibilities import Observation, read_bands
 
 Sums = dict[Slot, BaselineSums]
@@ -31,6 +31,7 @@ def on_point_source(ctx: Context, flux: float = 1.0, seconds: float = 600, chann
     for slot, sums in odd.items():
         add_to(whole, slot, sums)
     gains = {slot: sums.solve() for slot, sums in whole.items()}
+    require_solution(gains.values())
     GainTable.of(observation.antennas, slots, gains).save(ctx.outputs["gains"])
 
     seen = np.concatenate([sums.power.any(axis=2) for sums in whole.values()]).sum(axis=0)

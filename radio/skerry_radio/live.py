@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from skerry import Context
-from skerry_radio.errors import BadInput
 from skerry_radio.flagging import outliers
 from skerry_radio.gains import Slots
 from skerry_radio.receive.records import Origin, Record, origin_of
-from skerry_radio.sky import Sky, Source
+from skerry_radio.sky import Sky
 from skerry_radio.solver import BaselineSums
 from skerry_radio.store import FORMAT
 from skerry_radio.visibilities import Visibilities
@@ -40,9 +39,7 @@ def calibrate(ctx: Context, flux: float = 1.0) -> dict[str, Any]:
 
     The model is the sky in in/truth, or else a point of `flux` Jy at the phase centre.
     """
-    if not flux > 0:
-        raise BadInput(f"flux must be positive, not {flux}")
-    sky = Sky.load(ctx.inputs["truth"]) if "truth" in ctx.inputs else Sky(sources=[Source(flux=flux)])
+    sky = Sky.given(ctx, flux)
     solutions = 0
     # A file for each attempt, so that a line cut short by a kill is never run into.
     number = len(list(ctx.outputs["quality"].iterdir()))
@@ -78,7 +75,7 @@ def quality(part: Visibilities, antennas: list[str], sky: Sky) -> dict[str, Any]
 
 def _gather(records: Iterable[Record], seconds: float) -> Iterator[tuple[Origin, Visibilities]]:
     """Each window's rows, when an interval has passed or they fill GATHERED_BYTES. Late heaps join the current ones."""
-    windows: dict[int, list[Visibilities]] = {}
+    windows: dict[object, list[Visibilities]] = {}
     interval, size = -np.inf, 0
     for record in records:
         if not (part := record.visibilities):
@@ -88,6 +85,6 @@ def _gather(records: Iterable[Record], seconds: float) -> Iterator[tuple[Origin,
         if reached > interval or size > GATHERED_BYTES:
             yield from ((origin, Visibilities.joined(parts)) for parts in windows.values())
             windows, interval, size = {}, max(reached, interval), 0
-        windows.setdefault(part.window, []).append(part)
+        windows.setdefault((part.window, part.frequencies.tobytes(), part.data.shape[2]), []).append(part)
         size += record.size
     yield from ((origin, Visibilities.joined(parts)) for parts in windows.values())

@@ -3,7 +3,9 @@
 import numpy as np
 from pydantic import BaseModel
 
+from skerry import Context
 from skerry_radio.beam import HALF_POWER
+from skerry_radio.errors import BadInput
 from skerry_radio.store import Array, Document
 from skerry_radio.visibilities import SPEED_OF_LIGHT
 
@@ -23,6 +25,13 @@ class Sky(Document):
     filename = "sky.json"
 
     sources: list[Source]
+
+    @classmethod
+    def given(cls, ctx: Context, flux: float) -> "Sky":
+        """A stage's in/truth, or else a point of `flux` Jy at the phase centre."""
+        if not flux > 0:
+            raise BadInput(f"flux must be positive, not {flux}")
+        return cls.load(ctx.inputs["truth"]) if "truth" in ctx.inputs else cls(sources=[Source(flux=flux)])
 
     def predict(self, uvw: Array, frequencies: Array) -> Array:
         """As (row, channel), by direct Fourier sum."""

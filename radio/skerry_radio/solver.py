@@ -1,9 +1,11 @@
 """Antenna gains by least squares: data[p, q] = gain[p] * conj(gain[q]) * model[p, q]."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from skerry_radio.errors import BadInput
 from skerry_radio.gains import Slot
 from skerry_radio.store import Array
 
@@ -47,6 +49,11 @@ class BaselineSums:
 
 def add_to(sums: dict[Slot, BaselineSums], slot: Slot, more: BaselineSums) -> None:
     sums[slot] = sums[slot] + more if slot in sums else more
+
+
+def require_solution(gains: Iterable[Array]) -> None:
+    if not any(each.any() for each in gains):
+        raise BadInput("no gain could be solved for: each solution needs three antennas that see the model")
 
 
 def _solve(cross: Array, power: Array) -> Array:

@@ -12,7 +12,6 @@ from skerry_radio.errors import BadInput
 from skerry_radio.formats import given, open_observation
 from skerry_radio.formats.locate import locate
 from skerry_radio.formats.reader import Reader
-from skerry_radio.formats.received import Received
 from skerry_radio.store import Array
 from skerry_radio.visibilities import Observation
 
@@ -40,8 +39,11 @@ def split(reader: Reader, bands: int, folder: Path) -> dict[str, Any]:
     """Write up to `bands` sub-bands, with equal shares of the channels. One with nothing unflagged is left out."""
     if not isinstance(bands, int) or bands < 1:
         raise BadInput(f"bands must be a whole number from 1, not {bands!r}")
+    if not (np.isfinite(reader.field.ra) and abs(reader.field.dec) <= 90.0001):
+        raise BadInput(f"field {reader.field.name} is at RA {reader.field.ra}, Dec {reader.field.dec}, not on the sky")
     band_of = _assign(reader.windows, bands)
     parts: dict[int, int] = {}
+    windows: set[int] = set()
     total = usable = 0
     start, longest = np.inf, 0.0
     for chunk in reader.chunks():
@@ -51,6 +53,7 @@ def split(reader: Reader, bands: int, folder: Path) -> dict[str, Any]:
             if len(part.time):
                 part.save(folder / str(band), parts.get(band, 0))
                 parts[band] = parts.get(band, 0) + 1
+                windows.add(part.window)
                 usable += int(np.count_nonzero(part.weight.min(axis=2)))
                 start, longest = min(start, part.time.min()), max(longest, part.longest_baseline())
     if not total:
@@ -60,7 +63,7 @@ def split(reader: Reader, bands: int, folder: Path) -> dict[str, Any]:
     if not longest:
         raise BadInput(f"every baseline of field {reader.field.name} has u = v = 0: its uvw were never computed")
 
-    frequencies = np.concatenate(list(reader.windows.values()))
+    frequencies = np.concatenate([reader.windows[window] for window in windows])
     observation = Observation(
         telescope=reader.telescope,
         field=reader.field,
@@ -68,7 +71,7 @@ def split(reader: Reader, bands: int, folder: Path) -> dict[str, Any]:
         start=start,
         frequency=(frequencies.min() + frequencies.max()) / 2,
         longest_baseline=longest,
-        notes=reader.notes if isinstance(reader, Received) else [],
+        notes=list(reader.notes),
     )
     for number, band in enumerate(sorted(parts)):
         observation.save((folder / str(band)).rename(folder / str(number)))

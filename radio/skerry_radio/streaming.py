@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from skerry import Context
-from skerry_radio.errors import BadInput
 from skerry_radio.gains import GainTable, Slot, Slots
-from skerry_radio.sky import Sky, Source
-from skerry_radio.solver import BaselineSums, add_to
+from skerry_radio.sky import Sky
+from skerry_radio.solver import BaselineSums, add_to, require_solution
 from skerry_radio.store import load_arrays, numbered
 from skerry_radio.visibilities import Observation, Visibilities, read_band
 
@@ -23,7 +22,7 @@ def sub_band(ctx: Context, seconds: float, channels: int, flux: float = 1.0) -> 
     """
     band = ctx.inputs["band"]
     observation = Observation.load(band)
-    sky = Sky.load(ctx.inputs["truth"]) if "truth" in ctx.inputs else Sky(sources=[Source(flux=flux)])
+    sky = Sky.given(ctx, flux)
     slots = Slots.choose(observation.start, seconds, channels)
     queue, sent = ctx.queue("visibilities"), []
     for value in messages(band, slots, sky):
@@ -67,8 +66,7 @@ def report(ctx: Context) -> dict[str, Any]:
     """Stage: the sub-bands' tables in in/gains as one, in out/gains. With in/truth, a comparison with it too."""
     tables = [GainTable.load(folder) for folder in numbered(ctx.inputs["gains"])]
     gains = {solution.slot: solution.gains() for table in tables for solution in table.solutions}
-    if not any(each.any() for each in gains.values()):
-        raise BadInput("no gain could be solved for: each solution needs three antennas that see the model")
+    require_solution(gains.values())
     table = GainTable.of(tables[0].antennas, tables[0].slots, gains)
     table.save(ctx.outputs["gains"])
     result: dict[str, Any] = {"solutions": len(gains)}

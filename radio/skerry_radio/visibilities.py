@@ -33,7 +33,7 @@ class Observation(Document):
     field: Field
     antennas: list[str]
     start: float  # MJD, in seconds
-    frequency: float  # the middle of the band, in Hz
+    frequency: float  # the middle of the windows that have data, in Hz
     longest_baseline: float  # projected, in wavelengths
     notes: list[str] = []  # what an image's reader must know of the data
 

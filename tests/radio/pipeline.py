@@ -4,14 +4,18 @@ from skerry import testing
 from skerry_radio import calibration, flagging, imaging, split
 
 
-def flagged(observation):
-    bands = testing.run(split.by_band, inputs={"observation": observation}, outputs=["bands"]).outputs
+def in_bands(observation, **choices):
+    return testing.run(split.by_band, inputs={"observation": observation}, outputs=["bands"], arguments=choices).outputs
+
+
+def flagged(observation, field=""):
+    bands = in_bands(observation, field=field)
     return testing.run(flagging.flag, inputs=bands, outputs=["bands"])
 
 
-def image(observation, folder, **geometry):
+def image(observation, folder, field="", **geometry):
     """Leaves the products in `folder`, and returns a status like that of `skerry run --json`."""
-    runs, gains, state = {"flag": flagged(observation)}, {}, {}
+    runs, gains, state = {"flag": flagged(observation, field)}, {}, {}
     bands = runs["flag"].outputs
     if runs["flag"].result["needsCalibration"]:
         runs["calibrate"] = testing.run(calibration.on_point_source, inputs=bands, outputs=["gains"])

@@ -132,3 +132,50 @@ def test_rows_that_name_a_missing_antenna_are_refused(ms, tmp_path):
     put(ms, ANTENNA2=np.int32(WINDOW.antenna2 + 1))
     with pytest.raises(BadInput, match="ANTENNA2 names rows that ANTENNA does not have"):
         read(ms, tmp_path)
+
+
+def test_a_variable_in_the_path_never_leads_to_another_set(ms, tmp_path, monkeypatch):
+    monkeypatch.setenv("NIGHT", ms.name)
+    with pytest.raises(BadInput, match="environment variable"):
+        read(shutil.copytree(ms, tmp_path / "$NIGHT"), tmp_path)
+    with pytest.raises(BadInput, match="environment variable"):
+        write_ms(tmp_path / "new $NIGHT", [WINDOW])
+
+
+@pytest.mark.parametrize(
+    ("subtable", "columns", "message"),
+    [
+        (
+            "DATA_DESCRIPTION",
+            {"SPECTRAL_WINDOW_ID": np.int32([1])},
+            r"of \(3, 2\), and data description 0 gives \(2, 2\)",
+        ),
+        ("DATA_DESCRIPTION", {"SPECTRAL_WINDOW_ID": np.int32([2])}, "names row 2 of SPECTRAL_WINDOW"),
+        ("DATA_DESCRIPTION", {"POLARIZATION_ID": np.int32([-1])}, "names row -1 of POLARIZATION"),
+        ("FIELD", {"PHASE_DIR": np.full((1, 1, 2), np.nan)}, "not on the sky"),
+        ("POLARIZATION", {"CORR_TYPE": np.int32([[10, 11]])}, "has only XY, YX"),
+        ("", {"FLAG_ROW": np.ones(30, np.uint8)}, "all 90 visibilities of field target are flagged"),
+        ("", {"DATA": np.full(WINDOW.data.shape, np.nan, np.complex64)}, "flagged or not finite"),
+    ],
+)
+def test_what_makes_no_image_is_refused(ms, tmp_path, subtable, columns, message):
+    append(ms / "SPECTRAL_WINDOW", CHAN_FREQ=[[2e9, 3e9]])
+    put(ms / subtable, **columns)
+    with pytest.raises(BadInput, match=message):
+        read(ms, tmp_path)
+
+
+def test_a_field_that_follows_an_ephemeris_is_refused(ms, tmp_path):
+    add_column(ms / "FIELD", "EPHEMERIS_ID", like="SOURCE_ID")
+    put(ms / "FIELD", EPHEMERIS_ID=np.int32([-1]))
+    assert_images_as(ms, [WINDOW], tmp_path)
+    put(ms / "FIELD", EPHEMERIS_ID=np.int32([0]))
+    with pytest.raises(BadInput, match="follows an ephemeris"):
+        read(ms, tmp_path)
+
+
+def test_a_window_with_no_data_does_not_move_the_frequency(tmp_path):
+    radiometer = random_window((183e9,), 1)
+    windows = [WINDOW, replace(radiometer, antenna2=radiometer.antenna1)]
+    observation, _ = assert_images_as(write_ms(tmp_path / "x.ms", windows), [WINDOW], tmp_path)
+    assert observation.frequency == 1.1e9

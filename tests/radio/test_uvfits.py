@@ -159,6 +159,10 @@ def test_frames(path, tmp_path, cards, frame):
         ([LOW], {"stokes": (-3, -4), "hands": (-3, -4)}, "has only RL, LR"),
         ([LOW], {"suffix": "---NCP"}, "NCP projection"),
         ([LOW], {"uvw_unit": 1.0}, "cannot be light seconds"),
+        ([LOW], {"parameters": [("FREQSEL", np.repeat([1, 2], 15))]}, "no AIPS FQ table gives number 2"),
+        ([LOW], {"parameters": [("FREQSEL", np.repeat([1, 2], 15))], "tables": []}, "several frequency set-ups"),
+        ([LOW], {"parameters": [("SOURCE", 9)], "tables": [SOURCES]}, "gives the place of 9"),
+        ([LOW], {"tables": [table("AIPS FQ", FRQSEL=[1])]}, "lacks a keyword or column.*IF FREQ"),
         ([LOW], {"cards": {"CRVAL4": 0.0}}, "a channel at 0.0 Hz"),
     ],
 )

@@ -1,8 +1,10 @@
 """Reading version 2 Measurement Sets, without locking or writing to them."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import arcae
@@ -25,11 +27,18 @@ FRAMES = {
 }
 
 
+def refuse_variables(path: Path) -> None:
+    """casacore would open another set, even through a link, and has no way to quote."""
+    if os.path.expandvars(real := str(path.resolve())) != real:
+        raise BadInput(f"casacore takes the `$` in {real!r} for an environment variable. Use a path without it")
+
+
 class MeasurementSet:
     """A Reader whose windows are the set's data descriptions."""
 
     def __init__(self, path: Path, field: str = "", column: str = "DATA") -> None:
-        self._path, self._column = path, column
+        refuse_variables(path)
+        self._path, self._name, self._column = path.resolve(), reader.name_of(path), column
         with self._table() as main:
             self._check_columns(main)
             field_ids = main.getcol("FIELD_ID") if main.nrow() else np.empty(0, int)
@@ -43,6 +52,7 @@ class MeasurementSet:
         }
         self.field = self._field(number, names[number])
         self.telescope = next(iter(self._strings("OBSERVATION", "TELESCOPE_NAME")), "")
+        self.notes: Sequence[str] = ()
         self.antennas = [name or f"#{n}" for n, name in enumerate(self._strings("ANTENNA", "NAME"))]
         self.windows = {
             window: self._cell("SPECTRAL_WINDOW", "CHAN_FREQ", self._described(window, "SPECTRAL_WINDOW_ID"))
@@ -56,12 +66,18 @@ class MeasurementSet:
                 hands = reader.choose_hands([CORRELATIONS.get(code, f"type {code}") for code in codes])
                 step = max(1, reader.CHUNK_BYTES // (12 * len(codes) * len(self.windows[window]) + 64))
                 for start in range(0, len(rows), step):
-                    yield self._chunk(main, window, rows[start : start + step], hands)
+                    yield self._chunk(main, window, rows[start : start + step], hands, len(codes))
 
-    def _chunk(self, main: Any, window: int, rows: Array, hands: list[int]) -> Visibilities:
+    def _chunk(self, main: Any, window: int, rows: Array, hands: list[int], correlations: int) -> Visibilities:
         def read(column: str) -> Any:
             return main.getcol(column, index=(rows,))
 
+        data, described = read(self._column), (len(self.windows[window]), correlations)
+        if data.shape[1:] != described:
+            raise BadInput(
+                f"{self._name} is damaged: {self._column} has (channels, correlations) of {data.shape[1:]}, and data "
+                f"description {window} gives {described}"
+            )
         order = reader.rising(self.windows[window])
         flagged = read("FLAG")[..., hands].astype(bool) | read("FLAG_ROW").astype(bool)[:, None, None]
         weight = np.broadcast_to(read("WEIGHT")[:, None, hands], flagged.shape).copy()
@@ -79,19 +95,19 @@ class MeasurementSet:
             antenna1=read("ANTENNA1"),
             antenna2=read("ANTENNA2"),
             uvw=read("UVW"),
-            data=read(self._column)[..., hands][:, order].astype(np.complex64, copy=False),
+            data=data[..., hands][:, order].astype(np.complex64, copy=False),
             weight=weight[:, order],
         )
 
     def _check_columns(self, main: Any) -> None:
         columns = main.columns()
         if "UVW" not in columns:
-            raise BadInput(f"{self._path.name} is a CASA table, but not a Measurement Set: it has no UVW column")
+            raise BadInput(f"{self._name} is a CASA table, but not a Measurement Set: it has no UVW column")
         held = [name for name in columns if main.getcoldesc(name)["valueType"].endswith("complex")]
         if self._column not in held:
             choices = ", ".join(held) or "none"
-            raise BadInput(f"{self._path.name} has no visibilities in {self._column}. `column` can be: {choices}")
-        print(f"reading {self._column} of {self._path.name}, which has {', '.join(held)}")
+            raise BadInput(f"{self._name} has no visibilities in {self._column}. `column` can be: {choices}")
+        print(f"reading {self._column} of {self._name}, which has {', '.join(held)}")
 
     def _check_references(self, main: Any) -> None:
         for column, subtable in REFERENCES.items() if main.nrow() else ():
@@ -99,13 +115,16 @@ class MeasurementSet:
                 numbers = main.getcol(column)
                 if numbers.min() < 0 or numbers.max() >= table.nrow():
                     raise BadInput(
-                        f"{self._path.name} is damaged: {column} names rows that {subtable} does not have. "
+                        f"{self._name} is damaged: {column} names rows that {subtable} does not have. "
                         "Was it copied without its table.lock files, which hold the row counts?"
                     )
 
     def _field(self, number: int, name: str) -> Field:
         with self._table("FIELD") as fields:
             measure = fields.getcolkeywords("PHASE_DIR").get("MEASINFO", {})
+            is_moving = "EPHEMERIS_ID" in fields.columns() and fields.getcol("EPHEMERIS_ID")[number] >= 0
+        if is_moving:  # PHASE_DIR is then an offset from the ephemeris
+            raise BadInput(f"field {name} follows an ephemeris. Rephase it to a fixed place")
         reference = measure.get("Ref", "J2000")
         if "VarRefCol" in measure:
             reference = self._cell("FIELD", measure["VarRefCol"], number)
@@ -122,6 +141,8 @@ class MeasurementSet:
 
     def _cell(self, subtable: str, column: str, row: int) -> Any:
         with self._table(subtable) as table:
+            if not 0 <= row < table.nrow():
+                raise BadInput(f"{self._name} is damaged: it names row {row} of {subtable}, which has {table.nrow()}")
             return table.getcol(column, index=(slice(row, row + 1),))[0]
 
     def _strings(self, subtable: str, column: str) -> list[str]:
@@ -131,7 +152,10 @@ class MeasurementSet:
     @contextmanager
     def _table(self, subtable: str = "") -> Iterator[Any]:
         try:
-            with arcae.table(str(self._path / subtable), lockoptions="nolock", cache_size=32) as table:
-                yield table
+            # Through a link, since arcae takes only paths in UTF-8.
+            with TemporaryDirectory() as folder:
+                (link := Path(folder, "observation.ms")).symlink_to(self._path)
+                with arcae.table(str(link / subtable), lockoptions="nolock", cache_size=32) as table:
+                    yield table
         except pa.ArrowException as error:
-            raise BadInput(f"cannot read the {subtable or 'main'} table of {self._path.name}: {error}") from error
+            raise BadInput(f"cannot read the {subtable or 'main'} table of {self._name}: {error}") from error

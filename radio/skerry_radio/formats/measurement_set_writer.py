@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from arcae.lib.arrow_tables import Table, ms_descriptor
 
+from skerry_radio.formats.measurement_set import refuse_variables
 from skerry_radio.store import Array
 from skerry_radio.visibilities import Field, Visibilities
 
@@ -19,6 +20,7 @@ def write_measurement_set(
     path: Path, windows: Sequence[Visibilities], field: Field, telescope: str, positions: Array
 ) -> None:
     """One J2000 field with XX and YY. `positions` are the antennas' in ITRF, and a weight of 0 becomes a flag."""
+    refuse_variables(path)
     complete = ms_descriptor("MAIN", complete=True)
     columns = {name: {**complete[name], "ndim": 2} for name in ("DATA", "WEIGHT_SPECTRUM")}
     with Table.ms_from_descriptor(str(path), table_desc=columns) as main:

@@ -26,7 +26,7 @@ class RandomGroups:
         self._group = np.dtype([("parameters", number, (header["PCOUNT"],)), ("array", number, shape)])
         missing = offset + header["GCOUNT"] * self._group.itemsize - path.stat().st_size
         if missing > 0:
-            raise BadInput(f"{path.name} is cut short: {missing} bytes of its visibilities are missing")
+            raise BadInput(f"{reader.name_of(path)} is cut short: {missing} bytes of its visibilities are missing")
 
     def chunks(self) -> Iterator[Array]:
         total, step = self._header["GCOUNT"], max(1, reader.CHUNK_BYTES // self._group.itemsize)
@@ -48,7 +48,7 @@ class RandomGroups:
         places = [n for n, each in enumerate(self.parameter_names) if each.lstrip("_").split("-")[0] == name]
         if not places:
             if default is None:
-                raise BadInput(f"{self._path.name} has no {name} among {', '.join(self.parameter_names)}")
+                raise BadInput(f"{reader.name_of(self._path)} has no {name} among {', '.join(self.parameter_names)}")
             return total + default
         for n in places:
             scale, zero = self._header.get(f"PSCAL{n + 1}", 1.0), self._header.get(f"PZERO{n + 1}", 0.0)
@@ -61,7 +61,7 @@ class RandomGroups:
         places = {name: place for place, (name, _) in enumerate(self._axes, start=1)}
         shape = [raw.shape[places[name]] if name in places else 1 for name in axes]
         if math.prod(shape) != math.prod(raw.shape[1:]):
-            raise BadInput(f"{self._path.name} has an axis longer than 1 beside {', '.join(axes)}")
+            raise BadInput(f"{reader.name_of(self._path)} has an axis longer than 1 beside {', '.join(axes)}")
         present = [places[name] for name in axes if name in places]
         raw = np.moveaxis(raw, present, range(1, len(present) + 1)).reshape(len(raw), *shape)
         with np.errstate(over="ignore", invalid="ignore"):

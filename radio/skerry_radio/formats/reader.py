@@ -1,6 +1,8 @@
 """What the readers of all formats have in common."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -18,9 +20,15 @@ class Reader(Protocol):
     field: Field
     antennas: list[str]
     windows: dict[int, Array]  # each spectral window's frequencies, in the file's order
+    notes: Sequence[str]  # what an image's reader must know of the data
 
     def chunks(self) -> Iterator[Visibilities]:
         """The field's rows, about CHUNK_BYTES at a time, each with a whole window. They may hold NaNs."""
+
+
+def name_of(path: Path) -> str:
+    """For messages, which must be text even if the name is not UTF-8."""
+    return os.fsencode(path.name).decode(errors="replace")
 
 
 def choose_hands(correlations: Sequence[str]) -> list[int]:

@@ -1,6 +1,6 @@
 """A stream that the receiver stored, as an observation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,24 +22,27 @@ class Received:
         self._folder = folder
         self.windows: dict[int, Array] = {}
         summary = Summary.load(folder) if (folder / Summary.filename).exists() else None
-        ledger, origin = Ledger(), None
+        ledger, origin, hands = Ledger(), None, dict[int, int]()
         for record in read_records(folder):
             if part := record.visibilities:
                 origin = origin or origin_of(record.text)
                 ledger.add(record.sequence or 0, record.time)
                 if not np.array_equal(self.windows.setdefault(part.window, part.frequencies), part.frequencies):
                     raise BadInput(f"the frequencies of window {part.window} change at heap {record.sequence}")
+                if hands.setdefault(part.window, part.data.shape[2]) != part.data.shape[2]:
+                    raise BadInput(f"the number of hands of window {part.window} changes at heap {record.sequence}")
         ledger.sent = summary.sent if summary else None
         if origin is None:
             why = f" (ended: {summary.ended}, lost heaps: {ledger.lost})" if summary else ""
             raise BadInput(f"the stream carried no visibilities{why}")
         choose_field({0: origin.field.name}, field)
         self.telescope, self.field, self.antennas = origin.telescope, origin.field, origin.antennas
-        self.notes = []
+        notes = []
         if ledger.lost:
-            self.notes.append(f"{ledger.lost} of {ledger.lost + ledger.stored} heaps were lost in reception.")
+            notes.append(f"{ledger.lost} of {ledger.lost + ledger.stored} heaps were lost in reception.")
         if ledger.sent is None:
-            self.notes.append("The sender's count never came, so heaps may be missing from the end.")
+            notes.append("The sender's count never came, so heaps may be missing from the end.")
+        self.notes: Sequence[str] = notes
 
     def chunks(self) -> Iterator[Visibilities]:
         gathered: dict[int, list[Visibilities]] = {}

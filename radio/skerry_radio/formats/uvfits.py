@@ -1,6 +1,6 @@
 """Reading UVFITS, as AIPS, CASA, MIRIAD and others write it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,27 +28,39 @@ class UVFits:
 
     def __init__(self, path: Path, field: str = "", column: str = "DATA") -> None:
         if column != "DATA":
-            raise BadInput(f"{path.name} is UVFITS, which has no {column} column. Set `column` to DATA")
-        self._name = path.name
+            raise BadInput(f"{reader.name_of(path)} is UVFITS, which has no {column} column. Set `column` to DATA")
+        self._name = reader.name_of(path)
+        self.notes: Sequence[str] = ()
         self._header, offset, self._tables = _open(path)
-        self._groups = RandomGroups(path, self._header, offset)
+        try:
+            self._groups = RandomGroups(path, self._header, offset)
+            self._describe(field)
+        except KeyError as error:
+            raise BadInput(f"{reader.name_of(path)} lacks a keyword or column that UVFITS needs: {error}") from None
+
+    def _describe(self, field: str) -> None:
         self.telescope = str(self._header.get("TELESCOP", "")).strip()
         self._reference_frequency = self._axis("FREQ")[0]
 
-        sources, setups, identities, lengths = self._survey()
+        setups, identities, lengths = self._survey()
         rows = {int(row["ID. NO."]): row for row in self._tables.get(("AIPS SU", 1), [])}
         if "SOURCE" not in self._groups.parameter_names and len(rows) > 1:
             rows = {}
-        names = {n: str(rows[n]["SOURCE"] if n in rows else self._header.get("OBJECT", "")).strip() for n in sources}
+        names = {n: str(rows[n]["SOURCE"] if n in rows else self._header.get("OBJECT", "")).strip() for n in setups}
         self._source = reader.choose_field(names, field)
         source = rows.get(self._source)
-        if source is None and len(sources) > 1:
-            raise BadInput(f"{path.name} has several fields, and no AIPS SU table gives the place of {self._source}")
+        if source is None and max(len(setups), len(rows)) > 1:
+            raise BadInput(f"{self._name} has several fields, and no AIPS SU table gives the place of {self._source}")
         self.field = self._field(names[self._source], source)
         self._metres = self._metres_per_unit(lengths)
         self._identities = np.array(identities)
         self.antennas = [self._antenna_name(identity) for identity in identities]
-        self._bands = [(setup, n, each) for setup in setups for n, each in enumerate(self._frequencies(setup, source))]
+        is_lone = len(set().union(*setups.values())) == 1
+        self._bands = [
+            (setup, n, each)
+            for setup in sorted(setups[self._source])
+            for n, each in enumerate(self._frequencies(setup, source, is_lone=is_lone))
+        ]
         self.windows = {window: frequencies for window, (_, _, frequencies) in enumerate(self._bands)}
 
     def chunks(self) -> Iterator[Visibilities]:
@@ -88,19 +100,19 @@ class UVFits:
                 weight=weight.astype(np.float32),
             )
 
-    def _survey(self) -> tuple[list[int], list[int], list[int], Array]:
-        """One pass for the sources, set-ups and antennas in use, and a sample of baseline lengths."""
-        sources: set[int] = set()
-        setups: set[int] = set()
+    def _survey(self) -> tuple[dict[int, set[int]], list[int], Array]:
+        """One pass for each source's frequency set-ups, the antennas in use, and a sample of baseline lengths."""
+        setups: dict[int, set[int]] = {}
         identities: set[int] = set()
         lengths = [np.empty(0)]
         for groups in self._groups.chunks():
-            sources.update(np.unique(self._numbers(groups, "SOURCE")).tolist())
-            setups.update(np.unique(self._numbers(groups, "FREQSEL")).tolist())
+            sources, selected = self._numbers(groups, "SOURCE"), self._numbers(groups, "FREQSEL")
+            for source in np.unique(sources).tolist():
+                setups.setdefault(source, set()).update(np.unique(selected[sources == source]).tolist())
             identities.update(np.unique(self._antennas(groups)).tolist())
             length = np.hypot(self._groups.parameter(groups, "UU"), self._groups.parameter(groups, "VV"))
             lengths.append(length[np.isfinite(length) & (length > 0)][:1000].copy())
-        return sorted(sources), sorted(setups), sorted(identities), np.concatenate(lengths)
+        return dict(sorted(setups.items())), sorted(identities), np.concatenate(lengths)
 
     def _numbers(self, groups: Array, name: str) -> Array:
         return np.rint(self._groups.parameter(groups, name, 1)).astype(int)
@@ -133,12 +145,14 @@ class UVFits:
             return SPEED_OF_LIGHT / self._reference_frequency
         raise BadInput(f"{self._name} has baselines of about {np.median(lengths):.3g}, which cannot be light seconds")
 
-    def _frequencies(self, setup: int, source: Any) -> Array:
-        """As (IF, channel), in the file's order."""
+    def _frequencies(self, setup: int, source: Any, *, is_lone: bool) -> Array:
+        """As (IF, channel), in the file's order. A lone set-up need not have its table row's number."""
         reference, increment, pixels = self._axis("FREQ")
         count = len(axis[2]) if (axis := self._groups.axis("IF")) else 1
         table = self._tables.get(("AIPS FQ", 1), [])
-        row = table[0] if len(table) == 1 else next((row for row in table if row["FRQSEL"] == setup), None)
+        row = table[0] if is_lone and len(table) == 1 else next((row for row in table if row["FRQSEL"] == setup), None)
+        if row is None and not is_lone:
+            raise BadInput(f"{self._name} has several frequency set-ups, and no AIPS FQ table gives number {setup}")
         if row is None and count == 1 and not len(table):
             offsets, widths = np.zeros(1), np.array([increment])
         elif row is None or np.size(row["IF FREQ"]) != count:
@@ -186,11 +200,13 @@ def _open(path: Path) -> tuple[Any, int, dict[tuple[str, int], Any]]:
             names = {hdu.name for hdu in file}
             tables = {(hdu.name, hdu.ver): hdu.data for hdu in file if hdu.name in ("AIPS AN", "AIPS FQ", "AIPS SU")}
     except (OSError, ValueError, TypeError) as error:
-        raise BadInput(f"{path.name} is damaged or cut short: {error}") from error
+        raise BadInput(f"{reader.name_of(path)} is damaged or cut short: {error}") from error
     if names & {"UV_DATA", "AIPS UV"}:
-        raise BadInput(f"{path.name} keeps its visibilities in a table (FITS-IDI or FITAB). Convert it to UVFITS")
+        raise BadInput(
+            f"{reader.name_of(path)} keeps its visibilities in a table (FITS-IDI or FITAB). Convert it to UVFITS"
+        )
     if not header.get("GROUPS"):
-        raise BadInput(f"{path.name} is a FITS file with no visibilities (random groups): is it an image?")
+        raise BadInput(f"{reader.name_of(path)} is a FITS file with no visibilities (random groups): is it an image?")
     if unapplied := sorted(names & {"AIPS FG", "AIPS CL", "AIPS SN", "AIPS BP"}):
-        print(f"{path.name} has tables that are not applied: {', '.join(unapplied)}")
+        print(f"{reader.name_of(path)} has tables that are not applied: {', '.join(unapplied)}")
     return header, offset, tables
