@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import time
 
 import pytest
 from aetcd import rpc
@@ -93,6 +94,24 @@ async def test_a_seized_lease_fences_its_last_holder(direct, proxied, monkeypatc
     await old.release()
     await direct.commit([Put("/skerry/a", b"")], fence=new)
     assert await direct.holder("leader") == "backup"
+
+
+async def test_a_lease_outlasts_a_busy_event_loop(direct, monkeypatch):
+    monkeypatch.setattr(leases, "TTL_SECONDS", 5)
+    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.2)
+    lease = await direct.acquire("leader", "me", wait=False)
+    time.sleep(6)
+    await direct.commit([Put("/skerry/a", b"")], fence=lease)
+    assert lease.held
+
+
+async def test_a_lease_does_not_outlast_a_hung_event_loop(direct, monkeypatch):
+    monkeypatch.setattr(leases, "TTL_SECONDS", 2)
+    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.2)
+    monkeypatch.setattr(leases, "LONGEST_STALL_SECONDS", 0.5)
+    lease = await direct.acquire("leader", "me", wait=False)
+    time.sleep(2.6)
+    assert not lease.held
 
 
 async def test_a_retry_does_not_take_the_write_of_another_for_its_own(direct, proxied, proxy):

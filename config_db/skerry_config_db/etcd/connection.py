@@ -36,11 +36,8 @@ class Link:
         self.users = 0
         # A member that is cut off from its leader then says so, and does not serve a watch in silence.
         self.metadata = [("hasleader", "true")]
-        if settings.encrypted:
-            pems = (path.read_bytes() if path else None for path in (settings.ca, settings.key, settings.cert))
-            self.channel = grpc.aio.secure_channel(f"dns:///{address}", grpc.ssl_channel_credentials(*pems), _OPTIONS)
-        else:
-            self.channel = grpc.aio.insecure_channel(f"dns:///{address}", _OPTIONS)
+        self._settings = settings
+        self.channel = self.dial(grpc.aio)
         self.kv = rpc.KVStub(self.channel)
         self.lease = rpc.LeaseStub(self.channel)
         self.watch = rpc.WatchStub(self.channel)
@@ -49,6 +46,14 @@ class Link:
         self._login = rpc.AuthenticateRequest(name=settings.username, password=settings.password)
         self._needs_login = bool(settings.username)
         self._logging_in = asyncio.Lock()
+
+    def dial(self, library: Any) -> Any:
+        """A new channel to the member, from `grpc.aio` or, for use in a thread, from `grpc`."""
+        settings, target = self._settings, f"dns:///{self.address}"
+        if not settings.encrypted:
+            return library.insecure_channel(target, _OPTIONS)
+        pems = (path.read_bytes() if path else None for path in (settings.ca, settings.key, settings.cert))
+        return library.secure_channel(target, grpc.ssl_channel_credentials(*pems), _OPTIONS)
 
     async def log_in(self) -> None:
         async with self._logging_in:

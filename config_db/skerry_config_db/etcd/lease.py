@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import threading
+import time
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
@@ -21,6 +23,8 @@ TTL_SECONDS = 10
 RENEW_SECONDS = 1.0
 # Short, so that a dead connection leaves time to try others before the lease runs out.
 RENEWAL_TRY_SECONDS = 2.5
+# An event loop that has not turned for this long is hung, and another operator should lead.
+LONGEST_STALL_SECONDS = 300
 
 
 class EtcdLease:
@@ -32,10 +36,12 @@ class EtcdLease:
         self._safe_until = 0.0
         self._keeper: asyncio.Task[None] | None = None
         self._version = 1
+        self._last_try: tuple[Link, float]
+        """The link on which the event loop last tried to renew, and when."""
 
     @property
     def held(self) -> bool:
-        return not self._lost.is_set() and asyncio.get_running_loop().time() < self._safe_until
+        return not self._lost.is_set() and time.monotonic() < self._safe_until
 
     @property
     def _is_ours(self) -> Any:
@@ -103,25 +109,45 @@ class EtcdLease:
         safe_until = await self._renew()
         if safe_until is not None:
             self._safe_until = safe_until
-            self._keeper = asyncio.create_task(self._keep_alive(safe_until))
+            self._keeper = asyncio.create_task(self._keep_alive())
+            threading.Thread(target=self._stand_in, name="lease", daemon=True).start()
         return safe_until is not None
 
-    async def _keep_alive(self, safe_until: float | None) -> None:
+    async def _keep_alive(self) -> None:
         try:
-            with suppress(TimeoutError, Unavailable):
-                while safe_until is not None:
-                    self._safe_until = safe_until
-                    async with asyncio.timeout_at(safe_until):
+            while self.held:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._safe_until - time.monotonic()):
                         await asyncio.sleep(RENEW_SECONDS)
-                        safe_until = await self._renew()
+                        if (safe_until := await self._renew()) is None:
+                            return
+                        self._safe_until = max(self._safe_until, safe_until)
+        except Unavailable:
+            pass
         finally:
             self._lost.set()
 
+    def _stand_in(self) -> None:
+        """Renews from a thread while the event loop is late, as it is when a very large block opens or is recovered."""
+        while self.held:
+            time.sleep(RENEW_SECONDS)
+            (link, tried_at), asked = self._last_try, time.monotonic()
+            late = self._safe_until < asked + TTL_SECONDS - 2 * RENEW_SECONDS
+            if not (self.held and late and asked < tried_at + LONGEST_STALL_SECONDS):
+                continue
+            terms = {"metadata": link.metadata, "timeout": RENEWAL_TRY_SECONDS}
+            with suppress(grpc.RpcError, OSError, StopIteration), link.dial(grpc) as channel:
+                requests = iter([rpc.LeaseKeepAliveRequest(ID=self._id)])
+                answer = next(rpc.LeaseStub(channel).LeaseKeepAlive(requests, **terms))
+                if rpc.KVStub(channel).Txn(rpc.TxnRequest(compare=[self._is_ours]), **terms).succeeded and self.held:
+                    self._safe_until = max(self._safe_until, asked + answer.TTL)
+
     async def _renew(self) -> float | None:
-        """The time on the loop's clock until which the key is surely ours, or None if it is not."""
+        """The time on the monotonic clock until which the key is surely ours, or None if it is not."""
 
         async def renew(link: Link) -> float | None:
-            asked = asyncio.get_running_loop().time()
+            asked = time.monotonic()
+            self._last_try = link, asked
             stream = link.lease.LeaseKeepAlive([rpc.LeaseKeepAliveRequest(ID=self._id)], metadata=link.metadata)
             try:
                 answer = await stream.read()

@@ -34,14 +34,6 @@ async def follow_pods(kube: Kube, sink: Sink) -> None:
     await mirror.follow()
 
 
-def start_watching(namespace: str, blocks: Sink, pods: Sink) -> None:
-    watch_blocks(namespace, blocks)
-    _following.append(asyncio.create_task(follow_pods(Kube(namespace), pods)))
-
-
-_following: list[asyncio.Task[None]] = []
-
-
 def watch_blocks(namespace: str, sink: Sink) -> None:
     """kopf gets a thread and a loop of its own, because when it stops it cancels every task in its loop."""
     loop = asyncio.get_running_loop()
