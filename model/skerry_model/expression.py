@@ -59,6 +59,7 @@ class Expression:
             raise ExpressionError(source, f"an expression may have {limits.EXPRESSION_CHARACTERS:,} characters at most")
         self._compile(limits.ITEMS, extended="math." in source)
         self.syntax = read_syntax(self._program.serialize())
+        self._picks = self.syntax.picks()
         for name in sorted(self.syntax.functions - _FUNCTIONS):
             if re.fullmatch(r"[A-Za-z][\w.]*", name):
                 hint = "; did you mean 'size'?" if name == "len" else suggest(name, _FUNCTIONS)
@@ -86,6 +87,8 @@ class Expression:
         """With no cap on its cost. Raises ValueError."""
         if self.syntax.builds_lists and _longest(dict(variables)) > limits.MAPPED_ITEMS:
             raise ValueError(f"map and filter take lists of at most {limits.MAPPED_ITEMS:,}")
+        for read, index in self._picks:
+            variables = _narrowed(variables, read, variables.get(index))
         try:
             found = self._program.eval(data=variables)
             if found.type().name() == "ERROR":
@@ -103,6 +106,14 @@ def _confined() -> "Confined":
     from skerry_model.confinement import Confined
 
     return Confined("skerry_model.evaluator")
+
+
+def _narrowed(value: Any, path: tuple[str, ...], index: JsonValue) -> Any:
+    """CEL copies all that it is given, so the list at that path becomes a map of the one element that is used."""
+    if path and isinstance(value, dict) and path[0] in value:
+        return value | {path[0]: _narrowed(value[path[0]], path[1:], index)}
+    found = not path and isinstance(value, list) and type(index) is int and 0 <= index < len(value)
+    return {index: value[index]} if found else value
 
 
 def _check_length(characters: int) -> None:

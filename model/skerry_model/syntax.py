@@ -4,7 +4,7 @@ The CEL library gives the tree only as a serialised `cel.expr.ParsedExpr`, and s
 read by the field numbers of that published message.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,9 @@ class Syntax:
     reads: set[Read] = field(default_factory=set)
     probes: set[Read] = field(default_factory=set)
     """The reads that are only tested with has()."""
+    counts: Counter[Read] = field(default_factory=Counter)
+    indexed: Counter[tuple[Read, str]] = field(default_factory=Counter)
+    """How often each read is indexed by a variable, as in `stages.a.result[index]`."""
     functions: set[str] = field(default_factory=set)
     builds_lists: bool = False
     loops: bool = False
@@ -32,12 +35,21 @@ class Syntax:
         """Whether its cost can be many times the size of what it reads."""
         return self.loops or self.operands > 4 or bool(self.functions & {"replace", "join", "split"})
 
+    def picks(self) -> list[tuple[Read, str]]:
+        """The reads of which only one element is used, and the variables that say which."""
+
+        def uses(read: Read) -> int:
+            return sum(count for each, count in self.counts.items() if each[: len(read)] == read[: len(each)])
+
+        return [(read, index) for (read, index), count in self.indexed.items() if count == uses(read)]
+
     def walk(self, expression: bytes, local: frozenset[str]) -> None:
         node = _fields(expression)
         if read := _read(node):
             if read[0] not in local:
                 self.reads.add(read)
                 self.operands += 1
+                self.counts[read] += 1
                 if node[_SELECT] and _fields(node[_SELECT][0])[3]:
                     self.probes.add(read)
             return
@@ -52,6 +64,10 @@ class Syntax:
             self.functions.add(name)
             self.operands += name == "range"
             inner = target + call[3]
+            if name == "_[_]":
+                whole, index = (_read(_fields(each)) for each in inner)
+                if whole and index and len(index) == 1 and not local & {whole[0], index[0]}:
+                    self.indexed[whole, index[0]] += 1
         elif node[_LIST]:
             inner = _fields(node[_LIST][0])[1]
         elif node[_STRUCT]:

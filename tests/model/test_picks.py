@@ -1,0 +1,31 @@
+"""An expression that takes one element of a list is given only that one, and must not be able to tell."""
+
+import pytest
+
+from skerry_model.expression import Expression, ExpressionError
+
+VARIABLES = {"stages": {"a": {"result": [10, 11, None]}}, "index": 1, "item": 2}
+
+
+@pytest.mark.parametrize(
+    ("source", "value", "narrowed"),
+    [
+        ("stages.a.result[index]", 11, True),
+        ("stages.a.result[item]", None, True),
+        ("stages.a.result[index] + stages.a.result[index]", 22, True),
+        ("stages.a.result[index] + size(stages.a.result)", 14, False),
+        ("stages.a.result[index] + stages.a.result[0]", 21, False),
+        ("[stages.a.result[index], stages.a.result[item]]", [11, None], False),
+        ("[stages.a.result[index], stages.a]", [11, {"result": [10, 11, None]}], False),
+        ("[0].map(index, stages.a.result[index])", [10], False),
+    ],
+)
+def test_narrowing_changes_no_value(source, value, narrowed):
+    expression = Expression(source)
+    assert expression.evaluate_here(VARIABLES) == value
+    assert bool(expression.syntax.picks()) == narrowed
+
+
+def test_an_index_past_the_end_is_still_an_error():
+    with pytest.raises(ExpressionError, match="index"):
+        Expression("stages.a.result[index]").evaluate(VARIABLES | {"index": 3})
