@@ -56,6 +56,7 @@ test-faults: $(READY) ## Run the slow tests that break things, in the same way
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m faults $(ARGS)
 
 bench: $(READY) ## Run the benchmarks, in the same way
+	$(BIN)/python -m benchmarks.peers
 	$(ON_CLUSTER) $(BIN)/python -m benchmarks $(ARGS)
 
 cluster-tools: $(READY) ## Install what the lab cluster needs

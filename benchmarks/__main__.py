@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-ALL = ["cluster_steps", "queue_throughput", "flow", "receive", "scheduling"]
+ALL = [
+    "cluster_steps",
+    "pools",
+    "islands",
+    "laptop_steps",
+    "queue_throughput",
+    "scale",
+    "growth",
+    "flow",
+    "receive",
+    "scheduling",
+]
 
 for name in sys.argv[1:] or ALL:
     print(f"== {name}", flush=True)
