@@ -284,6 +284,13 @@ class Client:
         link = queues.own_link(name, self.events(block)) if block else queues.global_link(broker, queue)
         return queues.tail(broker, queue, link, from_start, timeout, on_missed)
 
+    def delete_queue(self, queue: str) -> None:
+        """Deletes a global queue and its messages, unless a block that has not ended names it."""
+        from skerry_client import queues
+
+        unfinished = {each.name: self.plan(each.name) for each in self.blocks() if not each.ended}
+        queues.delete(self._backend.reader.broker(), queue, unfinished)
+
     def upload(
         self,
         source: Pathish,

@@ -1,11 +1,12 @@
-"""Putting on global queues from outside any block, and watching those or a running block's own."""
+"""Putting on and deleting global queues from outside any block, and watching those or a running block's own."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 
 from skerry_model.engine import QueueLink
 from skerry_model.events import AnyEvent, Joined
+from skerry_model.plan import Plan
 from skerry_model.spec import NAME_PATTERN
 from skerry_operator.inspection import NotFound, Refused
 from skerry_operator.inspection.refusals import unknown
@@ -37,12 +38,30 @@ def publishing(broker: Broker, name: str) -> Iterator[Queue]:
 
 def global_link(broker: Broker, name: str) -> QueueLink:
     """Makes the queue, if no one has yet."""
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise Refused(f"a queue's name is a letter and up to 62 more letters, digits, '_' or '-', not {name!r}")
-    link = QueueLink.to_global(name)
+    link = _named(name)
     with refusing():
         broker.create(link.topic, link.partitions, link.retention)
     return link
+
+
+def delete(broker: Broker, name: str, unfinished: Mapping[str, Plan]) -> None:
+    """A block that went on would wait for the queue, or take a new one's positions for the old one's."""
+    topic = _named(name).topic
+    for block, plan in unfinished.items():
+        if name in plan.spec.queues and plan.spec.queues[name].global_:
+            raise Refused(f"{block} names the queue {name} and has not ended: finish or cancel it first")
+    with refusing():
+        try:
+            broker.spans(topic, [0])
+        except MissingTopic:
+            raise NotFound(f"there is no global queue {name!r}") from None
+        broker.delete_one(topic)
+
+
+def _named(name: str) -> QueueLink:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise Refused(f"a queue's name is a letter and up to 62 more letters, digits, '_' or '-', not {name!r}")
+    return QueueLink.to_global(name)
 
 
 def own_link(name: str, events: Iterable[AnyEvent]) -> QueueLink:

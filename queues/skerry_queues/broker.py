@@ -109,6 +109,10 @@ class Broker(ABC):
         if topics := self.topics(prefix):
             self._delete(topics)
 
+    def delete_one(self, topic: str) -> None:
+        """Delete the topic of just this name, if there is one."""
+        self._delete([topic])
+
     def topics(self, prefix: str = "") -> list[str]:
         return sorted(name for name in self._names() if name.startswith(prefix) and TOPIC_NAME.fullmatch(name))
 

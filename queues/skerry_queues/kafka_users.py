@@ -43,11 +43,12 @@ def grant(clients: Clients, user: str, password: str, reach: Reach) -> None:
     """Gives the user this reach and no other, and returns once every broker lets it in. Safe to repeat."""
     with _managing(clients) as (admin, mechanism):
         wanted, held = _rules(clients.prefix, user, reach), set(admin.describe_acls(_all_of(user))[0])
-        if fault := admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, mechanism, password)])[user]:
-            raise CannotConfine(f"{clients.address} would not make a user: {fault}")
         _withdraw(admin, list(held - wanted))
         for error in admin.create_acls(list(wanted))["failed"]:
             raise error(f"the rights of {user}")
+        # kafka-python gives only the words of this failure. It takes the same leave as the above, so it may pass.
+        if fault := admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, mechanism, password)])[user]:
+            raise BrokerUnavailable(f"{clients.address} would not make a user: {fault}")
     _await_brokers(clients.as_user(user, password), reach)
 
 
@@ -56,7 +57,7 @@ def revoke(clients: Clients, user: str) -> None:
     with _managing(clients) as (admin, mechanism):
         _withdraw(admin, [_all_of(user)])
         fault = admin.alter_user_scram_credentials([UserScramCredentialDeletion(user, mechanism)])[user]
-        # kafka-python gives only the words of a failure, so a user that was gone already is told apart by looking.
+        # It fails also for a user that was gone already.
         if fault and admin.describe_user_scram_credentials([user])[user]["credential_infos"]:
             raise BrokerUnavailable(f"{clients.address} still has the user {user}: {fault}")
 

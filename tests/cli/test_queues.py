@@ -181,3 +181,19 @@ def test_a_global_queue_lets_its_subscriber_follow_its_publisher(project):
             after: [count]
     """)
     assert status["stages"]["read"]["result"] == 0
+
+
+def test_a_global_queue_can_be_deleted_once_no_block_needs_it(project):
+    put(project, b"1\n", "orders")
+    project.block("""
+        queues: {orders: {global: true}}
+        stages:
+          - {name: wait, command: [sh, -c, 'echo > "$HERE/started"; exec sleep 600'], subscribes: [orders]}
+    """)
+    running = project.start("run", "block.yaml")
+    project.sign("started")
+    assert "demo names the queue orders" in project.skerry("queue", "delete", "orders", code=1).stderr
+    project.skerry("cancel", "demo")
+    running.communicate(timeout=120)
+    project.skerry("queue", "delete", "orders")
+    assert "no global queue 'orders'" in project.skerry("queue", "delete", "orders", code=1).stderr

@@ -9,7 +9,15 @@ from contextlib import closing
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition
-from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourceType,
+    UserScramCredentialUpsertion,
+)
 
 from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.events import Submission
@@ -132,7 +140,7 @@ def test_a_new_operator_keeps_the_password_and_a_new_run_has_only_its_own_rights
         await block.prepare(operator)
 
     asyncio.run(rerun(block.operator()))
-    assert connect(before).topics() == ["skerry.global.orders"]
+    wait_until(lambda: connect(before).topics() == ["skerry.global.orders"])
 
 
 def test_the_user_goes_with_its_block(release):
@@ -172,6 +180,25 @@ def test_a_login_that_cannot_make_users_is_shared_only_on_request(release):
     assert block.log_in(block.operator(shared=True)) == modest
     block.environ = release
     assert block.log_in()["SKERRY_KAFKA_PASSWORD"] != "password"
+
+
+def test_the_rights_that_the_manual_lists_are_enough_for_the_operator(release):
+    user, allow = uuid.uuid4().hex, ACLPermissionType.ALLOW
+    topics = ResourcePattern(ResourceType.TOPIC, release["SKERRY_KAFKA_PREFIX"], ACLResourcePatternType.PREFIXED)
+    rights = [(ACLOperation[name], topics) for name in ("CREATE", "WRITE", "READ", "DELETE")]
+    rights += [(ACLOperation.ALTER, ResourcePattern(ResourceType.CLUSTER, "kafka-cluster"))]
+    with Clients(release).admin() as admin:
+        admin.create_acls([ACL(f"User:{user}", "*", operation, allow, resource) for operation, resource in rights])
+        admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, "SCRAM-SHA-256", "password")])
+        wait_until(lambda: admin.describe_user_scram_credentials([user])[user]["credential_infos"])
+    block = Block(release | {"SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": "password"})
+    own, topic = block.log_in(), block.names.circle_topics(0, "") + "live"
+    connect(block.environ).create(topic, 1, 1 << 30)
+    write(block.environ, topic)
+    assert len(read(own, topic)) == len(read(block.environ, topic)) == 1
+    asyncio.run(block.operator().remove(block.names))
+    wait_until(lambda: not rights_of(release, own["SKERRY_KAFKA_USERNAME"]))
+    assert connect(release).topics("skerry-") == []
 
 
 def test_a_kafka_that_cannot_confine_a_user_is_refused(release):

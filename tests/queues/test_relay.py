@@ -13,6 +13,7 @@ from aiohttp import web
 from skerry_client import queues
 from skerry_client.cluster.relayed import RelayedBroker
 from skerry_operator.api import build_app
+from skerry_operator.inspection import NotFound
 
 
 @pytest.fixture(params=["embedded", "kafka"])
@@ -57,3 +58,28 @@ def test_messages_pass_once_though_every_request_is_repeated(ask):
     assert ask("PUT", "queue", {"name": "no.good"}).status == 400
     assert ask("POST", "topic/poll", body='{"topic": "other", "positions": {"0": 0}}').status == 400
     assert ask("POST", "topic/poll", body='{"topic": "skerry-gone", "positions": {"0": 0}}').status == 404
+
+
+def test_a_deleted_queue_starts_afresh_and_takes_no_other_with_it(ask):
+    def send(*request):
+        response = ask(*request)
+        if response.status == 404:
+            raise NotFound(response.data.decode())
+        assert response.status < 300, response.data
+        return response.data
+
+    def put(name, value):
+        with queues.publishing(broker, name) as queue:
+            queue.put(value)
+
+    def oldest(name):
+        return next(queues.tail(broker, name, queues.global_link(broker, name), True, 60, print)).value
+
+    broker, name = RelayedBroker(send), f"q{uuid.uuid4().hex}"
+    for each in name, f"{name}-too":
+        put(each, "old")
+    queues.delete(broker, name, {})
+    with pytest.raises(NotFound, match="no global queue"):
+        queues.delete(broker, name, {})
+    put(name, "new")
+    assert (oldest(name), oldest(f"{name}-too")) == ("new", "old")

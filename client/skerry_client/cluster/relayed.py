@@ -20,7 +20,7 @@ _RECORD_OVERHEAD = 32
 
 
 class RelayedBroker(Broker):
-    """It makes and writes only global queues, and reads any."""
+    """It makes, writes and deletes only global queues, and reads any."""
 
     def __init__(self, send: Send) -> None:
         super().__init__()
@@ -51,7 +51,8 @@ class RelayedBroker(Broker):
         persistently(lambda: self._send(method, route, {"name": topic.removeprefix(GLOBAL_TOPICS)}, body))
 
     def _delete(self, topics: list[str]) -> None:
-        raise Refused("topics cannot be deleted from outside the cluster")
+        for topic in topics:
+            self._to_global("POST", "queue/delete", topic, None)
 
     def _names(self) -> list[str]:
         raise Refused("topics cannot be listed from outside the cluster")

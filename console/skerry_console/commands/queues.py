@@ -1,4 +1,4 @@
-"""`skerry queue put` and `tail`. Inside a stage, they act on that stage's own queues."""
+"""`skerry queue put`, `tail` and `delete`. Inside a stage, the first two act on that stage's own queues."""
 
 import json
 import re
@@ -17,7 +17,9 @@ from skerry_console.session import session
 if TYPE_CHECKING:
     from skerry_client import Client
 
-app = typer.Typer(help="Put messages on a Data Queue, or watch it.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Put messages on a Data Queue, watch it, or delete it.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 @app.command()
@@ -93,6 +95,18 @@ def tail(
             own.settle()
         if count and printed < count:
             raise Refused(f"only {printed} of {count} messages came")
+
+
+@app.command()
+def delete(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A global queue.")],
+    cluster: Cluster = False,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Delete a global queue and its messages, unless a block that has not ended names it."""
+    with session(cluster, namespace, context) as client:
+        client.delete_queue(name)
 
 
 @contextmanager

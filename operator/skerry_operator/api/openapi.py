@@ -69,6 +69,7 @@ def _routes() -> dict[str, _Route]:
         ),
         "POST /uploads/{id}/finish": _Route("Verifies an upload, and renames it into place"),
         "PUT /queue": _Route("Makes a global queue, unless it exists", query=queue),
+        "POST /queue/delete": _Route("Deletes a global queue, if it exists", query=queue),
         "POST /queue/frames": _Route("Appends frames to a global queue", takes=bytes, query=queue),
         "POST /topic/spans": _Route("The first and the next position of each partition", dict[str, list[int]], Reading),
         "POST /topic/poll": _Route("The frames from these positions on", bytes, Reading),

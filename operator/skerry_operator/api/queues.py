@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Hashable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -25,6 +25,8 @@ from skerry_queues.relay import pack_records, unpack_records
 routes = web.RouteTableDef()
 
 T = TypeVar("T")
+Key = tuple[str, *tuple[tuple[int, int], ...]]
+"""A topic and, for a cursor, its positions."""
 
 LONGEST_POLL = 5.0
 _LARGEST_BODY = 16 * 1024 * 1024
@@ -55,7 +57,7 @@ class Relay:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._idle: dict[Hashable, _Connection] = {}
+        self._idle: dict[Key, _Connection] = {}
         # Polls wait in threads, and must not take those on which the controllers count.
         self._threads = ThreadPoolExecutor(_CONNECTIONS, "skerry-relay")
 
@@ -72,7 +74,7 @@ class Relay:
             raise (NotFound if isinstance(error, MissingTopic) else Refused)(str(error)) from None
 
     @asynccontextmanager
-    async def borrowed(self, key: Hashable, make: Callable[[], object]) -> AsyncIterator[_Connection]:
+    async def borrowed(self, key: Key, make: Callable[[], object]) -> AsyncIterator[_Connection]:
         connection = self._idle.pop(key, None) or _Connection(make())
         try:
             yield connection
@@ -80,7 +82,7 @@ class Relay:
             self._threads.submit(connection.end.close)
             raise
 
-    def keep(self, key: Hashable, connection: _Connection) -> None:
+    def keep(self, key: Key, connection: _Connection) -> None:
         """One that has long carried nothing is closed. Only a new one finds out that its topic has been deleted."""
         left = connection.last_news + _IDLE_SECONDS - time.monotonic()
         if left <= 0 or key in self._idle or len(self._idle) >= _CONNECTIONS:
@@ -89,7 +91,12 @@ class Relay:
             self._idle[key] = connection
             asyncio.get_running_loop().call_later(left, self._expire, key, connection.last_news)
 
-    def _expire(self, key: Hashable, last_news: float) -> None:
+    def forget(self, topic: str) -> None:
+        """Closes what is kept for a topic that has been deleted."""
+        for key in [key for key in self._idle if key[0] == topic]:
+            self._threads.submit(self._idle.pop(key).end.close)
+
+    def _expire(self, key: Key, last_news: float) -> None:
         if key in self._idle and self._idle[key].last_news == last_news:
             self._threads.submit(self._idle.pop(key).end.close)
 
@@ -101,6 +108,14 @@ RELAY = web.AppKey("relay", Relay)
 async def create(request: web.Request) -> web.Response:
     relay, link = request.app[RELAY], _global_link(request)
     await relay.call(relay.broker.create, link.topic, link.partitions, link.retention)
+    return web.Response(status=204)
+
+
+@routes.post("/queue/delete")
+async def delete(request: web.Request) -> web.Response:
+    relay, topic = request.app[RELAY], _global_link(request).topic
+    await relay.call(relay.broker.delete_one, topic)
+    relay.forget(topic)
     return web.Response(status=204)
 
 
@@ -118,10 +133,10 @@ async def append(request: web.Request) -> web.Response:
             writer.append(0, frame)
         writer.flush()
 
-    async with relay.borrowed(topic, lambda: relay.broker.writer(topic, CONTROLLER_PATIENCE)) as connection:
+    async with relay.borrowed((topic,), lambda: relay.broker.writer(topic, CONTROLLER_PATIENCE)) as connection:
         await relay.call(store, connection.end)
     connection.last_news = time.monotonic()
-    relay.keep(topic, connection)
+    relay.keep((topic,), connection)
     return web.Response(status=204)
 
 
