@@ -18,4 +18,4 @@ def connect_cache() -> Redis:
         from redis import Redis
     except ModuleNotFoundError:
         raise EngineError("ctx.cache needs the `redis` package: install `skerry[cache]`.") from None
-    return Redis.from_url(url)
+    return Redis.from_url(url, socket_timeout=None)  # by default a blocking call would fail after 5 s

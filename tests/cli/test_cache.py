@@ -27,6 +27,9 @@ def ranks(ctx):
     ctx.comm.barrier()
     return int(ctx.cache.get("ranks"))
 
+def wait(ctx):
+    return ctx.cache.blpop("nothing", timeout=6)
+
 def lose(ctx):
     os.kill(ctx.cache.info()["process_id"], signal.SIGKILL)
     time.sleep(600)
@@ -58,6 +61,11 @@ def test_it_is_filled_and_guarded_and_goes_with_the_attempt(project):
     assert found["settings"] == {"save": "", "bind": "127.0.0.1"}
     assert not is_alive(found["pid"])
     assert status["stages"]["command"]["result"] == 0
+
+
+def test_a_blocking_call_may_outlast_the_clients_default_timeout(project):
+    status = project.run("stages: [{name: wait, python: 'stages:wait', engine: {cache: {}}}]")
+    assert status["stages"]["wait"]["phase"] == "Succeeded"
 
 
 def test_workers_and_ranks_share_it(project):
