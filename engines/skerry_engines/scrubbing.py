@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from urllib.parse import unquote
 
 from pydantic import JsonValue
@@ -16,6 +17,7 @@ _PARAMETER = re.compile(r"""parameters(?:\.|\[['"])([\w-]+)""")
 _SHORTEST = 4  # a shorter text is found in a secret by chance
 
 
+@cache
 def _patterns(character: str) -> list[re.Pattern[str]]:
     """In each, `secret` is what goes. `character` matches what a URL may hold, short of the next one of a chain."""
     part = rf"(?:{_EXPRESSION}|(?!::\w+://|\$\{{\{{){character})"
@@ -32,9 +34,6 @@ def _patterns(character: str) -> list[re.Pattern[str]]:
     ]
 
 
-_ALONE, _AMONG_WORDS = _patterns("."), _patterns(r"\S")
-
-
 def _split(text: str) -> tuple[str, list[str]]:
     """The text without the passwords and query strings of its URLs, and those."""
     found = []
@@ -44,7 +43,7 @@ def _split(text: str) -> tuple[str, list[str]]:
         return text[match.start() : match.start("secret")] + text[match.end("secret") : match.end()]
 
     if "@" in text or "?" in text:
-        for pattern in _ALONE if re.match(rf"(?:\w+::)*{_SCHEME}", text) else _AMONG_WORDS:
+        for pattern in _patterns("." if re.match(rf"(?:\w+::)*{_SCHEME}", text) else r"\S"):
             text = pattern.sub(cut, text)
     return text, found
 
