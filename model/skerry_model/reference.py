@@ -7,6 +7,7 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from skerry_model.record import descriptions
 from skerry_model.shape import model_in
 from skerry_model.spec import BlockSpec, Stage, Template
 
@@ -44,7 +45,7 @@ def _section(model: type[BaseModel], fields: dict[str, FieldInfo]) -> Iterator[s
             if field.is_required()
             else f"`{json.dumps(field.default)}`"
         )
-        meaning = [field.description or ""]
+        meaning = [descriptions(model).get(name, "")]
         for annotation in (field.annotation, *get_args(field.annotation)):
             if get_origin(annotation) is Literal:
                 meaning.append(f"Takes {', '.join(f'`{choice}`' for choice in get_args(annotation))}.")
