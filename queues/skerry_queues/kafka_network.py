@@ -5,16 +5,16 @@ import socket
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.connection import KafkaConnection
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol.frame import KafkaBytes
 from kafka.protocol.metadata import MetadataRequest
 
-RECEIVE_SIZE = 256 * 1024
 LOGIN_REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 
 # At DEBUG it prints the password and every byte that it sends, which a stage would get by turning on its own logging.
@@ -28,34 +28,62 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         self._failures = failures
 
     async def _connect(self, node: Any, connection: Any, *args: object, **kwargs: object) -> None:
+        def connection_made(transport: Any) -> None:
+            KafkaConnection.connection_made(connection, transport)
+            receiver, write = _Receiver(transport._sock, connection.parser), transport.write
+            transport._sock_recv, connection.parser.receive_bytes = receiver.receive, receiver.parse
+            # Under TLS it would copy all that is left of a request after each 16 KiB that it sends.
+            transport.write = lambda data: write(memoryview(data))
+
+        connection.connection_made = connection_made
         connection.init_future.add_errback(lambda error: self._failures.setdefault(type(error), error))
         await super()._connect(node, connection, *args, **kwargs)
 
-    async def _build_transport(self, *args: object, **kwargs: object) -> Any:
-        transport = await super()._build_transport(*args, **kwargs)
-        transport._sock_recv = partial(_receive, transport._sock)
-        # Under TLS it would copy all that is left of a request after each 16 KiB that it sends.
-        write = transport.write
-        transport.write = lambda data: write(memoryview(data))
-        return transport
+
+class _Response(KafkaBytes):  # type: ignore[misc]
+    def read(self, nbytes: int | None = None) -> Any:
+        return memoryview(self)[self.tell() :] if nbytes is None else super().read(nbytes)
 
 
-def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
-    """What has arrived.
+class _Receiver:
+    """Reads each response straight into the buffer from which it is decoded.
 
-    kafka-python's own reads 4 KiB at a time, queueing for the interpreter after each. It also drops a broker's last
-    words before it hangs up, which is where a refused login is reported.
+    kafka-python's own reads 4 KiB at a time, queueing for the interpreter after each, and then copies a response six
+    times. It also drops a broker's last words before it hangs up, which is where a refused login is reported.
     """
-    pieces = []
-    try:
-        while piece := connection.recv(RECEIVE_SIZE):
-            pieces.append(piece)
-        ending = "the broker hung up"
-    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-        return b"".join(pieces), None
-    except OSError as error:
-        ending = str(error)
-    return b"".join(pieces), None if pieces else errors.KafkaConnectionError(ending)
+
+    def __init__(self, connection: socket.socket, parser: Any) -> None:
+        self._connection, self._parser = connection, parser
+        self._length = bytearray(4)
+        self._filling, self._filled = self._length, 0
+
+    def receive(self) -> tuple[list[_Response], Exception | None]:
+        """The responses that are now whole. A fault that follows some is met again at the next call."""
+        responses: list[_Response] = []
+        fault: Exception
+        try:
+            while count := self._connection.recv_into(memoryview(self._filling)[self._filled :]):
+                self._filled += count
+                if self._filled == len(self._filling):
+                    responses += self._move_on()
+            fault = errors.KafkaConnectionError("the broker hung up")
+        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            return responses, None
+        except (OSError, errors.InvalidReceiveError) as error:
+            fault = errors.KafkaConnectionError(str(error))
+        return responses, None if responses else fault
+
+    def parse(self, responses: list[_Response]) -> list[Any]:
+        return [self._parser._process_response(response) for response in responses]
+
+    def _move_on(self) -> list[_Response]:
+        """A length and a response take turns."""
+        if isinstance(whole := self._filling, _Response):
+            self._filling, self._filled = self._length, 0
+            return [whole]
+        self._parser._validate_frame_size(size := int.from_bytes(whole))
+        self._filling, self._filled = _Response(size), 0
+        return []
 
 
 def describe_everywhere(admin: Any, topics: list[str]) -> list[dict[str, Any]]:

@@ -45,7 +45,7 @@ CONSUMER_SETTINGS = {
     "enable_auto_commit": False,
     # If a position is gone, reading from the oldest that is kept lets the sequences show what is missing.
     "auto_offset_reset": "earliest",
-    "max_partition_fetch_bytes": BATCH_LIMIT // 4,
+    "max_partition_fetch_bytes": BATCH_LIMIT,
     "fetch_max_bytes": BATCH_LIMIT,
     "max_poll_records": 5000,
     "allow_auto_create_topics": False,
