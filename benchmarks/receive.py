@@ -1,6 +1,7 @@
 """Receiving SPEAD to an island, beside bare spead2 writing the same bytes.
 
     python -m benchmarks.receive
+    python -m benchmarks.receive --heaps 1000 --rounds 1    # a quick look
 
 Another process sends 1 MiB heaps over loopback as fast as it can. Each receiver's figure is the
 visibility data that it wrote, over the time from the first heap sent to the last written. The sides take turns.
@@ -63,7 +64,7 @@ def skerry(port: int, island: Path) -> int:
 
 
 def bare(port: int, island: Path) -> int:
-    """The same socket, ring and memory pool. Each item's bytes go to a file unread, which is synced at the end."""
+    """The same socket, ring and memory pool. Each heap goes unread to a file, in one write, as Skerry's do."""
     stream, heaps = open_stream("127.0.0.1", port), 0
     (island / "out/stream").mkdir(parents=True)
     with (island / "out/stream/0.arrows").open("wb") as file:
@@ -72,9 +73,7 @@ def bare(port: int, island: Path) -> int:
                 break
             if isinstance(heap, spead2.recv.Heap):
                 heaps += 1
-                for item in heap.get_items():
-                    file.write(item)  # type: ignore[arg-type]
-        file.flush()
+                os.writev(file.fileno(), heap.get_items())  # type: ignore[arg-type]
         os.fsync(file.fileno())
     stream.stop()
     return heaps

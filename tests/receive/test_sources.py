@@ -164,6 +164,7 @@ def test_links_and_names_in_any_encoding_arrive_from_any_server(ftp, handler, li
 
 
 def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(ftp, handler):
+    assert look_once(ftp[1]) == ([], {})
     assert "550" in look_once(ftp[1] + "/missing")[1]["ftpErrors"]
     handler.ftp_MLSD = lambda self, path: self.respond("450 Busy.") if path.endswith("coming") else MLSD(self, path)
     assert "refused to list" in look_once(ftp[1])[1]["ftpErrors"]

@@ -1,6 +1,7 @@
 """SPEAD over real UDP sockets."""
 
 import socket
+from contextlib import closing
 from dataclasses import replace
 from threading import Event
 from types import SimpleNamespace
@@ -14,15 +15,18 @@ import spead2.send
 from skerry.testing import run
 from skerry_radio.errors import BadInput
 from skerry_radio.formats import open_observation
+from skerry_radio.receive import spead
 from skerry_radio.receive.dumps import dumps
+from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.heaps import FLAVOUR, data_heap
 from skerry_radio.receive.receiver import receive
 from skerry_radio.receive.records import Record
-from skerry_radio.receive.sender import play
+from skerry_radio.receive.sender import Sender, play
 from skerry_radio.split import by_band
 from skerry_radio.visibilities import Observation, Visibilities
+from tests.cli.project import wait_until
 from tests.radio.observations import random_window, write_uvfits
-from tests.receive.streams import ORIGIN, START, dump, receiving, same
+from tests.receive.streams import ORIGIN, START, dump, free_port, receiving, same
 
 
 def counted(done):
@@ -114,6 +118,20 @@ def test_a_number_too_large_for_its_item_costs_one_heap(tmp_path):
         receiver.send(1)
         done = receiver.stop(2)
     assert counted(done) == {"heaps": 1, "lostHeaps": 1, "unreadableHeaps": 1}
+
+
+def test_an_overrun_is_counted(monkeypatch):
+    monkeypatch.setattr(spead, "RING_HEAPS", 2)
+    port, faults = free_port(), Faults(lambda kind: None)
+    with (
+        closing(spead.SpeadSource("127.0.0.1", port, faults)) as source,
+        closing(Sender(f"127.0.0.1:{port}", 100)) as sender,
+    ):
+        for number in range(2):
+            sender.send(data_heap(ORIGIN, number, dump(number)))
+        wait_until(lambda: source._stream.ringbuffer.size() == 2)
+        assert [each.sequence for each in source.take()] == [0, 1]
+    assert list(faults.latest) == ["overruns"]
 
 
 def test_plain_spead2_reads_our_heaps():

@@ -13,7 +13,7 @@ from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ftp import FtpSource
 from skerry_radio.receive.heaps import Stop
 from skerry_radio.receive.source import Source
-from skerry_radio.receive.spead import RING_HEAPS, SpeadSource
+from skerry_radio.receive.spead import BATCH_HEAPS, RING_HEAPS, SpeadSource
 from skerry_radio.receive.stream import Stream
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class Reception:
         while any(source.is_alive() for source in self.sources) and time.monotonic() < deadline:
             self.turn()
         # A sender that goes on must not keep us, so only as many more as can be waiting.
-        for _ in range(RING_HEAPS):
+        for _ in range(RING_HEAPS // BATCH_HEAPS + 1):
             if not self.turn():
                 break
         return not any(source.is_alive() for source in self.sources)

@@ -1,5 +1,6 @@
 """Listening for SPEAD on a UDP port."""
 
+import logging
 import select
 import socket
 
@@ -13,6 +14,9 @@ from skerry_radio.receive.records import Record
 RING_HEAPS = 256
 BATCH_HEAPS = 16
 SOCKET_BYTES = 64 << 20  # the kernel grants up to net.core.rmem_max
+
+# spead2 says this for every heap of an overrun, which would drown the log. SpeadSource counts them.
+logging.getLogger("spead2").addFilter(lambda line: not line.getMessage().startswith("worker thread blocked"))
 
 
 def open_stream(host: str, port: int) -> spead2.recv.Stream:
@@ -43,7 +47,9 @@ class SpeadSource:
 
     def take(self) -> list[Record | Stop]:
         """What some of the waiting heaps hold. Several at a time, since storing one leaves the CPU's caches cold."""
-        heaps = [self._stream.get() for _ in range(min(self._stream.ringbuffer.size(), BATCH_HEAPS))]
+        if (waiting := self._stream.ringbuffer.size()) == RING_HEAPS:
+            self._faults.add("overruns", "heaps come faster than they can be stored, so packets may be lost")
+        heaps = [self._stream.get() for _ in range(min(waiting, BATCH_HEAPS))]
         return [taken for heap in heaps for taken in self._decode(heap)]
 
     def _decode(self, heap: spead2.recv.Heap | spead2.recv.IncompleteHeap) -> list[Record | Stop]:
