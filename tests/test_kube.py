@@ -129,7 +129,7 @@ async def test_a_watch_goes_on_from_a_bookmark_and_lists_only_when_it_must():
 
 async def test_a_refused_event_does_not_hold_back_the_last_status():
     async with answering(fine(), refusal(403, "exceeded quota")) as kube:
-        reflection = Reflection(kube, thing("a"), [], lambda: None)
+        reflection = Reflection(kube, thing("a"), [], lambda: None, set())
         reflection.show(BlockStatus(name="a", phase="Running"))
         await asyncio.sleep(0)
         reflection.show(BlockStatus(name="a", phase="Succeeded"))
@@ -140,7 +140,7 @@ async def test_a_refused_event_does_not_hold_back_the_last_status():
 
 async def test_a_status_that_does_not_fit_beside_its_spec_is_cut_to_the_phase():
     async with answering(refusal(413)) as kube:
-        reflection = Reflection(kube, thing("a"), [], lambda: None)
+        reflection = Reflection(kube, thing("a"), [], lambda: None, set())
         reflection.show(BlockStatus(name="a", phase="Failed", stages={"s": StageStatus(phase="Failed")}))
         await kube.spent.wait()
         reflection._writer.cancel()

@@ -38,6 +38,7 @@ class Blocks:
         self._site = processing.site
         self._blocks: dict[str, _Block] = {}
         self._group = asyncio.TaskGroup()
+        self._writers: set[object] = set()
         self._shown_outage: str | None = None
         self.recovered = asyncio.Event()
 
@@ -145,7 +146,7 @@ class Blocks:
             return
 
         if block.reflection is None or block.reflection.uid != metadata["uid"]:
-            block.reflection = Reflection(self._kube, resource, self._notes, self._outage)
+            block.reflection = Reflection(self._kube, resource, self._notes, self._outage, self._writers)
         spec = resource.get("spec") or {}
         wants_run = last is None or _run_asked_for(spec) > last.run
         await self._take_up(block)

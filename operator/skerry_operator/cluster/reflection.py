@@ -13,15 +13,19 @@ from skerry_model.status import BlockStatus
 from skerry_operator.cluster.kube import ApiError, Body, Kube
 
 _log = logging.getLogger(__name__)
-_INTERVAL = 0.5
+_INTERVAL, _LONGEST_INTERVAL = 0.5, 10  # seconds between two writes of one status
+_RATE = 25  # writes a second, which the blocks that keep changing share
 _CRAMPED = "the spec leaves no room here for the whole status; `skerry status --cluster` has it"
 
 
 class Reflection:
     """Writes are coalesced: only the latest status is written, and at most twice a second until the block ends."""
 
-    def __init__(self, kube: Kube, resource: Body, notes: list[str], outage: Callable[[], str | None]) -> None:
-        self._kube, self._notes, self._outage = kube, notes, outage
+    def __init__(
+        self, kube: Kube, resource: Body, notes: list[str], outage: Callable[[], str | None], writers: set[object]
+    ) -> None:
+        """`writers` is shared by all blocks, and holds the tasks that are writing or have just written."""
+        self._kube, self._notes, self._outage, self._writers = kube, notes, outage, writers
         self._name, self.uid = resource["metadata"]["name"], resource["metadata"]["uid"]
         self._written: Body = resource.get("status", {})
         self._status: BlockStatus | None = None
@@ -38,6 +42,8 @@ class Reflection:
             self._ended.set()
         if self._status and (self._writer is None or self._writer.done()):
             self._writer = asyncio.create_task(self._write())
+            self._writers.add(self._writer)
+            self._writer.add_done_callback(self._writers.discard)
 
     def _wanted(self) -> Body:
         assert self._status
@@ -71,7 +77,7 @@ class Reflection:
                 with suppress(ApiError, Fenced):  # a quota may refuse Events, and later statuses must still be written
                     await self._kube.call("POST", f"{self._kube.core}/events", self._event(wanted))
             with suppress(TimeoutError):
-                async with asyncio.timeout(_INTERVAL):
+                async with asyncio.timeout(min(_LONGEST_INTERVAL, max(_INTERVAL, len(self._writers) / _RATE))):
                     await self._ended.wait()
 
     def _event(self, status: Body) -> Body:

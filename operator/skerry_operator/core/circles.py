@@ -36,7 +36,8 @@ def advance_circle(turn: Turn, meeting: Meeting) -> None:
     fired, others = members_of(meeting)
     live = [task for task in fired if not task.ended]
     # Real-time stages cannot replay, so they go on with whatever has come.
-    if broken := next((node for node in fired + others if _breaks(meeting, node) and not turn.state.realtime), None):
+    unwell = (node for node in fired + others if node.phase in ("Failed", "Cancelled") and not turn.state.realtime)
+    if broken := next((node for node in unwell if _breaks(meeting, node)), None):
         turn.withdraw(meeting.ticket)
         for task in live:
             halted = any(scope.verdict for scope in [task, *task.ancestors()])
@@ -54,7 +55,7 @@ def advance_circle(turn: Turn, meeting: Meeting) -> None:
 
 def _breaks(meeting: Meeting, member: Node) -> bool:
     """Whether it is a publisher that left its messages incomplete. One in a group that is dropped counts as dropped."""
-    if member.phase not in ("Failed", "Cancelled") or not publishes(member):
+    if not publishes(member):
         return False
     around = takewhile(lambda scope: scope is not meeting.home, member.ancestors())
     return not any("Dropped" in (scope.verdict, scope.phase) for scope in around)
@@ -75,7 +76,8 @@ def _gather(turn: Turn, meeting: Meeting, live: list[Node], missing: list[Node])
 
 
 def _see_through(turn: Turn, fired: list[Node], live: list[Node]) -> None:
-    publishers = [task for task in fired if publishes(task)]
+    publishing = {step for step, task in {task.step: task for task in fired}.items() if publishes(task)}
+    publishers = [task for task in fired if task.step in publishing]
     for task in publishers:
         # The runtime ends the streams of a function that returns. Nothing else can be relied on to.
         cut_short = task.ended and (task.phase != "Succeeded" or turn.state.realtime)

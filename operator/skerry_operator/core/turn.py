@@ -80,6 +80,8 @@ class Turn:
         if isinstance(event, events.Ended):
             self._alarms.pop(node.id, None)
             self.consider(node.parent or self.state.root)
+        if isinstance(event, events.Started):  # which changes nothing for a circle, whose every look is at all members
+            return node
         for circle in sorted(self._circles.get(node.step, ()), key=lambda circle: circle.number):
             self.consider(self.meeting(circle, node))
         return node
