@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from skerry_client import archive, downloading, uploading, verifying
 from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, Request, persistently
 from skerry_client.checks import Check
-from skerry_client.embedded import CUT_OFF, Embedded
+from skerry_client.embedded import Embedded
+from skerry_client.home import CUT_OFF
 from skerry_client.logs import LogText, read_logs
 from skerry_client.manifests import Parameters, read_file, typed_paths
 from skerry_engines.scrubbing import scrub

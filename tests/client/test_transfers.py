@@ -35,7 +35,7 @@ def reader(request, tmp_path, monkeypatch):
             yield reader_at(url)
     else:
         with closing(Embedded(tmp_path / "home", None)) as laptop:
-            yield laptop
+            yield laptop.reader
 
 
 @pytest.fixture

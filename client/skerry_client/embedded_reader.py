@@ -1,0 +1,69 @@
+"""The laptop's Reader: its Inspector, called from plain code."""
+
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from skerry_client.home import CUT_OFF, Home
+from skerry_model.events import AnyEvent
+from skerry_operator.inspection import Inspector
+from skerry_operator.inspection.records import CatalogueEntry, Instance, LogQuery, Logs, ProductQuery, Rebuilt
+
+if TYPE_CHECKING:
+    from skerry_queues import Broker
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _called(find: Callable[[Inspector], Callable[P, T]]) -> Callable[Concatenate["EmbeddedReader", P], T]:
+    def call(self: "EmbeddedReader", /, *arguments: P.args, **named: P.kwargs) -> T:
+        return find(self.home.inspector)(*arguments, **named)
+
+    return call
+
+
+def _awaited(
+    find: Callable[[Inspector], Callable[P, Coroutine[Any, Any, T]]],
+) -> Callable[Concatenate["EmbeddedReader", P], T]:
+    def call(self: "EmbeddedReader", /, *arguments: P.args, **named: P.kwargs) -> T:
+        return self.home.do(find(self.home.inspector)(*arguments, **named))
+
+    return call
+
+
+class EmbeddedReader:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+
+    # These make the home, if there is none.
+    buffer = _awaited(lambda inspector: inspector.buffer)
+    read_log = _awaited(lambda inspector: inspector.read_log)
+    register = _awaited(lambda inspector: inspector.products.register)
+    measure = _called(lambda inspector: inspector.products.measure)
+    note = _called(lambda inspector: inspector.products.note)
+    read_file = _called(lambda inspector: inspector.files.read)
+    begin_upload = _called(lambda inspector: inspector.uploads.begin)
+    write_upload = _called(lambda inspector: inspector.uploads.write)
+    finish_upload = _called(lambda inspector: inspector.uploads.finish)
+
+    def instances(self, block: str, stage: str | None) -> list[Instance]:
+        return self.home.ask(Inspector.instances, block, stage)
+
+    def events(self, block: str, start: int) -> list[AnyEvent]:
+        return self.home.ask(Inspector.events, block, start)
+
+    def logs(self, block: str, query: LogQuery) -> Logs:
+        cut_off = self.home.status(block).reason == CUT_OFF
+        logs = self.home.ask(Inspector.logs, block, query)
+        return logs.model_copy(update={"ended": True}) if cut_off else logs
+
+    def products(self, query: ProductQuery) -> list[CatalogueEntry]:
+        return self.home.do(self.home.inspector.products.search(query)) if self.home.exists else []
+
+    def rebuild(self) -> Rebuilt:
+        return self.home.do(self.home.inspector.products.rebuild()) if self.home.exists else Rebuilt()
+
+    def broker(self) -> "Broker":
+        from skerry_queues import connect
+
+        return connect({"SKERRY_QUEUES": str(self.home.path / "queues")})

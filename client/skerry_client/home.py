@@ -1,0 +1,87 @@
+"""A `$SKERRY_HOME`, used from plain code. Its loop has its own thread, so the caller may have a loop or be slow."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import AsyncExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from skerry_buffer import BufferFault
+from skerry_config_db import Unavailable
+from skerry_model.status import BlockStatus
+from skerry_operator.inspection import Inspector, NotFound, Refused
+from skerry_operator.laptop import AlreadyRunning, Laptop
+
+T = TypeVar("T")
+
+CUT_OFF = "CutOff"
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self.loop.run_forever, name="skerry", daemon=True)
+        self._thread.start()
+        self._resources = AsyncExitStack()
+
+    def close(self) -> None:
+        if not self.loop.is_closed():
+            self.do(self._resources.aclose())
+            self.loop.call_soon_threadsafe(self.loop.stop)
+            self._thread.join()
+            self.loop.close()
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / "buffer").is_dir()
+
+    @cached_property
+    def laptop(self) -> Laptop:
+        """Makes the home, if there is none."""
+
+        async def enter() -> Laptop:
+            return await self._resources.enter_async_context(Laptop(self.path))
+
+        return self.do(enter())
+
+    @cached_property
+    def inspector(self) -> Inspector:
+        return Inspector(self.laptop.ledger)
+
+    def ask(self, question: Callable[..., Coroutine[Any, Any, T]], block: str, *details: object) -> T:
+        """Calls a method of the Inspector about a block. That makes no home."""
+        if not self.exists:
+            hint = f"none has been run in {self.path}, so set SKERRY_HOME or give --cluster"
+            raise NotFound(f"there is no block {block!r}; {hint}")
+        return self.do(question(self.inspector, block, *details))
+
+    def status(self, block: str) -> BlockStatus:
+        return self.seen(self.ask(Inspector.status, block))
+
+    def seen(self, status: BlockStatus) -> BlockStatus:
+        """The stored status, with what the process that ran the block could not say itself."""
+        if status.ended or not self.do(self.laptop.is_cut_off(status)):
+            return status
+        message = "it was cut off, and no process runs it; the same `skerry run` goes on from there"
+        return status.model_copy(update={"reason": CUT_OFF, "message": message})
+
+    def do(self, work: Coroutine[Any, Any, T]) -> T:
+        return outcome(self.start(work))
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+
+def outcome(future: Future[T]) -> T:
+    """Waits for it. A fault that the user can mend is raised as Refused."""
+    try:
+        return future.result()
+    except* (AlreadyRunning, BufferFault, Unavailable) as faults:
+        fault: BaseException = faults
+        while isinstance(fault, BaseExceptionGroup):
+            fault = fault.exceptions[0]
+    raise Refused(str(fault)) from fault
