@@ -28,7 +28,7 @@ class Announcer:
         self.reports: dict[str, tuple[EngineConfig, Report]] = {}
         """What running engines have said since the last status, by their names."""
         self._is_due = True
-        self._earliest = 0.0
+        self._earliest = self._last_cost = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     async def after_round(self) -> None:
@@ -44,8 +44,9 @@ class Announcer:
     async def publish(self) -> None:
         site, names, began = self._site, self._state.names, time.thread_time()
         status = summarise(self._state, lambda ticket: site.scheduler.explain(self._tenant, ticket))
-        pause = max(_INTERVAL, _PAUSE_FOR_COST * (time.thread_time() - began))
-        self._earliest = asyncio.get_running_loop().time() + pause
+        cost = time.thread_time() - began
+        pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # one may have met the garbage collector
+        self._earliest, self._last_cost = asyncio.get_running_loop().time() + pause, cost
 
         more: dict[str, object] = {"products": {name: site.buffer.locate(at) for name, at in status.products.items()}}
         if not status.ended and (fault := next(iter(self.queue_faults.values()), None)):

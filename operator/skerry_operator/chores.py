@@ -19,7 +19,7 @@ async def do_chores(site: Site, chores: Sequence[effects.Chore]) -> None:
     brief = len(chores) <= FEW and not any(isinstance(chore, effects.Copy) for chore in chores)
     await site.in_buffer(lambda: _do(site.buffer, chores), is_brief=lambda: brief)
     if any(isinstance(chore, effects.Discard) for chore in chores):
-        site.empty_trash()
+        site.empty_trash_soon()
 
 
 def _do(buffer: Buffer, chores: Sequence[effects.Chore]) -> None:

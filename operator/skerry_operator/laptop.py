@@ -7,13 +7,13 @@ import secrets
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from skerry_buffer import Buffer
-from skerry_config_db import Delete, Held, Lease, Put, keys
+from skerry_config_db import Delete, Held, Lease, Put, Unavailable, keys
 from skerry_config_db.embedded import EmbeddedStore
 from skerry_model.events import Submission
 from skerry_model.problems import Invalid, Problem
@@ -93,6 +93,8 @@ class Laptop:
                 runs = [
                     group.create_task(self._see_out(*each, on_status)) for each in zip(submissions, leases, strict=True)
                 ]
+        with suppress(Unavailable):  # then the next run does it
+            await self.ledger.store.compact()
         return [run.result() for run in runs]
 
     def interrupt(self) -> None:

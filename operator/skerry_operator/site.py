@@ -22,6 +22,7 @@ from skerry_operator.topics import Topics
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
+_SOON = 0.1  # seconds
 
 
 async def tidily(what: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -49,6 +50,7 @@ class Site:
     on_commit: Callable[[State, Sequence[AnyEvent], float], None] = lambda *_: None
     """Is told what was committed, and how many seconds that took."""
     _emptying: asyncio.Task[None] | None = field(default=None, init=False)
+    _emptying_soon: asyncio.TimerHandle | None = field(default=None, init=False)
     _has_trash: bool = field(default=False, init=False)
 
     @property
@@ -59,8 +61,15 @@ class Site:
         """On a laptop, brief work takes less time than a hop to a thread would. A cluster's storage may stall."""
         return work() if not self.buffer.mounted and is_brief() else await in_thread(work)
 
+    def empty_trash_soon(self) -> None:
+        """Lets the next launches go first, and one pass serve many short steps."""
+        self._emptying_soon = self._emptying_soon or asyncio.get_running_loop().call_later(_SOON, self.empty_trash)
+
     def empty_trash(self) -> asyncio.Future[None]:
         """Frees discarded data in the background. The future is done once all that was discarded so far is gone."""
+        if self._emptying_soon:
+            self._emptying_soon.cancel()
+            self._emptying_soon = None
         self._has_trash = True
         if self._emptying is None or self._emptying.done():
             self._emptying = asyncio.create_task(self._keep_emptying())

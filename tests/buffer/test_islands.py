@@ -4,6 +4,7 @@ import pytest
 
 from skerry_buffer import BufferFault
 from skerry_buffer.claims import claims_under
+from skerry_buffer.files import FEW
 from skerry_buffer.islands import Island, Mount
 from skerry_model.engine import OUTCOME_FILE, Claim, IslandConfig
 from tests.buffer.trees import contents, write
@@ -154,3 +155,12 @@ def test_an_outcome_counts_only_if_it_is_whole(buffer):
     assert island.outcome() is None
     write(island.path, {OUTCOME_FILE: '{"exitCode": 3}'})
     assert island.outcome().exit_code == 3
+
+
+@pytest.mark.parametrize(("files", "quick"), [(1, True), (FEW + 1, False)])
+def test_only_work_on_a_few_files_counts_as_quick(buffer, files, quick):
+    island = laid(buffer)
+    for folder in (buffer.root / "data", island.path / "out/o"):
+        write(folder, {f"deep/inside/{number}": "" for number in range(files)})
+    assert island.is_quickly_laid() == island.is_quickly_examined() == quick
+    assert not laid(buffer, path="other", copies={"o": "i"}).is_quickly_laid()

@@ -3,8 +3,10 @@
 import asyncio
 import os
 import signal
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -114,3 +116,9 @@ def test_a_watchdog_that_was_killed_is_replaced_and_knows_every_group():
         watchdog.wake()
         watchdog.close()
     assert child.returncode == -signal.SIGKILL
+
+
+async def test_a_run_leaves_no_history_of_changes_in_the_database(tmp_path):
+    await run(tmp_path, {"stages": [{"name": "only", "command": ["true"]}]})
+    with closing(sqlite3.connect(tmp_path / "home/config.sqlite")) as database:
+        assert database.execute("SELECT count(*) FROM changes").fetchall() == [(0,)]
