@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -22,8 +23,8 @@ def login_secret(block: Submission) -> str:
 class Topics:
     """Calls that concern the same topic take effect in the order in which they were made, even if cancelled."""
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
+    def __init__(self, environ: Mapping[str, str], threads: Executor | None = None) -> None:
+        self._environ, self._threads = environ, threads
         self._last_calls: dict[str, asyncio.Task[None]] = {}
         """For each topic or prefix, the last call that is still under way."""
         self._creations: dict[str, asyncio.Task[None]] = {}
@@ -109,7 +110,7 @@ class Topics:
         pause = 0.2
         while True:
             try:
-                await asyncio.to_thread(call)
+                await asyncio.get_running_loop().run_in_executor(self._threads, call)
             except BrokerUnavailable as error:
                 self.outage = f"waits for Kafka: {error}"
                 await asyncio.sleep(pause)

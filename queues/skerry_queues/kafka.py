@@ -13,6 +13,9 @@ from skerry_queues.kafka_streams import BATCH_LIMIT, KafkaCursor, KafkaWriter, o
 
 TOPIC_SETTINGS = {
     "cleanup.policy": "delete",
+    # Whatever the brokers' defaults: engines have no codecs, and a replica that lags must never lead.
+    "compression.type": "producer",
+    "unclean.leader.election.enable": "false",
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "max.message.bytes": str(BATCH_LIMIT),

@@ -87,6 +87,7 @@ def settings_of(topic):
 def test_a_topic_keeps_everything(broker):
     settings = settings_of(Topic(broker))
     assert (settings["retention.ms"], settings["retention.bytes"]) == ("-1", "-1")
+    assert (settings["compression.type"], settings["unclean.leader.election.enable"]) == ("producer", "false")
 
 
 def test_large_messages_fit_a_topic_with_kafkas_default_limit(broker):

@@ -5,6 +5,7 @@ import logging
 import threading
 import uuid
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -209,6 +210,18 @@ def test_a_kafka_that_cannot_confine_a_user_is_refused(release):
         admin.create_acls([ACL("User:*", "*", ACLOperation.READ, ACLPermissionType.ALLOW, topic)])
     with pytest.raises(QueueError, match="lets any user reach"):
         Block(release).log_in()
+
+
+def test_an_outage_takes_none_of_the_threads_that_other_blocks_need():
+    async def story(operator):
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        answered = threading.Event()
+        waiting = asyncio.create_task(operator._patiently(lambda: answered.wait(30)))
+        await asyncio.sleep(0)
+        await asyncio.wait_for(asyncio.to_thread(answered.set), 20)
+        await waiting
+
+    asyncio.run(story(Block({}).operator()))
 
 
 def test_releases_on_one_kafka_share_no_topic(release):

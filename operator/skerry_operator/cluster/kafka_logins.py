@@ -5,6 +5,7 @@ import logging
 import secrets
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from skerry_model.compiler import compile_block
 from skerry_model.engine import GLOBAL_TOPICS, EngineConfig
@@ -18,6 +19,7 @@ from skerry_queues.kafka_clients import VARIABLES, Clients
 from skerry_queues.kafka_users import CannotConfine, Reach, grant, revoke
 
 _log = logging.getLogger(__name__)
+_THREADS = 8
 _USERNAME, _PASSWORD = "SKERRY_KAFKA_USERNAME", "SKERRY_KAFKA_PASSWORD"
 _ADVICE = "allow that, or set the chart's kafka.sharedLogin to let every block reach all that the operator can"
 
@@ -27,7 +29,8 @@ class TopicsWithLogins(Topics):
 
     def __init__(self, environ: Mapping[str, str], kube: Kube, *, shared: bool) -> None:
         """`shared` hands every block the operator's own login instead."""
-        super().__init__(environ)
+        # In an outage each call holds a thread for seconds, and blocks with no queues must not wait for those.
+        super().__init__(environ, ThreadPoolExecutor(_THREADS, "skerry-kafka"))
         self._kube, self._shared = kube, shared
         self._logins: dict[str, tuple[int, asyncio.Task[None]]] = {}
         """By UID, the block's run and the making of its login."""
