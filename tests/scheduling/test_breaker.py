@@ -36,7 +36,7 @@ def test_a_node_that_keeps_losing_is_avoided_and_then_probed_with_one_engine(tri
     world, block = tripped
     world.run(FIRST_PAUSE - 1)
     assert on(block, "node-0") == 0
-    assert "keep losing attempts" in world.submit("c", stage("a")).status.message
+    assert "keep losing attempts" in world.submit("c", stage("a"), priority=-1).status.message
     world.run(1)
     assert on(block, "node-0") == 1
     world.run(TRIAL)

@@ -110,9 +110,69 @@ def test_what_max_parallel_holds_back_is_not_taken_for_the_end_of_the_work():
 
 def test_near_the_end_what_was_slow_to_make_is_read_first():
     world = World(nodes(1), duration=lambda engine: 15 if "3" in engine.instance else 10)
-    block = world.submit("b", pipeline(8))
+    block = world.submit("b", pipeline(4))
+    world.submit("urgent", stage("a", forEach="range(3)"), priority=1, history=known(a=10))
     world.run()
     assert "3" in next(name for name in block.launches if "mend" in name)
+
+
+def test_with_no_history_a_fan_that_proves_slow_passes_one_that_proves_quick():
+    world = World(nodes(1, 2))
+    world.submit("first", stage("a", 1, cpu=2))
+    quick, slow = (world.submit(name, stage("a", each, forEach="range(8)")) for name, each in (("q", 10), ("s", 50)))
+    world.run()
+    assert min(quick.starts.values()) == min(slow.starts.values()) == 1  # one of each goes ahead, to find out
+    assert max(slow.starts.values()) < max(quick.starts.values())
+
+
+def test_gangs_gather_side_by_side():
+    world = World(nodes(6, 2), duration=lambda engine: engine.arguments["seconds"] + len(small.launches) / 10)
+    small = world.add("small", stage("a", 50, forEach="range(100)"))
+    world.run(0)
+    gangs = [world.submit(f"g{pods}", stage("a", 100, cpu=2, pods=pods)) for pods in (2, 4)]
+    world.run()
+    assert all(gang.starts["a"] < 52 for gang in gangs)
+
+
+def test_a_wide_gang_goes_before_a_narrow_one_with_a_somewhat_longer_path():
+    world = World(nodes(4))
+    world.submit("first", stage("a", cpu=4, pods=4))
+    narrow = world.submit("narrow", stage("a", 120, cpu=4, pods=2), history=known(a=120))
+    wide = world.submit("wide", stage("a", 100, cpu=4, pods=4), history=known(a=100))
+    world.run()
+    assert (wide.starts["a"], narrow.starts["a"]) == (10, 110)
+
+
+def test_a_gang_that_is_to_follow_another_keeps_no_room_idle():
+    world = World(nodes(3))
+    world.submit("first", stage("a", 100, cpu=4, pods=2), history=known(a=100))
+    second = world.submit("second", stage("a", cpu=4, pods=2), priority=1)
+    long = world.submit("long", stage("a", 500, cpu=4), history=known(a=500))
+    world.run()
+    assert (long.starts["a"], second.starts["a"]) == (0, 100)
+
+
+def test_room_is_lent_once_an_engine_in_the_way_has_run_far_over():
+    world = World(nodes(2))
+    world.submit("endless", stage("a", 10_000, cpu=4), history=known(a=10))
+    gang = world.submit("gang", stage("a", cpu=4, pods=2))
+    world.run(1)
+    small = world.submit("small", stage("a", 100), history=known(a=100))
+    assert not small.running
+    world.run()
+    assert small.starts["a"] < 150 and gang.starts["a"] == 10_000
+
+
+def test_work_that_outlasts_every_guess_does_not_starve_a_gang():
+    world = World(nodes(4, 2))
+    for number in range(8):
+        world.submit(f"e{number}", stage("a", 1000))
+        world.run(100)
+    gang = world.submit("gang", stage("a", cpu=2, pods=2))
+    for number in range(40):
+        world.run(100)
+        world.submit(f"s{number}", stage("a", 1000))
+    assert gang.starts["a"] <= 2700  # the last that was there before it ends at 1700, and a borrower takes 1000
 
 
 def test_with_no_history_a_long_chain_passes_a_slightly_older_task():

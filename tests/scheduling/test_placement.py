@@ -14,6 +14,17 @@ def test_a_gang_is_spread():
     ]
 
 
+def test_a_gang_is_packed_while_other_work_waits():
+    world = World(nodes(4))
+    world.submit("first", stage("a", cpu=4, pods=4))
+    halves, wholes = (
+        world.submit("h", stage("a", cpu=2, pods=4), priority=1),
+        world.submit("w", stage("a", cpu=4, pods=2)),
+    )
+    world.run()
+    assert halves.starts == wholes.starts == {"a": 10}
+
+
 def test_a_consumer_goes_beside_its_largest_input():
     world = World(nodes(8, 1))
     makers = stage("small", writes=1), stage("large", writes=GIB), stage("middling", writes=1000)

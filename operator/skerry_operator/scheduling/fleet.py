@@ -7,24 +7,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
-from skerry_operator.scheduling.machines import POOL, Amounts, Machine
+from skerry_operator.scheduling.machines import NOTHING, POOL, Amounts, Machine
 from skerry_operator.scheduling.needs import Part
-
-_NOTHING: Amounts = Counter()
 
 
 @dataclass
 class Fleet:
     machines: dict[str, Machine] = field(default_factory=dict)
     """The pool is among them."""
-    lasting: defaultdict[str, Amounts] = field(default_factory=lambda: defaultdict(Counter))
-    """What real-time engines hold, which may never come free."""
     total: Amounts = field(default_factory=Counter)
     version: int = 0
     """Rises whenever what is attainable may have changed."""
     changes: int = 0
     """Rises whenever what is free may have."""
     _changed_at: OrderedDict[str, int] = field(default_factory=OrderedDict)
+    _lasting: defaultdict[str, Amounts] = field(default_factory=lambda: defaultdict(Counter))
+    """What real-time engines hold, which may never come free."""
+    _attainable: dict[str, Amounts] = field(default_factory=dict)
     _free: dict[str, Amounts] = field(default_factory=dict)
     _ranks: defaultdict[str, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
     _suited: dict[str, set[str]] = field(default_factory=dict)
@@ -34,7 +33,7 @@ class Fleet:
 
     def add(self, machine: Machine) -> None:
         self.remove(machine.name)
-        self.machines[machine.name], self._free[machine.name] = machine, _NOTHING
+        self.machines[machine.name], self._free[machine.name] = machine, NOTHING
         if machine.name != POOL:
             self.total += machine.capacity
             for resource in _ranked(machine):
@@ -45,8 +44,9 @@ class Fleet:
 
     def remove(self, name: str) -> None:
         self.version += 1
+        self._attainable.pop(name, None)
         self._note(name)
-        machine, free = self.machines.pop(name, None), self._free.pop(name, _NOTHING)
+        machine, free = self.machines.pop(name, None), self._free.pop(name, NOTHING)
         if machine and name != POOL:
             self.total -= machine.capacity
             for resource in _ranked(machine):
@@ -54,6 +54,12 @@ class Fleet:
                 del ranks[bisect_left(ranks, (-free[resource], name))]
             for names in self._suited.values():
                 names.discard(name)
+
+    def hold_lastingly(self, name: str, need: Amounts, *, held: bool) -> None:
+        """Counts what a real-time engine takes, or gives back."""
+        self._lasting[name] = self._lasting[name] + need if held else self._lasting[name] - need
+        self._attainable.pop(name, None)
+        self.version += 1
 
     def set_free(self, name: str, free: Amounts) -> None:
         self._note(name)
@@ -78,8 +84,9 @@ class Fleet:
 
     def attainable(self, name: str) -> Amounts:
         """What would be free once every batch engine had ended."""
-        machine = self.machines.get(name)
-        return machine.capacity - machine.foreign - self.lasting[name] if machine and machine.ready else _NOTHING
+        if name not in self._attainable and (machine := self.machines.get(name)) and machine.ready:
+            self._attainable[name] = machine.capacity - machine.foreign - self._lasting[name]
+        return self._attainable.get(name, NOTHING)
 
     def capacity(self, name: str) -> Amounts:
         return self.machines[name].capacity

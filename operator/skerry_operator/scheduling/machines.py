@@ -9,6 +9,7 @@ from skerry_model import units
 
 Amounts = Counter[str]
 """By resource: `cpu` in thousandths, `memory` in bytes, `pods`, extended resources, and SPACE."""
+NOTHING: Amounts = Counter()
 
 SPACE = "~space"
 """Bytes of the buffer."""

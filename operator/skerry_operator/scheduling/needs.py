@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from skerry_engines.kinds import member_count
 from skerry_model.engine import EngineConfig
@@ -43,6 +43,12 @@ class Part:
 
 
 Shape = tuple[Part, ...]
+_part = lru_cache(1024)(Part)  # so that the instances of a stage share its sums
+
+
+def is_gang(shape: Shape) -> bool:
+    """Whether it needs room for several pods at once."""
+    return len(shape) > 1 or shape[0].count > 1
 
 
 def part_of(engine: EngineConfig, *, unstated: int, laptop: bool) -> Part:
@@ -54,7 +60,7 @@ def part_of(engine: EngineConfig, *, unstated: int, laptop: bool) -> Part:
         need |= {"pods": 1} | demand.extended
         rules = {key: value for key in ("nodeSelector", "tolerations") if (value := engine.pod.get(key))}
     amounts = tuple(each for each in need.items() if each[1])
-    return Part(amounts, member_count(engine), json.dumps(rules) if rules else "{}", space=demand.space)
+    return _part(amounts, member_count(engine), json.dumps(rules) if rules else "{}", space=demand.space)
 
 
 def share_of_laptop(engines: list[EngineConfig], millicpus: int) -> int:

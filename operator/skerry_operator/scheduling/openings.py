@@ -1,7 +1,7 @@
 """Counts how many pods of a waiting request would fit, at a cost that goes by the machines that have changed."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from skerry_operator.scheduling.fleet import Fleet
@@ -9,15 +9,15 @@ from skerry_operator.scheduling.machines import Amounts
 from skerry_operator.scheduling.needs import Part, Shape
 
 Claims = Sequence[Mapping[str, Amounts]]
-"""What each of several reservations keeps of each machine. Their owners will have it one after the other."""
+"""What each of several reservations keeps of each machine."""
 
 
-def unclaimed(fleet: Fleet, kept: Claims, name: str) -> Amounts:
-    room = free = fleet.free(name)
+def unclaimed(room: Callable[[str], Amounts], kept: Claims, name: str) -> Amounts:
+    left = room(name)
     for claims in kept:
         if name in claims:
-            room = free - claims[name] if room is free else room & (free - claims[name])
-    return room
+            left = left - claims[name]
+    return left
 
 
 class Openings:
@@ -50,7 +50,7 @@ class Openings:
     def _count(self, index: int, part: Part, name: str) -> None:
         self._counts[index] -= self._slots[index].pop(name, 0)
         if name in self._fleet.suited(part) and name not in self._barred:
-            room = unclaimed(self._fleet, self._kept, name)
+            room = unclaimed(self._fleet.free, self._kept, name)
             if slots := min((room[each] // amount for each, amount in part.amounts), default=self._wanted[part]):
                 self._slots[index][name] = slots
                 self._counts[index] += slots

@@ -1,9 +1,11 @@
-"""What lies ahead of each task, judged from the block's history or, with none, from the shape of its graph."""
+"""What lies ahead of each task, judged from the block's history, from this run so far, and from its graph."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
 from statistics import fmean, harmonic_mean
+from typing import NamedTuple
 
 from skerry_model.plan import Link, Step
 from skerry_operator.core.state import Node, State
@@ -13,9 +15,23 @@ LARGE = 64 * 2**20
 """Bytes of a stage's output, over all its instances, from which it matters how long they lie in the buffer."""
 _MARGIN = 1.5  # on the time that a delayed producer needs
 _LEAST = 0.001  # seconds, so that every step lengthens a path
-_GUESS = 60.0  # seconds that a task counts for where nothing is known of its block
+_NEWS = 0.1  # by which a stage's mean must differ from what was expected before paths are worked out again
 _NO_PAST = Past()
 
+# Seconds that a task counts for where nothing is known of its block
+_GUESS_IN_A_FAN = 60.0
+_GUESS = 240.0
+
+
+class Length(NamedTuple):
+    """How long an engine is expected to run."""
+
+    seconds: float
+    known: bool
+    """Whether there is ground for it, or it is a guess."""
+
+
+UNKNOWN = Length(_GUESS, known=False)
 Moment = tuple[str, Step]
 
 
@@ -37,37 +53,60 @@ def data_links(root: Step) -> Iterator[tuple[Step, Link]]:
 class Outlook:
     def __init__(self, state: State, history: History) -> None:
         self.state, self._history = state, history
-        known = [past.seconds for past in history.stages.values() if past.seconds is not None]
-        self._usual = fmean(known) if known else _GUESS
+        self._seconds = {name: past.seconds for name, past in history.stages.items() if past.seconds is not None}
+        self._seen: dict[str, tuple[float, int]] = {}
+        """The seconds and the number of this run's instances, for each stage that repeats and has no history."""
+        self._news, self._scouted = 0, set[Step]()
         self._waiters: defaultdict[Step, list[Step]] = defaultdict(list)
         for step in state.plan.root.walk():
             for link in step.links:
                 self._waiters[link.anchor].append(step)
-        self._path = self._longest_paths()
-        self._pace = self._paces()
-        self.whole = self._path["start", state.plan.root]
+        self._survey()
 
     def past(self, step: Step) -> Past:
         return self._history.stages.get(step.stage, _NO_PAST)
 
     def duration(self, task: Step) -> float:
-        seconds = self.past(task).seconds
-        return max(self._usual if seconds is None else seconds, _LEAST)
+        seconds = self._seconds.get(task.stage, self._usual)
+        return (_GUESS_IN_A_FAN if fans_of(task) else _GUESS) if seconds is None else max(seconds, _LEAST)
 
-    def seconds(self, task: Node) -> float | None:
-        """How long it will run, if there is any ground for saying."""
-        past = self.past(task.step).seconds
-        return task.timeout if past is None else min(past, task.timeout or past)
+    def length(self, task: Node) -> Length:
+        if task.step.stage in self._seconds:
+            return Length(min(self._seconds[task.step.stage], task.timeout or math.inf), known=True)
+        return Length(task.timeout or self.duration(task.step), known=bool(task.timeout))
+
+    def sends_ahead(self, task: Node) -> bool:
+        """True once for each task of a fan, while nothing is known of the block."""
+        if self._seconds or self._seen or task.step in self._scouted or not indices_of(task):
+            return False
+        self._scouted.add(task.step)
+        return True
+
+    def saw(self, task: Node) -> None:
+        """Notes how long it took, for the instances and iterations that follow."""
+        stage = task.step.stage
+        if task.ran_for is None or task.phase != "Succeeded" or not task.place:
+            return
+        if self.past(task.step).seconds is None:
+            total, count = self._seen.get(stage, (0, 0))
+            total, count = self._seen[stage] = total + task.ran_for, count + 1
+            expected = self._seconds.get(stage, math.inf)
+            self._news += not math.isclose(total / count, expected, rel_tol=_NEWS)
+
+    def learn(self) -> bool:
+        """Takes in what it has seen, if that changes anything. A large graph waits until there is more of it."""
+        if self._news <= len(self._path) // 64:
+            return False
+        self._news = 0
+        self._seconds |= {stage: total / count for stage, (total, count) in self._seen.items()}
+        self._survey()
+        return True
 
     def path_of(self, step: Step) -> float:
         return self._path["start", step]
 
-    def paths(self, task: Node, *, closing: bool) -> tuple[float, float]:
-        """The seconds from its start to the block's end, and those by which it is ranked.
-
-        A task of a pipeline is ranked as the pipeline's head, until the work is `closing`. Then it goes by its own
-        path, or the last instances would begin with all their stages ahead and nothing left to run beside them.
-        """
+    def paths(self, task: Node) -> tuple[float, float]:
+        """The seconds to the block's end from its start, and from that of its pipeline's head."""
         loops = [step for step in task.step.lineage if step.kind == "loop"]
         later = sum(
             max(0, self._iterations(loop, task) - 1 - task.place[loop.depth]) * self._length(loop.children[0])
@@ -75,8 +114,8 @@ class Outlook:
         )
         path = self._path["start", task.step]
         pace = self._pace.get(task.step, path)
-        if closing and path < pace:
-            pace = path - self.duration(task.step) + self._length_after_makers(task)
+        if path < pace and task.step.stage not in self._seconds:
+            path += self._length_after_makers(task) - self.duration(task.step)
         return path + later, pace + later
 
     def may_delay(self, task: Node) -> Node | None:
@@ -103,6 +142,12 @@ class Outlook:
             ends[step] = now if node.ended else max(now, began + self._length(step))
         return min(starts[each] for each in self._waiters[stage.step]) - _MARGIN * waves * self._length(stage.step)
 
+    def _survey(self) -> None:
+        self._usual = fmean(self._seconds.values()) if self._seconds else None
+        self._path = self._longest_paths()
+        self._pace = self._paces()
+        self.whole = self._path["start", self.state.plan.root]
+
     def _length_after_makers(self, task: Node) -> float:
         """With no history, what was slow to make is taken to be slow to read.
 
@@ -111,7 +156,7 @@ class Outlook:
         guess, sources = self.duration(task.step), task.work.inputs.values() if task.work else ()
         makers = (self.state.nodes.get(source.node) for source in sources)
         times = [maker.ran_for for maker in makers if maker and maker.ran_for and fans_of(maker.step)]
-        return harmonic_mean([guess, max(times)]) if times and self.past(task.step).seconds is None else guess
+        return harmonic_mean([guess, max(times)]) if times else guess
 
     def _length(self, step: Step) -> float:
         return self._path["start", step] - self._path["end", step]

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+from skerry_model.engine import EngineConfig
 from skerry_operator.scheduling.fleet import Fleet
 from skerry_operator.scheduling.machines import SPACE
-from skerry_operator.scheduling.needs import Shape
+from skerry_operator.scheduling.needs import Part, Shape, part_of, share_of_laptop
 from skerry_operator.scheduling.seating import Search, Shortage
+
+CLUSTER_MILLICPUS = 100
+"""What a pod asks for if its stage states no `cpu`."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,12 @@ class Policy:
     """Everything is launched, and Kueue admits it."""
     patience: float = 300
     """Seconds for which a request that needs a machine that has left waits for it, or for another."""
+
+    def parts(self, fleet: Fleet, engines: list[EngineConfig], realtime: bool) -> list[Part]:
+        unstated = CLUSTER_MILLICPUS
+        if self.laptop:  # a receiver mostly waits, and must not keep its sender from running
+            unstated = 0 if realtime else share_of_laptop(engines, fleet.total["cpu"])
+        return [part_of(engine, unstated=unstated, laptop=self.laptop) for engine in engines]
 
     def judge(self, fleet: Fleet, shape: Shape, pool: Shape) -> tuple[bool, str | None]:
         """Whether the scheduler has to find its machines, and why it can never fit, if so."""

@@ -1,75 +1,92 @@
 """Room that is kept for a request until all of it is free, and the work that may borrow it meanwhile."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from operator import itemgetter
 
-from skerry_operator.scheduling.fleet import Fleet
-from skerry_operator.scheduling.machines import Amounts, covers
+from skerry_operator.scheduling.machines import NOTHING, Amounts, covers
+from skerry_operator.scheduling.needs import Part
 from skerry_operator.scheduling.tenant import Holding
 from skerry_operator.scheduling.waiting import Entry
+
+Residents = Mapping[Holding, Amounts]
+"""The engines on one machine, and what each holds there."""
+End = Callable[[Holding], float]
 
 
 class Reservation:
     def __init__(
         self,
-        owner: Entry,
-        seats: list[tuple[str, Amounts]],
-        fleet: Fleet,
-        residents: Mapping[str, Mapping[Holding, Amounts]],
+        priority: int,
+        claims: Mapping[str, Amounts],
+        rooms: Mapping[str, Amounts],
+        elders: dict[str, Residents],
+        now: float,
     ) -> None:
-        self.claims: defaultdict[str, Amounts] = defaultdict(Counter)
-        for machine, need in seats:
-            self.claims[machine] += need
-        self._priority, self._fleet, self._version = owner.tenant.priority, fleet, fleet.version
-        self._elders = {
-            machine: {each: held for each, held in residents.get(machine, {}).items() if not each.tenant.realtime}
-            for machine in self.claims
-        }
-        """The engines that were there first, on each machine where they may still be in the way."""
-        self._due = max(clear_at(fleet.attainable(name), self.claims[name], self._elders[name]) for name in self.claims)
-
-    def stands(self, barred: frozenset[str]) -> bool:
-        if self._version != self._fleet.version:
-            if not all(covers(self._fleet.attainable(machine), claim) for machine, claim in self.claims.items()):
-                return False
-            self._version = self._fleet.version
-        return not any(machine in self.claims for machine in barred)
+        """For each machine: what is kept, the room once batch work has ended, and the engines that came first."""
+        self.claims, self._priority, self._rooms, self._elders = claims, priority, rooms, elders
+        self._due = self._clear_at(lambda elder: elder.expected_end(now))
+        self._in_the_way: list[Holding] = []
 
     def lends_to(self, entry: Entry, now: float) -> bool:
-        """Work that will be done in time may borrow the room.
+        """Work that is expected to be done before the owner's elders may borrow the room.
 
-        Where that is not known, work of the same priority may, while the owner has to wait for its elders anyway.
-        Borrowers never become elders, so the owner waits for one more generation at most.
+        A guess will do for work of the same priority. Borrowers never become elders, so however wrong the guess, the
+        owner waits for one more generation at most.
         """
-        if entry.seconds is not None and self._due < math.inf:
-            return now + entry.seconds <= self._due
-        return entry.tenant.priority >= self._priority and self._awaits_elders()
+        if entry.tenant.priority < self._priority:
+            return entry.length.known and now + entry.length.seconds <= self._surely_due
+        in_time = now + entry.length.seconds <= self._due
+        return (in_time or (entry.alone and not entry.length.known)) and self.awaits_elders()
 
-    def _awaits_elders(self) -> bool:
+    def awaits_elders(self) -> bool:
+        if self._in_the_way and all(elder.is_live for elder in self._in_the_way):
+            return True
         while self._elders:
             machine = next(reversed(self._elders))
-            if not self._fits_beside(machine, (held for each, held in self._elders[machine].items() if each.is_live)):
+            if self._machine_clear_at(machine, lambda elder: elder.is_live):
+                self._in_the_way = [elder for elder in self._elders[machine] if elder.is_live]
                 return True
             del self._elders[machine]
         return False
 
-    def _fits_beside(self, machine: str, others: Iterable[Amounts]) -> bool:
-        room = self._fleet.attainable(machine).copy()
-        for held in others:
-            room.subtract(held)
-        return covers(room, self.claims[machine])
+    @cached_property
+    def _surely_due(self) -> float:
+        return self._clear_at(lambda elder: elder.since + elder.length.seconds if elder.length.known else 0)
+
+    def _clear_at(self, end: End) -> float:
+        return max((self._machine_clear_at(machine, end) for machine in self._elders), default=0)
+
+    def _machine_clear_at(self, machine: str, end: End) -> float:
+        return next(_clearings(self._rooms[machine], self.claims[machine], self._elders[machine], end), 0)
 
 
-def clear_at(room: Amounts, need: Amounts, residents: Mapping[Holding, Amounts]) -> float:
-    """The expected end of the last batch engine that has to go before that much of the attainable room is free."""
-    room = room.copy()
-    for holding in sorted((each for each in residents if not each.tenant.realtime), key=_end, reverse=True):
-        room.subtract(residents[holding])
-        if not covers(room, need):
-            return _end(holding)
-    return 0
+def soonest_seats(
+    part: Part, rooms: Mapping[str, Amounts], residents: Mapping[str, Residents], now: float
+) -> list[str]:
+    """Machines for a gang's pods, which are expected to be clear as soon as any that are enough.
+
+    Where there is a choice it takes the last to clear, so that a gang that is to follow another keeps no room idle.
+    """
+    seats = sorted(
+        (at, name)
+        for name, room in rooms.items()
+        if covers(room, part.need)
+        for at in islice(_clearings(room, part.need, residents[name], lambda each: each.expected_end(now)), part.count)
+    )
+    due = seats[part.count - 1][0]
+    return [name for at, name in seats if at <= due][-part.count :]
 
 
-def _end(holding: Holding) -> float:
-    return math.inf if holding.until is None else holding.until
+def _clearings(room: Amounts, need: Amounts, residents: Residents, end: End) -> Iterator[float]:
+    """When the need fits in the room once, twice and so on, as the batch engines in it end. 0 is at once."""
+    leaving = [(end(each), held) for each, held in residents.items() if not each.tenant.realtime]
+    left = {resource: room[resource] - sum(held[resource] for _, held in leaving) for resource in need}
+    for at, held in [(0, NOTHING), *sorted(leaving, key=itemgetter(0))]:
+        for resource in left:
+            left[resource] += held[resource]
+        while all(left[resource] >= amount for resource, amount in need.items()):
+            yield at
+            for resource in left:
+                left[resource] -= need[resource]

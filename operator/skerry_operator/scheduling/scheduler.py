@@ -5,7 +5,6 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from skerry_model import units
 from skerry_model.engine import EngineConfig
@@ -14,9 +13,10 @@ from skerry_operator.core.observations import Admitted, Preempted, Refused
 from skerry_operator.scheduling.breaker import Breaker
 from skerry_operator.scheduling.fleet import Fleet
 from skerry_operator.scheduling.machines import ANYWHERE, POOL, SPACE, Amounts, Machine, covers
-from skerry_operator.scheduling.needs import Part, part_of, pool_part, share_of_laptop
-from skerry_operator.scheduling.policy import Policy
+from skerry_operator.scheduling.needs import Part, part_of, pool_part
+from skerry_operator.scheduling.policy import CLUSTER_MILLICPUS, Policy
 from skerry_operator.scheduling.preemption import choose_victims
+from skerry_operator.scheduling.ranking import Ranking
 from skerry_operator.scheduling.seating import Seats, Shortage, claims_of
 from skerry_operator.scheduling.tenant import Holding, Tenant
 from skerry_operator.scheduling.usher import Usher
@@ -24,11 +24,8 @@ from skerry_operator.scheduling.waiting import Entry, Lane, Line
 
 __all__ = ["CLUSTER_MILLICPUS", "Scheduler", "Tenant"]
 
-CLUSTER_MILLICPUS = 100
-"""What a pod asks for if its stage states no `cpu`."""
 _DEPTH = 16  # lanes that do not fit, past which only a look every _POLL seconds goes
 _POLL = 1.0
-_CLOSING = 1.5  # times the CPU in use: with less than that waiting, the end of the work is in sight
 
 
 class Scheduler:
@@ -47,7 +44,7 @@ class Scheduler:
         """Set while blocks are being recovered, since the room that their engines hold is not yet known."""
         self._clock, self._alarm, self._gauge = clock, alarm, gauge
         self._fleet, self._line, self._breaker = Fleet(), Line(), Breaker()
-        self._usher = Usher(self._fleet)
+        self._usher, self._ranking = Usher(self._fleet), Ranking(self._line)
         self._used: defaultdict[str, Amounts] = defaultdict(Counter)
         self._quota = Machine(POOL, Counter())
         self._touched: dict[Tenant, None] = {}
@@ -75,13 +72,14 @@ class Scheduler:
     def take(self, tenant: Tenant, effect: effects.Admission) -> None:
         """`schedule` must follow."""
         self._touched[tenant], self._stale = None, True
+        self._ranking.note(tenant)
         match effect:
             case effects.Request():
                 self._ask(tenant, effect)
             case effects.Withdraw() if effect.ticket in tenant.waiting:
                 self._drop(tenant.waiting[effect.ticket])
             case effects.Occupy():
-                name, [part] = effect.engine.instance, self._parts(tenant, [effect.engine])
+                name, [part] = effect.engine.instance, self.policy.parts(self._fleet, [effect.engine], tenant.realtime)
                 self._hold(tenant, name, _seats(part, effect.machines), name)
             case effects.Vacate() if holding := tenant.holdings.pop(effect.node, None):
                 if effect.lost_on:
@@ -108,12 +106,14 @@ class Scheduler:
                     self._wake_at(now + _POLL)
                     break
                 lane = self._line.lanes[len(blocked)]
-                if (seats := self._usher.seat(lane, blocked, now)) is not None:
+                if (seats := self._usher.seat(lane, blocked, now, crowded=self._line.crowded)) is not None:
                     self._grant(lane, seats, now)
                 elif not (lane.realtime and self._preempt(lane)):
                     blocked.append(lane)
             if blocked:
                 self._wake_at(min(self._breaker.avoided(now).values(), default=math.inf))
+            if not all(lane.short for lane in blocked):
+                self._wake_at(self._usher.look_again_at(blocked, now))
             if self._line.wanting_space:  # nothing announces that the buffer has emptied
                 self._wake_at(now + _POLL)
 
@@ -161,10 +161,7 @@ class Scheduler:
             self._fleet.set_free(name, self._free(machine))
 
     def _hold(self, tenant: Tenant, name: str, seats: list[tuple[str, Amounts]], ticket: str) -> Holding:
-        now, task, seconds = self._clock(), tenant.node(name), tenant.seconds(name)
-        since = (task and task.flight and task.flight.started_at) or now
-        until = None if seconds is None else since + seconds
-        holding = tenant.holdings[name] = Holding(tenant, name, seats, since, until, tenant.circle(name, ticket))
+        holding = tenant.hold(name, seats, ticket, self._clock())
         self._usher.move_in(holding)
         for machine, need in seats:
             self._used[machine] += need
@@ -180,33 +177,16 @@ class Scheduler:
 
     # A request's way
 
-    def _parts(self, tenant: Tenant, engines: list[EngineConfig]) -> list[Part]:
-        unstated = CLUSTER_MILLICPUS
-        if self.policy.laptop:  # a receiver mostly waits, and must not keep its sender from running
-            unstated = 0 if tenant.realtime else share_of_laptop(engines, self._fleet.total["cpu"])
-        return [part_of(engine, unstated=unstated, laptop=self.policy.laptop) for engine in engines]
-
     def _ask(self, tenant: Tenant, request: effects.Request) -> None:
-        parts, fault = self._parts(tenant, list(request.engines.values())), None
-        if tenant.max_engines and len(parts) > tenant.max_engines:
-            fault = f"{len(parts)} engines joined by queues must run at once; raise the block's maxParallel"
-        for index, task in enumerate(map(tenant.node, request.engines)):
-            if tenant.placement is None or task is None:
-                continue
-            if tenant.placement.writes_locally(task):
-                parts[index] = parts[index].bundled()
-            if len(ties := sorted(tenant.placement.tied_to(task))) > 1:
-                fault = f"its inputs are tied to different nodes, {' and '.join(ties[:2])}; give them shared storage"
-            elif ties:
-                parts[index] = replace(parts[index], tied_to=ties[0])
-        if fault:
-            tenant.observe(Refused(request.ticket, fault))
+        parts = self.policy.parts(self._fleet, list(request.engines.values()), tenant.realtime)
+        if isinstance(shape := tenant.shape_of(request, parts), str):
+            tenant.observe(Refused(request.ticket, shape))
         else:
-            closing = self._line.millicpus < _CLOSING * self._used[POOL]["cpu"]
-            tenant.ask(request, tuple(parts), next(self._arrivals), self._fleet.total, closing=closing)
+            tenant.ask(request, shape, next(self._arrivals), self._fleet.total, self._ranking.horizon)
 
     def _call_up(self, now: float) -> None:
         """Brings the line up to date."""
+        self._ranking.revise(now, in_use=self._used[POOL]["cpu"], capacity=self._fleet.total["cpu"])
         for entry, (stand_in, leaving) in list(self._stand_ins.items()):
             if not any(holding.is_live for holding in leaving):
                 del self._stand_ins[entry]
@@ -257,7 +237,7 @@ class Scheduler:
         entry = lane.entries[0]
         tenant, request = entry.tenant, entry.request
         self._drop(entry)
-        if any(part.count > 1 for part in lane.shape):
+        if lane.is_gang:
             self._usher.overtaken(entry, seats, self._line.lanes)
         if not lane.placed:
             seats = [[part.tied_to or ANYWHERE] * part.count for part in lane.shape]

@@ -58,15 +58,17 @@ class Search:
     """For each part."""
     among: Container[str] | None = None
     """The machines that are worth a look, if that is known."""
+    packed: bool = False
+    """Whether to fill the fullest machines first, and so leave whole ones for what else waits."""
 
     def seat(self, shape: Shape) -> Seats | Shortage:
         """An engine's pods are spread. Several engines are packed instead, if only that makes them fit."""
-        found = self._attempt(shape, spread=True)
+        found = self._attempt(shape, self._in_order, spread=not self.packed)
         if isinstance(found, Shortage) and sum(part.tied_to != POOL for part in shape) > 1:
-            return self._attempt(shape, spread=False)
+            return self._attempt(shape, lambda part, _: sorted(self.fleet.candidates(part, now=self.now)), spread=False)
         return found
 
-    def _attempt(self, shape: Shape, *, spread: bool) -> Seats | Shortage:
+    def _attempt(self, shape: Shape, order: Callable[[Part, int], Iterable[str]], *, spread: bool) -> Seats | Shortage:
         taken: dict[str, Amounts] = {}
 
         def left(name: str) -> Amounts:
@@ -75,8 +77,7 @@ class Search:
         seats: Seats = [[] for _ in shape]
         for index in sorted(range(len(shape)), key=lambda each: _hardest_first(shape[each])):
             part, own = shape[index], seats[index]
-            names = self._in_order(part, index) if spread else sorted(self.fleet.candidates(part, now=self.now))
-            names = (name for name in names if self.among is None or name in self.among)
+            names = (name for name in order(part, index) if self.among is None or name in self.among)
             fitting = (name for name in names if name not in self.barred and covers(left(name), part.need))
             for name in _deal(fitting, part, left, spread=spread):
                 own.append(name)
@@ -87,6 +88,8 @@ class Search:
 
     def _in_order(self, part: Part, index: int) -> Iterable[str]:
         others = self.fleet.candidates(part, now=self.now)
+        if self.packed:
+            others = reversed(list(others))
         preferred = self.prefers[index] if index < len(self.prefers) else ()
         if not preferred and not self.shuns:
             return others

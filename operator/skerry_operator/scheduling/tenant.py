@@ -5,24 +5,22 @@ from __future__ import annotations
 import heapq
 import math
 from bisect import insort
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from skerry_operator.core.effects import Request
 from skerry_operator.core.observations import Observation
 from skerry_operator.core.state import Node, State
 from skerry_operator.scheduling.history import History
 from skerry_operator.scheduling.machines import POOL, Amounts
-from skerry_operator.scheduling.needs import Shape
-from skerry_operator.scheduling.outlook import Outlook, indices_of
+from skerry_operator.scheduling.needs import Part, Shape, is_gang
+from skerry_operator.scheduling.outlook import UNKNOWN, Length, Outlook, indices_of
 from skerry_operator.scheduling.placement import Placement
+from skerry_operator.scheduling.urgency import urgency
 from skerry_operator.scheduling.waiting import BY_RANK, Entry, Rank, remove_ranked
 
 HEAD_START = 3600
-"""The most seconds by which a block's age moves its requests forward, and the most by which a long path does."""
-_GANG_HASTE = 5
-"""A gang of a fifth of the cluster counts as if its path were twice as long: small work can fill in round it, but if
-it is left to the last, nothing can."""
+"""The most seconds by which a block's age moves its requests forward, and the most by which their urgency does."""
 
 
 @dataclass(eq=False)
@@ -33,11 +31,22 @@ class Holding:
     name: str
     seats: list[tuple[str, Amounts]]
     since: float
-    until: float | None
-    """When it is expected to end."""
     circle: object
     """Equal for the engines of a block that can only be stopped together."""
     preempted: bool = False
+    length: Length = UNKNOWN
+    path: float = 0
+    """The seconds from its start to the block's end."""
+    number: int = 0
+    """Rises in the order in which engines get their room."""
+
+    @property
+    def is_gang(self) -> bool:
+        return len(self.seats) > 2  # one is in the pool
+
+    def expected_end(self, now: float) -> float:
+        """One that is overdue is taken to go on for as long again as it has run over."""
+        return now + abs(self.since + self.length.seconds - now)
 
     @property
     def is_live(self) -> bool:
@@ -80,25 +89,32 @@ class Tenant:
     def node(self, name: str) -> Node | None:
         return self._state.nodes.get(name) if self._state else None
 
-    def ask(self, request: Request, shape: Shape, arrival: int, capacity: Amounts, *, closing: bool) -> None:
-        """`closing` says that the line of all blocks has nearly run out."""
+    def shape_of(self, request: Request, parts: list[Part]) -> Shape | str:
+        """The parts as their storage binds them, or why they can never run."""
+        if self.max_engines and len(parts) > self.max_engines:
+            return f"{len(parts)} engines joined by queues must run at once; raise the block's maxParallel"
+        for index, task in enumerate(map(self.node, request.engines)):
+            if self.placement is None or task is None:
+                continue
+            if self.placement.writes_locally(task):
+                parts[index] = parts[index].bundled()
+            if len(ties := sorted(self.placement.tied_to(task))) > 1:
+                return f"its inputs are tied to different nodes, {' and '.join(ties[:2])}; give them shared storage"
+            if ties:
+                parts[index] = replace(parts[index], tied_to=ties[0])
+        return tuple(parts)
+
+    def ask(self, request: Request, shape: Shape, arrival: int, capacity: Amounts, horizon: float) -> None:
         if not self.waiting:  # requests that wait together count from one moment, so that their paths order them
             begun = self._state.root.begun_at if self._state else None
             self._due = max(request.since if begun is None else begun, request.since - HEAD_START)
         tasks = [task for name in request.engines if (task := self.node(name)) and task.parent]
-        closing &= len(self._backlog) < (
-            self.max_engines or math.inf
-        )  # what maxParallel holds back is not in that line
-        paths = [self.outlook.paths(task, closing=closing) for task in tasks] if self.outlook else []
-        path, pace = max(paths, default=(0, 0))
-        if self.outlook and not tasks:  # an errand, which some stage awaits
-            path = pace = self.outlook.whole
-        pace *= 1 + _GANG_HASTE * sum(part.share_of(capacity) for part in shape if part.count > 1)
-        due = self._due - HEAD_START * pace / (HEAD_START + pace)
-        rank = Rank(not self.realtime, -self.priority, due, indices_of(tasks[0]) if tasks else (), -path, arrival)
-        known = [seconds for name in request.engines if (seconds := self.seconds(name)) is not None]
-        seconds = max(known) if len(known) == len(request.engines) else None
-        entry = self.waiting[request.ticket] = Entry(self, request, shape, rank, seconds)
+        rank = Rank(not self.realtime, -self.priority, 0, indices_of(tasks[0]) if tasks else (), 0, arrival)
+        share = sum(part.share_of(capacity) for part in shape) if is_gang(shape) else 0
+        entry = self.waiting[request.ticket] = Entry(self, request, shape, tasks, rank, share)
+        entry.scout = bool(self.outlook and tasks and self.outlook.sends_ahead(tasks[0]))
+        self._measure(entry)
+        self._rank([entry], horizon)
         if self.outlook and len(tasks) == 1 and not self.realtime and (stage := self.outlook.may_delay(tasks[0])):
             if stage.id not in self._delays:
                 self._delays[stage.id] = _Delay()
@@ -115,17 +131,61 @@ class Tenant:
         elif not remove_ranked(self._backlog, entry.rank):
             self._promised -= len(entry.request.engines)
 
-    def seconds(self, name: str) -> float | None:
+    def hold(self, name: str, seats: list[tuple[str, Amounts]], ticket: str, now: float) -> Holding:
         task = self.node(name)
-        return self.outlook.seconds(task) if self.outlook and task else None
-
-    def circle(self, name: str, otherwise: str) -> object:
-        task = self.node(name)
+        since = (task and task.flight and task.flight.started_at) or now
         circle = task.step.circle if task else None
-        return (circle, task.place[: circle.home.depth]) if task and circle else otherwise
+        together = (circle, task.place[: circle.home.depth]) if task and circle else ticket
+        holding = self.holdings[name] = Holding(self, name, seats, since, together)
+        self._expect(holding)
+        return holding
+
+    def learn(self) -> Iterable[Entry]:
+        """Takes in how long this run's instances have taken, and gives the requests that it has measured again."""
+        if not (self.outlook and self.outlook.learn()):
+            return ()
+        for holding in self.holdings.values():
+            self._expect(holding)
+        for entry in self.waiting.values():
+            self._measure(entry)
+        return self.waiting.values()
+
+    def work_ahead(self, now: float) -> float:
+        """In thousandths of a CPU for a second. Each engine is taken to keep its size down to the block's end."""
+        running = sum(
+            each.seats[0][1]["cpu"] * (each.path - min(each.length.seconds, each.path, now - each.since))
+            for each in self.holdings.values()
+        )
+        return running + sum(each.millicpus * each.path for each in self.waiting.values())
+
+    def rank_again(self, horizon: float) -> None:
+        self._rank(self.waiting.values(), horizon)
+        self._backlog.sort(key=BY_RANK)
+
+    def _rank(self, entries: Iterable[Entry], horizon: float) -> None:
+        held_back = len(self._backlog) >= (self.max_engines or math.inf)
+        for entry in entries:
+            lead = HEAD_START - HEAD_START**2 / (HEAD_START + urgency(entry, horizon, held_back=held_back))
+            batch, priority, _, indices, _, arrival = entry.rank
+            entry.rank = Rank(batch, priority, self._due - lead, indices, -entry.path, arrival)
+
+    def _measure(self, entry: Entry) -> None:
+        if self.outlook:
+            errand = self.outlook.whole, self.outlook.whole  # some stage awaits it
+            entry.path, entry.pace = max(map(self.outlook.paths, entry.tasks), default=errand)
+            lengths = [self.outlook.length(task) for name in entry.request.engines if (task := self.node(name))]
+            if lengths:
+                entry.length = Length(max(lengths).seconds, all(each.known for each in lengths))
+
+    def _expect(self, holding: Holding) -> None:
+        if self.outlook and (task := self.node(holding.name)):
+            holding.length = self.outlook.length(task)
+            holding.path = self.outlook.paths(task)[0] if task.parent else 0
 
     def ended(self, holding: Holding, *, lost: bool) -> None:
         task, (machine, _) = self.node(holding.name), holding.seats[-1]
+        if task and self.outlook:
+            self.outlook.saw(task)
         if task and self.placement and machine != POOL and not lost:
             self.placement.vacated(task, machine)
         # What runs beside a delayed producer says when its reader will start.

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from skerry_operator.core.effects import Request
-from skerry_operator.scheduling.needs import Shape
+from skerry_operator.core.state import Node
+from skerry_operator.scheduling.needs import Shape, is_gang
 from skerry_operator.scheduling.openings import Openings
+from skerry_operator.scheduling.outlook import UNKNOWN, Length
 
 if TYPE_CHECKING:
-    from skerry_operator.scheduling.reservation import Reservation
     from skerry_operator.scheduling.tenant import Tenant
+    from skerry_operator.scheduling.usher import Booking
 
 BY_RANK = attrgetter("rank")
 
@@ -34,26 +38,42 @@ class Entry:
     tenant: Tenant
     request: Request
     shape: Shape
+    tasks: list[Node]
+    """Empty for an errand."""
     rank: Rank
-    seconds: float | None
-    """How long it is expected to run."""
+    gang_share: float
+    """Of all the machines, if it is a gang."""
+    scout: bool = False
+    """The first instance of a fan in a block of which nothing is known. It goes ahead to find out."""
+    length: Length = UNKNOWN
+    path: float = 0
+    """The seconds from its start to the block's end."""
+    pace: float = 0
+    """The path of its pipeline's head."""
     lane: Lane | None = None
-    reservation: Reservation | None = None
+    booking: Booking | None = None
 
-    @property
+    @cached_property
     def millicpus(self) -> int:
         return sum(part.need["cpu"] * part.count for part in self.shape)
 
     @property
-    def kind(self) -> tuple[Shape, bool, int | None]:
+    def alone(self) -> bool:
+        """Whether it is one pod with no fan behind it, so that little room is at stake if it runs long."""
+        return not is_gang(self.shape) and (self.scout or not self.rank.indices)
+
+    @property
+    def kind(self) -> tuple[Shape, bool, bool, int]:
         """Lengths count by their powers of two, so that short work that could backfill is not hidden behind long."""
-        return self.shape, self.tenant.realtime, None if self.seconds is None else int(self.seconds).bit_length()
+        seconds, known = self.length
+        return self.shape, self.tenant.realtime, known, int(seconds).bit_length() if known or not self.alone else -1
 
 
 @dataclass(eq=False)
 class Lane:
     """Requests that need the same. If the first does not fit, none does."""
 
+    kind: object
     shape: Shape
     realtime: bool
     entries: list[Entry] = field(default_factory=list)
@@ -70,6 +90,10 @@ class Lane:
     prospect: tuple[object, frozenset[str] | None] = (None, None)
     """When it was last asked whether it fits once batch work has ended, and which machines it can then do without."""
 
+    @cached_property
+    def is_gang(self) -> bool:
+        return is_gang(self.shape)
+
     @property
     def rank(self) -> Rank:
         return self.entries[0].rank
@@ -80,36 +104,54 @@ class Line:
         self.lanes: list[Lane] = []
         """By the rank of their first entries."""
         self.unreviewed: dict[Lane, None] = {}
-        self.millicpus = 0
-        """What all its requests ask for."""
         self.wanting_space = 0
         """How many lanes ask for buffer space."""
         self._by_kind: dict[object, Lane] = {}
 
+    @property
+    def crowded(self) -> bool:
+        return len(self.lanes) > 1 or len(self.lanes[0].entries) > 1
+
     def add(self, entry: Entry) -> None:
-        if lane := self._by_kind.get(entry.kind):
+        lane = entry.lane = self._lane_for(entry)
+        if lane.entries:
             remove_ranked(self.lanes, lane.rank)
-        else:
-            lane = self._by_kind[entry.kind] = Lane(entry.shape, entry.tenant.realtime)
-            self.unreviewed[lane] = None
-            self.wanting_space += any(part.space for part in lane.shape)
-        entry.lane = lane
-        self.millicpus += entry.millicpus
         insort(lane.entries, entry, key=BY_RANK)
         insort(self.lanes, lane, key=BY_RANK)
 
     def remove(self, entry: Entry) -> None:
         lane, entry.lane = entry.lane, None
         assert lane
-        self.millicpus -= entry.millicpus
         remove_ranked(self.lanes, lane.rank)
         remove_ranked(lane.entries, entry.rank)
         if lane.entries:
             insort(self.lanes, lane, key=BY_RANK)
         else:
-            del self._by_kind[entry.kind]
-            self.unreviewed.pop(lane, None)
-            self.wanting_space -= any(part.space for part in lane.shape)
+            self._close(lane)
+
+    def reorder(self, remeasured: Iterable[Entry]) -> None:
+        """After ranks have changed, and the lengths of these entries."""
+        moving = [each for each in remeasured if each.lane and each.lane.kind != each.kind]
+        for entry in moving:
+            entry.lane = self._lane_for(entry)
+            entry.lane.entries.append(entry)
+        for lane in list(self._by_kind.values()):
+            lane.entries = sorted((each for each in lane.entries if each.lane is lane), key=BY_RANK)
+            if not lane.entries:
+                self._close(lane)
+        self.lanes = sorted(self._by_kind.values(), key=BY_RANK)
+
+    def _lane_for(self, entry: Entry) -> Lane:
+        if (lane := self._by_kind.get(kind := entry.kind)) is None:
+            lane = self._by_kind[kind] = Lane(kind, entry.shape, entry.tenant.realtime)
+            self.unreviewed[lane] = None
+            self.wanting_space += any(part.space for part in lane.shape)
+        return lane
+
+    def _close(self, lane: Lane) -> None:
+        del self._by_kind[lane.kind]
+        self.unreviewed.pop(lane, None)
+        self.wanting_space -= any(part.space for part in lane.shape)
 
 
 def remove_ranked(ranked: list[Entry] | list[Lane], rank: Rank) -> bool:
