@@ -1,0 +1,56 @@
+"""What a block's engines can reach in the chart's Kafka."""
+
+import json
+from base64 import b64decode
+
+from tests.cluster.harness import OPERATOR, block, python, shell, until
+
+_TRY = """
+import json, os
+from skerry_queues import BrokerUnavailable, QueueError, connect
+
+def outcome(call):
+    try:
+        return call()
+    except (BrokerUnavailable, QueueError) as error:
+        return str(error)
+
+own, nobody = connect(os.environ), connect({"SKERRY_QUEUES": os.environ["SKERRY_QUEUES"]})
+print(json.dumps([own.topics(), outcome(lambda: own.spans("skerry.global.unnamed", [0])), outcome(nobody.topics)]))
+"""
+_USERS = """
+import os
+from skerry_queues.kafka_clients import Clients
+with Clients(os.environ).admin() as admin:
+    print(*admin.describe_user_scram_credentials())
+"""
+
+
+def test_a_block_has_a_login_of_its_own_for_as_long_as_it_exists(default):
+    default.skerry("queue", "put", "unnamed", input="1\n")
+    send = python("send", "publish_numbers", **{"with": {"count": 10}}, publishes=["q"], subscribes=["named"])
+    default.apply(block("login", send, queues={"q": {}, "named": {"global": True}}))
+    (pod,) = default.running("login", "send")
+    in_pod = "exec", pod["metadata"]["name"], "--"
+    name = pod["spec"]["containers"][0]["envFrom"][0]["secretRef"]["name"]
+    login = {key: b64decode(value).decode() for key, value in default.get("secret", name)["data"].items()}
+    user = login["SKERRY_KAFKA_USERNAME"]
+
+    (own, named), unnamed, nobody = json.loads(default.kubectl(*in_pod, "python", "-c", _TRY).stdout)
+    assert own.startswith(f"{user}-")
+    assert named == "skerry.global.named"
+    assert "TopicAuthorizationFailed" in unnamed
+    assert "asks for a login" in nobody
+
+    status = default.run(block("other", shell("a", "true", pod={"secrets": [name]})), "Failed")
+    assert f"the Secret {name}" in status["message"]
+
+    default.kubectl(*in_pod, "touch", "/island/scratch/go")
+    told = [pod, default.finish("login"), default.events("login"), default.stored(), default.get("events")]
+    told += [default.kubectl("logs", "-l", OPERATOR, "-c", "operator", "--tail=-1").stdout]
+    assert login["SKERRY_KAFKA_PASSWORD"] not in json.dumps(told)
+
+    assert user in default.inside("python", "-c", _USERS).split()
+    default.kubectl("delete", "pb", "login", "other")
+    until(lambda: user not in default.inside("python", "-c", _USERS).split())
+    until(lambda: name not in default.kubectl("get", "secrets").stdout)
