@@ -163,4 +163,4 @@ def test_only_work_on_a_few_files_counts_as_quick(buffer, files, quick):
     for folder in (buffer.root / "data", island.path / "out/o"):
         write(folder, {f"deep/inside/{number}": "" for number in range(files)})
     assert island.is_quickly_laid() == island.is_quickly_examined() == quick
-    assert not laid(buffer, path="other", copies={"o": "i"}).is_quickly_laid()
+    assert not Island(buffer, island.config.model_copy(update={"copies": {"o": "i"}})).is_quickly_laid()
