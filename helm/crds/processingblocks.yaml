@@ -639,6 +639,14 @@ spec:
             properties:
               run:
                 type: integer
+              stages:
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+              products:
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
         - rule: 'oldSelf.?status.?run.orValue(0) < self.spec.?rerun.?run.orValue(1) || ((has(self.spec.type) ? has(oldSelf.spec.type)

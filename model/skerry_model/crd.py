@@ -56,7 +56,10 @@ def definition() -> Schema:
             " set spec.rerun.run to one more than status.run, or delete the block first"
         ),
     }
-    status = {"type": "object", "properties": {"run": {"type": "integer"}}} | _ANYTHING
+    # Atomic, or the API server would list every key in them again under managedFields.
+    whole = {"type": "object", "x-kubernetes-map-type": "atomic"} | _ANYTHING
+    known = {"run": {"type": "integer"}, "stages": whole, "products": whole}
+    status = {"type": "object", "properties": known} | _ANYTHING
     columns = [
         {"name": "Phase", "type": "string", "jsonPath": ".status.phase"},
         {"name": "Progress", "type": "string", "jsonPath": ".status.progress"},
