@@ -52,6 +52,7 @@ def skerry(broker: KafkaBroker, topic: str, count: int) -> Ends:
 
 
 def bare(batch: int, fetch: int, idempotent: bool, broker: KafkaBroker, topic: str, count: int) -> Ends:
+    topic = broker.clients.prefix + topic
     login = broker.clients.settings | {"metrics_enabled": False}
     settings = {"batch_size": batch, "linger_ms": 5, "enable_idempotence": idempotent}
 
