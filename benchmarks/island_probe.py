@@ -9,6 +9,7 @@ from pathlib import Path
 STARTED = time.time()
 PIECE = 4_000_000
 FILES, FILE_SIZE = 8, 100_000_000
+SETTLING = 2  # seconds, in which the machine may still be busy starting this pod and removing the last
 
 
 def fill(path: Path, size: int, piece: bytes) -> None:
@@ -21,6 +22,7 @@ def fill(path: Path, size: int, piece: bytes) -> None:
 def write(folder: Path) -> list[float]:
     """The MB/s of each file, until it is on disk."""
     folder.mkdir(exist_ok=True)
+    time.sleep(SETTLING)
     rates, piece = [], os.urandom(PIECE)
     for number in range(FILES):
         began = time.perf_counter()
@@ -31,6 +33,7 @@ def write(folder: Path) -> list[float]:
 
 def read(folder: Path) -> list[float]:
     """The MB/s of each file, which is first dropped from the page cache."""
+    time.sleep(SETTLING)
     rates, piece = [], bytearray(PIECE)
     for number in range(FILES):
         with (folder / str(number)).open("rb", buffering=0) as file:
