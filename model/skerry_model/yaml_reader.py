@@ -141,7 +141,8 @@ def read_documents(data: bytes, file: str) -> Iterator[Document]:
 
 def _json_as_yaml(text: str) -> str:
     """JSON is YAML, but for how it escapes some characters and joins documents. Any other text stays as it is."""
-    documents, start = [], 0
+    documents: list[str] = []
+    start = 0
     while opening := _JSON_OPENING.match(text, start):
         try:
             _, start = json.JSONDecoder().raw_decode(text, opening.end())
