@@ -23,14 +23,17 @@ def main() -> None:
     parser.add_argument("--pods", type=int, default=20, help="how many of those pods run at once")
     options = parser.parse_args()
     items, fewer = options.items, options.pod_items
+    if fewer < 2:
+        parser.error("--pod-items must be at least 2")
     stage = {"name": "work", "python": FUNCTION}
     with Release.installed(*ON_SHARED_STORAGE) as release:
         bench = Bench(release)
+        alone = bench.skerry([stage])
         pooled = bench.skerry([stage | {"forEach": f"range({items})", "pool": options.pool}])
         print(f"{items:,} items in a pool of {options.pool}: {pooled:.1f} s", flush=True)
         apart = bench.skerry([stage | {"forEach": f"range({fewer})", "maxParallel": options.pods}])
     print(f"{fewer:,} items with a pod for each, {options.pods} at once: {apart:.1f} s")
-    scaled = apart * items / fewer
+    scaled = alone + (apart - alone) * (items - 1) / (fewer - 1)  # the wait for the first pod comes only once
     if fewer != items:
         print(f"a pod for each was measured on {fewer:,} items, not {items:,}, and is scaled up to {scaled:.0f} s")
     print(f"the pool is {scaled / pooled:.1f} times faster; the target is at least {TARGET}")
