@@ -85,8 +85,14 @@ def test_with_history_the_critical_path_goes_first():
 
 def test_each_instance_is_seen_through_before_the_next_is_begun():
     inner = [stage("make", writes=GIB), stage("use", reads=["make"])]
-    for run in again(nodes(1, 2), {"name": "each", "forEach": "range(20)", "stages": inner}):
-        assert (run.world.peak, run.ended_at) == (2 * GIB, 200)
+    each = {"name": "each", "forEach": "range(20)", "stages": inner}
+    for history in (None, again(nodes(1, 2), each)[0].history()):
+        world = World(nodes(1, 2))
+        block = world.submit("b", each, history=history)
+        world.run(175)
+        assert world.peak == 2 * GIB
+        world.run()
+        assert (world.peak, block.ended_at) == (4 * GIB, 200)  # the last four are begun together
 
 
 def pipeline(width):
@@ -113,7 +119,7 @@ def test_near_the_end_what_was_slow_to_make_is_read_first():
     block = world.submit("b", pipeline(4))
     world.submit("urgent", stage("a", forEach="range(3)"), priority=1, history=known(a=10))
     world.run()
-    assert "3" in next(name for name in block.launches if "mend" in name)
+    assert [name for name in block.launches if "mend" in name][:2] == ["mend.0", "mend.3"]  # the first is the scout
 
 
 def test_with_no_history_a_fan_that_proves_slow_passes_one_that_proves_quick():

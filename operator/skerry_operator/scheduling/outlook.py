@@ -16,6 +16,7 @@ LARGE = 64 * 2**20
 _MARGIN = 1.5  # on the time that a delayed producer needs
 _LEAST = 0.001  # seconds, so that every step lengthens a path
 _NEWS = 0.1  # by which a stage's mean must differ from what was expected before paths are worked out again
+_HEAD = 0.3  # of its path, what a pipeline's first task counts for, since it fills the buffer and the others free it
 _NO_PAST = Past()
 
 # Seconds that a task counts for where nothing is known of its block
@@ -29,6 +30,17 @@ class Length(NamedTuple):
     seconds: float
     known: bool
     """Whether there is ground for it, or it is a guess."""
+
+
+class Paths(NamedTuple):
+    """In seconds."""
+
+    whole: float
+    """From a task's start to the block's end."""
+    last: float
+    """The same, were its loops in their last iterations."""
+    pace: float
+    """What it is ranked by until it is critical."""
 
 
 UNKNOWN = Length(_GUESS, known=False)
@@ -76,8 +88,8 @@ class Outlook:
         return Length(task.timeout or self.duration(task.step), known=bool(task.timeout))
 
     def sends_ahead(self, task: Node) -> bool:
-        """True once for each task of a fan, while nothing is known of the block."""
-        if self._seconds or self._seen or task.step in self._scouted or not indices_of(task):
+        """True once for each task of a fan, while nothing is known of its length."""
+        if task.step.stage in self._seconds or task.step in self._scouted or not indices_of(task):
             return False
         self._scouted.add(task.step)
         return True
@@ -105,18 +117,20 @@ class Outlook:
     def path_of(self, step: Step) -> float:
         return self._path["start", step]
 
-    def paths(self, task: Node) -> tuple[float, float]:
-        """The seconds to the block's end from its start, and from that of its pipeline's head."""
+    def paths(self, task: Node) -> Paths:
         loops = [step for step in task.step.lineage if step.kind == "loop"]
         later = sum(
             max(0, self._iterations(loop, task) - 1 - task.place[loop.depth]) * self._length(loop.children[0])
             for loop in loops
         )
         path = self._path["start", task.step]
-        pace = self._pace.get(task.step, path)
-        if path < pace and task.step.stage not in self._seconds:
+        if (head := self._pace.get(task.step)) is None:
+            return Paths(path + later, path, path + later)
+        if path == head:
+            return Paths(path + later, path, _HEAD * (head + later))
+        if task.step.stage not in self._seconds:
             path += self._length_after_makers(task) - self.duration(task.step)
-        return path + later, pace + later
+        return Paths(path + later, path, head + later)
 
     def may_delay(self, task: Node) -> Node | None:
         """The outermost node of the task's stage, if it makes large data that only its siblings wait for."""
@@ -187,7 +201,7 @@ class Outlook:
         return path
 
     def _paces(self) -> dict[Step, float]:
-        """Tasks that hand large data on, instance by instance, are a pipeline, and all as urgent as its head.
+        """Tasks that hand large data on, instance by instance, are a pipeline. Each is given the path of its head.
 
         So an instance is seen through before the next is begun, and its data soon freed.
         """

@@ -14,7 +14,7 @@ from skerry_operator.core.state import Node, State
 from skerry_operator.scheduling.history import History
 from skerry_operator.scheduling.machines import POOL, Amounts
 from skerry_operator.scheduling.needs import Part, Shape, is_gang
-from skerry_operator.scheduling.outlook import UNKNOWN, Length, Outlook, indices_of
+from skerry_operator.scheduling.outlook import UNKNOWN, Length, Outlook, Paths, indices_of
 from skerry_operator.scheduling.placement import Placement
 from skerry_operator.scheduling.urgency import urgency
 from skerry_operator.scheduling.waiting import BY_RANK, Entry, Rank, remove_ranked
@@ -156,7 +156,7 @@ class Tenant:
             each.seats[0][1]["cpu"] * (each.path - min(each.length.seconds, each.path, now - each.since))
             for each in self.holdings.values()
         )
-        return running + sum(each.millicpus * each.path for each in self.waiting.values())
+        return running + sum(each.millicpus * each.paths.whole for each in self.waiting.values())
 
     def rank_again(self, horizon: float) -> None:
         self._rank(self.waiting.values(), horizon)
@@ -167,12 +167,12 @@ class Tenant:
         for entry in entries:
             lead = HEAD_START - HEAD_START**2 / (HEAD_START + urgency(entry, horizon, held_back=held_back))
             batch, priority, _, indices, _, arrival = entry.rank
-            entry.rank = Rank(batch, priority, self._due - lead, indices, -entry.path, arrival)
+            entry.rank = Rank(batch, priority, self._due - lead, indices, -entry.paths.whole, arrival)
 
     def _measure(self, entry: Entry) -> None:
         if self.outlook:
-            errand = self.outlook.whole, self.outlook.whole  # some stage awaits it
-            entry.path, entry.pace = max(map(self.outlook.paths, entry.tasks), default=errand)
+            errand = Paths(*[self.outlook.whole] * 3)  # some stage awaits it
+            entry.paths = max(map(self.outlook.paths, entry.tasks), default=errand)
             lengths = [self.outlook.length(task) for name in entry.request.engines if (task := self.node(name))]
             if lengths:
                 entry.length = Length(max(lengths).seconds, all(each.known for each in lengths))
@@ -180,7 +180,7 @@ class Tenant:
     def _expect(self, holding: Holding) -> None:
         if self.outlook and (task := self.node(holding.name)):
             holding.length = self.outlook.length(task)
-            holding.path = self.outlook.paths(task)[0] if task.parent else 0
+            holding.path = self.outlook.paths(task).whole if task.parent else 0
 
     def ended(self, holding: Holding, *, lost: bool) -> None:
         task, (machine, _) = self.node(holding.name), holding.seats[-1]

@@ -4,13 +4,11 @@ import math
 
 from skerry_operator.scheduling.waiting import Entry
 
-_SLIP = 1.4
+_SLIP = 1.6
 """A path is critical once this many times its length reach the horizon, since its tasks will wait, and run over."""
 
 # What each is worth, in horizons
 _CRITICAL = 0.6
-_READER = 0.1
-"""The next task of a pipeline frees data, where a first one makes more."""
 _WHOLE_CLUSTER = 4.0
 """Gangs go widest first, by their share of this. Each then leaves a hole that the next fits, and small work can fill
 in round them. If they are left to the last, nothing can."""
@@ -20,8 +18,6 @@ def urgency(entry: Entry, horizon: float, *, held_back: bool) -> float:
     """In seconds of path. The horizon says nothing of a block that is `held_back` by its own maxParallel."""
     if entry.scout:
         return math.inf
-    if _SLIP * entry.path >= horizon and not held_back:
-        seconds = entry.path + _CRITICAL * horizon
-    else:
-        seconds = entry.pace + _READER * horizon * (entry.pace > entry.path)
+    critical = _SLIP * entry.paths.last >= horizon and not held_back
+    seconds = entry.paths.whole + _CRITICAL * horizon if critical else entry.paths.pace
     return seconds + _WHOLE_CLUSTER * horizon * entry.gang_share

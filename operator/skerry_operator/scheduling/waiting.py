@@ -13,13 +13,14 @@ from skerry_operator.core.effects import Request
 from skerry_operator.core.state import Node
 from skerry_operator.scheduling.needs import Shape, is_gang
 from skerry_operator.scheduling.openings import Openings
-from skerry_operator.scheduling.outlook import UNKNOWN, Length
+from skerry_operator.scheduling.outlook import UNKNOWN, Length, Paths
 
 if TYPE_CHECKING:
     from skerry_operator.scheduling.tenant import Tenant
     from skerry_operator.scheduling.usher import Booking
 
 BY_RANK = attrgetter("rank")
+_NO_PATHS = Paths(0, 0, 0)
 
 
 class Rank(NamedTuple):
@@ -44,12 +45,9 @@ class Entry:
     gang_share: float
     """Of all the machines, if it is a gang."""
     scout: bool = False
-    """The first instance of a fan in a block of which nothing is known. It goes ahead to find out."""
+    """The first instance of a fan's task whose length is not known. It goes ahead to find out."""
     length: Length = UNKNOWN
-    path: float = 0
-    """The seconds from its start to the block's end."""
-    pace: float = 0
-    """The path of its pipeline's head."""
+    paths: Paths = _NO_PATHS
     lane: Lane | None = None
     booking: Booking | None = None
 
