@@ -43,6 +43,16 @@ def test_a_stream_of_small_blocks_backfills_and_does_not_starve_a_gang():
     assert sum(block.starts["a"] < 100 for block in small) == 24
 
 
+def test_the_scouts_of_a_stream_of_fans_do_not_hold_up_a_gang():
+    world = World(nodes(2, 2))
+    world.submit("long", stage("a", 100))
+    gang = world.submit("gang", stage("a", pods=4))
+    for number in range(50):
+        world.run(4)
+        world.submit(f"s{number}", stage("a", 10, forEach="range(2)"))
+    assert gang.starts["a"] <= 110
+
+
 def test_a_long_engine_that_is_not_in_the_way_does_not_keep_the_room_on_loan():
     world = World(nodes(1, 8))
     world.submit("long", stage("a", 10_000))

@@ -1,7 +1,5 @@
 """How urgent a request is, given the horizon: how long the work in sight will keep the machines busy."""
 
-import math
-
 from skerry_operator.scheduling.waiting import Entry
 
 _SLIP = 1.6
@@ -9,6 +7,7 @@ _SLIP = 1.6
 
 # What each is worth, in horizons
 _CRITICAL = 0.6
+_SCOUT = 3.0
 _WHOLE_CLUSTER = 4.0
 """Gangs go widest first, by their share of this. Each then leaves a hole that the next fits, and small work can fill
 in round them. If they are left to the last, nothing can."""
@@ -17,7 +16,7 @@ in round them. If they are left to the last, nothing can."""
 def urgency(entry: Entry, horizon: float, *, held_back: bool) -> float:
     """In seconds of path. The horizon says nothing of a block that is `held_back` by its own maxParallel."""
     if entry.scout:
-        return math.inf
+        return entry.paths.whole + _SCOUT * horizon
     critical = _SLIP * entry.paths.last >= horizon and not held_back
     seconds = entry.paths.whole + _CRITICAL * horizon if critical else entry.paths.pace
     return seconds + _WHOLE_CLUSTER * horizon * entry.gang_share

@@ -108,7 +108,7 @@ class Usher:
         """When a reservation will be made afresh, and may then lend what it now denies."""
         bookings = (lane.entries[0].booking for lane in blocked)
         lending = (each for each in bookings if each and each.reservation and each.reservation.awaits_elders())
-        return min((max(each.made_at + _FRESH, now + 1) for each in lending), default=math.inf)
+        return min((moment for each in lending if (moment := each.made_at + _FRESH) > now), default=math.inf)
 
     def _barred(self, lane: Lane) -> frozenset[str]:
         if not self.avoided:
@@ -142,7 +142,7 @@ class Usher:
         for entry, lane in sorted(owners, key=lambda pair: pair[0].rank):
             if entry.rank > passer.rank or len(made) == _RESERVATIONS:
                 break
-            if lane.is_gang and lane.placed and entry.millicpus > spare:
+            if lane.is_gang and lane.placed and entry.millicpus > spare:  # no search could find it room
                 continue
             beside = gangs if lane.is_gang else []
             if not (entry.booking and self._holds(entry.booking, lane, beside, now)):
@@ -150,7 +150,7 @@ class Usher:
             if reservation := entry.booking.reservation:
                 made.append(reservation)
                 if lane.is_gang:
-                    gangs, spare = [*gangs, reservation], spare - entry.millicpus
+                    gangs, spare = [*gangs, reservation], spare - entry.millicpus * lane.placed
         return made
 
     def _holds(self, booking: Booking, lane: Lane, beside: list[Reservation], now: float) -> bool:
