@@ -100,3 +100,28 @@ def fail_on_rank_two(ctx):
     if ctx.comm.rank == 2:
         raise ArithmeticError("the matrix is singular")
     ctx.comm.barrier()
+
+
+def knock_with_no_credential(ctx):
+    """What Dask and the cache of this very engine say to a client that shows nothing."""
+    import ssl
+
+    import redis
+
+    cache = ctx.cache.get_connection_kwargs()
+    try:
+        answers = {"cache": redis.Redis(cache["host"], cache["port"]).ping()}
+    except redis.AuthenticationError:
+        answers = {"cache": "refused"}
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    host, port = ctx.dask.scheduler.address.removeprefix("tls://").split(":")
+    try:
+        with context.wrap_socket(socket.create_connection((host, int(port)), timeout=30)) as stranger:
+            answers["dask"] = "greeted" if stranger.recv(1) else "refused"
+    except (ssl.SSLError, ConnectionError):
+        answers["dask"] = "refused"
+    ctx.progress(1)
+    wait_for_go(ctx)
+    return answers

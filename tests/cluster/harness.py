@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 SKERRY = Path(sys.executable).with_name("skerry")
 BUSYBOX = "localhost/busybox:lab" if os.environ.get("SKERRY_TEST_LAB") else "busybox:1.37"
+LAB_BRIDGE = "10.99.0.1"  # where pods of the lab reach a server that a test runs
 ENGINES = "app.kubernetes.io/component=engine"
 OPERATOR = "app.kubernetes.io/component=operator"
 # A buffer that both of the lab's nodes reach, and Skerry's own pods on node 1, so that node 2 can be broken.

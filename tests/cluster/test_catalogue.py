@@ -5,10 +5,8 @@ import os
 
 import pytest
 
-from tests.cluster.harness import Release, block, shell
+from tests.cluster.harness import LAB_BRIDGE, Release, block, shell
 from tests.services.s3 import S3Server
-
-LAB_BRIDGE = "10.99.0.1"
 
 _FORGET = """
 import asyncio, os
@@ -69,6 +67,12 @@ def test_a_product_goes_to_s3_and_is_read_and_rebuilt_from_there(s3, archiving, 
     location = archiving.finish("night")["products"]["make.ms"]
     assert s3.fs.cat_file(f"{location}/rows") == b"42\n"
     assert archiving.finish("reader")["stages"]["read"]["result"] == 42
+
+    # Staging is given its reader's Secrets, and this one would fetch the files in which they are mounted.
+    keys = {"pod": {"secrets": [{"name": "archive", "path": "/keys"}]}, "inputs": {"x": {"url": "local:///keys"}}}
+    refused = archiving.run(block("keys", shell("a", "true", **keys)), "Failed")
+    assert "Skerry's own credentials" in refused["message"]
+    assert "Started" not in [event["event"] for event in archiving.events("keys")]
 
     before, credentials = products(archiving), os.environ | s3.environment
     assert s3.environment["AWS_SECRET_ACCESS_KEY"] not in json.dumps(archiving.stored())

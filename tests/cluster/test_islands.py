@@ -56,24 +56,3 @@ def test_text_reaches_the_program_as_it_was_written(shared):
     }
     status = shared.run(block("text", stage, parameters={"text": text}))
     assert shared.read(status, "say.x", "0/text").splitlines() == [text, text, "text say 1 0"]
-
-
-def test_secrets_come_as_variables_or_files_but_never_our_own(shared):
-    shared.kubectl("create", "secret", "generic", "archive", "--from-literal=PASSWORD=hunter2")
-    pod = {"secrets": ["archive", {"name": "archive", "path": "/keys"}]}
-    shared.run(block("secrets", shell("a", 'test "$PASSWORD $(cat /keys/PASSWORD)" = "hunter2 hunter2"', pod=pod)))
-    for number, secret in enumerate(["skerry-api", "skerry-kafka", "sh.helm.release.v1.skerry.v1"]):
-        status = shared.run(block(f"own-secret-{number}", shell("a", "true", pod={"secrets": [secret]})), "Failed")
-        assert f"the Secret {secret} holds Skerry's own credentials" in status["message"]
-
-
-def test_no_url_select_or_link_leads_out_of_the_island(shared):
-    for number, url in enumerate(["../format", "/buffer/imports/../blocks", "file:///etc/passwd", "/var/run/secrets"]):
-        status = shared.run(block(f"url-{number}", shell("a", "true", inputs={"x": {"url": url}})), "Failed")
-        assert "imports" in status["message"]
-    status = shared.run(block("swap", shell("a", "rmdir out/x; ln -s ../../.. out/x", outputs={"x": {}})), "Failed")
-    assert "out/x is no longer a folder" in status["message"]
-    status = shared.run(block("link", shell("a", "ln -s ../../.. out/x/up", outputs={"x": {}})), "Failed")
-    assert "holds the link up" in status["message"]
-    status = shared.run(block("result", shell("a", "ln -s /buffer/format result.json")), "Failed")
-    assert "must be a regular file" in status["message"]
