@@ -96,3 +96,18 @@ def test_tasks_joined_by_a_queue_are_all_kept_or_none_is():
     story = story.rerun(failed=True)
     assert whys(story)["a"] == ["it is joined by a queue to b, which runs again"]
     assert story.rerun().launched == []
+
+
+def test_a_rerun_that_goes_round_many_times_at_once_frees_every_old_iteration():
+    text = """
+    parameters: {odd: 1}
+    stages:
+      - name: cycle
+        loop: {maxIterations: 5}
+        stages:
+          - {name: grid, inputs: {last: {from: grid.o, previous: true}}, outputs: {o: {}}}
+          - {name: plot, inputs: {i: {from: grid.o}}, with: {odd: "${{ iteration == 1 ? parameters.odd : 0 }}"}}
+    """
+    story = Story(text).finish_all().rerun(parameters={"odd": 2}).finish_all()
+    assert story.launched == ["again~grid.0", "again~grid.1", "plot.1"]
+    assert "by" not in str(story.folders.get(f"{story.state.names.folder}/data"))

@@ -76,6 +76,8 @@ class Freeing:
     def note(self, node: Node) -> None:
         """The node has fired, gone round or ended."""
         self._changed[node] = None
+        if node.step.kind == "loop":  # now, since a rerun can go round many times before `due` is asked
+            self._changed |= dict.fromkeys(node.children[-3:-1])
         for source in node.work.inputs.values() if node.work else ():
             if source.is_staged and not node.ended:
                 self._readers[source.node].add(node)
@@ -96,12 +98,12 @@ class Freeing:
     def due(self) -> Iterator[events.Freed]:
         """Each must be applied before the next is asked for."""
         changed, self._changed = self._changed, {}
+        for node in changed:  # first, since freeing an ended loop discards only its last iteration, and marks them all
+            yield from self._if_old_iteration(node)
         for node in changed:
             if node.step is STAGING:
                 self._unread[node] = None
             elif node.parent:
-                for each in node.children[-3:-1] if node.step.kind == "loop" else [node]:
-                    yield from self._if_old_iteration(each)
                 for hold in self._holds.get(node.step, ()) if node.ended else ():
                     yield from self._if_unneeded(hold, node.place)
         if any(node.parent is None or node.step.depth == 0 for node in changed):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 
 def digest(value: object, length: int = 16) -> str:
@@ -29,7 +30,7 @@ class RunNames:
     uid: str
     run: int
 
-    @property
+    @cached_property
     def block_id(self) -> str:
         return digest(self.uid, 10)
 
@@ -37,7 +38,7 @@ class RunNames:
     def block_folder(self) -> str:
         return f"blocks/{self.block[:100]}-{self.block_id}"
 
-    @property
+    @cached_property
     def folder(self) -> str:
         return f"{self.block_folder}/{self.run}"
 
