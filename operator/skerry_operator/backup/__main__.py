@@ -55,7 +55,7 @@ class Release:
         return await self._store.seize(keys.LEADER, self._holder)
 
 
-async def main() -> None:
+async def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m skerry_operator.backup", description=__doc__)
     verbs = parser.add_subparsers(dest="verb", required=True)
     save = verbs.add_parser("save", help="write a tar archive to standard output")
@@ -68,10 +68,15 @@ async def main() -> None:
     try:
         print(await (release.save(asked.leave_out) if asked.verb == "save" else release.restore()), file=sys.stderr)
     except (BackupFault, ApiError, Fenced, Unavailable, OSError, tarfile.TarError, ValueError) as fault:
-        sys.exit(f"Cannot {asked.verb}: {fault}")
+        print(f"Cannot {asked.verb}: {fault}", file=sys.stderr)
+        return 1
     finally:
         await release.close()
+        # `kubectl exec` would wait for ever for input that nobody reads.
+        while asked.verb == "restore" and sys.stdin.buffer.read(1024 * 1024):
+            pass
+    return 0
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    sys.exit(asyncio.run(main()))
