@@ -19,6 +19,11 @@ def hash_chain(name, length, width=3):
     return block(name, *stages)
 
 
+def start_chain(release, name):
+    release.apply(hash_chain(name, 12))
+    until(lambda: release.stage(name, "s2").get("phase") == "Succeeded")
+
+
 def checksum(release, status):
     (product,) = status["products"]
     return release.read(status, product, "sum")

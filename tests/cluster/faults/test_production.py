@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cluster.faults.sabotage import Saboteur, checksum, hash_chain
+from tests.cluster.faults.sabotage import Saboteur, checksum, hash_chain, start_chain
 from tests.cluster.harness import ROOT, Release, until
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(900)]
@@ -25,12 +25,7 @@ def production(lab):
 
 @pytest.fixture(scope="module")
 def undisturbed(production):
-    return checksum(production, production.run(hash_chain("calm", 9)))
-
-
-def start_chain(release, name):
-    release.apply(hash_chain(name, 9))
-    until(lambda: release.stage(name, "s1").get("phase") == "Succeeded")
+    return checksum(production, production.run(hash_chain("calm", 12)))
 
 
 def test_each_member_of_etcd_is_lost_in_turn_and_the_operator_leads_on(production, lab, undisturbed):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cluster.faults.sabotage import WAIT_FOR_GO, checksum, hash_chain
+from tests.cluster.faults.sabotage import WAIT_FOR_GO, checksum, hash_chain, start_chain
 from tests.cluster.harness import block, python, run, shell, until
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(600)]
@@ -21,11 +21,6 @@ asyncio.run(main())
 @pytest.fixture(scope="module")
 def undisturbed(shared):
     return checksum(shared, shared.run(hash_chain("calm", 12)))
-
-
-def start_chain(release, name):
-    release.apply(hash_chain(name, 12))
-    until(lambda: release.stage(name, "s2").get("phase") == "Succeeded")
 
 
 def test_etcd_is_killed(shared, saboteur, undisturbed):
