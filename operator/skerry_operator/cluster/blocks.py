@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -13,12 +14,15 @@ from skerry_model.resource import FINALIZER, PATHS_ANNOTATION
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
+from skerry_operator.cluster.memory import give_back_memory
 from skerry_operator.cluster.reflection import Reflection
 from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.processing import ProcessingController
 
 _log = logging.getLogger(__name__)
 _AFTER_A_FAULT = 5  # seconds
+_LISTED_A_SECOND = 10  # blocks, so that those kept on record cost the same however many they are
+_SETTLED = 20  # seconds after a run's end, by when spare connections have closed
 
 
 @dataclass(eq=False)
@@ -38,6 +42,8 @@ class Blocks:
         self._site = processing.site
         self._blocks: dict[str, _Block] = {}
         self._group = asyncio.TaskGroup()
+        self._listed = 0.0
+        self._settling: asyncio.TimerHandle | None = None
         self._writers: set[object] = set()
         self._shown_outage: str | None = None
         self.recovered = asyncio.Event()
@@ -76,16 +82,19 @@ class Blocks:
             block.changed.set()
 
     async def resync(self) -> None:
-        """Catches what the watch has missed."""
+        """Catches what the watch has missed, and writes the statuses that are behind."""
+        for block in self._blocks.values():
+            if block.reflection and block.reflection.behind:
+                block.reflection.show()
+        if time.monotonic() < self._listed + len(self._blocks) / _LISTED_A_SECOND:
+            return
+        self._listed = time.monotonic()
         known = {name: block.resource for name, block in self._blocks.items() if block.resource}
         for resource in await self._kube.list(self._kube.blocks):
             known.pop(resource["metadata"]["name"], None)
             self.saw(resource, gone=False)
         for resource in known.values():
             self.saw(resource, gone=True)
-        for block in self._blocks.values():
-            if block.reflection and block.reflection.behind:
-                block.reflection.show()
 
     def show_outages(self) -> None:
         before, self._shown_outage = self._shown_outage, self._outage()
@@ -189,7 +198,17 @@ class Blocks:
             block.controller = await self._processing.take_up(last, self._lease)
             if block.controller:
                 block.running = asyncio.create_task(block.controller.run())
-                block.running.add_done_callback(lambda _: block.changed.set())
+                block.running.add_done_callback(lambda _: self._stopped(block))
+
+    def _stopped(self, block: _Block) -> None:
+        block.changed.set()
+        if self._settling:
+            self._settling.cancel()
+        self._settling = asyncio.get_running_loop().call_later(_SETTLED, self._if_idle)
+
+    def _if_idle(self) -> None:
+        if not self.controllers:
+            give_back_memory()
 
     async def _remove(self, block: _Block) -> None:
         await self._take_up(block)

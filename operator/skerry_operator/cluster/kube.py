@@ -124,7 +124,8 @@ class Kube:
             token = {"continue": page["metadata"]["continue"]}
 
     async def list(self, path: str, **query: object) -> list[Body]:
-        version, items = None, []
+        version: str | None = None
+        items: list[Body] = []
         async for page in self.pages(path, **query):
             if page["metadata"]["resourceVersion"] != version:
                 version, items = page["metadata"]["resourceVersion"], []
