@@ -1,0 +1,31 @@
+"""Gives a block a long past quickly: the real core and journal record it, and no pod is made."""
+
+import time
+
+from skerry_config_db import Lease, keys
+from skerry_model.events import Begun, Exit, Submission
+from skerry_operator.core import effects
+from skerry_operator.core.decider import decide, recover
+from skerry_operator.core.observations import Admitted, EngineExited, EngineStarted
+from skerry_operator.core.snapshot import snapshot
+from skerry_operator.journal import Journal
+from skerry_operator.ledger import Ledger
+
+
+async def record_past(ledger: Ledger, lease: Lease, submission: Submission, stage: str, events: int) -> None:
+    """Runs that stage of a loop, and nothing else, until so many events are on record. Each pass is one commit."""
+    journal, begun = Journal(ledger, submission), Begun(at=time.time(), submission=submission)
+    await journal.start(begun, lease, [await ledger.put(keys.spec(submission.name), submission, "")])
+    turn = recover([[begun]], time.time())
+    while events > 0:
+        [(ticket, (_, request))] = (each for each in turn.requests.items() if each[0].startswith(f"{stage}."))
+        turn.effects.clear()
+        decide(turn, Admitted(ticket, {name: ["node-0"] for name in request.engines}), time.time())
+        [engine] = (each.engine for each in turn.effects if isinstance(each, effects.Launch))
+        decide(turn, EngineStarted(engine.instance, engine.name), time.time())
+        decide(turn, EngineExited(engine.instance, engine.name, Exit(code=0, result={"left": events})), time.time())
+        await journal.append(turn.events, [], lease)
+        events -= len(turn.events)
+        turn.events.clear()
+        if journal.wants_snapshot:
+            await journal.start(snapshot(turn.state, time.time()), lease)
