@@ -1,6 +1,6 @@
 """The real core and scheduler over 500 simulated nodes, beside a greedy scheduler and a bound that none can beat.
 
-    python -m benchmarks.scheduling [--seeds 2] [WORKLOAD...]
+    python -m benchmarks.scheduling [WORKLOAD...] [--seeds 0 1]
 
 Time is simulated, so the figures do not depend on this machine, but for the cost of an admission at the end.
 """
@@ -96,7 +96,7 @@ def compare(name: str, seed: int) -> None:
     greedy, first = play(blocks, f"{seed}", Greedy()), play(blocks, f"{seed}")
     path, spread = greedy.path, greedy.work / (NODES * CPUS)
     again = play(blocks, f"{seed}", histories=play(blocks, f"{seed} earlier", Greedy()).histories)
-    print(f"{name}, seed {seed}: critical path {path:.0f} s, work over capacity {spread:.0f} s")
+    print(f"{name}, seed {seed}: critical path {path:.0f} s, work over capacity {spread:.0f} s, target {TARGET}")
     for label, outcome in (("greedy", greedy), ("no history", first), ("with history", again)):
         ratio, moved, peak = (
             outcome.seconds / max(path, spread),
@@ -108,7 +108,8 @@ def compare(name: str, seed: int) -> None:
         ]
         verdict = "" if outcome is greedy else f"MISSED: {', '.join(misses)}" if misses else "met"
         print(
-            f"  {label:13} time {ratio:.3f} of the bound   moved {outcome.moved / 2**40:5.1f} TiB ({moved:.2f})"
+            f"  {label:13} {outcome.seconds:4.0f} s, {ratio:.3f} of the bound"
+            f"   moved {outcome.moved / 2**40:5.1f} TiB ({moved:.2f})"
             f"   held at peak {outcome.peak / 2**40:5.1f} TiB ({peak:.2f})   {verdict}",
             flush=True,
         )
@@ -145,9 +146,9 @@ def admission_cost(blocks: int, machines: int, tasks: int = 20_000) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), metavar="WORKLOAD")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     arguments = parser.parse_args()
-    for name, seed in itertools.product(arguments.workloads, range(arguments.seeds)):
+    for name, seed in itertools.product(arguments.workloads, arguments.seeds):
         compare(name, seed)
     small, large = admission_cost(10, 5), admission_cost(1000, NODES)
     print(f"an admission: {small * 1e6:.0f} µs with 10 blocks on 5 nodes, and {large / small:.2f} times that", end=" ")
