@@ -103,7 +103,7 @@ def kafka() -> Iterator[KafkaBroker]:
         yield KafkaBroker(server.environment)
 
 
-def measure(count: int = 400, rounds: int = 3) -> dict[str, float]:
+def measure(count: int = 400, rounds: int = 7) -> dict[str, float]:
     """Each side's median MB/s. The sides take turns, so that the machine's load falls on all alike."""
     sides: dict[str, Callable[[KafkaBroker, str, int], Ends]] = {"Skerry": skerry}
     for batch, fetch, idempotent in BARE_SETTINGS:
@@ -120,7 +120,7 @@ def measure(count: int = 400, rounds: int = 3) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--count", type=int, default=400, help="arrays in each run")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each side")
+    parser.add_argument("--rounds", type=int, default=7, help="runs of each side")
     speeds = measure(**vars(parser.parse_args()))
     for name, speed in speeds.items():
         print(f"{name:54}{speed:6.0f} MB/s")

@@ -102,16 +102,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--heaps", type=int, default=2000)
     parser.add_argument("--packet", type=int, default=8972, help="bytes")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     ratios = []
-    for _ in range(options.rounds):
-        rates = []
-        for receiver in (bare, skerry):
-            rate, lost = measure(receiver, options.heaps, options.packet)
-            print(f"{receiver.__name__} {rate:.2f} Gbit/s, {lost} heaps lost", end=";  ")
-            rates.append(rate)
-        ratios.append(rates[1] / rates[0])
+    for number in range(options.rounds):
+        rates = {}
+        for receiver in (skerry, bare) if number % 2 else (bare, skerry):
+            rates[receiver], lost = measure(receiver, options.heaps, options.packet)
+            print(f"{receiver.__name__} {rates[receiver]:.2f} Gbit/s, {lost} heaps lost", end=";  ")
+        ratios.append(rates[skerry] / rates[bare])
         print(f"ratio {ratios[-1]:.2f}", flush=True)
     print(f"median ratio {statistics.median(ratios):.2f} (target: at least {TARGET})")
 

@@ -1,5 +1,7 @@
 """Checks a spec and compiles it into a plan."""
 
+import functools
+import json
 from collections.abc import Iterator
 
 from pydantic import JsonValue
@@ -22,7 +24,12 @@ _ONLY_WITH_FOR_EACH = ("as_", "max_parallel", "pool", "min_succeeded")
 
 def compile_block(name: str, raw: JsonValue) -> Plan:
     """Raises Invalid, with every problem that can be found."""
-    spec, shape_problems = read_spec(raw)
+    return _compile(name, json.dumps(raw))
+
+
+@functools.lru_cache(maxsize=1)  # a block is compiled when it is read, when it is submitted and when it starts
+def _compile(name: str, text: str) -> Plan:
+    spec, shape_problems = read_spec(json.loads(text))
     problems: list[Problem] = []
     layout = Layout(spec, problems)
     root = layout.root

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -113,9 +114,7 @@ class Decoder:
         if not math.isfinite(time) or sequence < 0:
             raise ValueError(f"it has time {time} and sequence {sequence}")
         rows, channels, _ = _check_shapes(arrays)
-        antennas = np.concatenate([arrays["antenna1"], arrays["antenna2"]])
-        if antennas.min() < 0 or antennas.max() >= len(origin_of(self._observation).antennas):
-            raise ValueError("it names an antenna that the observation does not have")
+        _check_antennas(arrays["antenna1"].tobytes() + arrays["antenna2"].tobytes(), self._observation)
         window, places = int(arrays.pop("window")), np.arange(channels, dtype=np.int32)
         part = Visibilities(window=window, channels=places, time=np.full(rows, time), **arrays)
         return Record("spead", time, self._observation, sequence=sequence, visibilities=part)
@@ -128,6 +127,13 @@ def _value(item: spead2.Item, raw: "spead2.recv.RawItem") -> Any:
     # An immediate is padded at its head.
     padding = memoryview(raw).nbytes - math.prod(item.shape) * item.dtype.itemsize if raw.is_immediate else 0  # type: ignore[arg-type]
     return np.ndarray(item.shape, item.dtype, raw, padding, None, item.order)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=16)  # heap after heap has the same baselines
+def _check_antennas(numbers: bytes, observation: str) -> None:
+    antennas = np.frombuffer(numbers, np.int32)
+    if antennas.min() < 0 or antennas.max() >= len(origin_of(observation).antennas):
+        raise ValueError("it names an antenna that the observation does not have")
 
 
 def _check_shapes(arrays: dict[str, Any]) -> tuple[int, int, int]:
