@@ -44,8 +44,9 @@ format: $(READY) ## Format the code, and fix what can be fixed safely
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-generate: $(READY) ## Write the files that are generated from the model
+generate: $(READY) ## Write the files that are generated from the source
 	$(BIN)/python -m skerry_console.generate
+	$(BIN)/python -m benchmarks.plot
 
 test-cluster: $(READY) ## Test on a new lab cluster (as root), or on yours with CONTEXT=name IMAGE=ref
 	@# Nothing can be fetched from inside the lab. If this fails, the test that needs it says so.

@@ -190,7 +190,7 @@ async def measure(bench: Bench, rows: list[str], shrink: int) -> None:
         small, large = [await bench.cost(bench.one_block, size // shrink) for size in (1_000, 10_000)]
         compare("each instance of one block", small, large)
     if "blocks" in rows:
-        small = await bench.cost(bench.many_blocks, 100 // shrink)
+        small = await bench.cost(bench.many_blocks, 100 // shrink, then_idle=True)
         compare("each block", small, await bench.cost(bench.many_blocks, 1_000 // shrink, then_idle=True))
     if "recovery" in rows:
         small, large = [await bench.recovery(events // shrink) for events in (10_000, 100_000)]

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from benchmarks.plot import drawing, shares
 from skerry_model.manifest import read_manifests
 from tests.manual.pages import PAGES, ROOT, examples
 from tests.model.blocks import block, read
@@ -39,6 +40,12 @@ def test_whole_blocks_are_valid(name):
 def test_every_example_is_a_valid_spec(name):
     assert examples(name, "yaml")
     assert all(read(block(example)) for example in examples(name, "yaml"))
+
+
+def test_the_plot_shows_the_figures_of_its_page():
+    page = PAGES["performance.md"]
+    assert len(shares(page.read_text())) == page.read_text().partition("\n## ")[0].count("\n| ") - 1
+    assert page.with_suffix(".svg").read_text() == drawing(page.read_text()), "run `make generate`"
 
 
 def test_each_guarantee_names_a_test_that_exists():
