@@ -73,8 +73,12 @@ def looping(iterations):
 def test_old_iterations_weigh_on_neither_memory_nor_recovery():
     short, long = looping(50), looping(300)
     assert len(long.state.nodes) == len(short.state.nodes)
-    costs = [lines_run(lambda story=story: recover([[story.saved]], story.now)) for story in (short, short, long)]
-    assert costs[2] < 1.05 * costs[1]
+
+    def cost(story):
+        recover([[story.saved]], story.now)  # fills the caches, that of its plan too
+        return lines_run(lambda: recover([[story.saved]], story.now))
+
+    assert cost(long) < 1.05 * cost(short)
 
 
 def test_a_product_names_the_iterations_that_were_shelved():
