@@ -1,6 +1,7 @@
 """What commands cost at ten times the usual size. A ratio of 10 or less means that cost grows no faster than the job.
 
 The cost is the CPU time of the command and its children, less that of the same command on a job of size 1.
+Each is the least of three rounds.
 """
 
 import json
@@ -79,19 +80,19 @@ JOBS: dict[str, tuple[int, Callable[[Path, int], float]]] = {
 }
 
 
-def cost(job: Callable[[Path, int], float], size: int, rounds: int) -> float:
+def cost(job: Callable[[Path, int], float], size: int) -> float:
     def once() -> float:
         with tempfile.TemporaryDirectory() as folder:
             return job(Path(folder), size)
 
-    return min(once() for _ in range(rounds))
+    return min(once() for _ in range(3))
 
 
 def main() -> None:
     for title, (size, job) in JOBS.items():
         if all(word in title for word in sys.argv[1:]):
-            start = cost(job, 1, rounds=3)
-            usual, tenfold = cost(job, size, rounds=3) - start, cost(job, 10 * size, rounds=1) - start
+            start = cost(job, 1)
+            usual, tenfold = cost(job, size) - start, cost(job, 10 * size) - start
             print(
                 f"{title}: {size:,} take {usual:.2f} s, ten times as many {tenfold:.2f} s, ratio {tenfold / usual:.1f}"
             )
