@@ -17,12 +17,13 @@ from pydantic import JsonValue
 
 from skerry_model import limits
 
+_COMMAND = [sys.executable, "-P", "-m", "skerry_model.evaluator"]
 
-class Confined:
+
+class _Confined:
     """The process, which starts on first use, and again after an expression has overstepped."""
 
-    def __init__(self, module: str) -> None:
-        self._command = [sys.executable, "-P", "-m", module]
+    def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         atexit.register(self._end)
@@ -48,9 +49,7 @@ class Confined:
         if self._process is None or self._process.poll() is not None:
             self._end()
             pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-            self._process = subprocess.Popen(
-                self._command, stdin=pipe, stdout=pipe, stderr=nowhere, start_new_session=True
-            )
+            self._process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, stderr=nowhere, start_new_session=True)
         assert self._process.stdin and self._process.stdout
         with suppress(BrokenPipeError):
             self._process.stdin.write(question)
@@ -62,6 +61,9 @@ class Confined:
         if process:
             with suppress(BrokenPipeError), process:
                 process.kill()
+
+
+evaluate_confined = _Confined().evaluate
 
 
 def serve(evaluate: Callable[[str, Mapping[str, JsonValue]], JsonValue]) -> None:

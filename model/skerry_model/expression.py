@@ -5,15 +5,12 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import JsonValue
 
 from skerry_model import limits
 from skerry_model.problems import suggest
-
-if TYPE_CHECKING:
-    from skerry_model.confinement import Confined
 
 _STANDARD = (
     "range size int uint double string bool bytes type dyn duration timestamp contains startsWith endsWith matches"
@@ -78,7 +75,9 @@ class Expression:
     def evaluate(self, variables: Mapping[str, JsonValue]) -> JsonValue:
         try:
             if self.syntax.multiplies:
-                return _confined().evaluate(self.source, variables)
+                from skerry_model.confinement import evaluate_confined
+
+                return evaluate_confined(self.source, variables)
             return self.evaluate_here(variables)
         except ValueError as error:
             raise ExpressionError(self.source, _explain(str(error))) from None
@@ -99,13 +98,6 @@ class Expression:
         if isinstance(value, str | list | dict):
             _check_length(len(as_text(value)))
         return value
-
-
-@functools.cache
-def _confined() -> "Confined":
-    from skerry_model.confinement import Confined
-
-    return Confined("skerry_model.evaluator")
 
 
 def _narrowed(value: Any, path: tuple[str, ...], index: JsonValue) -> Any:

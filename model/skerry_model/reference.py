@@ -37,6 +37,7 @@ def page() -> str:
 
 def _section(model: type[BaseModel], fields: dict[str, FieldInfo]) -> Iterator[str]:
     yield f"## {model.__name__}\n\n{model.__doc__}\n\n| field | default | meaning |\n|---|---|---|"
+    described = descriptions(model)
     for name, field in sorted(fields.items(), key=lambda entry: not entry[1].is_required()):
         default = (
             ""
@@ -45,7 +46,7 @@ def _section(model: type[BaseModel], fields: dict[str, FieldInfo]) -> Iterator[s
             if field.is_required()
             else f"`{json.dumps(field.default)}`"
         )
-        meaning = [descriptions(model).get(name, "")]
+        meaning = [described.get(name, "")]
         for annotation in (field.annotation, *get_args(field.annotation)):
             if get_origin(annotation) is Literal:
                 meaning.append(f"Takes {', '.join(f'`{choice}`' for choice in get_args(annotation))}.")

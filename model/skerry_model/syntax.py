@@ -18,7 +18,6 @@ Read = tuple[str, ...]
 
 @dataclass
 class Syntax:
-    reads: set[Read] = field(default_factory=set)
     probes: set[Read] = field(default_factory=set)
     """The reads that are only tested with has()."""
     counts: Counter[Read] = field(default_factory=Counter)
@@ -29,6 +28,10 @@ class Syntax:
     loops: bool = False
     operands: int = 0
     """How often it reads a variable or calls `range`, each of which can give a large value."""
+
+    @property
+    def reads(self) -> set[Read]:
+        return set(self.counts)
 
     @property
     def multiplies(self) -> bool:
@@ -47,7 +50,6 @@ class Syntax:
         node = _fields(expression)
         if read := _read(node):
             if read[0] not in local:
-                self.reads.add(read)
                 self.operands += 1
                 self.counts[read] += 1
                 if node[_SELECT] and _fields(node[_SELECT][0])[3]:
