@@ -20,8 +20,9 @@ from skerry_engines.kinds import member_count
 from skerry_model.engine import Demand, EngineConfig
 from skerry_operator.core import effects
 from skerry_operator.core.observations import Admitted, Observation
+from skerry_operator.scheduling.account import Account
 from skerry_operator.scheduling.history import History
-from skerry_operator.scheduling.scheduler import Scheduler, Tenant
+from skerry_operator.scheduling.scheduler import Scheduler
 from tests.scheduling.world import World, nodes
 
 NODES, CPUS = 500, 4
@@ -34,17 +35,17 @@ class Greedy:
 
     def __init__(self) -> None:
         self._free = np.full(NODES, CPUS * 1000)
-        self._waiting: defaultdict[tuple[int, int], deque[tuple[int, Tenant, str]]] = defaultdict(deque)
-        self._held: dict[tuple[Tenant, str], tuple[int, list[int]]] = {}
+        self._waiting: defaultdict[tuple[int, int], deque[tuple[int, Account, str]]] = defaultdict(deque)
+        self._held: dict[tuple[Account, str], tuple[int, list[int]]] = {}
         self._arrivals = itertools.count()
 
-    def take(self, tenant: Tenant, effect: effects.Admission) -> None:
+    def take(self, account: Account, effect: effects.Admission) -> None:
         if isinstance(effect, effects.Request):
             engine = effect.engines[effect.ticket]
             need = engine.demand.millicpus, member_count(engine)
-            self._waiting[need].append((next(self._arrivals), tenant, effect.ticket))
+            self._waiting[need].append((next(self._arrivals), account, effect.ticket))
         elif isinstance(effect, effects.Vacate):
-            cpu, places = self._held.pop((tenant, effect.node))
+            cpu, places = self._held.pop((account, effect.node))
             np.add.at(self._free, places, cpu)
 
     def schedule(self) -> None:
@@ -54,13 +55,13 @@ class Greedy:
             if queue and (self._free // cpu).sum() >= pods
         ]:
             _, cpu, pods = min(fitting)
-            _, tenant, name = self._waiting[cpu, pods].popleft()
+            _, account, name = self._waiting[cpu, pods].popleft()
             places = []
             for _ in range(pods):
                 places.append(int(self._free.argmax()))
                 self._free[places[-1]] -= cpu
-            self._held[tenant, name] = cpu, places
-            tenant.observe(Admitted(name, {name: [f"node-{place}" for place in places]}))
+            self._held[account, name] = cpu, places
+            account.observe(Admitted(name, {name: [f"node-{place}" for place in places]}))
 
 
 @dataclass
@@ -117,17 +118,17 @@ def compare(name: str, seed: int) -> None:
 
 def admission_cost(blocks: int, machines: int, tasks: int = 20_000) -> float:
     """The scheduler's own CPU seconds for each task, with every node full and a long queue."""
-    scheduler, started = Scheduler(nodes(machines, CPUS), alarm=lambda *_: None), deque[tuple[Tenant, str]]()
+    scheduler, started = Scheduler(nodes(machines, CPUS), alarm=lambda *_: None), deque[tuple[Account, str]]()
 
-    def tenant() -> Tenant:
+    def account() -> Account:
         def observe(seen: Observation) -> None:
             assert isinstance(seen, Admitted)
             started.append((made, seen.ticket))
 
-        made = Tenant(observe)
+        made = Account(observe)
         return made
 
-    tenants, requests = [tenant() for _ in range(blocks)], []
+    tenants, requests = [account() for _ in range(blocks)], []
     for number in range(tasks):
         demand = Demand(millicpus=1000, memory=2**28 * (1 + number % blocks % 4))
         engine = EngineConfig(name="", block="b", stage="a", instance=f"a.{number}", attempt=0, demand=demand)

@@ -1,7 +1,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from skerry_operator.scheduling.machines import POOL, Machine
+from skerry_operator.scheduling.machines import SHARED, Machine
 from skerry_operator.scheduling.policy import Policy
 from tests.scheduling.world import GIB, World, nodes, stage
 
@@ -62,7 +62,7 @@ def test_room_that_another_tenant_holds_is_awaited_and_holds_up_nothing_else():
 def test_a_quota_binds_all_nodes_and_counts_what_already_runs():
     world = World(nodes(4))
     world.submit("first", stage("a", cpu=2))
-    world.scheduler.update([Machine(POOL, Counter(cpu=3000))])
+    world.scheduler.update([Machine(SHARED, Counter(cpu=3000))])
     second = world.submit("second", stage("a", cpu=2))
     assert second.status.message.endswith("it needs 2 CPU of the quota, of which 1 CPU is lacking")
     assert "raise the quota" in world.submit("third", stage("a", pods=4)).status.message

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from skerry_operator.scheduling.machines import POOL, Machine
+from skerry_operator.scheduling.machines import SHARED, Machine
 from tests.scheduling.world import STOPPING, World, nodes, stage
 
 
@@ -72,7 +72,7 @@ def test_nothing_is_preempted_in_vain_and_real_time_work_never():
 
 
 def test_quota_is_preempted_too():
-    world = World([*nodes(4), Machine(POOL, Counter(cpu=2000))])
+    world = World([*nodes(4), Machine(SHARED, Counter(cpu=2000))])
     blocks = one_by_one(world, a=1, b=1)
     live = world.submit("live", stage("a"), type="realtime")
     world.run(STOPPING)
@@ -83,6 +83,6 @@ def test_a_request_that_is_withdrawn_gives_its_held_room_back():
     world = World(nodes(1))
     batch = world.submit("batch", stage("a", 100, 4))
     live = world.submit("live", stage("a"), type="realtime")
-    world.scheduler.leave(live.tenant)
+    world.scheduler.leave(live.account)
     world.run(STOPPING)
     assert batch.launches == ["a", "a"]

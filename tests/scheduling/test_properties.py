@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skerry_operator.scheduling.machines import POOL, Machine
+from skerry_operator.scheduling.machines import SHARED, Machine
 from tests.scheduling.world import GIB, World, nodes, stage
 
 _STAGE = st.fixed_dictionaries(
@@ -32,7 +32,7 @@ def used(blocks):
 def test_any_mix_of_blocks(drawn, quota, random):
     histories = {}
     for _ in range(2):
-        world, blocks = World([*nodes(3), Machine(POOL, Counter(cpu=quota))]), []
+        world, blocks = World([*nodes(3), Machine(SHARED, Counter(cpu=quota))]), []
 
         def duration(engine, blocks=blocks):  # asked at each launch
             assert max(used(blocks).values(), default=0) <= 4000 and used(blocks).total() <= quota
@@ -50,6 +50,6 @@ def test_any_mix_of_blocks(drawn, quota, random):
                 blocks[0].end(next(iter(blocks[0].running)), "Lost")
         world.run()
         assert all(block.status.phase == "Succeeded" for block in blocks)
-        assert not any(block.stopped for block in blocks if block.tenant.realtime)
+        assert not any(block.stopped for block in blocks if block.account.realtime)
         assert len(world.submit("all", stage("a", pods=quota // 1000)).running) == 1
         histories = {number: block.history() for number, block in enumerate(blocks)}

@@ -9,9 +9,10 @@ from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted
 from skerry_operator.core.summary import summarise
+from skerry_operator.scheduling.account import Account
 from skerry_operator.scheduling.history import History, remember
 from skerry_operator.scheduling.machines import Machine
-from skerry_operator.scheduling.scheduler import Scheduler, Tenant
+from skerry_operator.scheduling.scheduler import Scheduler
 
 GIB = 2**30
 STOPPING = 2  # seconds that an engine takes to obey
@@ -45,7 +46,7 @@ class Block:
         self.state = self.turn.state
         given = self.state.plan.spec
         realtime = given.type == "realtime"
-        self.tenant = Tenant(
+        self.account = Account(
             self.observe, given.priority, given.max_parallel, realtime=realtime, state=self.state, history=history
         )
         self.running, self.launches, self.stopped = {}, [], []
@@ -59,7 +60,7 @@ class Block:
 
     @property
     def status(self):
-        return summarise(self.state, lambda ticket: self.world.scheduler.explain(self.tenant, ticket))
+        return summarise(self.state, lambda ticket: self.world.scheduler.explain(self.account, ticket))
 
     @property
     def ended_at(self):
@@ -80,7 +81,7 @@ class Block:
             asked, turn.effects, turn.events = turn.effects, [], []
             for effect in asked:
                 if isinstance(effect, effects.Admission):
-                    scheduler.take(self.tenant, effect)
+                    scheduler.take(self.account, effect)
                 else:
                     self._act(effect)
             scheduler.schedule()

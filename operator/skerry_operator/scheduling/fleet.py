@@ -7,26 +7,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
-from skerry_operator.scheduling.machines import NOTHING, POOL, Amounts, Machine
+from skerry_operator.scheduling.machines import NOTHING, SHARED, Amounts, Machine
 from skerry_operator.scheduling.needs import Part
 
 
 @dataclass
 class Fleet:
     machines: dict[str, Machine] = field(default_factory=dict)
-    """The pool is among them."""
+    """SHARED is among them."""
     total: Amounts = field(default_factory=Counter)
     version: int = 0
     """Rises whenever what is attainable may have changed."""
     changes: int = 0
     """Rises whenever what is free may have."""
     _changed_at: OrderedDict[str, int] = field(default_factory=OrderedDict)
-    _lasting: defaultdict[str, Amounts] = field(default_factory=lambda: defaultdict(Counter))
+    _realtime: defaultdict[str, Amounts] = field(default_factory=lambda: defaultdict(Counter))
     """What real-time engines hold, which may never come free."""
     _attainable: dict[str, Amounts] = field(default_factory=dict)
     _free: dict[str, Amounts] = field(default_factory=dict)
     _ranks: defaultdict[str, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+    """For each resource, the machines with most of it free first: the amounts are negated."""
     _suited: dict[str, set[str]] = field(default_factory=dict)
+    """By a part's rules."""
 
     def __len__(self) -> int:
         return len(self._ranks["cpu"])
@@ -34,7 +36,7 @@ class Fleet:
     def add(self, machine: Machine) -> None:
         self.remove(machine.name)
         self.machines[machine.name], self._free[machine.name] = machine, NOTHING
-        if machine.name != POOL:
+        if machine.name != SHARED:
             self.total += machine.capacity
             for resource in _ranked(machine):
                 insort(self._ranks[resource], (0, machine.name))
@@ -47,7 +49,7 @@ class Fleet:
         self._attainable.pop(name, None)
         self._note(name)
         machine, free = self.machines.pop(name, None), self._free.pop(name, NOTHING)
-        if machine and name != POOL:
+        if machine and name != SHARED:
             self.total -= machine.capacity
             for resource in _ranked(machine):
                 ranks = self._ranks[resource]
@@ -55,16 +57,16 @@ class Fleet:
             for names in self._suited.values():
                 names.discard(name)
 
-    def hold_lastingly(self, name: str, need: Amounts, *, held: bool) -> None:
-        """Counts what a real-time engine takes, or gives back."""
-        self._lasting[name] = self._lasting[name] + need if held else self._lasting[name] - need
+    def count_realtime(self, name: str, need: Amounts, *, held: bool) -> None:
+        """Counts what a real-time engine takes or, if not `held`, gives back."""
+        self._realtime[name] = self._realtime[name] + need if held else self._realtime[name] - need
         self._attainable.pop(name, None)
         self.version += 1
 
     def set_free(self, name: str, free: Amounts) -> None:
         self._note(name)
         before, self._free[name] = self._free[name], free
-        for resource in _ranked(self.machines[name]) if name != POOL else ():
+        for resource in _ranked(self.machines[name]) if name != SHARED else ():
             if before[resource] != free[resource]:
                 ranks = self._ranks[resource]
                 del ranks[bisect_left(ranks, (-before[resource], name))]
@@ -85,15 +87,15 @@ class Fleet:
     def attainable(self, name: str) -> Amounts:
         """What would be free once every batch engine had ended."""
         if name not in self._attainable and (machine := self.machines.get(name)) and machine.ready:
-            self._attainable[name] = machine.capacity - machine.foreign - self._lasting[name]
+            self._attainable[name] = machine.capacity - machine.foreign - self._realtime[name]
         return self._attainable.get(name, NOTHING)
 
     def capacity(self, name: str) -> Amounts:
         return self.machines[name].capacity
 
     def suited(self, part: Part) -> set[str]:
-        if part.tied_to == POOL:
-            return {POOL}
+        if part.tied_to == SHARED:
+            return {SHARED}
         if part.rules not in self._suited:
             rules = json.loads(part.rules)
             self._suited[part.rules] = {name for _, name in self._ranks["cpu"] if self.machines[name].suits(rules)}

@@ -10,10 +10,12 @@ from skerry_model import units
 Amounts = Counter[str]
 """By resource: `cpu` in thousandths, `memory` in bytes, `pods`, extended resources, and SPACE."""
 NOTHING: Amounts = Counter()
+Loads = list[tuple[str, Amounts]]
+"""Amounts, each with the name of the machine that bears it."""
 
 SPACE = "~space"
 """Bytes of the buffer."""
-POOL = "~pool"
+SHARED = "~shared"
 """Stands among the machines for what all engines draw on, wherever they run: the quota and the buffer."""
 ANYWHERE = ""
 """In place of a machine, where Kubernetes is left to find one."""
@@ -29,6 +31,10 @@ class Machine:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Mapping[str, str], ...] = ()
     ready: bool = True
+
+    def offers_the_same(self, other: "Machine") -> bool:
+        """Whether all that could ever fit the one could fit the other."""
+        return (dict(self.capacity), self.labels, self.taints) == (dict(other.capacity), other.labels, other.taints)
 
     def suits(self, pod: Mapping[str, Any]) -> bool:
         """Whether a pod with these settings may run here."""
@@ -56,3 +62,6 @@ def describe(resource: str, amount: int) -> str:
     if resource in ("memory", SPACE):
         return f"{units.format_bytes(amount)} of {'memory' if resource == 'memory' else 'buffer space'}"
     return "1 pod" if (resource, amount) == ("pods", 1) else f"{amount} {resource}"
+
+
+POOL = SHARED  # the former name, until its users have moved

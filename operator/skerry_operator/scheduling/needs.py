@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from skerry_engines.kinds import member_count
 from skerry_model.engine import EngineConfig
-from skerry_operator.scheduling.machines import POOL, SPACE, Amounts
+from skerry_operator.scheduling.machines import ANYWHERE, SHARED, SPACE, Amounts, Loads
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Part:
     rules: str = "{}"
     """Its nodeSelector and tolerations, as JSON."""
     tied_to: str | None = None
+    """The only machine that will do."""
     space: int = 0
     bundle: int = 1
     """How many pods each of these stands for, where they must share a machine."""
@@ -34,8 +35,12 @@ class Part:
 
     @cached_property
     def total(self) -> Amounts:
-        """What the engine draws from the pool."""
+        """Of all its pods, with its buffer space."""
         return +Counter({resource: amount * self.count for resource, amount in self.amounts} | {SPACE: self.space})
+
+    def loads_on(self, machines: list[str]) -> Loads:
+        """Its total on SHARED, and then each pod's need on its machine."""
+        return [(SHARED, self.total), *((machine, self.need) for machine in machines if machine != ANYWHERE)]
 
     def share_of(self, capacity: Amounts) -> float:
         """How much the engine takes of the resource of which it takes most."""
@@ -43,6 +48,7 @@ class Part:
 
 
 Shape = tuple[Part, ...]
+"""A request's engines. There are several only where queues join them."""
 _part = lru_cache(1024)(Part)  # so that the instances of a stage share its sums
 
 
@@ -69,8 +75,8 @@ def share_of_laptop(engines: list[EngineConfig], millicpus: int) -> int:
     return max(0, min(1000, spare // sum(map(member_count, engines))))
 
 
-def pool_part(shape: Shape, limits: Amounts) -> Shape:
-    """What the engines together need of those resources that the pool limits, if any."""
+def shared_part(shape: Shape, limits: Amounts) -> Shape:
+    """What the engines together need of those resources that SHARED limits, if any."""
     amounts = ((resource, sum(part.total[resource] for part in shape)) for resource in limits)
     needed = tuple(each for each in amounts if each[1])
-    return (Part(needed, tied_to=POOL),) if needed else ()
+    return (Part(needed, tied_to=SHARED),) if needed else ()

@@ -8,20 +8,20 @@ from skerry_operator.scheduling.fleet import Fleet
 from skerry_operator.scheduling.machines import Amounts
 from skerry_operator.scheduling.needs import Part, Shape
 
-Claims = Sequence[Mapping[str, Amounts]]
+Reserved = Sequence[Mapping[str, Amounts]]
 """What each of several reservations keeps of each machine."""
 
 
-def unclaimed(room: Callable[[str], Amounts], kept: Claims, name: str) -> Amounts:
+def unreserved(room: Callable[[str], Amounts], kept: Reserved, name: str) -> Amounts:
     left = room(name)
-    for claims in kept:
-        if name in claims:
-            left = left - claims[name]
+    for each in kept:
+        if name in each:
+            left = left - each[name]
     return left
 
 
 class Openings:
-    def __init__(self, fleet: Fleet, shape: Shape, kept: Claims, barred: Collection[str]) -> None:
+    def __init__(self, fleet: Fleet, shape: Shape, kept: Reserved, barred: Collection[str]) -> None:
         self._fleet, self._kept, self._barred = fleet, kept, barred
         self._wanted = Counter[Part]()
         for part in shape:
@@ -36,7 +36,7 @@ class Openings:
     def __contains__(self, name: object) -> bool:
         return any(name in slots for slots in self._slots)
 
-    def is_for(self, kept: Claims, barred: Collection[str]) -> bool:
+    def is_for(self, kept: Reserved, barred: Collection[str]) -> bool:
         return list(map(id, kept)) == list(map(id, self._kept)) and barred == self._barred
 
     def may_suffice(self) -> bool:
@@ -50,7 +50,7 @@ class Openings:
     def _count(self, index: int, part: Part, name: str) -> None:
         self._counts[index] -= self._slots[index].pop(name, 0)
         if name in self._fleet.suited(part) and name not in self._barred:
-            room = unclaimed(self._fleet.free, self._kept, name)
+            room = unreserved(self._fleet.free, self._kept, name)
             if slots := min((room[each] // amount for each, amount in part.amounts), default=self._wanted[part]):
                 self._slots[index][name] = slots
                 self._counts[index] += slots

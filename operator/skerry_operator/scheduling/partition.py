@@ -9,8 +9,9 @@ from typing import Any
 
 from skerry_model.plan import Link, Step
 from skerry_operator.core.state import Node
+from skerry_operator.scheduling.estimates import Estimates
 from skerry_operator.scheduling.fleet import Fleet
-from skerry_operator.scheduling.outlook import Outlook, data_links, fans_of, indices_of
+from skerry_operator.scheduling.graph import data_links, fans_of, indices_of
 
 _LARGEST = 20_000  # instances; cutting more would hold up the controllers
 _CUTS = 4  # of one block, as the widths of its fans become known
@@ -23,9 +24,9 @@ Vertex = tuple[Step, tuple[int, ...]]
 
 
 class Partition:
-    def __init__(self, outlook: Outlook) -> None:
-        self._outlook = outlook
-        self._links = list(data_links(outlook.state.plan.root))
+    def __init__(self, estimates: Estimates) -> None:
+        self._estimates = estimates
+        self._links = list(data_links(estimates.state.plan.root))
         self._tasks = dict.fromkeys(step for reader, link in self._links for step in (link.target.body, reader))
         self._widths: dict[Step, int] = {}
         self._cuts = 0
@@ -44,13 +45,13 @@ class Partition:
             self._parts, self._homes = self._cut(fleet), {}
         return self._homes.get(self._parts.get(vertex, -1))
 
-    def settle(self, task: Node, machine: str) -> None:
+    def placed(self, task: Node, machine: str) -> None:
         if (part := self._parts.get((task.step, indices_of(task)))) is not None:
             self._homes[part] = machine
 
     def _width(self, fan: Step) -> int:
         """A fan that has not opened is taken to be as wide as it last was, or as the widest so far."""
-        return self._widths.get(fan) or self._outlook.past(fan).width or max(self._widths.values(), default=1)
+        return self._widths.get(fan) or self._estimates.past(fan).width or max(self._widths.values(), default=1)
 
     def _cut(self, fleet: Fleet) -> dict[Vertex, int]:
         widths = {task: [self._width(fan) for fan in fans_of(task)] for task in self._tasks}
@@ -64,15 +65,15 @@ class Partition:
                 if (one := numbers[a]) != (other := numbers[b]):
                     edges[min(one, other), max(one, other)] += size
         count = min(len(fleet), math.ceil(self._breadth(widths) / max(1, fleet.total["cpu"] // len(fleet) // 1000)))
-        loads = [self._outlook.duration(task) * self._cores(task) for task, _ in vertices]
+        loads = [self._estimates.duration(task) * self._cores(task) for task, _ in vertices]
         return dict(zip(vertices, _divide(min(count, len(vertices)), loads, edges), strict=True))
 
     def _flows(self, reader: Step, link: Link, widths: dict[Step, list[int]]) -> Iterator[tuple[Vertex, Vertex, float]]:
         """The bytes from each instance to each. A `select` is taken to pick the reader's own index."""
-        maker = link.target.body
-        shared = sum(one is other for one, other in zip(fans_of(reader), fans_of(maker), strict=False))
-        own, theirs = widths[reader][shared:], widths[maker][shared:]
-        size: float = self._outlook.past(maker).sizes.get(link.output) or 1
+        producer = link.target.body
+        shared = sum(one is other for one, other in zip(fans_of(reader), fans_of(producer), strict=False))
+        own, theirs = widths[reader][shared:], widths[producer][shared:]
+        size: float = self._estimates.past(producer).sizes.get(link.output) or 1
         paired = bool(link.select and own and theirs)
         if paired:
             own, theirs = own[1:], theirs[1:]
@@ -81,19 +82,19 @@ class Partition:
         if math.prod(own + theirs) > _DEGREE:
             return
         for indices in product(*map(range, widths[reader])):
-            start = indices[:shared] + ((indices[shared] % widths[maker][shared],) if paired else ())
+            start = indices[:shared] + ((indices[shared] % widths[producer][shared],) if paired else ())
             for rest in product(*map(range, theirs)):
-                yield (reader, indices), (maker, start + rest), size
+                yield (reader, indices), (producer, start + rest), size
 
     def _cores(self, task: Step) -> float:
         """What one instance keeps busy. One that states no CPU, or has not fired, is taken to use a core."""
-        node = next(iter(self._outlook.state.busy.get(task.stage, ())), None)
+        node = next(iter(self._estimates.state.busy.get(task.stage, ())), None)
         return (node.work.engine.demand.millicpus / 1000 if node and node.work else 0) or 1
 
     def _breadth(self, widths: dict[Step, list[int]]) -> float:
         """The most cores that the block could use at once: those of its broadest layer."""
         layers: dict[Step, int] = {}
-        for reader, link in sorted(self._links, key=lambda pair: -self._outlook.path_of(pair[0])):
+        for reader, link in sorted(self._links, key=lambda pair: -self._estimates.path_of(pair[0])):
             if link.previous_of is None:
                 layers[reader] = max(layers.get(reader, 0), layers.get(link.target.body, 0) + 1)
         cores = Counter[int]()

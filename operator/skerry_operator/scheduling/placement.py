@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 
 from skerry_operator.core.state import Node
+from skerry_operator.scheduling.estimates import Estimates
 from skerry_operator.scheduling.fleet import Fleet
-from skerry_operator.scheduling.outlook import Outlook, indices_of
+from skerry_operator.scheduling.graph import indices_of
 from skerry_operator.scheduling.partition import Partition
 
 
 class Placement:
-    def __init__(self, outlook: Outlook) -> None:
-        self._state = outlook.state
-        self._partition = Partition(outlook)
-        self._makers: dict[str, list[str]] = {}
+    def __init__(self, estimates: Estimates) -> None:
+        self._state = estimates.state
+        self._partition = Partition(estimates)
+        self._producers: dict[str, list[str]] = {}
         self._warm: defaultdict[str, list[str]] = defaultdict(list)
         """For each pool, the machines that its items have left, where a worker may be waiting."""
 
@@ -32,14 +33,14 @@ class Placement:
             return []
         if warm := self._warm_for(task):
             return warm[::-1]
-        if task.id not in self._makers:
-            self._makers[task.id] = self._find_makers(task)
+        if task.id not in self._producers:
+            self._producers[task.id] = self._find_producers(task)
         home = self._partition.home(task, fleet)
-        return self._makers[task.id] + ([home] if home else [])
+        return self._producers[task.id] + ([home] if home else [])
 
     def placed(self, task: Node, machine: str) -> None:
-        self._makers.pop(task.id, None)
-        self._partition.settle(task, machine)
+        self._producers.pop(task.id, None)
+        self._partition.placed(task, machine)
         if warm := self._warm_for(task):
             warm.remove(machine if machine in warm else warm[0])
 
@@ -50,7 +51,7 @@ class Placement:
         pool = task.work.engine.pool if task.work else None
         return self._warm[pool.name] if pool else []
 
-    def _find_makers(self, task: Node) -> list[str]:
+    def _find_producers(self, task: Node) -> list[str]:
         made, indices = Counter[str](), indices_of(task)
         for source in task.work.inputs.values() if task.work else ():
             origin = self._state.nodes.get(source.node)

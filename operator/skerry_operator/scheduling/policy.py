@@ -1,12 +1,13 @@
 """Who finds machines for engines, and what becomes of one that fits none."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from skerry_model.engine import EngineConfig
 from skerry_operator.scheduling.fleet import Fleet
-from skerry_operator.scheduling.machines import SPACE
+from skerry_operator.scheduling.machines import SPACE, Amounts
 from skerry_operator.scheduling.needs import Part, Shape, part_of, share_of_laptop
-from skerry_operator.scheduling.seating import Search, Shortage
+from skerry_operator.scheduling.search import Search, Shortage
 
 CLUSTER_MILLICPUS = 100
 """What a pod asks for if its stage states no `cpu`."""
@@ -28,15 +29,20 @@ class Policy:
             unstated = 0 if realtime else share_of_laptop(engines, fleet.total["cpu"])
         return [part_of(engine, unstated=unstated, laptop=self.laptop) for engine in engines]
 
-    def judge(self, fleet: Fleet, shape: Shape, pool: Shape) -> tuple[bool, str | None]:
+    def idle_need(self, engine: EngineConfig) -> Amounts:
+        """Of a pool's worker between two items. On a laptop, a process that waits uses no CPU."""
+        need = part_of(engine, unstated=CLUSTER_MILLICPUS, laptop=self.laptop).need
+        return Counter(memory=need["memory"]) if self.laptop else need
+
+    def judge(self, fleet: Fleet, shape: Shape, shared: Shape) -> tuple[bool, str | None]:
         """Whether the scheduler has to find its machines, and why it can never fit, if so."""
         search = Search(fleet, fleet.capacity, now=False)
-        if isinstance(lack := search.seat(pool), Shortage):
+        if isinstance(lack := search.find(shared), Shortage):
             remedy = "enlarge the buffer" if lack.part.need[SPACE] > lack.left(lack.part.tied_to or "")[SPACE] else None
             return False, f"it can never fit: {lack}; ask for less, or {remedy or 'raise the quota'}"
         if self.kueue:
             return False, None
-        if not isinstance(lack := search.seat(shape), Shortage):
+        if not isinstance(lack := search.find(shape), Shortage):
             return True, None
         if self.autoscaler and not lack.part.tied_to:
             return False, None

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from skerry_operator.scheduling.fleet import Fleet
-from skerry_operator.scheduling.machines import Amounts, covers
+from skerry_operator.scheduling.machines import Amounts, Loads, covers
 from skerry_operator.scheduling.needs import Shape
-from skerry_operator.scheduling.seating import Seats, claims_of
-from skerry_operator.scheduling.tenant import Holding
+from skerry_operator.scheduling.occupancy import Holding, Residents
+from skerry_operator.scheduling.search import Assignment, loads_of
 
 
 @dataclass(eq=False)
@@ -23,46 +23,46 @@ def _cost(victims: Iterable[_Victim]) -> tuple[int, int, float]:
     holdings = [each for victim in victims for each in victim.holdings]
     if not holdings:
         return 0, 0, 0
-    return len(holdings), max(each.tenant.priority for each in holdings), -min(each.since for each in holdings)
+    return len(holdings), max(each.account.priority for each in holdings), -min(each.since for each in holdings)
 
 
 def choose_victims(
     shape: Shape,
-    fallback: Seats,
+    fallback: Assignment,
     fleet: Fleet,
-    residents: Mapping[str, Mapping[Holding, Amounts]],
+    residents: Mapping[str, Residents],
     barred: frozenset[str],
-) -> tuple[Seats, list[Holding]]:
-    """`fallback` seats it where it fits once all batch work is gone, in case the cheapest seats lead to a dead end."""
+) -> tuple[Assignment, list[Holding]]:
+    """`fallback` is where it fits once all batch work is gone, in case the cheapest machines lead to a dead end."""
     anywhere = [[fleet.suited(part) - barred] * part.count for part in shape]
-    found = _Eviction(fleet, residents).run(shape, anywhere)
-    found = found or _Eviction(fleet, residents).run(shape, [[{name} for name in names] for names in fallback])
+    found = _Choice(fleet, residents).run(shape, anywhere)
+    found = found or _Choice(fleet, residents).run(shape, [[{name} for name in names] for names in fallback])
     assert found
     return found
 
 
-class _Eviction:
-    def __init__(self, fleet: Fleet, residents: Mapping[str, Mapping[Holding, Amounts]]) -> None:
+class _Choice:
+    def __init__(self, fleet: Fleet, residents: Mapping[str, Residents]) -> None:
         self._spare = {name: fleet.attainable(name).copy() for name in fleet.machines}
         """What is free once those already told to stop have gone. It may be negative."""
         self._on: defaultdict[str, dict[_Victim, None]] = defaultdict(dict)
         victims: defaultdict[object, _Victim] = defaultdict(_Victim)
         for machine, holdings in residents.items():
             for holding, held in holdings.items():
-                if not holding.tenant.realtime and not holding.preempted:
-                    victim = victims[holding.tenant, holding.circle]
-                    victim.holdings += [holding] if machine == holding.seats[0][0] else []
+                if not holding.account.realtime and not holding.preempted:
+                    victim = victims[holding.account, holding.circle]
+                    victim.holdings += [holding] if machine == holding.loads[0][0] else []
                     victim.frees[machine].update(held)
                     self._on[machine][victim] = None
                     self._spare.setdefault(machine, Counter()).subtract(held)
 
-    def run(self, shape: Shape, allowed: list[list[set[str]]]) -> tuple[Seats, list[Holding]] | None:
-        seats: Seats = []
+    def run(self, shape: Shape, allowed: list[list[set[str]]]) -> tuple[Assignment, list[Holding]] | None:
+        assignment: Assignment = []
         chosen: list[_Victim] = []
         for part, pods in zip(shape, allowed, strict=True):
             own: list[str] = []
             for machines in pods:
-                options = {name: found for name in machines if (found := self._relieve(name, part.need)) is not None}
+                options = {name: found for name in machines if (found := self._must_leave(name, part.need)) is not None}
                 if not options:
                     return None
                 best = min(options, key=lambda name: (_cost(options[name]), own.count(name), name))
@@ -73,14 +73,14 @@ class _Eviction:
                         del self._on[machine][victim]
                 self._spare[best].subtract(part.need)
                 own.append(best)
-            seats.append(own)
-        claims = claims_of(shape, seats)
+            assignment.append(own)
+        loads = loads_of(shape, assignment)
         needed = [
-            each for each in sorted(chosen, key=lambda each: _cost([each]))[::-1] if not self._reprieve(each, claims)
+            each for each in sorted(chosen, key=lambda each: _cost([each]))[::-1] if not self._reprieve(each, loads)
         ]
-        return seats, [holding for victim in needed for holding in victim.holdings]
+        return assignment, [holding for victim in needed for holding in victim.holdings]
 
-    def _relieve(self, machine: str, need: Amounts) -> list[_Victim] | None:
+    def _must_leave(self, machine: str, need: Amounts) -> list[_Victim] | None:
         """Who must leave the machine to make this room. Each in turn is the one that frees most for its engines."""
         short = +Counter({name: amount - self._spare[machine][name] for name, amount in need.items()})
         others, leaving = list(self._on[machine]), []
@@ -94,9 +94,9 @@ class _Eviction:
             short -= leaving[-1].frees[machine]
         return None if short else leaving
 
-    def _reprieve(self, victim: _Victim, claims: list[tuple[str, Amounts]]) -> bool:
+    def _reprieve(self, victim: _Victim, loads: Loads) -> bool:
         """Lets it stay if later victims have made it needless."""
-        for machine, need in claims:
+        for machine, need in loads:
             if machine in victim.frees and not covers(
                 self._spare[machine], {name: victim.frees[machine][name] for name in need}
             ):

@@ -18,5 +18,5 @@ def urgency(entry: Entry, horizon: float, *, held_back: bool) -> float:
     if entry.scout:
         return entry.paths.whole + _SCOUT * horizon
     critical = _SLIP * entry.paths.last >= horizon and not held_back
-    seconds = entry.paths.whole + _CRITICAL * horizon if critical else entry.paths.pace
+    seconds = entry.paths.whole + _CRITICAL * horizon if critical else entry.paths.early
     return seconds + _WHOLE_CLUSTER * horizon * entry.gang_share

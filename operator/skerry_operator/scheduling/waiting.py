@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skerry_operator.core.effects import Request
 from skerry_operator.core.state import Node
+from skerry_operator.scheduling.estimates import UNKNOWN, Length, Paths
 from skerry_operator.scheduling.needs import Shape, is_gang
 from skerry_operator.scheduling.openings import Openings
-from skerry_operator.scheduling.outlook import UNKNOWN, Length, Paths
 
 if TYPE_CHECKING:
-    from skerry_operator.scheduling.tenant import Tenant
-    from skerry_operator.scheduling.usher import Booking
+    from skerry_operator.scheduling.account import Account
+    from skerry_operator.scheduling.backfill import Booking
 
 BY_RANK = attrgetter("rank")
 _NO_PATHS = Paths(0, 0, 0)
@@ -27,16 +27,19 @@ class Rank(NamedTuple):
     """The least goes first."""
 
     batch: bool
-    against_priority: int
+    minus_priority: int
     due: float
+    """When its block began, brought forward by its urgency."""
     indices: tuple[int, ...]
-    against_path: float
+    minus_path: float
     arrival: int
 
 
 @dataclass(eq=False)
 class Entry:
-    tenant: Tenant
+    """A request that waits."""
+
+    account: Account
     request: Request
     shape: Shape
     tasks: list[Node]
@@ -64,7 +67,7 @@ class Entry:
     def kind(self) -> tuple[Shape, bool, bool, int]:
         """Lengths count by their powers of two, so that short work that could backfill is not hidden behind long."""
         seconds, known = self.length
-        return self.shape, self.tenant.realtime, known, int(seconds).bit_length() if known or not self.alone else -1
+        return self.shape, self.account.realtime, known, int(seconds).bit_length() if known or not self.alone else -1
 
 
 @dataclass(eq=False)
@@ -76,7 +79,7 @@ class Lane:
     realtime: bool
     entries: list[Entry] = field(default_factory=list)
     parts: Shape = ()
-    """What must be found for each: its shape and its part of the pool, or only the latter."""
+    """What must be found for each: its shape and its part of SHARED, or only the latter."""
     placed: bool = True
     """False where Kubernetes is left to find the machines."""
     short: bool = False
@@ -85,8 +88,8 @@ class Lane:
     """Once it has had to wait: in all the free room and, under True, in what is not kept for others."""
     refused_at: float | None = None
     """Set while it fits no machine that there is: when the wait for one ends."""
-    prospect: tuple[object, frozenset[str] | None] = (None, None)
-    """When it was last asked whether it fits once batch work has ended, and which machines it can then do without."""
+    avoidable: tuple[object, frozenset[str] | None] = (None, None)
+    """The last answer of `Backfill._avoidable`, and before it the state of things that it holds for."""
 
     @cached_property
     def is_gang(self) -> bool:
@@ -98,10 +101,13 @@ class Lane:
 
 
 class Line:
+    """The requests of all blocks that wait only for room."""
+
     def __init__(self) -> None:
         self.lanes: list[Lane] = []
         """By the rank of their first entries."""
         self.unreviewed: dict[Lane, None] = {}
+        """Those that have yet to be asked whether they can ever fit the machines as they now are."""
         self.wanting_space = 0
         """How many lanes ask for buffer space."""
         self._by_kind: dict[object, Lane] = {}
@@ -127,9 +133,9 @@ class Line:
         else:
             self._close(lane)
 
-    def reorder(self, remeasured: Iterable[Entry]) -> None:
+    def reorder(self, reestimated: Iterable[Entry]) -> None:
         """After ranks have changed, and the lengths of these entries."""
-        moving = [each for each in remeasured if each.lane and each.lane.kind != each.kind]
+        moving = [each for each in reestimated if each.lane and each.lane.kind != each.kind]
         for entry in moving:
             entry.lane = self._lane_for(entry)
             entry.lane.entries.append(entry)
@@ -141,7 +147,7 @@ class Line:
 
     def _lane_for(self, entry: Entry) -> Lane:
         if (lane := self._by_kind.get(kind := entry.kind)) is None:
-            lane = self._by_kind[kind] = Lane(kind, entry.shape, entry.tenant.realtime)
+            lane = self._by_kind[kind] = Lane(kind, entry.shape, entry.account.realtime)
             self.unreviewed[lane] = None
             self.wanting_space += any(part.space for part in lane.shape)
         return lane
