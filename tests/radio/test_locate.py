@@ -1,6 +1,7 @@
 import gzip
 import shutil
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,35 @@ def test_an_archive_cut_short(folder, tmp_path, packing, kept):
     packed.write_bytes(packed.read_bytes()[: int(kept * packed.stat().st_size)])
     with pytest.raises(BadInput, match="cannot unpack packed"):
         read(packed, tmp_path)
+
+
+def test_a_changed_byte_in_a_gzipped_tar_file_is_noticed(folder, tmp_path):
+    packed, sample = tmp_path / "packed.tar.gz", WINDOWS[0].data[0, 0, :1].real.astype(">f4").tobytes()
+    with tarfile.open(packed, "w:gz", compresslevel=0) as tar:
+        tar.add(write_uvfits(folder / "x", WINDOWS), "x")
+    packed.write_bytes(packed.read_bytes().replace(sample, bytes(4)))
+    with pytest.raises(BadInput, match=r"cannot unpack packed.*CRC"):
+        read(packed, tmp_path)
+
+
+@pytest.mark.parametrize("packing", ["xztar", "bztar"])
+def test_a_damaged_archive(folder, tmp_path, packing):
+    write_uvfits(folder / "x", [random_window(rows=20_000)])
+    packed = Path(shutil.make_archive(tmp_path / "packed", packing, folder))
+    whole = packed.read_bytes()
+    packed.write_bytes(whole[:-5000] + bytes(100) + whole[-4900:])
+    with pytest.raises(BadInput, match="cannot unpack packed"):
+        read(packed, tmp_path)
+
+
+@pytest.mark.parametrize(("mark", "cause"), [({"flag_bits": 1}, "encrypted"), ({"compress_type": 9}, "not supported")])
+def test_a_zip_file_that_python_cannot_read(tmp_path, mark, cause):
+    with zipfile.ZipFile(tmp_path / "packed.zip", "w") as archive:
+        archive.writestr("x", b"SIMPLE  =")
+        for name, value in mark.items():
+            setattr(archive.getinfo("x"), name, value)
+    with pytest.raises(BadInput, match=f"cannot unpack packed.*{cause}"):
+        read(tmp_path / "packed.zip", tmp_path)
 
 
 @pytest.mark.parametrize(("name", "link"), [("../../outside", ""), ("link", "../../in")])

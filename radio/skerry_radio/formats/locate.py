@@ -5,7 +5,6 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -70,10 +69,15 @@ def _unpack(packed: Path, folder: Path) -> Path:
             with tarfile.open(packed) as tar:
                 for member in tar:
                     _extract(tar, member, folder)
+                # tarfile stops before the end of a compressed stream, which is where its checksum is tested.
+                while tar.fileobj.read(1 << 20):
+                    pass
         else:
             with gzip.open(packed) as source, (folder / packed.stem).open("wb") as target:
                 shutil.copyfileobj(source, target)
-    except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+    except Exception as error:  # each decompressor has errors of its own
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):  # the machine's fault, not the archive's
+            raise
         raise BadInput(f"cannot unpack {packed.name}: {error}") from error
     return folder
 
