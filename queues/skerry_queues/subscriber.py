@@ -42,7 +42,11 @@ def until_ended(get: Callable[[float | None], Message], silence: float | None = 
     while True:
         try:
             message = get(silence)
-        except (QueueEnded, TimeoutError):
+        except QueueEnded:
+            return
+        except TimeoutError:
+            if silence is None:  # it is not ours: a disk's, or a signal handler's
+                raise
             return
         yield message
 

@@ -83,6 +83,16 @@ def test_a_stream_that_failed_to_store_something_cannot_end_as_if_whole():
     assert topic.frames() == []
 
 
+def test_a_timeout_of_something_else_does_not_pass_for_the_end(monkeypatch):
+    def time_out(*_):
+        raise TimeoutError("the disk does not answer")
+
+    topic = Topic(MemoryBroker())
+    monkeypatch.setattr(topic.broker, "cursor", time_out)
+    with pytest.raises(TimeoutError, match="the disk"):
+        topic.values()
+
+
 @pytest.mark.parametrize("key", [1.5, b"k", True, ("a",)])
 def test_a_key_is_text_or_a_whole_number(key):
     with pytest.raises(TypeError, match="a key must be"):
@@ -98,7 +108,6 @@ def test_plain_values_on_embedded_queues_load_no_heavy_library(tmp_path):
     script = f"""
 import sys, skerry_queues
 from tests.queues.support import Topic
-from tests.services.programs import ROOT
 topic = Topic(skerry_queues.connect({{"SKERRY_QUEUES": {str(tmp_path)!r}}}))
 topic.publish([{{"a": b"b"}}])
 print(topic.values(), [name for name in ("kafka", "numpy", "pyarrow") if name in sys.modules])
