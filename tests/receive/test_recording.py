@@ -1,5 +1,6 @@
 """Order, the count of losses, and what a kill leaves."""
 
+import errno
 import math
 import os
 from collections import Counter
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skerry_queues import QueueError
 from skerry_radio.errors import BadInput
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ledger import Ledger
@@ -20,9 +22,13 @@ from skerry_radio.receive.stream import Stream
 from tests.receive.streams import START, dump, heap_record, same
 
 
-def attempt(folder, *numbers):
+def attempt(folder, *numbers, publish=None):
     counters = Counter()
-    stream = Stream(folder, 0, lambda name, amount: counters.update({name: amount}), Faults(print), None)
+
+    def count(name, amount=1):
+        counters[name] += amount
+
+    stream = Stream(folder, 0, count, Faults(count), publish)
     for number in numbers:
         stream.add(heap_record(number))
     stream.close()
@@ -77,6 +83,31 @@ def test_a_write_that_the_kernel_cuts_short_is_completed(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "writev", lambda file, pieces: os.write(file, b"".join(pieces)[:1001]))
     attempt(tmp_path, 0, 1)
     assert [same(record.visibilities, dump(record.sequence)) for record in read_records(tmp_path)] == [True, True]
+
+
+def test_nothing_is_written_after_a_record_that_a_full_disk_cut_short(tmp_path, monkeypatch):
+    def fill_the_disk(file, pieces):
+        os.write(file, b"".join(pieces)[:-100])
+        monkeypatch.undo()  # there is room again at once
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    recorder = Recorder(tmp_path)
+    recorder.write(heap_record(0))
+    monkeypatch.setattr(os, "writev", fill_the_disk)
+    for call in lambda: recorder.write(heap_record(1)), lambda: recorder.write(heap_record(2)), recorder.close:
+        with pytest.raises(OSError, match="No space"):
+            call()
+    assert [record.sequence for record in read_records(tmp_path)] == [0]
+
+
+def test_a_queue_that_fails_costs_the_stored_stream_nothing(tmp_path):
+    def refuse(message):
+        raise QueueError("the broker refused the login")
+
+    result, counters = attempt(tmp_path, 0, 1, 2, publish=refuse)
+    assert [record.sequence for record in read_records(tmp_path)] == [0, 1, 2]
+    assert counters == {"heaps": 3, "publishErrors": 3}
+    assert result["faults"] == {"publishErrors": "the broker refused the login"}
 
 
 def test_a_damaged_file_and_another_format_are_refused(tmp_path):

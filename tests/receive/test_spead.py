@@ -18,7 +18,7 @@ from skerry_radio.formats import open_observation
 from skerry_radio.receive import spead
 from skerry_radio.receive.dumps import dumps
 from skerry_radio.receive.faults import Faults
-from skerry_radio.receive.heaps import FLAVOUR, data_heap
+from skerry_radio.receive.heaps import FLAVOUR, data_heap, stop_heap
 from skerry_radio.receive.receiver import receive
 from skerry_radio.receive.records import Record
 from skerry_radio.receive.sender import Sender, play
@@ -108,9 +108,27 @@ def test_a_stop_heap_may_carry_the_last_data(tmp_path):
     assert (done.result["ended"], done.result["heaps"]) == ("stop heap", 1)
 
 
-def test_a_number_too_large_for_its_item_costs_one_heap(tmp_path):
+def test_a_bare_stop_heap_does_not_erase_the_senders_count(tmp_path):
+    with receiving(tmp_path, hold=1) as receiver:
+        receiver.send(0)
+        receiver.sender.send(stop_heap(3))
+        receiver.sender.send(spead2.send.ItemGroup(flavour=FLAVOUR).get_end())
+        done = receiver.done()
+    assert (done.result["sentHeaps"], done.result["lostHeaps"]) == (3, 2)
+
+
+def test_finishing_stores_what_is_held_without_waiting_out_a_long_hold(tmp_path):
+    with receiving(tmp_path, hold=70) as receiver:
+        receiver.send(0, 1)
+        receiver.finish.set()
+        done = receiver.done()
+    assert (done.result["ended"], done.result["heaps"]) == ("finished", 2)
+
+
+@pytest.mark.parametrize("name", ["window", "observation"])
+def test_a_number_that_does_not_fit_its_item_costs_one_heap(tmp_path, name):
     items = spead2.send.ItemGroup(flavour=FLAVOUR)
-    items.add_item(0x7000, "window", "", (), format=[("u", 48)], value=1 << 40)
+    items.add_item(0x7000, name, "", (), format=[("u", 48)], value=1 << 40)
     heap = data_heap(ORIGIN, 0, dump(0))
     items.add_to_heap(heap)
     with receiving(tmp_path) as receiver:

@@ -76,7 +76,7 @@ class Decoder:
         self._observation: str | None = None
 
     def decode(self, heap: spead2.recv.Heap) -> list[Record | Stop]:
-        """Its data and its stop, as far as it has them. Raises ValueError, TypeError or OverflowError if unreadable."""
+        """Its data and its stop, as far as it has them. Raises if it is unreadable."""
         flavour = heap.flavour
         for descriptor in heap.get_descriptors():
             self._describe(descriptor, flavour)

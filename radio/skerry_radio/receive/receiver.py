@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from queue import Queue
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from skerry import Context
@@ -12,18 +13,19 @@ from skerry_radio.errors import BadInput
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ftp import FtpSource
 from skerry_radio.receive.heaps import Stop
+from skerry_radio.receive.records import Record
 from skerry_radio.receive.source import Source
 from skerry_radio.receive.spead import BATCH_HEAPS, RING_HEAPS, SpeadSource
 from skerry_radio.receive.stream import Stream
 
 if TYPE_CHECKING:
-    from skerry_radio.receive.records import Record
     from skerry_radio.receive.state import TangoSource
 
 TICK = 0.02
 INBOX_RECORDS = 16
 CONNECTING = 5.0  # seconds that `ready` waits for the TANGO devices
-WINDING_DOWN = 15.0  # of the 30 s that a finished block allows
+# Of the 30 s that a finished block allows: the longest wait for late records, and then for the sources to end.
+FINISHING_HOLD, WINDING_DOWN = 2.0, 15.0
 
 
 def receive(
@@ -58,7 +60,7 @@ def receive(
         reception.heard = time.monotonic()
         while not (ended := reception.ended(idle) or (finishing.is_set() and "finished")):
             reception.turn()
-        if not reception.wind_down(hold):
+        if not reception.wind_down(hold, finishing):
             faults.add("unfinishedSources", f"a source was still busy {WINDING_DOWN:.0f} s after the stream's end")
     return stream.conclude(ended, reception.stop.heaps if reception.stop else None)
 
@@ -109,15 +111,15 @@ class Reception:
             self.turn()  # a turn that was held up must not pass for silence
         return "idle" if time.monotonic() > self.heard + idle else None
 
-    def wind_down(self, hold: float) -> bool:
+    def wind_down(self, hold: float, finishing: Event) -> bool:
         """Takes what is still on its way, and says whether every source came to its end."""
-        deadline = time.monotonic() + hold
+        began = time.monotonic()
         if self.stop and not self.sources:  # the only source has said that nothing earlier is on its way
             self._stream.flush(math.inf)
-        while time.monotonic() < deadline:
+        while time.monotonic() - began < (min(hold, FINISHING_HOLD) if finishing.is_set() else hold):
             self.turn()
         self.close_sources()
-        deadline += WINDING_DOWN
+        deadline = time.monotonic() + WINDING_DOWN
         while any(source.is_alive() for source in self.sources) and time.monotonic() < deadline:
             self.turn()
         # A sender that goes on must not keep us, so only as many more as can be waiting.
@@ -132,7 +134,7 @@ class Reception:
 
     def _take(self, spead: SpeadSource) -> None:
         for taken in spead.take():
-            if isinstance(taken, Stop):
-                self.stop = taken
-            else:
+            if not isinstance(taken, Stop):
                 self._stream.add(taken)
+            elif self.stop is None or taken.heaps is not None:  # a bare stop heap may follow the one with the count
+                self.stop = taken

@@ -88,9 +88,13 @@ class Recorder:
         if self._failure:
             raise self._failure
         pieces, size = serialised(record)
-        if (written := os.writev(self._file.fileno(), pieces)) < size:  # such as on a full disk, which this raises
-            self._file.write(b"".join(pieces)[written:])
-            self._file.flush()
+        try:
+            if (written := os.writev(self._file.fileno(), pieces)) < size:  # such as on a full disk, which this raises
+                self._file.write(b"".join(pieces)[written:])
+                self._file.flush()
+        except OSError as error:
+            self._failure = error  # a reader would take the next record's bytes for the rest of this one
+            raise
 
     def close(self) -> None:
         self._closing.set()

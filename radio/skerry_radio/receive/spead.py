@@ -58,7 +58,7 @@ class SpeadSource:
         else:
             try:
                 return self._decoder.decode(heap)
-            except (ValueError, TypeError, OverflowError) as error:
+            except Exception as error:  # no heap may end the reception
                 self._faults.add("unreadableHeaps", str(error))
         return [Stop(None)] if heap.is_end_of_stream() else []
 

@@ -63,7 +63,10 @@ class Stream:
                 self._totals[kind] += 1
                 self._count(kind, 1)
             if self._publish:
-                self._publish(record.message())
+                try:
+                    self._publish(record.message())
+                except Exception as error:  # the published copy must never cost the stored one
+                    self._faults.add("publishErrors", str(error))
         self._count_lost()
 
     def close(self) -> None:
