@@ -5,6 +5,7 @@ CEL has no limit on either, and a line of it can ask for terabytes. In the opera
 
 import atexit
 import json
+import pickle
 import resource
 import signal
 import subprocess
@@ -32,7 +33,7 @@ class _Confined:
         """Raises ValueError with what is wrong."""
         with self._lock:
             try:
-                line = self._ask(json.dumps([source, variables]).encode() + b"\n")
+                line = self._ask(pickle.dumps((source, variables)))  # JSON would turn whole-number keys into text
             except BaseException:  # or the next question would get this one's answer
                 self._end()
                 raise
@@ -67,14 +68,15 @@ evaluate_confined = _Confined().evaluate
 
 
 def serve(evaluate: Callable[[str, Mapping[str, JsonValue]], JsonValue]) -> None:
-    """The process's own side. It dies of the timer's signal, or of a MemoryError."""
+    """The process's own side. It dies of the timer's signal, a MemoryError, or the end of its input."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # macOS caps no memory
         resource.setrlimit(resource.RLIMIT_DATA, (limits.EXPRESSION_MEMORY,) * 2)
-    for line in sys.stdin.buffer:
+    while True:
+        source, variables = pickle.load(sys.stdin.buffer)
         signal.setitimer(signal.ITIMER_PROF, limits.EXPRESSION_SECONDS)
         try:
-            answer = {"value": evaluate(*json.loads(line))}
+            answer = {"value": evaluate(source, variables)}
         except ValueError as error:
             answer = {"fault": str(error)}
         print(json.dumps(answer), flush=True)

@@ -73,6 +73,8 @@ class Expression:
             raise ExpressionError(self.source, _explain(str(error).split("\n")[0])) from None
 
     def evaluate(self, variables: Mapping[str, JsonValue]) -> JsonValue:
+        for read, index in self._picks:
+            variables = _narrowed(variables, read, variables.get(index))
         try:
             if self.syntax.multiplies:
                 from skerry_model.confinement import evaluate_confined
@@ -86,8 +88,6 @@ class Expression:
         """With no cap on its cost. Raises ValueError."""
         if self.syntax.builds_lists and _longest(dict(variables)) > limits.MAPPED_ITEMS:
             raise ValueError(f"map and filter take lists of at most {limits.MAPPED_ITEMS:,}")
-        for read, index in self._picks:
-            variables = _narrowed(variables, read, variables.get(index))
         try:
             found = self._program.eval(data=variables)
             if found.type().name() == "ERROR":

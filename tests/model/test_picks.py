@@ -22,8 +22,14 @@ VARIABLES = {"stages": {"a": {"result": [10, 11, None]}}, "index": 1, "item": 2}
 )
 def test_narrowing_changes_no_value(source, value, narrowed):
     expression = Expression(source)
-    assert expression.evaluate_here(VARIABLES) == value
+    assert expression.evaluate(VARIABLES) == value
     assert bool(expression.syntax.picks()) == narrowed
+
+
+def test_only_the_picked_element_counts_against_the_limits():
+    variables = {"stages": {"a": {"result": [[n, "a,b"] for n in range(5_000)]}}, "index": 4_321}
+    assert Expression("stages.a.result[index].map(each, string(each))").evaluate(variables) == ["4321", "a,b"]
+    assert Expression("stages.a.result[index][1].split(',')").evaluate(variables) == ["a", "b"]
 
 
 def test_an_index_past_the_end_is_still_an_error():
