@@ -216,12 +216,10 @@ class Binder:
         reader = self.step.children[0] if self.loop_test else self.step
         inside = self.loop_test and reader in target.lineage
         group = reader if inside else common_group(self.step, target)
-        between = target.lineage[len(group.lineage) :]
-        anchor = next(step for step in between if step.kind != "group" or step is target)
         loop = next((step for step in reversed(group.lineage) if step.kind == "loop"), None)
         if previous and loop is None:
             raise LookupError(f"`previous` needs a loop around both this stage and {target.stage!r}")
-        return Link(target, anchor, path=self.path, previous_of=loop if previous else None, **details)
+        return Link(target, target.anchor_in(group), path=self.path, previous_of=loop if previous else None, **details)
 
 
 def _evaluated(tree: Mapping[str, Any], around: Surroundings) -> dict[str, JsonValue]:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from skerry_model.binding import Binder
 from skerry_model.flow import compile_condition, compile_flow, inherit_supervision, supervise
 from skerry_model.graph import check_addresses, check_cycles, find_circles
-from skerry_model.plan import Feed, Plan, Program, Step
+from skerry_model.plan import DELIVERING, Feed, Plan, Program, Step
 from skerry_model.problems import Invalid, Problem, suggest
 from skerry_model.programs import compile_outputs, compile_program, feeds_of
 from skerry_model.queues import check_queues
@@ -111,7 +111,7 @@ def _add_deliveries(at_block: Binder, stages: dict[str, Step]) -> None:
     for task, output in list(root.outputs()):
         if task.program.outputs[output].product:
             product = f"{task.stage}.{output}"
-            step = Step(f"deliver~{product}", "task", root, task.path, delivers=product)
+            step = Step(DELIVERING + product, "task", root, task.path, delivers=product)
             binder = Binder(step, step, at_block.names, task.path, [])
             step.links = [binder.link(stages[task.stage], kind="data", output=output)]
             step.program = Program(inputs={"product": Feed(optional=False, link=step.links[0])})

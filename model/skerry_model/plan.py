@@ -19,6 +19,8 @@ from skerry_model.spec import BlockSpec, LinkOutcome, Output, Queue, Rule, Super
 T = TypeVar("T", covariant=True)
 StepKind = Literal["fan", "loop", "group", "task"]
 Variable = Literal["item", "index", "iteration"]
+# The names of Skerry's own tasks start with these. No stage's name can hold a tilde.
+FETCHING, DELIVERING = "fetch~", "deliver~"
 
 
 class Surroundings(Protocol):
@@ -153,6 +155,15 @@ class Step:
     @property
     def is_outermost(self) -> bool:
         return self.parent is None or self.parent.kind == "group"
+
+    @property
+    def outermost(self) -> Step:
+        """The first of its stage's steps."""
+        return next(step for step in self.lineage if step.stage == self.stage)
+
+    def anchor_in(self, group: Step) -> Step:
+        """What stands for it in a group around it: the outermost fan or loop in between, or else itself."""
+        return next(step for step in self.lineage[len(group.lineage) :] if step.kind != "group" or step is self)
 
     def walk(self) -> Iterator[Step]:
         yield self

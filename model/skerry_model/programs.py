@@ -18,6 +18,7 @@ from skerry_model.spec import OBJECT_NAME_PATTERN, BlockSpec, Engine, Input, Ori
 from skerry_model.written import WrittenStage, merged
 
 _COUNTS = {"workers": "dask", "ranks": "mpi", "ranks_per_pod": "mpi"}
+_OWN_VARIABLES = {f"SKERRY_{name}" for name in ("BLOCK", "STAGE", "ATTEMPT", "INDEX", "HOST", "QUEUES", "CACHE_URL")}
 _FUNCTION = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*")
 
 
@@ -83,9 +84,6 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
                     binder.at(index).complain(f"spec.queues has no {name!r}{suggest(name, block.queues)}")
                 elif name not in getattr(program, direction):
                     getattr(program, direction).append(name)
-
-
-_OWN_VARIABLES = {f"SKERRY_{name}" for name in ("BLOCK", "STAGE", "ATTEMPT", "INDEX", "HOST", "QUEUES", "CACHE_URL")}
 
 
 def formulas_of(program: Program) -> Iterator[Formula[Any]]:
@@ -171,4 +169,4 @@ def _producer(stage: Step, output: str) -> Step:
         raise LookupError(f"{stage.stage!r} has no output {output!r}{suggest(output, {n for _, n in stage.outputs()})}")
     if len(tasks) > 1:
         raise LookupError(f"{' and '.join(task.stage for task in tasks)} each write {output!r}; name one")
-    return next(step for step in tasks[0].lineage if step.stage == tasks[0].stage)
+    return tasks[0].outermost

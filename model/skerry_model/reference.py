@@ -39,17 +39,16 @@ def _section(model: type[BaseModel], fields: dict[str, FieldInfo]) -> Iterator[s
     yield f"## {model.__name__}\n\n{model.__doc__}\n\n| field | default | meaning |\n|---|---|---|"
     described = descriptions(model)
     for name, field in sorted(fields.items(), key=lambda entry: not entry[1].is_required()):
-        default = (
-            ""
-            if field.default in (None, [], {})
-            else "required"
-            if field.is_required()
-            else f"`{json.dumps(field.default)}`"
-        )
         meaning = [described.get(name, "")]
         for annotation in (field.annotation, *get_args(field.annotation)):
             if get_origin(annotation) is Literal:
                 meaning.append(f"Takes {', '.join(f'`{choice}`' for choice in get_args(annotation))}.")
         if inner := model_in(field.annotation):
             meaning.append(f"See [{inner.__name__}](#{inner.__name__.lower()}).")
-        yield f"| `{field.alias or name}` | {default} | {' '.join(meaning).strip()} |"
+        yield f"| `{field.alias or name}` | {_default(field)} | {' '.join(meaning).strip()} |"
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    return "" if field.default in (None, [], {}) else f"`{json.dumps(field.default)}`"

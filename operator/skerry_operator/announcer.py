@@ -9,7 +9,7 @@ from skerry_model.engine import EngineConfig, EngineStatus, Report
 from skerry_model.status import BlockStatus
 from skerry_operator.core.state import State
 from skerry_operator.core.summary import summarise
-from skerry_operator.scheduling.tenant import Tenant
+from skerry_operator.scheduling.account import Account
 from skerry_operator.site import Site
 
 _AFTER_LAUNCHES = 0.02  # seconds from a change, in which the launches that came with it go first
@@ -19,9 +19,9 @@ _WAIT_INTERVAL = 10  # after which a block that waits for room says afresh what 
 
 
 class Announcer:
-    def __init__(self, site: Site, state: State, tenant: Tenant, fence: Lease, stir: Callable[[], None]) -> None:
+    def __init__(self, site: Site, state: State, account: Account, fence: Lease, stir: Callable[[], None]) -> None:
         """`stir` asks for another round. Only between rounds does the state hold nothing but what is on record."""
-        self._site, self._state, self._tenant, self._fence, self._stir = site, state, tenant, fence, stir
+        self._site, self._state, self._account, self._fence, self._stir = site, state, account, fence, stir
         self.status: BlockStatus | None = None
         self.on_status: Callable[[BlockStatus], None] = lambda _: None
         self.queue_faults: dict[object, str] = {}
@@ -38,12 +38,12 @@ class Announcer:
             return
         self._is_due = False
         await self.publish()
-        if self._tenant.waiting:
+        if self._account.waiting:
             self._be_due_by(now + _WAIT_INTERVAL)
 
     async def publish(self) -> None:
         site, names, began = self._site, self._state.names, time.thread_time()
-        status = summarise(self._state, lambda ticket: site.scheduler.explain(self._tenant, ticket))
+        status = summarise(self._state, lambda ticket: site.scheduler.explain(self._account, ticket))
         cost = time.thread_time() - began
         pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # one may have met the garbage collector
         self._earliest, self._last_cost = asyncio.get_running_loop().time() + pause, cost

@@ -1,10 +1,8 @@
 """Carries out one launch: lays the island, runs the engine, and says how it ended."""
 
 import asyncio
-import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from skerry_buffer import BufferFault, imports
@@ -18,13 +16,13 @@ from skerry_operator import catalogue
 from skerry_operator.core.effects import Launch
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.work import DELIVER, FETCH
+from skerry_operator.examination import examine
 from skerry_operator.launchers.gang import Gang
-from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Runner
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Runner
 from skerry_operator.ledger import encode
 from skerry_operator.site import Site
 from skerry_operator.threads import in_thread
 
-_LAST_LINES = 15
 _FINISH_GRACE = 30  # seconds
 
 
@@ -73,7 +71,7 @@ class Attempt:
                 engine, mounts = await self._site.in_buffer(lay, is_brief=island.is_quickly_laid)
             else:
                 return Exit(cause="CannotStart", message=self._site.topics.outage or "waits for Kafka", passing=True)
-        except BufferFault as fault:
+        except (BufferFault, CannotStart) as fault:
             return Exit(cause="CannotStart", message=str(fault))
         except OSError as error:
             return Exit(cause="CannotStart", message=f"its island could not be made: {error}")
@@ -81,7 +79,7 @@ class Attempt:
         if self._stopped and not self.launch.adopt:
             return Exit(cause="CannotStart", message="it was stopped before it started")
         ending = await self._run_gang(job)
-        exit = await self._site.in_buffer(partial(_examine, island, ending), is_brief=island.is_quickly_examined)
+        exit = await self._site.in_buffer(partial(examine, island, ending), is_brief=island.is_quickly_examined)
         if not exit.counters:  # it left no outcome, so its last report is all there is
             exit = exit.model_copy(update={"counters": self.report.counters})
         if engine.python == DELIVER:
@@ -113,13 +111,13 @@ class Attempt:
             try:
                 return intake.bring(source, island.path / "out" / "data")
             except OSError as error:
-                raise BufferFault(str(error)) from None
+                raise CannotStart(str(error)) from None
 
         self._interrupt = intake.abandoned.set
         return Exit(code=0, result={"digest": await in_thread(bring, hurry=intake.abandoned.set)})
 
     async def _with_ports_open(self, engine: EngineConfig) -> EngineConfig:
-        service = RunNames(self._submission.name, self._submission.uid, self._submission.run).service(engine.instance)
+        service = RunNames.of(self._submission).service(engine.instance)
         host, ports = await self._site.launcher.open_ports(service, engine, self._submission)
         self.addresses = {name: f"{f'[{host}]' if ':' in host else host}:{port.number}" for name, port in ports.items()}
         return engine.model_copy(update={"ports": ports})
@@ -131,7 +129,7 @@ class Attempt:
         while creations and not self._stopped and loop.time() < deadline:
             done, creations = await asyncio.wait(creations, timeout=0.5)
             if fault := next(filter(None, (each.exception() for each in done)), None):
-                raise BufferFault(f"its queues could not be made: {fault}")
+                raise CannotStart(f"its queues could not be made: {fault}")
             self._report(
                 running=False, waits=("WaitingForQueues", self._site.topics.outage or "its queues are being made")
             )
@@ -185,39 +183,3 @@ def _as_laid(island: Island, engine: EngineConfig) -> tuple[EngineConfig, list[M
     """What is needed to follow an engine that was launched before. Of its members, only a worker can start again."""
     command = engine.command and [each if isinstance(each, str) else each.glob for each in engine.command]
     return engine.model_copy(update={"command": command}), island.mounts(island.inputs())
-
-
-def _examine(island: Island, ending: Ending) -> Exit:
-    outcome = island.outcome()
-    if ending.vanished and outcome:
-        ending = replace(ending, cause="Error" if outcome.exit_code else None, code=outcome.exit_code)
-        ending = replace(ending, message=f"exit code {outcome.exit_code}")
-    exit = Exit(
-        cause=ending.cause, code=ending.code, passing=ending.passing, machine=ending.machine, image=ending.image
-    )
-    if ending.cause in ("Lost", "CannotStart"):
-        return exit.model_copy(update={"message": ending.message})
-
-    found: dict[str, object] = {"sources": outcome.sources, "counters": outcome.counters} if outcome else {}
-    try:
-        island.seal()
-        found |= {"sizes": island.sizes(), "result": island.result()}
-    except (BufferFault, OSError) as fault:
-        if ending.cause is None:
-            return exit.model_copy(update=found | {"cause": "Error", "message": str(fault)})
-    # Many a program fails to notice, and exits 0 with half its output written.
-    if ending.cause in (None, "Error") and island.config.outputs and island.is_full():
-        full = f"the buffer is full, so its outputs may be cut short; make room and rerun ({ending.message})"
-        ending, found["cause"] = replace(ending, cause="Error", message=full), "Error"
-    if ending.cause:
-        message = ending.message
-        if outcome and outcome.exit_code:
-            rank = "" if outcome.rank is None or outcome.message.startswith("rank ") else f"rank {outcome.rank}: "
-            message, found["exceptions"] = f"{message}: {rank}{outcome.message}", outcome.exceptions
-        found["message"] = "\n".join([message, *_last_lines(ending.last_lines)])
-    return exit.model_copy(update=found)
-
-
-def _last_lines(log: bytes) -> list[str]:
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", "", log.decode(errors="replace"))
-    return [f"  {line:.300}" for line in text.splitlines() if line.strip()][-_LAST_LINES:]

@@ -25,8 +25,8 @@ from skerry_operator.dependencies import follow_dependency
 from skerry_operator.journal import Journal
 from skerry_operator.launchers.pools import Pools
 from skerry_operator.ledger import encode
+from skerry_operator.scheduling.account import Account
 from skerry_operator.scheduling.history import History, remember
-from skerry_operator.scheduling.tenant import Tenant
 from skerry_operator.site import Site, tidily
 
 _UNHURRIED = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
@@ -40,13 +40,12 @@ class BlockController:
         self._turn = recover(commits, time.time())
         self.state = self._turn.state
         self.name = self.state.submission.name
-        self.on_status: Callable[[BlockStatus], None] = lambda _: None
         self.busy_since: float | None = None
         """When the present round of committing and acting began, by the monotonic clock."""
         self.attempts: dict[str, Attempt] = {}
 
         spec = self.state.plan.spec
-        self._tenant = Tenant(
+        self._account = Account(
             self.observe,
             spec.priority,
             spec.max_parallel,
@@ -60,14 +59,9 @@ class BlockController:
         self._group = asyncio.TaskGroup()
         self._cancellable: set[asyncio.Task[None]] = set()
         self._next_round: asyncio.TimerHandle | None = None
-        self._announcer = Announcer(site, self.state, self._tenant, fence, self._stirred.set)
-        self._announcer.on_status = lambda status: self.on_status(status)
+        self.announcer = Announcer(site, self.state, self._account, fence, self._stirred.set)
         self._pools = Pools(site, self.state, self._spawn, self._stirred.set)
         self._decide()
-
-    @property
-    def status(self) -> BlockStatus | None:
-        return self._announcer.status
 
     def observe(self, observation: Observation) -> None:
         self._inbox.append((observation, time.time()))
@@ -78,26 +72,25 @@ class BlockController:
         try:
             async with self._group:
                 await self._commit([], self._turn.unfinished)  # what the last commit owed must precede the next
-                for name in self.state.plan.depends_on:
-                    if name not in self.state.dependencies:
-                        self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
+                for name in self.state.awaited_blocks:
+                    self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
                 while await self._round():
                     await self._stirred.wait()
                 for task in self._cancellable:
                     task.cancel()
         finally:
-            self._announcer.close()
-            self._site.scheduler.leave(self._tenant)
+            self.announcer.close()
+            self._site.scheduler.leave(self._account)
         await self._patiently(lambda: tidy_after_run(self._site, self.state))
-        await self._announcer.publish()
+        await self.announcer.publish()
         if (history := remember(self.state, self._history)) != self._history:
             await self._site.ledger.commit([Put(keys.history(self.name), encode(history))], self._fence)
         if self.state.plan.spec.queues:
             await self._drop_topics(self.state.names.queue_topics)
         with suppress(OSError):  # if the buffer is full, the history stays where it is
             await self._journal.start(None, self._fence)
-        assert self.status
-        return self.status
+        assert self.announcer.status
+        return self.announcer.status
 
     async def _round(self) -> bool:
         self._stirred.clear()
@@ -117,7 +110,7 @@ class BlockController:
             return False
         if self._journal.wants_snapshot:
             await self._patiently(lambda: self._journal.start(snapshot(self.state, time.time()), self._fence))
-        await self._announcer.after_round()
+        await self.announcer.after_round()
         self.busy_since = None
         return True
 
@@ -130,7 +123,7 @@ class BlockController:
             asked, turn.effects = turn.effects, []
             for effect in asked:
                 if isinstance(effect, effects.Admission):
-                    scheduler.take(self._tenant, effect)
+                    scheduler.take(self._account, effect)
                 else:
                     self._owed.append(effect)
             scheduler.schedule()
@@ -165,7 +158,7 @@ class BlockController:
                 return await call()
             except OSError as error:
                 self.busy_since = time.monotonic()
-                await self._announcer.blame_buffer(error)
+                await self.announcer.blame_buffer(error)
                 await self._site.empty_trash()
                 await asyncio.sleep(1)
 
@@ -190,7 +183,7 @@ class BlockController:
 
     async def _end_streams(self, effect: effects.EndStreams) -> None:
         """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
-        faults = self._announcer.queue_faults
+        faults = self.announcer.queue_faults
         while True:
             try:
                 await self._site.topics.end(effect.link, effect.streams)
@@ -219,7 +212,7 @@ class BlockController:
             self.observe(EngineExited(engine.instance, engine.name, await attempt.run()))
         finally:
             del self.attempts[engine.name], listeners[engine.name]
-            self._announcer.reports.pop(engine.name, None)
+            self.announcer.reports.pop(engine.name, None)
 
     def _attempt_changed(self, attempt: Attempt) -> None:
         engine = attempt.launch.engine
@@ -234,5 +227,5 @@ class BlockController:
     def _hear(self, attempt: Attempt, report: Report) -> None:
         engine = attempt.launch.engine
         attempt.report = self.state.nodes[engine.instance].report = report
-        self._announcer.reports[engine.name] = engine, report
+        self.announcer.reports[engine.name] = engine, report
         self._attempt_changed(attempt)

@@ -22,7 +22,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.~-]*")
 
 def received_path(submission: Submission, product: str) -> str:
     """Where a record waits between its engine's end and its entry in the catalogue."""
-    return f"{RunNames(submission.name, submission.uid, submission.run).folder}/delivered/{file_name(product)}.json"
+    return f"{RunNames.of(submission).folder}/delivered/{file_name(product)}.json"
 
 
 def receive(island: Island, submission: Submission, engine: EngineConfig, exit: Exit) -> Exit:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import secrets
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -24,7 +23,7 @@ from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.launchers.processes import ProcessLauncher
 from skerry_operator.ledger import Ledger
 from skerry_operator.processing import ProcessingController
-from skerry_operator.reports import ROUTE, Reports
+from skerry_operator.reports import LoopbackReports
 from skerry_operator.scheduling.live import BufferGauge, alarm
 from skerry_operator.scheduling.machines import Machine
 from skerry_operator.scheduling.policy import Policy
@@ -60,14 +59,12 @@ class Laptop:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         machine = Machine("laptop", Counter(cpu=round((cpus or _usable_cpus()) * 1000), memory=memory))
         self._launcher = ProcessLauncher(buffer, queues)
-        self._report_server: asyncio.Task[str] | None = None
-        self._resources = AsyncExitStack()
+        self._reports = LoopbackReports()
         self._controllers: list[BlockController] = []
         self._cancelled = False
         self.ledger = Ledger(EmbeddedStore(home), buffer)
-        reports = Reports(secrets.token_hex(), self._report_address)
         scheduler = Scheduler([machine], Policy(laptop=True), alarm=alarm, gauge=BufferGauge(buffer.root))
-        self._site = Site(self.ledger, self._launcher, Topics(queues), scheduler, reports)
+        self._site = Site(self.ledger, self._launcher, Topics(queues), scheduler, self._reports)
         if products := os.environ.get("SKERRY_PRODUCTS", "").rstrip("/"):
             self._site.products = products if "://" in products else Path(products).resolve().as_uri()
         self.processing = ProcessingController(self._site)
@@ -77,7 +74,7 @@ class Laptop:
 
     async def __aexit__(self, *_: object) -> None:
         self._launcher.close()
-        await self._resources.aclose()
+        await self._reports.close()
         await self.ledger.store.close()
 
     async def run(self, orders: Sequence[Order], on_status: Callable[[BlockStatus], None]) -> list[BlockStatus]:
@@ -147,7 +144,7 @@ class Laptop:
     ) -> BlockStatus:
         controller = await self.processing.take_up(submission, lease)
         assert controller
-        controller.on_status = on_status
+        controller.announcer.on_status = on_status
         self._controllers.append(controller)
         if controller.state.plan.spec.finish:
             controller.observe(Finish())
@@ -192,22 +189,6 @@ class Laptop:
             if last := await self.processing.submission(name):
                 await self._end(last, lease, request)
             yield lease
-
-    async def _report_address(self) -> str:
-        # Started by the first Python stage, since loading the server takes longer than many a block.
-        self._report_server = self._report_server or asyncio.create_task(self._serve_reports())
-        return await asyncio.shield(self._report_server)
-
-    async def _serve_reports(self) -> str:
-        from aiohttp import web
-
-        application = web.Application()
-        application.router.add_post(ROUTE, self._site.reports.handle)
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        self._resources.push_async_callback(runner.cleanup)
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        return f"http://127.0.0.1:{runner.addresses[0][1]}"
 
 
 def _usable_cpus() -> int:

@@ -43,9 +43,9 @@ class ProcessingController:
 
         kept = {}
         if (last := await self.submission(name)) and last.uid == uid:
-            state = replay([event async for event in Journal(ledger, last).history()])
+            state = replay([event async for commit, _ in Journal(ledger, last).history() for event in commit])
             kept = await in_thread(lambda: what_to_keep(self.site.buffer, state, plan))
-        folder = RunNames(name, uid, run).folder
+        folder = RunNames.of(submission).folder
         status = BlockStatus(name=name, uid=uid, run=run, phase="Pending", waits_for=plan.depends_on)
         writes: list[Write] = [Delete(prefix, prefix=True) for prefix in keys.prefixes(name)]
         writes += [
@@ -63,8 +63,7 @@ class ProcessingController:
     async def take_up(self, submission: Submission, fence: Lease) -> BlockController | None:
         """A controller that goes on from the run's last event, new or not. None if nothing is left to do."""
         journal = Journal(self.site.ledger, submission)
-        commits = await journal.load(unless_closed=True)
-        if journal.closed:
+        if (commits := await journal.load()) is None:
             return None
         history = await self.site.ledger.get(keys.history(submission.name), History)
         controller = BlockController(self.site, journal, commits, fence, history or History())
@@ -74,7 +73,7 @@ class ProcessingController:
     async def delete(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:
         """Removes all of an ended block but its products. The keys go last, so that this can be repeated."""
         if last := await self.submission(name):
-            names = RunNames(name, last.uid, last.run)
+            names = RunNames.of(last)
             plan = compile_block(name, last.spec)
             # An earlier run may have had another spec.
             if last.run > 1 or plan.spec.queues or any(task.program.kind == "stream" for task in plan.root.walk()):

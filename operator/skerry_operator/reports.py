@@ -1,7 +1,9 @@
 """Takes what running engines report. Each attempt has a token that is good for it alone."""
 
+import asyncio
 import hmac
-from collections.abc import Awaitable, Callable
+import secrets
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from skerry_model.engine import Report
@@ -15,12 +17,12 @@ _LONGEST = 16 * 1024
 
 
 class Reports:
-    def __init__(self, secret: str, address: Callable[[], Awaitable[str]]) -> None:
+    def __init__(self, secret: str, address: str) -> None:
         self._secret, self._address = secret, address
         self.listeners: dict[str, Callable[[Report], None]] = {}
 
     async def environment(self, engine: str) -> dict[str, str]:
-        url = await self._address() + ROUTE.format(engine=engine)
+        url = await self._reachable_at() + ROUTE.format(engine=engine)
         return {"SKERRY_REPORT_URL": url, "SKERRY_REPORT_TOKEN": self._token(engine)}
 
     async def handle(self, request: "web.Request") -> "web.Response":
@@ -39,5 +41,34 @@ class Reports:
             listener(report)
         return web.Response(status=204)
 
+    async def _reachable_at(self) -> str:
+        return self._address
+
     def _token(self, engine: str) -> str:
         return hmac.digest(self._secret.encode(), engine.encode(errors="replace"), "sha256").hex()
+
+
+class LoopbackReports(Reports):
+    """On a laptop. The first Python stage starts its server, which takes longer to load than many a block to run."""
+
+    def __init__(self) -> None:
+        super().__init__(secrets.token_hex(), "http://127.0.0.1")
+        self._server: asyncio.Task[web.AppRunner] | None = None
+
+    async def close(self) -> None:
+        if self._server:
+            await (await self._server).cleanup()
+
+    async def _reachable_at(self) -> str:
+        self._server = self._server or asyncio.create_task(self._serve())
+        return f"{self._address}:{(await asyncio.shield(self._server)).addresses[0][1]}"
+
+    async def _serve(self) -> "web.AppRunner":
+        from aiohttp import web
+
+        application = web.Application()
+        application.router.add_post(ROUTE, self.handle)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return runner

@@ -8,7 +8,7 @@ from pathlib import Path
 from skerry_buffer import Buffer, BufferFault
 from skerry_buffer.imports import Intake
 from skerry_model.events import Kept
-from skerry_model.plan import Plan
+from skerry_model.plan import DELIVERING, Plan
 from skerry_model.product import PRODUCT_FILE, Product
 from skerry_operator.catalogue import why_undelivered
 from skerry_operator.core.reuse import followers, kept_after
@@ -28,7 +28,7 @@ def what_to_keep(buffer: Buffer, last: State, plan: Plan) -> dict[str, Kept]:
     def why_stale(kept: Kept) -> str | None:
         if kept.stage in forced:
             return "it was asked for" if kept.stage == rerun.from_ else f"it follows {rerun.from_}, which was asked for"
-        if kept.stage.startswith("deliver~"):
+        if kept.stage.startswith(DELIVERING):
             return why_undelivered(buffer, str(kept.result))
         # In a pod the source is part of the image.
         sources = {} if buffer.mounted or rerun.failed else kept.sources

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def login_secret(block: Submission) -> str:
     """On a cluster, the Secret from which the block's engines learn how to reach Kafka."""
-    return f"skerry-kafka-{RunNames(block.name, block.uid, block.run).block_id}"
+    return f"skerry-kafka-{RunNames.of(block).block_id}"
 
 
 class Topics:

@@ -11,8 +11,9 @@ from skerry_operator.core.decider import recover
 from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted
 from skerry_operator.core.summary import summarise
 from skerry_operator.reruns import what_to_keep
+from skerry_operator.scheduling.account import Account
 from skerry_operator.scheduling.machines import Machine
-from skerry_operator.scheduling.scheduler import Scheduler, Tenant
+from skerry_operator.scheduling.scheduler import Scheduler
 from tests.simulation.simulator import take_in
 from tests.simulation.storage import Folders
 
@@ -36,7 +37,7 @@ class Story:
         """The launch of each instance that runs, and the instances that were told to stop."""
         capacity = Counter(cpu=cpus * 1000, memory=2**36, pods=10**6)
         self.scheduler = Scheduler([Machine("north", capacity), Machine("south", capacity)])
-        self.tenant = Tenant(self.inbox.append, max_engines=spec.get("maxParallel"))
+        self.account = Account(self.inbox.append, max_engines=spec.get("maxParallel"))
         self.turn = recover([[Begun(submission=submission, kept=kept)]], self.now)
         self.state = self.turn.state
         self.observe()
@@ -104,7 +105,7 @@ class Story:
 
     @property
     def status(self):
-        return summarise(self.state, lambda ticket: self.scheduler.explain(self.tenant, ticket))
+        return summarise(self.state, lambda ticket: self.scheduler.explain(self.account, ticket))
 
     @property
     def phases(self):

@@ -6,7 +6,7 @@ from skerry_model.engine import Share
 from skerry_model.events import Exit
 from skerry_operator.core.effects import DropTopics, EndStreams, Occupy
 from skerry_operator.core.observations import EngineExited
-from skerry_operator.scheduling.scheduler import Tenant
+from skerry_operator.scheduling.account import Account
 from tests.core.story import Story
 
 CIRCLE = """
@@ -94,16 +94,16 @@ def test_the_streams_of_a_command_are_ended_for_it():
 
 def test_a_grant_that_crosses_a_restart_is_not_given_twice(story):
     """The subscriber is granted room just as its publisher's restart withdraws the request for it."""
-    other = Tenant(lambda _: None)
+    other = Account(lambda _: None)
     story.scheduler.take(other, Occupy(story.engine("hear"), ["north", "south"] * 10_000))
     story.fail("hear", code=75)
     story.finish("talk.0")
     story.inbox.append(EngineExited("talk.1", story.running.pop("talk.1").engine.name, Exit(cause="Error", code=75)))
     story.scheduler.leave(other)
     story.observe()
-    assert set(story.running) == set(story.tenant.holdings) == {"talk.0", "talk.1", "hear"}
+    assert set(story.running) == set(story.account.holdings) == {"talk.0", "talk.1", "hear"}
     assert story.finish_all().status.phase == "Succeeded"
-    assert not any(story.scheduler._used.values())
+    assert not any(story.scheduler.occupancy.used.values())
 
 
 def test_a_fan_cut_short_by_a_queue_is_cancelled_and_not_blamed():

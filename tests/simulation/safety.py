@@ -8,7 +8,7 @@ from skerry_operator.core.facts import Facts
 from skerry_operator.core.fold import replay
 from skerry_operator.core.snapshot import snapshot
 from skerry_operator.core.summary import summarise
-from skerry_operator.scheduling.scheduler import CLUSTER_MILLICPUS
+from skerry_operator.scheduling.policy import CLUSTER_MILLICPUS
 from tests.simulation.storage import read
 
 
@@ -25,7 +25,7 @@ def check_round(world):
             used[machine] += engine.config.demand.millicpus or CLUSTER_MILLICPUS
     assert all(used[each.name] <= each.capacity["cpu"] for each in world.machines), "capacity is exceeded"
     flying = {node.id for node in state.nodes.values() if node.flight}
-    assert set(world.tenant.holdings) == flying, "room is held by what does not run, or the reverse"
+    assert set(world.account.holdings) == flying, "room is held by what does not run, or the reverse"
     instances = [engine.config.instance for engine in live]
     assert len(set(instances)) == len(instances), "two attempts at one task run at once"
     assert len(instances) <= (state.plan.spec.max_parallel or len(instances)), "the block's maxParallel is exceeded"
@@ -60,7 +60,7 @@ def check_end(world):
     assert not engines.live, "an engine outlives its block"
     for neighbour in world.neighbours:
         world.scheduler.leave(neighbour)
-    assert not world.tenant.waiting and not any(world.scheduler._used.values()), "capacity has leaked"
+    assert not world.account.waiting and not any(world.scheduler.occupancy.used.values()), "capacity has leaked"
     assert engines.all.keys() <= world.cleared, "an engine was never cleared away"
     assert not world.folders.get(f"{state.names.folder}/islands"), "an island was left behind"
     assert "lost attempt" not in str(world.folders.tree), "a lost attempt was published"

@@ -11,8 +11,9 @@ from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.observations import Awoken, Cancel, EngineExited, EngineStarted, Preempted
 from skerry_operator.core.snapshot import snapshot
 from skerry_operator.core.summary import summarise
+from skerry_operator.scheduling.account import Account
 from skerry_operator.scheduling.machines import Machine
-from skerry_operator.scheduling.scheduler import Scheduler, Tenant
+from skerry_operator.scheduling.scheduler import Scheduler
 from tests.simulation import safety
 from tests.simulation.engines import Engines
 from tests.simulation.storage import Folders, Journal, read
@@ -44,7 +45,7 @@ def take_in(world):
         asked, turn.effects = turn.effects, []
         for effect in asked:
             if isinstance(effect, effects.Admission):
-                world.scheduler.take(world.tenant, effect)
+                world.scheduler.take(world.account, effect)
             else:
                 owed.append(effect)
         world.scheduler.schedule()
@@ -101,7 +102,7 @@ class Simulator:
         self.turn = recover(read(self.journal.epoch), self.now)
         self.state = self.turn.state
         self.scheduler = Scheduler(self.machines)
-        self.tenant = Tenant(self.inbox.append, max_engines=self.state.plan.spec.max_parallel)
+        self.account = Account(self.inbox.append, max_engines=self.state.plan.spec.max_parallel)
         self.neighbours = []
         self.inbox.extend([Cancel()] * self.cancelled)
         self.carry_out(self.turn.unfinished)
@@ -200,7 +201,7 @@ class Simulator:
             self.timers.remove(chosen)
             self.now = max(self.now, chosen.at)
             self.inbox.append(Awoken(chosen.node))
-        elif isinstance(chosen, Tenant):  # its room is granted between rounds, behind what is already in the inbox
+        elif isinstance(chosen, Account):  # its room is granted between rounds, behind what is already in the inbox
             self.neighbours.remove(chosen)
             self.scheduler.leave(chosen)
         elif isinstance(chosen, EngineStarted | EngineExited):
@@ -214,7 +215,7 @@ class Simulator:
     def disturb(self):
         if self.weather.faults and self.random.random() < 0.05:
             self.happened["another block takes the room"] += 1
-            self.neighbours.append(Tenant(lambda _: None))
+            self.neighbours.append(Account(lambda _: None))
             self.scheduler.take(self.neighbours[-1], effects.Occupy(_GREEDY, [each.name for each in self.machines]))
         if self.weather.wild and self.strikes("cancel", 0.002):
             self.cancelled = True

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from skerry_operator.core import circles, consequences, decider, firing, gates, reuse, state, supervision, tasks
-from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.scheduling.occupancy import Occupancy
 from tests.simulation.simulator import Simulator
 from tests.simulation.storage import Journal
 from tests.simulation.trials import calm, rerun, stormy
@@ -36,7 +36,7 @@ BUGS = {
         stormy,
         "room",
     ),
-    "room is granted twice": (Scheduler._free, " - self._used[each.name]", "", calm, "capacity is exceeded"),
+    "room is granted twice": (Occupancy._free, " - self.used[each.name]", "", calm, "capacity is exceeded"),
     "a lost attempt publishes": (
         tasks._answer_exit,
         "elif exit.cause:",
@@ -54,7 +54,7 @@ BUGS = {
     ),
     "topics are used again": (circles.join, "{meeting.home.joinings}", "", stormy, "a message came twice"),
     "a publisher restarts alone": (supervision._retry, "if publishes(task) or", "if", stormy, "a message came twice"),
-    "room is never given back": (Scheduler.take, "-= need", "-= Counter()", stormy, "leaked|stuck"),
+    "room is never given back": (Occupancy.remove, "-= need", "-= Counter()", stormy, "leaked|stuck"),
     "maxParallel is off by one": (firing.try_to_begin, "active >=", "active >", calm, "maxParallel of .* is exceeded"),
     "a snapshot omits a fact": (state.State.fill, "in _FACTS", "in set(_FACTS) - {'hooks'}", stormy, "restored state"),
     "a timed-out write is made again": (

@@ -166,13 +166,13 @@ class Blocks:
             await self._take_up(block)
             wants_run = False
         if block.controller:
-            block.controller.on_status = block.reflection.show
+            block.controller.announcer.on_status = block.reflection.show
             if spec.get("finish"):
                 block.controller.observe(Finish())
             if spec.get("cancel"):
                 block.controller.observe(Cancel())
         stored = await self._site.ledger.get(keys.status(block.name), BlockStatus)
-        status = (block.controller and block.controller.status) or stored
+        status = (block.controller and block.controller.announcer.status) or stored
         block.reflection.show(status, None if wants_run else metadata["generation"])
 
     async def _begin(self, block: _Block, resource: Body, last: Submission | None) -> BlockStatus | None:

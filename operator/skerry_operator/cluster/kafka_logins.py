@@ -12,7 +12,7 @@ from skerry_model.engine import GLOBAL_TOPICS, EngineConfig
 from skerry_model.events import Submission
 from skerry_operator.cluster.kube import ApiError, Kube
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.pod_specs import owner
+from skerry_operator.launchers.pod_specs import owned_metadata
 from skerry_operator.topics import Topics, login_secret
 from skerry_queues import QueueError
 from skerry_queues.kafka_clients import VARIABLES, Clients
@@ -59,7 +59,7 @@ class TopicsWithLogins(Topics):
     async def _make_login(self, block: Submission, after: asyncio.Task[None] | None) -> None:
         if after:
             await asyncio.wait([after])
-        names = RunNames(block.name, block.uid, block.run)
+        names = RunNames.of(block)
         try:
             variables = await self._keep_secret(block, _user(names))
         except ApiError as error:
@@ -76,7 +76,6 @@ class TopicsWithLogins(Topics):
     async def _keep_secret(self, block: Submission, user: str) -> dict[str, str]:
         """Brings the Secret up to date, but for a password that running engines may hold, and gives what it says."""
         path, name = f"{self._kube.core}/secrets", login_secret(block)
-        metadata = {"name": name, "labels": {"app.kubernetes.io/name": "skerry"}, "ownerReferences": owner(block)}
         while True:
             found = await self._kube.find("GET", f"{path}/{name}")
             held = {key: b64decode(value).decode() for key, value in (found or {}).get("data", {}).items()}
@@ -91,7 +90,7 @@ class TopicsWithLogins(Topics):
                 if found:
                     await self._kube.call("PUT", f"{path}/{name}", found | {"data": data})
                 else:
-                    await self._kube.call("POST", path, {"metadata": metadata, "data": data})
+                    await self._kube.call("POST", path, {"metadata": owned_metadata(name, block), "data": data})
             except ApiError as error:
                 if error.status != 409:  # as when our own request has landed unanswered
                     raise

@@ -24,7 +24,7 @@ UNREACHABLE = (aiohttp.ClientError, OSError, TimeoutError)
 _log = logging.getLogger(__name__)
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=20)
 _PAGE = 500
-# Of the client's 100 connections. Logs have their own, since a node that is cut off is slow to fail.
+# Logs are counted apart, since a node that is cut off is slow to fail.
 _CALLS_AT_ONCE, _LOGS_AT_ONCE = 32, 48
 _THROTTLED = 10  # seconds for which being told to slow down is no outage
 _TOO_LARGE = ("request is too large", "larger than max")
@@ -48,7 +48,9 @@ def service_account() -> client.Configuration:
 
 class Kube:
     def __init__(self, namespace: str, configuration: client.Configuration | None = None) -> None:
-        self._client = client.ApiClient(configuration or service_account())
+        configuration = configuration or service_account()
+        configuration.connection_pool_maxsize = 0  # no limit but ours, or watches and followed logs would block calls
+        self._client = client.ApiClient(configuration)
         self._calls, self._logs = asyncio.Semaphore(_CALLS_AT_ONCE), asyncio.Semaphore(_LOGS_AT_ONCE)
         self.namespace = namespace
         self.core = f"/api/v1/namespaces/{namespace}"
@@ -64,7 +66,8 @@ class Kube:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """One try. A list as the body is a JSON patch."""
         headers = {"Content-Type": "application/json-patch+json" if isinstance(body, list) else "application/json"}
-        async with nullcontext() if "watch" in query else self._logs if path.endswith("/log") else self._calls:
+        turns = self._logs if path.endswith("/log") else self._calls
+        async with nullcontext() if "watch" in query or "follow" in query else turns:
             if method != "GET" and self.lease and not self.lease.held:
                 raise Fenced("the lease is lost")
             method, url, headers, _, _ = await self._client.param_serialize(
@@ -106,6 +109,14 @@ class Kube:
             if error.status != 404:
                 raise
             return None
+
+    async def ensure(self, path: str, body: Body) -> None:
+        """Makes the object, unless an earlier try, attempt or member has."""
+        try:
+            await self.call("POST", path, body)
+        except ApiError as error:
+            if error.status != 409 or "already exists" not in str(error):  # a race for the quota is a 409 too
+                raise
 
     async def pages(self, path: str, **query: object) -> AsyncIterator[Body]:
         """A list that outlasts its token starts again. The pages of one list share a `resourceVersion`."""

@@ -49,7 +49,7 @@ class Operator:
         self._kube = Kube(settings.namespace)
         ledger = Ledger(EtcdStore.from_environment(environ), Buffer(settings.buffer, mounted=True))
         self._launcher = PodLauncher(self._kube, ledger.buffer, settings)
-        reports = Reports(settings.api_token, self._address)
+        reports = Reports(settings.api_token, settings.api_url)
         self._gauge = BufferGauge(ledger.buffer.root)
         policy = Policy(
             autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), patience=settings.start_deadline
@@ -115,9 +115,6 @@ class Operator:
     async def _show_outages(self) -> None:
         assert self._blocks
         self._blocks.show_outages()
-
-    async def _address(self) -> str:
-        return self._settings.api_url
 
     async def _serve_api(self) -> None:
         application = build_app(Inspector(self._site.ledger, self._launcher.live_log), self._settings.api_token)

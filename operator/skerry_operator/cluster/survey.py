@@ -7,7 +7,7 @@ from dataclasses import replace
 from skerry_operator.cluster.kube import Body, Kube
 from skerry_operator.cluster.mirror import Mirror
 from skerry_operator.cluster.nodes import Neighbour, read_node, read_pod, read_quota
-from skerry_operator.scheduling.machines import POOL, Machine
+from skerry_operator.scheduling.machines import SHARED, Machine
 from skerry_operator.scheduling.scheduler import Scheduler
 
 _UNENDED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -47,7 +47,9 @@ class Survey:
         changed, self._changed = self._changed, set()
         self._stirred.clear()
         machines = [self._machine(name) for name in changed if name in self._nodes]
-        self._scheduler.update(machines + [self._quota()] * (POOL in changed), changed - self._nodes.keys() - {POOL})
+        self._scheduler.update(
+            machines + [self._quota()] * (SHARED in changed), changed - self._nodes.keys() - {SHARED}
+        )
 
     def saw_node(self, uid: str, body: Body | None) -> None:
         if body is None:
@@ -66,12 +68,12 @@ class Survey:
         if pod:
             self._pods[uid] = pod
         for each in filter(None, (before, pod)) if before != pod else ():
-            for place in filter(None, (each.node, POOL if each.charged else None)):
+            for place in filter(None, (each.node, SHARED if each.charged else None)):
                 if each is pod:
                     self._on[place][uid] = each
                 else:
                     del self._on[place][uid]
-                if place in self._nodes or (place == POOL and self._quotas):
+                if place in self._nodes or (place == SHARED and self._quotas):
                     self._note(place)
 
     def saw_quota(self, uid: str, body: Body | None) -> None:
@@ -79,7 +81,7 @@ class Survey:
         if limits := list(read_quota(body)) if body else []:
             self._quotas[uid] = limits
         if limits != before:
-            self._note(POOL)
+            self._note(SHARED)
 
     def _note(self, name: str) -> None:
         self._changed.add(name)
@@ -93,9 +95,9 @@ class Survey:
 
     def _quota(self) -> Machine:
         """The tightest of the quotas, less the namespace's other pods. Their own tallies lag, and count engines too."""
-        ever, now, pods = Counter[str](), Counter[str](), self._on[POOL].values()
+        ever, now, pods = Counter[str](), Counter[str](), self._on[SHARED].values()
         for resource, charge, hard in (limit for limits in self._quotas.values() for limit in limits):
             most = max(0, hard - sum(pod.charged[charge] for pod in pods if pod.lasting))
             left = max(0, hard - sum(pod.charged[charge] for pod in pods))
             ever[resource], now[resource] = min(most, ever.get(resource, most)), min(left, now.get(resource, left))
-        return Machine(POOL, ever, ever - now)
+        return Machine(SHARED, ever, ever - now)

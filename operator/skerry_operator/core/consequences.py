@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from skerry_model import events
 from skerry_model.engine import CLAIM_PREFIX, HAUNTED, Claim, EngineConfig, EngineStatus, IslandConfig
 from skerry_model.events import AnyEvent, Hook, Source
-from skerry_model.plan import Step
 from skerry_operator.core import effects
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.fold import apply
@@ -176,14 +175,10 @@ def _salvage(state: State, task: Node, output: str, written: str, published: str
     yield from (effects.Discard(each) for each in ([aside + HAUNTED, aside, written] if aside else ()))
 
 
-def outermost(task: Step) -> Step:
-    return next(step for step in task.lineage if step.stage == task.stage)
-
-
 def _settle_gather(state: State, fan: Node) -> Iterator[Effect]:
     """A gather exists even if it is empty, and holds nothing of an instance that did not come through."""
     for task, output in fan.step.outputs():
-        target = outermost(task)
+        target = task.outermost
         if phase_of(fan, target) != "Succeeded":
             continue
         yield effects.MakeFolder(folder_of(state, fan, task.stage, output))

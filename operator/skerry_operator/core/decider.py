@@ -9,7 +9,7 @@ from skerry_operator.core import effects, observations
 from skerry_operator.core.circles import advance_circle, join
 from skerry_operator.core.consequences import enact, engine_name, engine_of, launch_of, stop_of
 from skerry_operator.core.finishing import finish
-from skerry_operator.core.firing import awaited_blocks, try_to_begin
+from skerry_operator.core.firing import try_to_begin
 from skerry_operator.core.fold import replay
 from skerry_operator.core.halting import fail, halt
 from skerry_operator.core.observations import Observation
@@ -101,7 +101,7 @@ def _observe(turn: Turn, seen: Observation) -> None:
                 turn.record(events.Started(node=node.id))
             elif isinstance(seen, observations.EngineReady) and node.addresses != seen.addresses:
                 turn.record(events.Ready(node=node.id, addresses=seen.addresses))
-        case observations.DependencyEnded() if seen.block in awaited_blocks(turn) and not state.root.ended:
+        case observations.DependencyEnded() if seen.block in state.awaited_blocks and not state.root.ended:
             if seen.phase == "Succeeded":
                 turn.record(events.DependencyMet(block=seen.block, products=seen.products))
             else:

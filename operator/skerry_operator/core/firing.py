@@ -82,12 +82,8 @@ def _foreseen(step: Step) -> int:
     return 1 + inner
 
 
-def awaited_blocks(turn: Turn) -> list[str]:
-    return [name for name in turn.state.plan.depends_on if name not in turn.state.dependencies]
-
-
 def _begin_block(turn: Turn, block: Node) -> None:
-    if awaited := awaited_blocks(turn):
+    if awaited := turn.state.awaited_blocks:
         block.waits = "Waiting", f"waits for the block {', '.join(awaited)} to exist and succeed"
     else:
         turn.record(events.Opened())

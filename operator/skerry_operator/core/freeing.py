@@ -25,10 +25,6 @@ class _Hold:
     holders: frozenset[Step]
 
 
-def _anchor(group: Step, task: Step) -> Step:
-    return next(step for step in task.lineage[len(group.lineage) :] if step.kind != "group")
-
-
 def can_be_had_again(state: State, task: Step, output: str) -> bool:
     live = state.realtime and (task.circle or task.program.ports)
     reads_global = any(state.plan.spec.queues[name].global_ for name in task.program.subscribes)
@@ -59,18 +55,17 @@ class Freeing:
                 if feed.link:
                     readers[feed.link.target.stage, feed.link.output].append((task, feed.link))
                 if (key := _shared_key(feed)) is not None:
-                    self._wanted[key].add(_anchor(root, task))
+                    self._wanted[key].add(task.anchor_in(root))
         for task, output in root.outputs():
             self._plan_hold(task, output, readers[task.stage, output])
 
     def _plan_hold(self, task: Step, output: str, readers: list[tuple[Step, Link]]) -> None:
         homes = [common_group(task, reader, link.previous_of or link.target) for reader, link in readers]
-        outermost = next(step for step in task.lineage if step.stage == task.stage)
-        home = min([*homes, common_group(outermost)], key=lambda group: len(group.lineage))
-        holders = frozenset(_anchor(home, step) for step in [task, *(reader for reader, _ in readers)])
+        home = min([*homes, common_group(task.outermost)], key=lambda group: len(group.lineage))
+        holders = frozenset(step.anchor_in(home) for step in [task, *(reader for reader, _ in readers)])
         safe = task.program.outputs[output].product or can_be_had_again(self._state, task, output)
         for holder in holders if safe else ():
-            self._holds[holder].append(_Hold(task, output, _anchor(home, task), holders))
+            self._holds[holder].append(_Hold(task, output, task.anchor_in(home), holders))
         self._carried |= {(link.previous_of, task.stage, output) for _, link in readers if link.previous_of}
 
     def note(self, node: Node) -> None:

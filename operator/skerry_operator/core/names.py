@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from skerry_model.events import Submission
+
 
 def digest(value: object, length: int = 16) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
@@ -29,6 +31,10 @@ class RunNames:
     block: str
     uid: str
     run: int
+
+    @classmethod
+    def of(cls, submission: Submission) -> "RunNames":
+        return cls(submission.name, submission.uid, submission.run)
 
     @cached_property
     def block_id(self) -> str:

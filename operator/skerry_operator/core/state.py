@@ -10,13 +10,13 @@ from typing import Any
 from skerry_model.compiler import compile_block
 from skerry_model.engine import Report
 from skerry_model.events import Kept, Source, Submission
-from skerry_model.plan import Step
+from skerry_model.plan import FETCHING, Step
 from skerry_model.status import LIVE, Phase
 from skerry_model.storage import StorageKind
 from skerry_operator.core.facts import Facts, Shelf, pack, unpack
 from skerry_operator.core.names import RunNames, node_id
 
-STAGING = Step("fetch~", "task", None)
+STAGING = Step(FETCHING, "task", None)
 """The step of every errand that stages a URL, or moves data from another tier."""
 REMAKING = "again~"
 """Starts the name of an errand that repeats a task, whose outputs were freed and are needed after all."""
@@ -104,7 +104,7 @@ class State:
     def __init__(self, submission: Submission) -> None:
         self.submission = submission
         self.plan = compile_block(submission.name, submission.spec)
-        self.names = RunNames(submission.name, submission.uid, submission.run)
+        self.names = RunNames.of(submission)
         self.realtime = self.plan.spec.type == "realtime"
         self.kept: dict[str, Kept] = {}
         self.dependencies: dict[str, dict[str, str]] = {}
@@ -119,6 +119,10 @@ class State:
         self.busy: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         """Each stage's tasks that have fired and not ended."""
         self.root = self.grow(self.plan.root, (), None)
+
+    @property
+    def awaited_blocks(self) -> list[str]:
+        return [name for name in self.plan.depends_on if name not in self.dependencies]
 
     def grow(self, step: Step, place: tuple[int, ...], parent: Node | None) -> Node:
         """Adds a node. A group's children come with it, so that links can wait for them."""

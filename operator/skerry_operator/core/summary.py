@@ -39,7 +39,7 @@ def summarise(state: State, explain: Explain = lambda _: "waits for room") -> Bl
         products={
             node.step.delivers: str(node.result) for node in block.children if node.step.delivers and node.result
         },
-        waits_for=[] if block.ended else [name for name in state.plan.depends_on if name not in state.dependencies],
+        waits_for=[] if block.ended else state.awaited_blocks,
         started_at=block.begun_at,
         ended_at=block.ended_at,
     )
@@ -63,7 +63,7 @@ def _common_wait(state: State, explain: Explain) -> tuple[str, str]:
 
 def _stage(state: State, step: Step, explain: Explain) -> StageStatus:
     tally = state.tallies[step.stage]
-    anchor = state.at(next(each for each in step.lineage[1:] if each.kind != "group" or each is step), ())
+    anchor = state.at(step.anchor_in(state.plan.root), ())
     assert anchor
     node = descend(anchor, step)
     phase: Phase = phase_of(node, step)

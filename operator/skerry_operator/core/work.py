@@ -6,14 +6,14 @@ from skerry_buffer import PRODUCTS
 from skerry_model.engine import Demand, EngineConfig, Pool
 from skerry_model.events import Source, Work
 from skerry_model.expression import ExpressionError
-from skerry_model.plan import Feed
+from skerry_model.plan import FETCHING, Feed
 from skerry_model.problems import suggest
 from skerry_model.product import DATA_FOLDER
 from skerry_operator.core.gates import Gate, applies
 from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.provenance import describe
 from skerry_operator.core.queue_links import global_links
-from skerry_operator.core.state import STAGING, Node, State
+from skerry_operator.core.state import Node, State
 from skerry_operator.core.views import Viewpoint, identity_of
 
 FETCH = "skerry_engines.staging:fetch"
@@ -103,7 +103,7 @@ def _in_reach(reader: Node, name: str, source: Source, state: State) -> Source:
         far = Source(node=source.node, stage=source.stage, output=source.output)
     else:
         return source
-    errand = STAGING.stage + digest(far.model_dump(), 10)
+    errand = FETCHING + digest(far.model_dump(), 10)
     return source.model_copy(update={"node": errand, "stage": errand, "output": "data", "url": None, "moves": far})
 
 
@@ -124,7 +124,7 @@ def _source(feed: Feed, gate: Gate, view: Viewpoint) -> Source | None:
         return Source(node=seen.node.id, stage=stage, output=output, select=seen.subfolder, optional=feed.optional)
     if not (url := _url(feed, view)):
         return None
-    errand = STAGING.stage + digest(url, 10)
+    errand = FETCHING + digest(url, 10)
     select = feed.select.evaluate(view) if feed.select else None
     return Source(node=errand, stage=errand, output="data", select=select, optional=feed.optional, url=url)
 

@@ -71,8 +71,7 @@ class History:
         """Whether the block, stage or instance has ended, and will get no more instances."""
         state = self.state
         if step := state.plan.stages.get(name or ""):
-            outermost = next(each for each in step.lineage[1:] if each.kind != "group" or each is step)
-            name = outermost.stage
+            name = step.anchor_in(state.plan.root).stage
         return state.root.ended or state.nodes[name or ""].ended
 
     def instance(self, task: Node) -> Instance:

@@ -22,12 +22,12 @@ from skerry_operator.inspection.records import BufferUse, Dashboard, Health, Ins
 from skerry_operator.inspection.refusals import NotFound, unknown
 from skerry_operator.inspection.uploads import Uploads
 from skerry_operator.inspection.usage import buffer_use
-from skerry_operator.journal import Journal
+from skerry_operator.journal import Journal, Position
 from skerry_operator.launchers.launcher import log_path
 from skerry_operator.ledger import Ledger
 
-LiveLog = Callable[[str, str], Awaitable[bytes | None]]
-"""Given an engine's name and a member's, reads the log of its pod, if there is one."""
+LiveLog = Callable[[str, str, str, int], Awaitable[bytes | None]]
+"""Given an engine, a member, its log's path and an offset, reads on from its pod. None if that part is now saved."""
 
 LOG_PART = 4 * 1024 * 1024
 EVENTS_PART = 5_000
@@ -39,7 +39,8 @@ _STRIDE = 200  # events folded before the controllers, which share the loop, get
 class Inspector:
     def __init__(self, ledger: Ledger, live_log: LiveLog | None = None) -> None:
         self._ledger, self._live_log = ledger, live_log
-        self._histories: dict[RunNames, tuple[History, int]] = {}
+        self._histories: dict[RunNames, tuple[History, Position, int]] = {}
+        """Each with the commit that it needs next, and the revision of its last."""
         self._folding = asyncio.Lock()
         self.files = Files(ledger.buffer)
         self.products = Products(ledger)
@@ -74,18 +75,16 @@ class Inspector:
         """At most LOG_PART bytes. A member that never started has an empty log."""
         names = RunNames(log.block, log.uid, log.run)
         path = log_path(names.logs(log.instance, log.attempt, log.hook), log.member)
-
-        async def saved() -> bytes | None:
+        engine = names.engine(log.instance, log.attempt, log.hook)
+        while True:
             try:
-                return await asyncio.to_thread(read_part, self._ledger.buffer, path, offset, LOG_PART)
+                saved = await asyncio.to_thread(read_part, self._ledger.buffer, path, offset, LOG_PART)
             except NotFound:
-                return None
-
-        if (content := await saved()) is not None or self._live_log is None:
-            return content or b""
-        if (content := await self._live_log(names.engine(log.instance, log.attempt, log.hook), log.member)) is not None:
-            return content[offset : offset + LOG_PART]
-        return await saved() or b""  # the pod has just gone, and its log was saved first
+                saved = b""
+            if len(saved) == LOG_PART or self._live_log is None:
+                return saved
+            if (rest := await self._live_log(engine, log.member, path, offset + len(saved))) is not None:
+                return (saved + rest)[:LOG_PART]
 
     async def buffer(self) -> BufferUse:
         folders = {each.name: RunNames(each.name, each.uid, each.run).block_folder for each in await self.blocks()}
@@ -137,22 +136,23 @@ class Inspector:
                 # The block was deleted or rerun meanwhile, so what was read may be of two runs.
 
     async def _catch_up(self, submission: Submission) -> History:
-        names = RunNames(submission.name, submission.uid, submission.run)
+        names = RunNames.of(submission)
         commits = await self._ledger.store.list(keys.events(submission.name), keys_only=True)
         revision = commits[-1].revision
-        history, folded_at = self._histories.pop(names, (None, 0))
-        if history is None or revision != folded_at:
-            number = 0
-            async for event in Journal(self._ledger, submission).history():
-                if history is None:
-                    history = History(event)
-                elif number >= len(history.events):
-                    history.add(event)
-                number += 1
-                if number % _STRIDE == 0:
-                    await asyncio.sleep(0)
+        history, position, folded_at = self._histories.pop(names, (None, (0, 0), 0))
+        if revision != folded_at:
+            async for commit, following in Journal(self._ledger, submission).history(position):
+                for event in commit:
+                    if history is None:
+                        history = History(event)
+                    else:
+                        history.add(event)
+                    if len(history.events) % _STRIDE == 0:
+                        await asyncio.sleep(0)
+                position = following
         assert history
-        self._histories = dict(list(self._histories.items())[1 - _REMEMBERED :]) | {names: (history, revision)}
+        recent = dict(list(self._histories.items())[1 - _REMEMBERED :])
+        self._histories = recent | {names: (history, position, revision)}
         return history
 
 

@@ -20,6 +20,10 @@ LOG_TAIL = 4096
 """How many bytes of a failed member's log are kept at hand."""
 
 
+class CannotStart(Exception):
+    """Something that an engine needs is refused. The message says what, and is for the user."""
+
+
 @dataclass(frozen=True)
 class Job:
     """One engine, with its island laid."""

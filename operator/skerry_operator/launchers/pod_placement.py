@@ -1,11 +1,8 @@
 """What a pod is told about where it may run, and who admits it."""
 
-from typing import Any
-
 from skerry_engines.kinds import member_count
 from skerry_model.engine import EngineConfig
-
-Body = dict[str, Any]
+from skerry_operator.cluster.kube import Body
 
 _KUEUE = "kueue.x-k8s.io"
 

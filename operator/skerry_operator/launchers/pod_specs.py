@@ -8,13 +8,15 @@ from skerry_buffer.islands import Mount
 from skerry_engines.kinds.member import MAIN
 from skerry_model.engine import Claim, EngineConfig
 from skerry_model.events import Submission
+from skerry_model.plan import DELIVERING, FETCHING
 from skerry_model.resource import GROUP
 from skerry_model.spec import API_VERSION, KIND
+from skerry_operator.cluster.kube import Body
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.launcher import STOP_GRACE, Job, Seat
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Job, Seat
 from skerry_operator.launchers.pod_placement import kueue_marks, node_affinity
-from skerry_operator.scheduling.scheduler import CLUSTER_MILLICPUS
+from skerry_operator.scheduling.policy import CLUSTER_MILLICPUS
 from skerry_operator.topics import login_secret
 
 CONTAINER = "engine"
@@ -30,19 +32,13 @@ MACHINE_ANNOTATION = f"{GROUP}/node"
 _OWN_SECRETS = ("skerry-", "sh.helm.release.")  # Helm's hold all the others
 _NODE_PATIENCE = 20  # seconds on a node that is not ready, where Kubernetes would wait five minutes
 
-Body = dict[str, Any]
-
-
-class Forbidden(Exception):
-    """The stage asks for something that no engine may have."""
-
 
 def pod_name(engine: str, member: str) -> str:
     return engine if member == MAIN else f"{engine}-{member}"
 
 
 def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -> Body:
-    engine, block = job.engine, job.submission
+    engine = job.engine
     allowed: Any = engine.pod
     _check_secrets(engine, settings)
     mounted = {f"secret-{n}": each for n, each in enumerate(allowed.get("secrets", [])) if "path" in each}
@@ -54,30 +50,8 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -
     volumes += [{"name": "scratch", "emptyDir": {}}] if _has_local_scratch(job, settings) else []
     volumes += [{"name": name, "secret": {"secretName": each["name"]}} for name, each in mounted.items()]
     volumes += [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}] if engine.kind == "mpi" else []
-    labels = {"block": block.name, "stage": engine.stage, "member": seat.member.name, "attempt": str(engine.attempt)}
-    kueue_labels, kueue_annotations = kueue_marks(engine, settings.kueue_queue)
     return {
-        "metadata": {
-            "name": pod_name(engine.name, seat.member.name),
-            "labels": ENGINE_LABELS
-            | kueue_labels
-            | {ENGINE_LABEL: engine.name}
-            | (
-                {SERVICE_LABEL: RunNames(block.name, block.uid, block.run).service(engine.instance)}
-                if engine.ports
-                else {}
-            )
-            | {f"{GROUP}/{key}": _label_value(value) for key, value in labels.items()},
-            "annotations": {
-                f"{GROUP}/instance": engine.instance,
-                LOG_ANNOTATION: job.log(seat.member.name),
-                MACHINE_ANNOTATION: seat.machine or "",
-                **kueue_annotations,
-                "kubectl.kubernetes.io/default-container": CONTAINER,
-                "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-            },
-            "ownerReferences": owner(block),
-        },
+        "metadata": _metadata(job, seat, settings),
         "spec": {
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": STOP_GRACE,
@@ -102,6 +76,25 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -
             "volumes": volumes,
         },
     }
+
+
+def _metadata(job: Job, seat: Seat, settings: Settings) -> Body:
+    engine, member = job.engine, seat.member.name
+    metadata = owned_metadata(pod_name(engine.name, member), job.submission)
+    labels, annotations = kueue_marks(engine, settings.kueue_queue)
+    own = {"stage": engine.stage, "member": member, "attempt": str(engine.attempt)}
+    labels |= {f"{GROUP}/{key}": _label_value(value) for key, value in own.items()}
+    labels |= ENGINE_LABELS | {ENGINE_LABEL: engine.name}
+    if engine.ports:
+        labels[SERVICE_LABEL] = RunNames.of(job.submission).service(engine.instance)
+    annotations |= {
+        f"{GROUP}/instance": engine.instance,
+        LOG_ANNOTATION: job.log(member),
+        MACHINE_ANNOTATION: seat.machine or "",
+        "kubectl.kubernetes.io/default-container": CONTAINER,
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    }
+    return metadata | {"labels": metadata["labels"] | labels, "annotations": annotations}
 
 
 def _container(job: Job, seat: Seat, settings: Settings, mounted: Body) -> Body:
@@ -152,7 +145,7 @@ def _check_secrets(engine: EngineConfig, settings: Settings) -> None:
     reserved = (*settings.reserved_secrets, settings.storage.products.secret)
     for name in (each["name"] for each in allowed.get("secrets", []) if not _is_own_transfer(engine, settings)):
         if name in reserved or name.startswith(_OWN_SECRETS):
-            raise Forbidden(f"the Secret {name} holds Skerry's own credentials, and no stage may have it")
+            raise CannotStart(f"the Secret {name} holds Skerry's own credentials, and no stage may have it")
 
 
 def _is_own_transfer(engine: EngineConfig, settings: Settings) -> bool:
@@ -163,24 +156,26 @@ def _is_own_transfer(engine: EngineConfig, settings: Settings) -> bool:
     # Staging takes its reader's secrets, and another URL could fetch the pod's own environment.
     url = str(engine.arguments.get("url"))
     is_product = url.startswith(f"{archive.url.rstrip('/')}/") and "::" not in url and ".." not in url.split("/")
-    return engine.instance.startswith("deliver~") or (engine.instance.startswith("fetch~") and is_product)
+    return engine.instance.startswith(DELIVERING) or (engine.instance.startswith(FETCHING) and is_product)
 
 
 def _has_local_scratch(job: Job, settings: Settings) -> bool:
     return job.engine.pod.get("scratch", settings.storage.scratch) == "local"
 
 
-def owner(block: Submission) -> list[Body]:
-    return [{"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.resource_uid}]
+def owned_metadata(name: str, block: Submission) -> Body:
+    """For an object that Kubernetes removes with the block."""
+    owner = {"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.resource_uid}
+    labels = {"app.kubernetes.io/name": "skerry", f"{GROUP}/block": _label_value(block.name)}
+    return {"name": name, "labels": labels, "ownerReferences": [owner]}
 
 
 def build_claim(claim: Claim, block: Submission) -> Body:
     assert block.storage
     kind = block.storage.classes[claim.storage]
-    labels = {"app.kubernetes.io/name": "skerry", f"{GROUP}/block": _label_value(block.name)}
     spec = {"accessModes": [kind.access_mode], "resources": {"requests": {"storage": str(claim.size)}}}
     return {
-        "metadata": {"name": claim.name, "labels": labels, "ownerReferences": owner(block)},
+        "metadata": owned_metadata(claim.name, block),
         "spec": spec | ({"storageClassName": kind.storage_class} if kind.storage_class else {}),
     }
 

@@ -1,12 +1,10 @@
 """Reads what has become of a member from its pod."""
 
 from dataclasses import replace
-from typing import Any
 
+from skerry_operator.cluster.kube import Body
 from skerry_operator.launchers.launcher import Ending, exited, out_of_memory
 from skerry_operator.launchers.pod_specs import CONTAINER
-
-Body = dict[str, Any]
 
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
 _PULLING = ("ErrImagePull", "ImagePullBackOff", *_HOPELESS)

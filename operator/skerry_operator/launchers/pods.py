@@ -14,13 +14,12 @@ from skerry_model.events import Submission
 from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.launchers import pod_states
-from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Seat
-from skerry_operator.launchers.pod_logs import read_log, save_log
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Seat
+from skerry_operator.launchers.pod_logs import FOLLOWED_AT_ONCE, PodLog, read_on
 from skerry_operator.launchers.pod_specs import (
     ENGINE_LABEL,
     ENGINES,
     LOG_ANNOTATION,
-    Forbidden,
     build_claim,
     build_pod,
     pod_name,
@@ -35,13 +34,11 @@ _STOP_PATIENCE = 20  # seconds past its grace, after which a pod that was told t
 @dataclass(eq=False)
 class _Pod:
     name: str
-    log: str
+    log: PodLog
     seat: Seat | None = None
     body: Body | None = None
     gone: bool = False
     stopped_at: float | None = None
-    last_lines: bytes | None = None
-    """Set once its log is saved."""
 
 
 class PodLauncher:
@@ -53,6 +50,7 @@ class PodLauncher:
         self._claims = f"{kube.core}/persistentvolumeclaims"
         self.pinned_to: str | None = None
         self._engines: defaultdict[str, dict[str, _Pod]] = defaultdict(dict)
+        self._log_turns = asyncio.Semaphore(FOLLOWED_AT_ONCE)
 
     def saw(self, body: Body, gone: bool) -> None:
         metadata = body["metadata"]
@@ -76,15 +74,13 @@ class PodLauncher:
             known.pop(metadata["name"], None)
             self.saw(body, gone=False)
             if (engine := metadata["labels"].get(ENGINE_LABEL)) not in followed and engine not in self._engines:
-                strays.append(
-                    _Pod(metadata["name"], metadata.get("annotations", {}).get(LOG_ANNOTATION, ""), body=body)
-                )
+                strays.append(body)
         for body in known.values():
             self.saw(body, gone=True)
-        await asyncio.gather(*(self._remove(pod) for pod in strays if sweep))
+        await asyncio.gather(*(self._remove_stray(body) for body in strays if sweep))
 
-    async def live_log(self, engine: str, member: str) -> bytes | None:
-        return await read_log(self._kube, pod_name(engine, member))
+    async def live_log(self, engine: str, member: str, path: str, offset: int) -> bytes | None:
+        return await read_on(self._kube, pod_name(engine, member), self._buffer.root / path, offset)
 
     async def run(self, job: Job, seat: Seat) -> Ending:
         name, pods = pod_name(job.engine.name, seat.member.name), self._engines[job.engine.name]
@@ -92,7 +88,8 @@ class PodLauncher:
             if self._settings.kueue_queue:
                 return Ending("Lost", message="it ended early, and Kueue admits an engine's pods only together")
             await self._remove(pods[name])
-        pod = pods[name] = _Pod(name, job.log(seat.member.name))
+        log = pods[name].log if name in pods else self._log_of(name, job.log(seat.member.name))
+        pod = pods[name] = _Pod(name, log)
         body = await (self._find(pod) if seat.adopt else self._create(job, seat))
         if isinstance(body, Ending):
             return body
@@ -106,9 +103,7 @@ class PodLauncher:
             return await self.run(job, seat)
         if ending.cause == "Lost" and job.island.kept:
             await self._let_it_end(pod, seat)
-        if ending.cause in ("Error", "OutOfMemory"):
-            await self._save_log(pod)
-        return replace(ending, last_lines=pod.last_lines or b"")
+        return replace(ending, last_lines=await log.save()) if ending.cause in ("Error", "OutOfMemory") else ending
 
     async def clear(self, engine: str) -> None:
         await asyncio.gather(*map(self._remove, self._engines[engine].values()))
@@ -127,14 +122,6 @@ class PodLauncher:
     async def close_ports(self, service: str) -> None:
         await close_service(self._kube, service)
 
-    async def _make_claims(self, job: Job) -> None:
-        for claim in job.island.claims.values():
-            try:
-                await self._kube.call("POST", self._claims, build_claim(claim, job.submission))
-            except ApiError as error:
-                if error.status != 409 or "already exists" not in str(error):  # as another member has made it
-                    raise
-
     async def _find(self, pod: _Pod) -> Body | Ending:
         body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
         if body is None or "deletionTimestamp" in body["metadata"]:
@@ -145,14 +132,15 @@ class PodLauncher:
     async def _create(self, job: Job, seat: Seat) -> Body | Ending:
         try:
             body = build_pod(job, seat, self._settings, self.pinned_to)
-        except Forbidden as fault:
+        except CannotStart as fault:
             return Ending("CannotStart", message=str(fault))
         deadline = time.monotonic() + self._settings.start_deadline
         while True:
             try:
                 if seat.member.name == MAIN and member_count(job.engine) > 1:  # no member talks before this one runs
                     await admit_members(self._kube, job.engine.name, job.submission)
-                await self._make_claims(job)
+                for claim in job.island.claims.values():
+                    await self._kube.ensure(self._claims, build_claim(claim, job.submission))
                 return await self._kube.call("POST", self._kube.pods, body)
             except ApiError as error:
                 message, full = f"its pod was refused: {error}", "exceeded quota" in str(error)
@@ -185,6 +173,7 @@ class PodLauncher:
             elif started:
                 seat.node, seat.image = machine, pod_states.image_of(pod.body)
                 seat.report(running=True)
+                pod.log.follow()
                 await seat.rest(None if pod.stopped_at is None else 1)
             elif self._settings.kueue_queue and pod.stopped_at is None and pod.body["spec"].get("schedulingGates"):
                 seat.report(running=False, waits=("Gated", f"waits in Kueue's queue {self._settings.kueue_queue}"))
@@ -237,22 +226,25 @@ class PodLauncher:
 
     async def _stop(self, pod: _Pod, grace: int) -> None:
         # Once the container has ended the pod goes at once, and its log with it.
-        await asyncio.wait([asyncio.ensure_future(self._save_log(pod))], timeout=2)
+        await asyncio.wait([asyncio.create_task(pod.log.catch_up())], timeout=2)
         pod.stopped_at = time.monotonic()
-        await self._delete(pod, grace)
+        assert pod.body
+        await self._delete(pod.body, grace)
 
-    async def _save_log(self, pod: _Pod) -> None:
-        if pod.last_lines is None and pod.log and not pod.gone:
-            pod.last_lines = b""
-            pod.last_lines = await save_log(self._kube, pod.name, self._buffer.root / pod.log)
+    def _log_of(self, pod: str, path: str) -> PodLog:
+        return PodLog(self._kube, pod, self._buffer.root / path, self._log_turns)
+
+    async def _remove_stray(self, body: Body) -> None:
+        name, log = body["metadata"]["name"], body["metadata"].get("annotations", {}).get(LOG_ANNOTATION)
+        await (self._remove(_Pod(name, self._log_of(name, log), body=body)) if log else self._delete(body, 0))
 
     async def _remove(self, pod: _Pod) -> None:
         if pod.body and not pod.gone:
-            await self._save_log(pod)
-            await self._delete(pod, 0)
+            await pod.log.save()
+            await self._delete(pod.body, 0)
+        await pod.log.close()
 
-    async def _delete(self, pod: _Pod, grace: int) -> None:
-        assert pod.body
-        options = {"gracePeriodSeconds": grace, "preconditions": {"uid": pod.body["metadata"]["uid"]}}
+    async def _delete(self, body: Body, grace: int) -> None:
+        options = {"gracePeriodSeconds": grace, "preconditions": {"uid": body["metadata"]["uid"]}}
         with suppress(ApiError):  # it has gone already; any other stray is swept up later
-            await self._kube.call("DELETE", f"{self._kube.pods}/{pod.name}", options)
+            await self._kube.call("DELETE", f"{self._kube.pods}/{body['metadata']['name']}", options)

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from skerry_model.engine import Port
 from skerry_model.events import Submission
-from skerry_operator.cluster.kube import ApiError, Body, Kube
-from skerry_operator.launchers.pod_specs import ENGINE_LABEL, owner
+from skerry_operator.cluster.kube import Body, Kube
+from skerry_operator.launchers.pod_specs import ENGINE_LABEL, owned_metadata
 
 
 async def admit_members(kube: Kube, engine: str, block: Submission) -> None:
@@ -27,13 +27,8 @@ async def remove_policy(kube: Kube, name: str) -> None:
 
 
 async def _create(kube: Kube, name: str, labels: dict[str, str], rule: Body, block: Submission) -> None:
-    metadata = {"name": name, "labels": {"app.kubernetes.io/name": "skerry"}, "ownerReferences": owner(block)}
     spec = {"podSelector": {"matchLabels": labels}, "policyTypes": ["Ingress"], "ingress": [rule]}
-    try:
-        await kube.call("POST", _path(kube), {"metadata": metadata, "spec": spec})
-    except ApiError as error:
-        if error.status != 409 or "already exists" not in str(error):  # as an earlier try or attempt has made it
-            raise
+    await kube.ensure(_path(kube), {"metadata": owned_metadata(name, block), "spec": spec})
 
 
 def _path(kube: Kube) -> str:

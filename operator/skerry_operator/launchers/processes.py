@@ -99,7 +99,7 @@ class ProcessLauncher:
         if block.folder is None or os.pathsep not in block.folder:
             return block.folder
         # The link lasts as long as the block, since a rerun looks for the sources where they were loaded from.
-        link = self._buffer.root / RunNames(block.name, block.uid, block.run).folder / "project"
+        link = self._buffer.root / RunNames.of(block).folder / "project"
         with suppress(FileExistsError):
             link.symlink_to(block.folder)
         return os.path.relpath(link, island)  # the buffer may lie in that folder too

@@ -1,12 +1,12 @@
 """Gives an engine's ports an address that outlasts its attempts."""
 
-from skerry_buffer import BufferFault
 from skerry_engines.kinds.member import MAIN
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
 from skerry_model.resource import GROUP
 from skerry_operator.cluster.kube import ApiError, Kube
-from skerry_operator.launchers.pod_specs import SERVICE_LABEL, owner
+from skerry_operator.launchers.launcher import CannotStart
+from skerry_operator.launchers.pod_specs import SERVICE_LABEL, owned_metadata
 from skerry_operator.launchers.policies import admit_anyone, remove_policy
 
 _FIRST_CHOSEN = 20_000
@@ -25,13 +25,14 @@ async def open_service(kube: Kube, name: str, engine: EngineConfig, block: Submi
         ],
         "publishNotReadyAddresses": True,
     }
-    body = {"metadata": {"name": name, "labels": {"app.kubernetes.io/name": "skerry"}, "ownerReferences": owner(block)}}
     try:
         await admit_anyone(kube, name, listener, ports.values(), block)
-        service = await kube.call("POST", f"{kube.core}/services", body | {"spec": spec})
+        service = await kube.call(
+            "POST", f"{kube.core}/services", {"metadata": owned_metadata(name, block), "spec": spec}
+        )
     except ApiError as error:
         if error.status != 409:
-            raise BufferFault(f"its ports could not be opened: {error}") from None
+            raise CannotStart(f"its ports could not be opened: {error}") from None
         service = await kube.call("GET", f"{kube.core}/services/{name}")
     return service["spec"]["clusterIP"], ports
 

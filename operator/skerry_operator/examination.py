@@ -1,0 +1,47 @@
+"""Says how an attempt ended, from how its program did and what that left in the island."""
+
+import re
+from dataclasses import replace
+
+from skerry_buffer import BufferFault
+from skerry_buffer.islands import Island
+from skerry_model.events import Exit
+from skerry_operator.launchers.launcher import Ending
+
+_LAST_LINES = 15
+
+
+def examine(island: Island, ending: Ending) -> Exit:
+    outcome = island.outcome()
+    if ending.vanished and outcome:
+        ending = replace(ending, cause="Error" if outcome.exit_code else None, code=outcome.exit_code)
+        ending = replace(ending, message=f"exit code {outcome.exit_code}")
+    exit = Exit(
+        cause=ending.cause, code=ending.code, passing=ending.passing, machine=ending.machine, image=ending.image
+    )
+    if ending.cause in ("Lost", "CannotStart"):
+        return exit.model_copy(update={"message": ending.message})
+
+    found: dict[str, object] = {"sources": outcome.sources, "counters": outcome.counters} if outcome else {}
+    try:
+        island.seal()
+        found |= {"sizes": island.sizes(), "result": island.result()}
+    except (BufferFault, OSError) as fault:
+        if ending.cause is None:
+            return exit.model_copy(update=found | {"cause": "Error", "message": str(fault)})
+    # Many a program fails to notice, and exits 0 with half its output written.
+    if ending.cause in (None, "Error") and island.config.outputs and island.is_full():
+        full = f"the buffer is full, so its outputs may be cut short; make room and rerun ({ending.message})"
+        ending, found["cause"] = replace(ending, cause="Error", message=full), "Error"
+    if ending.cause:
+        message = ending.message
+        if outcome and outcome.exit_code:
+            rank = "" if outcome.rank is None or outcome.message.startswith("rank ") else f"rank {outcome.rank}: "
+            message, found["exceptions"] = f"{message}: {rank}{outcome.message}", outcome.exceptions
+        found["message"] = "\n".join([message, *_last_lines(ending.last_lines)])
+    return exit.model_copy(update=found)
+
+
+def _last_lines(log: bytes) -> list[str]:
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", "", log.decode(errors="replace"))
+    return [f"  {line:.300}" for line in text.splitlines() if line.strip()][-_LAST_LINES:]
