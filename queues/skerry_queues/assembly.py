@@ -10,8 +10,8 @@ from skerry_queues.errors import MessagesLost
 from skerry_queues.frames import Header, Kind
 from skerry_queues.values import Piece
 
-PASSING_STREAMS = 1024
-"""How many passing streams are remembered. They come and go for ever."""
+TRANSIENT_STREAMS = 1024
+"""How many transient streams (see `frames.transient_stream`) are remembered. There is no end to new ones."""
 
 
 class Whole(NamedTuple):
@@ -55,14 +55,14 @@ class Assembler:
         self._name, self._missed = name, missed
         self._position, self._horizon_ns, self._since_ns = place.position, place.horizon_ns, place.since_ns
         self._open: dict[str, _Stream] = {}
-        self._passing: dict[str, _Stream] = {}  # the one that was last heard of comes last
+        self._transient: dict[str, _Stream] = {}  # the one that was last heard of comes last
         for stream, (attempt, sequence) in place.streams.items():
-            (self._passing if "/" in stream else self._open)[stream] = _Stream(attempt, sequence)
+            (self._transient if "/" in stream else self._open)[stream] = _Stream(attempt, sequence)
         self.ended = set(place.ended)
 
     def place(self, unfinished: Whole | None = None) -> Place:
         """Where to go on from, so as to get every message that has not come out yet, and the unfinished one."""
-        streams = self._open | self._passing
+        streams = self._open | self._transient
         position = min((each.position for each in streams.values() if each.chunks), default=self._position)
         numbers = {name: (each.attempt, each.sequence) for name, each in streams.items()}
         if unfinished:
@@ -84,21 +84,21 @@ class Assembler:
         return whole
 
     def _stream_of(self, header: Header) -> _Stream | None:
-        owner, passing, _ = header.stream.partition("/")
+        owner, transient, _ = header.stream.partition("/")
         if owner in self.ended:
             return None
         if header.kind == Kind.CUT:
             self._end(header.stream)
             return None
-        known = self._passing if passing else self._open
+        known = self._transient if transient else self._open
         stream = known.pop(header.stream, None)
         if stream is None and frames.birth_ns(header.stream) < self._horizon_ns:
             stream = _Stream(header.attempt, header.sequence + bool(header.offset))
         elif stream is None or header.attempt > stream.attempt:
             stream = _Stream(header.attempt)
         known[header.stream] = stream
-        if len(self._passing) > PASSING_STREAMS:
-            self._forget(next(iter(self._passing)))
+        if len(self._transient) > TRANSIENT_STREAMS:
+            self._forget(next(iter(self._transient)))
         return stream
 
     def _is_next(self, stream: _Stream, header: Header) -> bool:
@@ -137,8 +137,8 @@ class Assembler:
         self._open.pop(stream, None)
 
     def _forget(self, name: str) -> None:
-        stream = self._passing[name]
+        stream = self._transient[name]
         if stream.chunks:  # its last message can no longer be completed
             self._is_next(stream, Header(name, "", Kind.END, stream.attempt, stream.sequence + 1))
-        del self._passing[name]
+        del self._transient[name]
         self._horizon_ns = max(self._horizon_ns, frames.birth_ns(name) + 1)

@@ -13,9 +13,6 @@ from skerry_queues.errors import QueueError
 if TYPE_CHECKING:
     from skerry_model.engine import QueueLink
 
-Entry = tuple[int, bytes]
-"""A partition, and a frame from it."""
-
 TOPIC_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,248}")
 
 SEGMENTS = 16
@@ -60,26 +57,6 @@ class Cursor(Protocol):
         """Read on to where the partitions end now, however fast they grow."""
 
     def close(self) -> None: ...
-
-
-class Reader:
-    """A cursor for those who need no positions."""
-
-    def __init__(self, cursor: Cursor) -> None:
-        self._cursor = cursor
-
-    def read(self, timeout: float) -> list[Entry]:
-        return _entries(self._cursor.read(timeout))
-
-    def backlog(self) -> Iterator[list[Entry]]:
-        return map(_entries, self._cursor.backlog())
-
-    def close(self) -> None:
-        self._cursor.close()
-
-
-def _entries(records: list[Record]) -> list[Entry]:
-    return [(record.partition, record.frame) for record in records]
 
 
 class _Releasable(Protocol):
@@ -140,10 +117,6 @@ class Broker(ABC):
             queues = list(self._queues)
         for queue in queues:
             queue.release()
-
-    def reader(self, topic: str, partitions: Sequence[int]) -> Reader:
-        """Reads the partitions from their start."""
-        return Reader(self.cursor(topic, dict.fromkeys(partitions, 0)))
 
     @abstractmethod
     def writer(self, topic: str, patience: float) -> Writer:

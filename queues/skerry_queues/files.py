@@ -58,7 +58,7 @@ class FileBroker(Broker):
 
     @contextmanager
     def _aside(self) -> Iterator[Path]:
-        """A passing name that is no topic's, so that a topic appears and disappears whole."""
+        """A temporary name that is no topic's, so that a topic appears and disappears whole."""
         path = self._root / f".{uuid.uuid4().hex}"
         try:
             yield path

@@ -42,15 +42,15 @@ class Header(NamedTuple):
     """The length of that body."""
 
 
-def passing_stream(owner: str) -> str:
+def transient_stream(owner: str) -> str:
     """A name for a stream whose end no one awaits: one into a global queue, or one of a command's many."""
     return f"{owner}/{time.time_ns():x}-{secrets.token_hex(4)}"
 
 
 def birth_ns(stream: str) -> int:
-    """When a passing stream began. For any other, 0."""
-    _, passing, rest = stream.partition("/")
-    return int(rest.partition("-")[0], 16) if passing else 0
+    """When a transient stream began. For any other, 0."""
+    _, transient, rest = stream.partition("/")
+    return int(rest.partition("-")[0], 16) if transient else 0
 
 
 def pack(header: Header, pieces: Iterable[Piece] = ()) -> bytes:

@@ -32,7 +32,7 @@ PRODUCER_SETTINGS = {
     # nothing but state that a broker can forget.
     "enable_idempotence": False,
     "max_in_flight_requests_per_connection": 1,
-    # A batch is whatever gathers while the one before is on its way, so nothing waits for company.
+    # A batch is whatever gathers while the one before is on its way, so no frame waits for a batch to fill.
     "linger_ms": 0,
     "batch_size": BATCH_LIMIT // 2,
     "max_request_size": BATCH_LIMIT,

@@ -23,7 +23,7 @@ from skerry_queues.errors import BrokerUnavailable, QueueError
 from skerry_queues.kafka_clients import Clients, until
 from skerry_queues.kafka_network import LOGIN_REFUSALS, describe_everywhere
 
-_NOBODYS = "skerry.global.-"
+_FORBIDDEN_TOPIC = "skerry.global.-"
 """No queue has this name, so no user should be told whether it exists."""
 
 
@@ -46,7 +46,7 @@ def grant(clients: Clients, user: str, password: str, reach: Reach) -> None:
         _withdraw(admin, list(held - wanted))
         for error in admin.create_acls(list(wanted))["failed"]:
             raise error(f"the rights of {user}")
-        # kafka-python gives only the words of this failure. It takes the same leave as the above, so it may pass.
+        # kafka-python gives only this failure's text. The calls above need the same rights, so it is an outage.
         if fault := admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, mechanism, password)])[user]:
             raise BrokerUnavailable(f"{clients.address} would not make a user: {fault}")
     _await_brokers(clients.as_user(user, password), reach)
@@ -77,7 +77,7 @@ def _managing(clients: Clients) -> Iterator[tuple[Any, str]]:
 
 
 def _rules(prefix: str, user: str, reach: Reach) -> set[Any]:
-    """Leave to read or write a topic includes leave to describe it."""
+    """The right to read or write a topic includes the right to describe it."""
     own, named = ACLResourcePatternType.PREFIXED, ACLResourcePatternType.LITERAL
     rights = [(operation, reach.own, own) for operation in (ACLOperation.CREATE, ACLOperation.READ, ACLOperation.WRITE)]
     rights += [(ACLOperation.READ, topic, named) for topic in reach.reads]
@@ -102,7 +102,7 @@ def _withdraw(admin: Any, rules: list[Any]) -> None:
 
 def _await_brokers(clients: Clients, reach: Reach) -> None:
     """Each broker learns of users and rights in its own time, and an engine would take a refusal as final."""
-    topics = [clients.prefix + name for name in (_NOBODYS, reach.own, *reach.reads, *reach.writes)]
+    topics = [clients.prefix + name for name in (_FORBIDDEN_TOPIC, reach.own, *reach.reads, *reach.writes)]
 
     def is_let_in() -> bool:
         try:

@@ -10,7 +10,7 @@ from skerry_queues.broker import ENGINE_PATIENCE, Broker
 from skerry_queues.counts import Count, Counts
 from skerry_queues.dropping import DroppingPublisher
 from skerry_queues.errors import QueueError
-from skerry_queues.frames import passing_stream
+from skerry_queues.frames import transient_stream
 from skerry_queues.publisher import Publisher
 from skerry_queues.subscriber import Message, Subscriber, until_ended
 
@@ -46,7 +46,7 @@ class Queue:
         counts = Counts(name, count)
         if link.publishes:
             writer = broker.writer(link.topic, dropping.PATIENCE if link.max_lag else ENGINE_PATIENCE)
-            own = passing_stream(stream) if link.is_global or in_turns else stream
+            own = transient_stream(stream) if link.is_global or in_turns else stream
             publisher = Publisher(writer, name, link.partitions, counts, sender=sender, stream=own, attempt=attempt)
             self._publisher = DroppingPublisher(publisher, name, counts) if link.max_lag else publisher
         if link.subscribes:

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from skerry import testing
 from skerry.flow import SourceChanged, merge, n_out_of, source, synchronize
-from skerry_engines.flow.channels import Spool
 from skerry_engines.flow.facts import Entry, content_of
 from skerry_engines.flow.framing import Framer, entries_before
 from skerry_engines.flow.journal import Address, Journal
+from skerry_engines.flow.spool import Spool
 from skerry_queues import MemoryBroker, MessagesLost
 from tests.engines.island import Island
 from tests.flow.activities import RunningTotal

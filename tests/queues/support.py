@@ -1,5 +1,5 @@
-import time
 import uuid
+from contextlib import closing
 
 from skerry_model.engine import QueueLink, Share
 from skerry_queues import MemoryBroker, Queue
@@ -37,10 +37,7 @@ class Topic:
         return [message.value for message in self.subscriber()]
 
     def frames(self):
-        reader = self.broker.reader(self.name, [0])
-        found = [frame for entries in reader.backlog() for _, frame in entries]
-        reader.close()
-        return found
+        return stored_frames(self.broker, self.name)
 
     def append(self, frames):
         writer = self.broker.writer(self.name, 60)
@@ -50,15 +47,13 @@ class Topic:
         writer.close()
 
 
+def stored_frames(broker, topic):
+    with closing(broker.cursor(topic, {0: 0})) as cursor:
+        return [record.frame for records in cursor.backlog() for record in records]
+
+
 def frames_of(values, **publisher):
     """What a publisher would store for these values, with its end last."""
     topic = Topic(MemoryBroker())
     topic.publish(values, **publisher)
     return topic.frames()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

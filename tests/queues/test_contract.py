@@ -1,6 +1,5 @@
 """What every back end promises."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -19,6 +18,7 @@ from skerry_queues import (
     connect,
 )
 from skerry_queues.frames import CHUNK_SIZE
+from tests.cli.project import wait_until
 from tests.queues.support import Topic, frames_of
 
 
@@ -211,8 +211,7 @@ def test_releasing_delivers_what_was_put_but_does_not_end_the_stream(broker):
 def test_releasing_wakes_a_waiting_reader(broker, pool):
     queue = Topic(broker).subscriber()
     waiting = pool.submit(queue.get)
-    while not queue.has_read:
-        time.sleep(0.01)
+    wait_until(lambda: queue.has_read)
     queue.release()
     with pytest.raises(QueueError, match="released"):
         waiting.result()

@@ -28,7 +28,8 @@ from skerry_operator.topics import login_secret
 from skerry_queues import MissingTopic, QueueError, connect, kafka_users
 from skerry_queues.kafka_clients import Clients
 from skerry_queues.kafka_users import CannotConfine, Reach, grant
-from tests.queues.support import wait_until
+from tests.cli.project import wait_until
+from tests.queues.support import stored_frames
 
 FLOW = EngineConfig.model_construct(kind="stream", queues={})
 
@@ -85,8 +86,7 @@ def write(environ, topic):
 
 
 def read(environ, topic):
-    with closing(connect(environ).reader(topic, [0])) as reader:
-        return [entry for entries in reader.backlog() for entry in entries]
+    return stored_frames(connect(environ), topic)
 
 
 def denied():
@@ -205,7 +205,7 @@ def test_the_rights_that_the_manual_lists_are_enough_for_the_operator(release):
 def test_a_kafka_that_cannot_confine_a_user_is_refused(release):
     with pytest.raises(QueueError, match="not by SCRAM"):
         Block(release | {"SKERRY_KAFKA_MECHANISM": "PLAIN"}).log_in()
-    topic = ResourcePattern(ResourceType.TOPIC, release["SKERRY_KAFKA_PREFIX"] + kafka_users._NOBODYS)
+    topic = ResourcePattern(ResourceType.TOPIC, release["SKERRY_KAFKA_PREFIX"] + kafka_users._FORBIDDEN_TOPIC)
     with Clients(release).admin() as admin:
         admin.create_acls([ACL("User:*", "*", ACLOperation.READ, ACLPermissionType.ALLOW, topic)])
     with pytest.raises(QueueError, match="lets any user reach"):

@@ -242,7 +242,7 @@ def test_a_batch_subscriber_fails_if_a_global_queue_has_outrun_it(broker):
 
 
 def test_processes_that_put_in_turns_do_not_end_the_stream(monkeypatch):
-    monkeypatch.setattr(assembly, "PASSING_STREAMS", 3)
+    monkeypatch.setattr(assembly, "TRANSIENT_STREAMS", 3)
     live = Live(MemoryBroker(), realtime=False)
     lasting = live.publisher(in_turns=True)
     lasting.put("first")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from skerry_engines.flow.channels import Bell, Channel, Stopped
+from skerry_engines.flow.channels import Channel, Stopped, Waker
 from skerry_engines.flow.facts import END, PLAIN, Packed, pack, unpack
 from skerry_engines.flow.journal import Address, Journal
 from skerry_engines.flow.supervision import Supervision, Supervisor
@@ -27,8 +27,8 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Seat:
-    """An activity's place in one execution."""
+class Binding:
+    """What ties an activity to one execution."""
 
     name: str
     number: int
@@ -45,7 +45,7 @@ class Node:
     kind: str
     """With any setting without which its recorded facts would mean something else."""
     name: str
-    make: Callable[[Seat], "Activity"] = field(repr=False)
+    make: Callable[[Binding], "Activity"] = field(repr=False)
     inputs: Sequence["Node"] = field(default=(), repr=False)
     supervision: Supervision | None = None
 
@@ -53,17 +53,17 @@ class Node:
 class Activity:
     """Fires for each message on its one input."""
 
-    def __init__(self, seat: Seat) -> None:
-        self.seat = seat
-        self.journal = seat.journal
-        self.supervisor = Supervisor(seat.name, seat.supervision or Supervision(), seat.setting.count)
-        self.bell = Bell()
+    def __init__(self, binding: Binding) -> None:
+        self.binding = binding
+        self.journal = binding.journal
+        self.supervisor = Supervisor(binding.name, binding.supervision or Supervision(), binding.setting.count)
+        self.waker = Waker()
         self.inputs: list[Channel] = []
         self.outputs: list[Channel] = []
         self.has_ended = False
         self.restored = 0
         """How many firings came from the journal."""
-        self.forbidden = seat.setting.outputs if seat.journal else ()
+        self.forbidden = binding.setting.outputs if binding.journal else ()
 
     def fire(self, port: int, message: Any) -> None:
         raise NotImplementedError
@@ -79,13 +79,13 @@ class Activity:
         """Whether its recorded firings stand. If not, it gets all its messages again."""
         return True
 
-    def last_words(self) -> Sequence[object]:
+    def final_messages(self) -> Sequence[object]:
         """What to send once every input has ended."""
         return ()
 
     def is_waiting(self) -> bool:
-        """Whether only another activity can bring this one on."""
-        return self.bell.is_silent()
+        """Whether it can go on only when another activity wakes it."""
+        return self.waker.is_idle()
 
     def run(self) -> None:
         if not self.has_ended:
@@ -93,16 +93,16 @@ class Activity:
             self.end()
 
     def work(self) -> None:
-        (channel,), bell, fire = self.inputs, self.bell, self.fire
+        (channel,), waker, fire = self.inputs, self.waker, self.fire
         while not channel.has_ended():
-            bell.wait_until(channel.has_news)
+            waker.wait_until(channel.has_news)
             while channel.messages:
-                if bell.stopped:
+                if waker.stopped:
                     raise Stopped
                 fire(0, channel.get())
 
     def end(self) -> None:
-        self.emit(END, self.last_words())
+        self.emit(END, self.final_messages())
         self.close()
 
     def close(self) -> None:
@@ -112,7 +112,7 @@ class Activity:
 
     def stop(self) -> None:
         """Called from another thread when the flow is over, well or not."""
-        self.bell.stop()
+        self.waker.stop()
         self.supervisor.stop()
 
     def emit(self, port: int, messages: Sequence[Any], events: Sequence[Packed] = ()) -> None:
@@ -122,7 +122,7 @@ class Activity:
                 packed = tuple(map(pack, messages))
                 # What follows sees the same value now as it would after a restart.
                 messages = tuple(map(unpack, packed))
-            journal.record((self.seat.number, port, packed, events))
+            journal.record((self.binding.number, port, packed, events))
             journal.keep_pace()
         for message in messages:
             for channel in self.outputs:
@@ -130,6 +130,6 @@ class Activity:
 
     def supervised(self, function: Callable[[Any], Any], message: object) -> Sequence[Any]:
         """The function's result, or nothing if the message was given up."""
-        if self.seat.supervision is None:
+        if self.binding.supervision is None:
             return (function(message),)
         return self.supervisor.call(lambda made: made.append(function(message)))

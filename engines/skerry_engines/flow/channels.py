@@ -1,99 +1,61 @@
 """How activities hand over messages and wait for each other. No lock is taken unless one of them has to sleep."""
 
-import marshal
-import struct
 import threading
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from skerry_engines.flow.facts import Packed, unpack
-
-_LENGTH = struct.Struct("<Q")
-_IN_MEMORY = 4 << 20
+from skerry_engines.flow.facts import unpack
+from skerry_engines.flow.spool import Spool
 
 
 class Stopped(BaseException):
     """Unwinds an activity's thread, since the flow has failed elsewhere."""
 
 
-class Bell:
-    """What one activity sleeps on."""
+class Waker:
+    """What one activity sleeps on, and others wake it with."""
 
     def __init__(self) -> None:
         self.asleep = False
         self.stopped = False
-        self.naps = 0
-        self._napping = False
-        self._rung = threading.Event()
+        self.sleeps = 0
+        self._is_blocked = False
+        self._woken = threading.Event()
 
     def wait_until(self, condition: Callable[[], object]) -> None:
         while True:
-            # In this order, a change that the condition misses is sure to ring.
-            self._rung.clear()
+            # In this order, a change that the condition misses is sure to wake the activity.
+            self._woken.clear()
             self.asleep = True
             if self.stopped:
                 raise Stopped
             if condition():
                 self.asleep = False
                 return
-            self.naps += 1
-            self._napping = True
-            self._rung.wait()
-            self._napping = False
+            self.sleeps += 1
+            self._is_blocked = True
+            self._woken.wait()
+            self._is_blocked = False
 
-    def is_silent(self) -> bool:
-        """Whether the activity sleeps, and nobody has rung."""
-        return self._napping and self.asleep and not self._rung.is_set()
+    def is_idle(self) -> bool:
+        """Whether the activity sleeps, and nobody has woken it."""
+        return self._is_blocked and self.asleep and not self._woken.is_set()
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         if self.asleep:
             self.asleep = False
-            self._rung.set()
+            self._woken.set()
 
     def stop(self) -> None:
         self.stopped = True
-        self._rung.set()
-
-
-class Spool:
-    """A private first-in, first-out file, for what a journal gives back. That can be more than memory holds."""
-
-    def __init__(self, folder: Path | None) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY, dir=str(folder) if folder else None)  # noqa: SIM115
-        self._head = self._tail = self._count = 0
-
-    def __len__(self) -> int:
-        return self._count
-
-    def put(self, value: Packed) -> None:
-        if not self._count:
-            self._head = self._tail = 0
-        data = marshal.dumps(value)
-        self._file.seek(self._tail)
-        self._tail += self._file.write(_LENGTH.pack(len(data)) + data)
-        self._count += 1
-
-    def get(self) -> Any:
-        self._file.seek(self._head)
-        (length,) = _LENGTH.unpack(self._file.read(_LENGTH.size))
-        self._head += _LENGTH.size + length
-        self._count -= 1
-        return marshal.loads(self._file.read(length))
-
-    def clear(self) -> None:
-        self._count = 0
-
-    def close(self) -> None:
-        self._file.close()
+        self._woken.set()
 
 
 class Channel:
     """A bounded buffer from one activity to another."""
 
-    def __init__(self, size: int, sender: Bell, receiver: Bell, backlog: Spool) -> None:
+    def __init__(self, size: int, sender: Waker, receiver: Waker, backlog: Spool) -> None:
         self.messages: deque[Any] = deque()
         self.backlog = backlog
         """What was sent before a restart, and must be received first."""
@@ -110,11 +72,11 @@ class Channel:
             self.blocked = False
         self.messages.append(message)
         if self._receiver.asleep:
-            self._receiver.ring()
+            self._receiver.wake()
 
     def close(self) -> None:
         self.closed = True
-        self._receiver.ring()
+        self._receiver.wake()
 
     def has_message(self) -> bool:
         if not self._room:
@@ -122,7 +84,7 @@ class Channel:
                 self.messages.append(unpack(self.backlog.get()))
             if not self.backlog:
                 self._room = self._size
-                self._sender.ring()
+                self._sender.wake()
         return bool(self.messages)
 
     def has_ended(self) -> bool:
@@ -134,5 +96,5 @@ class Channel:
     def get(self) -> Any:
         message = self.messages.popleft()
         if self.blocked:
-            self._sender.ring()
+            self._sender.wake()
         return message

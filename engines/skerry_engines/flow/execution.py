@@ -10,12 +10,13 @@ from functools import partial
 from typing import Any
 
 from skerry_engines.errors import EngineError
-from skerry_engines.flow.activity import Activity, Node, Seat, Setting
-from skerry_engines.flow.channels import Channel, Spool, Stopped
+from skerry_engines.flow.activity import Activity, Binding, Node, Setting
+from skerry_engines.flow.channels import Channel, Stopped
 from skerry_engines.flow.guard import no_writing_to
 from skerry_engines.flow.journal import Journal
 from skerry_engines.flow.recovery import Replay, recover
 from skerry_engines.flow.sources import Source, SourceChanged, Subscribing
+from skerry_engines.flow.spool import Spool
 from skerry_engines.flow.steps import Collect
 
 _LOOK = 0.1
@@ -40,7 +41,7 @@ class Execution:
         self._failure: BaseException | None = None
         self._news = threading.Event()
         self._give_up_at = math.inf
-        self._naps: int | None = None
+        self._sleeps: int | None = None
 
     def run(self) -> dict[str, list[Any]]:
         with ExitStack() as cleanup:
@@ -59,7 +60,7 @@ class Execution:
                 journal.finish(_LAST_FACTS if self._failure else None, void=isinstance(self._failure, SourceChanged))
             if self._failure:
                 raise self._failure
-        return {each.seat.name: each.messages for each in self._activities if isinstance(each, Collect)}
+        return {each.binding.name: each.messages for each in self._activities if isinstance(each, Collect)}
 
     def _journal(self) -> Journal | None:
         if self._persistence is None:
@@ -74,10 +75,10 @@ class Execution:
         made: dict[Node, Activity] = {}
         for number, (node, name) in enumerate(self._names.items()):
             fail = partial(self._fail, f"Activity '{name}'")
-            made[node] = activity = node.make(Seat(name, number, node.supervision, self._setting, journal, fail))
+            made[node] = activity = node.make(Binding(name, number, node.supervision, self._setting, journal, fail))
             for sender in map(made.__getitem__, node.inputs):
                 backlog = cleanup.enter_context(closing(Spool(self._setting.scratch)))
-                channel = Channel(self._buffer, sender.bell, activity.bell, backlog)
+                channel = Channel(self._buffer, sender.waker, activity.waker, backlog)
                 sender.outputs.append(channel)
                 activity.inputs.append(channel)
         self._activities = list(made.values())
@@ -85,7 +86,7 @@ class Execution:
     def _perform(self) -> None:
         self._running = set(self._activities)
         threads = [
-            threading.Thread(target=self._act, args=[each], name=each.seat.name, daemon=True)
+            threading.Thread(target=self._act, args=[each], name=each.binding.name, daemon=True)
             for each in self._activities
         ]
         try:
@@ -108,7 +109,7 @@ class Execution:
                 activity.run()
         except BaseException as error:
             if not (isinstance(activity, Source) and activity.is_given_up):
-                activity.seat.fail(error)
+                activity.binding.fail(error)
         self._running.discard(activity)
         self._news.set()
 
@@ -151,14 +152,14 @@ class Execution:
 
     def _refuse_deadlock(self, running: Sequence[Activity]) -> None:
         """One look is not enough, since activities go on while it passes from one to the next."""
-        naps = sum(each.bell.naps for each in running) if all(each.is_waiting() for each in running) else None
-        full = [each.seat.name for each in self._activities if any(channel.blocked for channel in each.inputs)]
-        if full and naps is not None and naps == self._naps:
+        sleeps = sum(each.waker.sleeps for each in running) if all(each.is_waiting() for each in running) else None
+        full = [each.binding.name for each in self._activities if any(channel.blocked for channel in each.inputs)]
+        if full and sleeps is not None and sleeps == self._sleeps:
             raise EngineError(
                 f"The flow is stuck: the buffer before '{full[-1]}' is full, while it waits on another input that the "
                 "same messages feed. Keep the branches in step, or make room with `buffered`."
             )
-        self._naps = naps
+        self._sleeps = sleeps
 
 
 def _in_order(sinks: Sequence[Node]) -> list[Node]:

@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from skerry_engines.flow.channels import Spool, Stopped
+from skerry_engines.flow.channels import Stopped
 from skerry_engines.flow.facts import Entry, Fact, content_of, encode_entry
 from skerry_engines.flow.framing import Framer, entries_before
+from skerry_engines.flow.spool import Spool
 from skerry_queues import Broker, BrokerUnavailable
 from skerry_queues.broker import ENGINE_PATIENCE
 from skerry_queues.files import FileBroker
@@ -93,8 +94,8 @@ class Journal:
     def _read(self, topic: str, into: Spool) -> Shape | None:
         """Read up to this attempt's own mark: to a reader, an outage would look like the end."""
         shape, is_ready = None, False
-        with closing(self.address.broker.reader(topic, [0])) as reader:
-            frames = (frame for _ in itertools.count() for _, frame in reader.read(1.0))
+        with closing(self.address.broker.cursor(topic, {0: 0})) as cursor:
+            frames = (record.frame for _ in itertools.count() for record in cursor.read(1.0))
             for entry in entries_before(self._token, frames):
                 match entry[0]:
                     case Entry.BEGIN:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from skerry_engines.flow.activity import Activity, Seat
+from skerry_engines.flow.activity import Activity, Binding
 from skerry_engines.flow.facts import Packed, unpack
 
 log = logging.getLogger("skerry.flow")
@@ -22,7 +22,7 @@ class Merge(Activity):
             return all(channel.has_ended() for channel in self.inputs)
 
         while not all_ended():
-            self.bell.wait_until(lambda: ready() or all_ended())
+            self.waker.wait_until(lambda: ready() or all_ended())
             for port in ready():
                 self.fire(port, self.inputs[port].get())
 
@@ -30,8 +30,8 @@ class Merge(Activity):
 class Rounds(Merge):
     """Round k is each input's k-th message. It fires when `needed` of them have come, and drops those that are late."""
 
-    def __init__(self, seat: Seat, needed: int, inputs: int, *, as_tuple: bool) -> None:
-        super().__init__(seat)
+    def __init__(self, binding: Binding, needed: int, inputs: int, *, as_tuple: bool) -> None:
+        super().__init__(binding)
         self._needed, self._as_tuple = needed, as_tuple
         self._taken = [0] * inputs
         self._round = 0
@@ -49,10 +49,10 @@ class Rounds(Merge):
     def restore(self, port: int, message: Packed, sent: Sequence[Packed], events: Sequence[Packed]) -> None:
         self._add(port, unpack(message))
 
-    def last_words(self) -> Sequence[object]:
+    def final_messages(self) -> Sequence[object]:
         if unmatched := sum(max(taken - self._round, 0) for taken in self._taken):
-            log.warning("Activity '%s' ends with %d messages that found no partner.", self.seat.name, unmatched)
-            self.seat.setting.count("unmatched", unmatched)
+            log.warning("Activity '%s' ends with %d messages that found no partner.", self.binding.name, unmatched)
+            self.binding.setting.count("unmatched", unmatched)
         return ()
 
     def _add(self, port: int, message: object) -> Sequence[object]:

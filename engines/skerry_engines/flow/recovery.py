@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from skerry_engines.errors import EngineError, suggestion
 from skerry_engines.flow.activity import Activity, Setting
-from skerry_engines.flow.channels import Spool
 from skerry_engines.flow.facts import EARLY, END, Entry, Fact, content_of, unpack
 from skerry_engines.flow.journal import Journal, Shape
+from skerry_engines.flow.spool import Spool
 from skerry_engines.flow.workers import ParallelMap
 
 log = logging.getLogger("skerry.flow")
@@ -55,7 +55,7 @@ def recover(
                     journal.write(Entry.FACTS, restoration.take(facts))
             journal.write(Entry.READY, None)
 
-    if restored := [f"{each.seat.name}:{each.restored}" for each in activities if each.restored]:
+    if restored := [f"{each.binding.name}:{each.restored}" for each in activities if each.restored]:
         run = replay.run if replay and recorded != shape else journal.address.run
         log.warning("The flow goes on from run %d's journal, at %s.", run, ",".join(restored))
         setting.count("restored", sum(each.restored for each in activities))
@@ -74,29 +74,30 @@ def _replaying(
             f"Run {replay.run} left no journal to replay. This is run {journal.address.run}, "
             + (f"and these earlier runs have one: {others}." if others else "and no other earlier run has one.")
         )
-    heirs = [activities[shape.index(each)] if each in shape else None for each in recorded]
-    return _Restoration([heir if heir and heir.is_restored(same_run=False) else None for heir in heirs], replay.until)
+    successors = [activities[shape.index(each)] if each in shape else None for each in recorded]
+    restorable = [each if each and each.is_restored(same_run=False) else None for each in successors]
+    return _Restoration(restorable, replay.until)
 
 
 class _Restoration:
     """An activity is cut off at its limit, or where it took a message that is gone. It does the rest anew."""
 
-    def __init__(self, heirs: list[Activity | None], until: Mapping[str, int]) -> None:
-        self._heirs = heirs
+    def __init__(self, successors: list[Activity | None], until: Mapping[str, int]) -> None:
+        self._successors = successors
         self._until = until
 
     def take(self, facts: Sequence[Fact]) -> list[Fact]:
         """Apply the facts that stand, and give them under their activities' present numbers."""
         taken: list[Fact] = []
         for number, port, sent, events in facts:
-            if (activity := self._heirs[number]) is None:
+            if (activity := self._successors[number]) is None:
                 continue
             if port == EARLY:
                 assert isinstance(activity, ParallelMap)
                 activity.recovered[unpack(events[0])] = sent
                 continue
             if not self._stands(activity, port):
-                self._heirs[number] = None
+                self._successors[number] = None
                 continue
             for channel in activity.outputs:
                 for message in sent:
@@ -106,11 +107,11 @@ class _Restoration:
             else:
                 activity.restore(port, activity.inputs[port].backlog.get() if activity.inputs else None, sent, events)
                 activity.restored += 1
-            taken.append((activity.seat.number, port, sent, events))
+            taken.append((activity.binding.number, port, sent, events))
         return taken
 
     def _stands(self, activity: Activity, port: int) -> bool:
-        if activity.restored >= self._until.get(activity.seat.name, math.inf):
+        if activity.restored >= self._until.get(activity.binding.name, math.inf):
             return False
         if port == END:
             return all(channel.has_ended() for channel in activity.inputs)

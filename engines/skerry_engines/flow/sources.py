@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from skerry_engines.errors import EngineError
-from skerry_engines.flow.activity import Activity, Seat
+from skerry_engines.flow.activity import Activity, Binding
 from skerry_engines.flow.channels import Stopped
 from skerry_engines.flow.facts import Packed, pack
 from skerry_queues import Message, Queue
@@ -25,8 +25,8 @@ class SourceChanged(EngineError):
 
 
 class Source(Activity):
-    def __init__(self, seat: Seat) -> None:
-        super().__init__(seat)
+    def __init__(self, binding: Binding) -> None:
+        super().__init__(binding)
         self.is_told_to_end = False
         self.is_given_up = False
         self._sending = threading.Lock()
@@ -50,10 +50,10 @@ class Source(Activity):
     def send(self, message: object, events: Sequence[Packed] = ()) -> bool:
         """False if the source is to give no more."""
         with self._sending:
-            if self.bell.stopped or self.is_given_up:
+            if self.waker.stopped or self.is_given_up:
                 raise Stopped
             if self.has_ended:
-                raise SourceChanged(self.seat.name)
+                raise SourceChanged(self.binding.name)
             self.emit(0, (message,), events)
         return not self.is_told_to_end
 
@@ -61,12 +61,12 @@ class Source(Activity):
 class Rereading(Source):
     """An iterable is read again from its start, and what was recorded is checked and skipped."""
 
-    def __init__(self, seat: Seat, messages: Iterable[object]) -> None:
-        super().__init__(seat)
-        if seat.journal and seat.setting.realtime and not isinstance(messages, Sequence):
+    def __init__(self, binding: Binding, messages: Iterable[object]) -> None:
+        super().__init__(binding)
+        if binding.journal and binding.setting.realtime and not isinstance(messages, Sequence):
             raise EngineError(
-                f"After a restart, source '{seat.name}' would be read from its start, which live data cannot be. In a "
-                "real-time block, give a persistent flow a function that takes the number of messages so far."
+                f"After a restart, source '{binding.name}' would be read from its start, which live data cannot be. "
+                "In a real-time block, give a persistent flow a function that takes the number of messages so far."
             )
         self._messages = messages
         self._recorded = hashlib.sha256()
@@ -75,13 +75,13 @@ class Rereading(Source):
         self._recorded.update(_digest(sent[0]))
 
     def work(self) -> None:
-        if self.has_ended and self.seat.setting.realtime:  # it may have been told to end
+        if self.has_ended and self.binding.setting.realtime:  # it may have been told to end
             return
         messages, found = iter(self._messages), hashlib.sha256()
         for message in islice(messages, self.restored):
             found.update(_digest(pack(message)))
         if found.digest() != self._recorded.digest():
-            raise SourceChanged(self.seat.name)
+            raise SourceChanged(self.binding.name)
         for message in messages:
             if not self.send(message):
                 return
@@ -90,8 +90,8 @@ class Rereading(Source):
 class Resuming(Source):
     """A function is told how many messages have come, and gives the rest."""
 
-    def __init__(self, seat: Seat, function: Callable[[int], Iterable[object]]) -> None:
-        super().__init__(seat)
+    def __init__(self, binding: Binding, function: Callable[[int], Iterable[object]]) -> None:
+        super().__init__(binding)
         self._function = function
         self._messages: Iterator[object] | None = None
         self._sent = 0
@@ -112,8 +112,8 @@ class Resuming(Source):
 class Subscribing(Source):
     """A queue that is read again may interleave its senders differently, so each message is known by its digest."""
 
-    def __init__(self, seat: Seat, queue: Queue, pick: Callable[[Message], Any]) -> None:
-        super().__init__(seat)
+    def __init__(self, binding: Binding, queue: Queue, pick: Callable[[Message], Any]) -> None:
+        super().__init__(binding)
         self._queue, self._pick = queue, pick
         self._recorded = Counter[Packed]()
 
@@ -121,7 +121,7 @@ class Subscribing(Source):
         self._recorded[events[0]] += 1
 
     def work(self) -> None:
-        messages, setting = iter(self._queue), self.seat.setting
+        messages, setting = iter(self._queue), self.binding.setting
         is_live = setting.realtime or self._queue.name in setting.global_queues
         if self.has_ended and is_live:
             return
@@ -140,7 +140,7 @@ class Subscribing(Source):
             if self.journal and setting.realtime:
                 self.journal.catch_up()  # asking for the next message tells the queue never to give this one again
         if self._recorded.total() and not is_live:
-            raise SourceChanged(self.seat.name)
+            raise SourceChanged(self.binding.name)
 
 
 def _digest(packed: Packed) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from skerry_engines.errors import EngineError
-from skerry_engines.flow.activity import Activity, Seat
+from skerry_engines.flow.activity import Activity, Binding
 from skerry_engines.flow.facts import Packed, pack, unpack
 from skerry_queues import Queue
 
@@ -31,8 +31,8 @@ class Stateful(ABC, Generic[In, Event, Out]):
 
 
 class Calling(Activity):
-    def __init__(self, seat: Seat, function: Callable[[Any], Any]) -> None:
-        super().__init__(seat)
+    def __init__(self, binding: Binding, function: Callable[[Any], Any]) -> None:
+        super().__init__(binding)
         self.function = function
 
 
@@ -53,8 +53,8 @@ class Split(Calling):
 
 
 class Group(Activity):
-    def __init__(self, seat: Seat, size: int) -> None:
-        super().__init__(seat)
+    def __init__(self, binding: Binding, size: int) -> None:
+        super().__init__(binding)
         self._size = size
         self._held: list[object] = []
 
@@ -64,7 +64,7 @@ class Group(Activity):
     def restore(self, port: int, message: Packed, sent: Sequence[Packed], events: Sequence[Packed]) -> None:
         self._add(unpack(message))
 
-    def last_words(self) -> Sequence[object]:
+    def final_messages(self) -> Sequence[object]:
         return [self._held] if self._held else ()
 
     def _add(self, message: object) -> Sequence[object]:
@@ -75,9 +75,9 @@ class Group(Activity):
         return [full]
 
 
-class Remembering(Activity):
-    def __init__(self, seat: Seat, make: Callable[[], Stateful[Any, Any, Any]]) -> None:
-        super().__init__(seat)
+class StatefulStep(Activity):
+    def __init__(self, binding: Binding, make: Callable[[], Stateful[Any, Any, Any]]) -> None:
+        super().__init__(binding)
         self._state = make()
 
     def fire(self, port: int, message: Any) -> None:
@@ -88,7 +88,7 @@ class Remembering(Activity):
     def restore(self, port: int, message: Packed, sent: Sequence[Packed], events: Sequence[Packed]) -> None:
         self._apply(map(unpack, events))
 
-    def last_words(self) -> Sequence[object]:
+    def final_messages(self) -> Sequence[object]:
         return list(self._state.finish())
 
     def _apply(self, events: Iterable[object]) -> list[object]:
@@ -99,15 +99,15 @@ class Remembering(Activity):
 class Sink(Calling):
     """A fresh attempt has lost what the last one wrote, so by default a sink records nothing and gets all again."""
 
-    def __init__(self, seat: Seat, function: Callable[[Any], object], once: bool | None) -> None:
-        super().__init__(seat, function)
-        if seat.journal and once is None and (inherited := seat.setting.inherited):
+    def __init__(self, binding: Binding, function: Callable[[Any], object], once: bool | None) -> None:
+        super().__init__(binding, function)
+        if binding.journal and once is None and (inherited := binding.setting.inherited):
             raise EngineError(
                 f"Output '{inherited[0]}' already holds files, so a sink that got its messages again might store them "
-                f"twice. Give sink '{seat.name}' once=True if what it wrote lasts, or else once=False."
+                f"twice. Give sink '{binding.name}' once=True if what it wrote lasts, or else once=False."
             )
         self.forbidden = ()
-        self.journal = seat.journal if once else None
+        self.journal = binding.journal if once else None
 
     def fire(self, port: int, message: Any) -> None:
         self.supervised(self.function, message)
@@ -119,24 +119,24 @@ class Sink(Calling):
 
 
 class Collect(Sink):
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, binding: Binding) -> None:
         self.messages: list[Any] = []
-        super().__init__(seat, self.messages.append, once=False)
+        super().__init__(binding, self.messages.append, once=False)
 
 
 class Publish(Sink):
     """A topic is fresh in each attempt of a batch block, in each run of a real-time one, and never if global."""
 
-    def __init__(self, seat: Seat, queue: Queue, key: Callable[[Any], str | int] | None, close: bool) -> None:
-        self._is_global = queue.name in seat.setting.global_queues
-        once = self._is_global or seat.setting.realtime
+    def __init__(self, binding: Binding, queue: Queue, key: Callable[[Any], str | int] | None, close: bool) -> None:
+        self._is_global = queue.name in binding.setting.global_queues
+        once = self._is_global or binding.setting.realtime
 
         def put(message: Any) -> None:
             queue.put(message, key(message) if key else None)
-            if once and seat.journal:  # what is on record as sent is never sent again
+            if once and binding.journal:  # what is on record as sent is never sent again
                 queue.drain()
 
-        super().__init__(seat, put, once)
+        super().__init__(binding, put, once)
         self._queue, self._close = queue, close
 
     def is_restored(self, *, same_run: bool) -> bool:

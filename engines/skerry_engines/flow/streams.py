@@ -9,11 +9,11 @@ from functools import partial, reduce
 from operator import attrgetter, or_
 from typing import Any, Generic, TypeVar, overload
 
-from skerry_engines.flow.activity import Activity, Node, Seat
+from skerry_engines.flow.activity import Activity, Binding, Node
 from skerry_engines.flow.flows import Flow
 from skerry_engines.flow.junctions import Merge, Rounds
 from skerry_engines.flow.sources import Rereading, Resuming, Subscribing
-from skerry_engines.flow.steps import Collect, Filter, Group, Map, Publish, Remembering, Sink, Split, Stateful
+from skerry_engines.flow.steps import Collect, Filter, Group, Map, Publish, Sink, Split, Stateful, StatefulStep
 from skerry_engines.flow.supervision import Supervision
 from skerry_engines.flow.workers import ParallelMap, Workers
 from skerry_queues import Message, Queue
@@ -42,10 +42,10 @@ class Stream(Generic[T]):
         name: str | None = None,
     ) -> Stream[A]:
         """Each message's result, in order. A number of `workers` stands for that many threads that pull."""
-        make: Callable[[Seat], Activity] = partial(Map, function=function)
+        make: Callable[[Binding], Activity] = partial(Map, function=function)
         if workers is not None:
-            crew = workers if isinstance(workers, Workers) else Workers(workers)
-            make = partial(ParallelMap, function=function, workers=crew)
+            chosen = workers if isinstance(workers, Workers) else Workers(workers)
+            make = partial(ParallelMap, function=function, workers=chosen)
         return Stream(
             _node("map" if workers is None else "map with workers", make, [self], name, function, supervision)
         )
@@ -85,7 +85,7 @@ class Stream(Generic[T]):
         name: str | None = None,
     ) -> Stream[A]:
         """An activity that remembers. `make` is its class, or anything else that gives a fresh one."""
-        return Stream(_node("stateful", partial(Remembering, make=make), [self], name, make, supervision))
+        return Stream(_node("stateful", partial(StatefulStep, make=make), [self], name, make, supervision))
 
     def via(self, subflow: Callable[[Stream[T]], A]) -> A:
         """Go on with a sub-flow, which is any function of a stream."""
@@ -190,7 +190,7 @@ def n_out_of(n: int, *streams: Stream[A], name: str | None = None) -> Stream[lis
 
 def _node(
     kind: str,
-    make: Callable[[Seat], Activity],
+    make: Callable[[Binding], Activity],
     inputs: Iterable[Stream[Any]],
     name: str | None,
     function: object = None,

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import os
 import pickle
-import signal
 import threading
 import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +14,8 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Literal
 
 from skerry_engines.errors import EngineError
-from skerry_engines.flow.activity import Activity, Seat
+from skerry_engines.flow.activity import Activity, Binding
+from skerry_engines.flow.callers import Caller, DaskCaller, ProcessCaller
 from skerry_engines.flow.facts import EARLY, Packed, pack, unpack
 from skerry_engines.flow.guard import no_writing_to
 from skerry_queues.values import checked_key
@@ -55,121 +51,39 @@ class Workers:
             raise ValueError("a `key` chooses the worker, so it needs dispatch='push'")
 
 
-class _Hand:
-    """Makes one worker's calls."""
-
-    def __init__(self, function: Callable[[Any], object]) -> None:
-        self._function = function
-
-    def call(self, message: object) -> object:
-        return self._function(message)
-
-    def renew(self) -> None:
-        """Let go of what the calls so far have left behind."""
-
-
-class _Process(_Hand):
-    def __init__(self, function: Callable[[Any], object]) -> None:
-        super().__init__(function)
-        self._pool: ProcessPoolExecutor | None = None
-        self._pid = 0
-
-    def call(self, message: object) -> object:
-        if (pool := self._pool) is None:
-            # A fork would copy locks that other activities hold.
-            pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle_in, (self._function,))
-            self._pid, self._pool = pool.submit(os.getpid).result(), pool
-        try:
-            return pool.submit(_call_settled, message).result()
-        except BaseException:
-            if not self._is_alive():
-                self.renew()
-            raise
-
-    def renew(self) -> None:
-        pool, self._pool = self._pool, None
-        if pool:
-            if self._is_alive():
-                with suppress(ProcessLookupError):
-                    os.kill(self._pid, signal.SIGKILL)
-            pool.shutdown(wait=False)
-
-    def _is_alive(self) -> bool:
-        return any(child.pid == self._pid for child in multiprocessing.active_children())
-
-
-_settled: Callable[[Any], object]
-
-
-def _settle_in(function: Callable[[Any], object]) -> None:
-    global _settled
-    _settled = function
-    # The flow decides when its workers end: a graceful finish signals the whole group, and then drains.
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: None)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-
-
-def _call_settled(message: object) -> object:
-    return _settled(message)
-
-
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-class _Dask(_Hand):
-    def __init__(self, function: Callable[[Any], object], client: Client, place: int | None) -> None:
-        super().__init__(function)
-        self._client, self._place = client, place
-        self._wishes: dict[str, Any] = {}
-
-    def call(self, message: object) -> object:
-        if self._place is not None and not self._wishes and (known := sorted(self._client.nthreads())):
-            self._wishes = {"workers": [known[self._place % len(known)]], "allow_other_workers": True}
-        # As an argument, a message would be searched for Dask's own tasks and keys.
-        task = partial(self._function, message)
-        return self._client.submit(task, key=f"flow-{os.urandom(16).hex()}", **self._wishes).result()
-
-    def renew(self) -> None:
-        self._wishes = {}
-
-
 def _guarded(function: Callable[[Any], object], forbidden: Sequence[Path], message: object) -> object:
     with no_writing_to(forbidden):
         return function(message)
 
 
 class ParallelMap(Activity):
-    def __init__(self, seat: Seat, function: Callable[[Any], object], workers: Workers) -> None:
-        super().__init__(seat)
+    def __init__(self, binding: Binding, function: Callable[[Any], object], workers: Workers) -> None:
+        super().__init__(binding)
         self._workers = workers
-        self._hands = [self._hand(partial(_guarded, function, self.forbidden), n) for n in range(workers.count)]
+        self._callers = [self._caller(partial(_guarded, function, self.forbidden), n) for n in range(workers.count)]
         shared = SimpleQueue[tuple[int, object] | None]()
-        self._trays = [shared if workers.dispatch == "pull" else SimpleQueue() for _ in self._hands]
+        self._inboxes = [shared if workers.dispatch == "pull" else SimpleQueue() for _ in self._callers]
         self.recovered: dict[int, Sequence[Packed]] = {}
         """Results, by their messages' numbers, that an earlier attempt had before their turn."""
         self._early: dict[int, Sequence[Any]] = {}
         self._ready: deque[Sequence[Any]] = deque()
         self._working: set[int] = set()
-        self._taken = self._settled = self._sent = 0
+        self._taken = self._recorded = self._sent = 0
         self._lock = threading.Lock()
 
-    def _hand(self, function: Callable[[Any], object], place: int) -> _Hand:
+    def _caller(self, function: Callable[[Any], object], place: int) -> Caller:
         on = self._workers.on
         if not isinstance(on, str):
-            return _Dask(function, on, place if self._workers.dispatch == "push" else None)
+            return DaskCaller(function, on, place if self._workers.dispatch == "push" else None)
         if on == "threads":
-            return _Hand(function)
+            return Caller(function)
         try:
             pickle.dumps(function)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise EngineError(
-                f"Map '{self.seat.name}' runs on processes, so it needs a function at the top of a module: {error}."
+                f"Map '{self.binding.name}' runs on processes, so it needs a function at the top of a module: {error}."
             ) from None
-        return _Process(function)
+        return ProcessCaller(function)
 
     def restore(self, port: int, message: Packed, sent: Sequence[Packed], events: Sequence[Packed]) -> None:
         self.recovered.pop(self.restored, None)
@@ -178,11 +92,11 @@ class ParallelMap(Activity):
         return super().is_waiting() and not self._working
 
     def work(self) -> None:
-        (channel,), limit = self.inputs, _AHEAD * len(self._hands)
-        self._taken = self._settled = self._sent = self.restored
-        for hand, tray in zip(self._hands, self._trays, strict=True):
+        (channel,), limit = self.inputs, _AHEAD * len(self._callers)
+        self._taken = self._recorded = self._sent = self.restored
+        for caller, inbox in zip(self._callers, self._inboxes, strict=True):
             threading.Thread(
-                target=self._serve, args=(hand, tray), name=f"{self.seat.name}-worker", daemon=True
+                target=self._serve, args=(caller, inbox), name=f"{self.binding.name}-worker", daemon=True
             ).start()
 
         def can_take() -> bool:
@@ -192,7 +106,7 @@ class ParallelMap(Activity):
             return self._sent == self._taken and channel.has_ended()
 
         while not is_done():
-            self.bell.wait_until(lambda: self._ready or can_take() or is_done())
+            self.waker.wait_until(lambda: self._ready or can_take() or is_done())
             while can_take():
                 self._hand_out(channel.get())
             if self._ready:
@@ -203,45 +117,45 @@ class ParallelMap(Activity):
 
     def stop(self) -> None:
         super().stop()
-        for hand, tray in zip(self._hands, self._trays, strict=True):
-            tray.put(None)
-            hand.renew()
+        for caller, inbox in zip(self._callers, self._inboxes, strict=True):
+            inbox.put(None)
+            caller.renew()
 
     def _hand_out(self, message: object) -> None:
         number = self._taken
         self._taken += 1
         if number in self.recovered:
-            self._settle(number, self.recovered.pop(number))
+            self._record(number, self.recovered.pop(number))
             return
         key = checked_key(self._workers.key(message)) if self._workers.key else number
         place = key if isinstance(key, int) else zlib.crc32(ascii(key).encode())
         self._working.add(number)
-        self._trays[place % len(self._trays)].put((number, message))
+        self._inboxes[place % len(self._inboxes)].put((number, message))
 
-    def _serve(self, hand: _Hand, tray: SimpleQueue[tuple[int, object] | None]) -> None:
+    def _serve(self, caller: Caller, inbox: SimpleQueue[tuple[int, object] | None]) -> None:
         try:
-            while (job := tray.get()) and not self.bell.stopped:
+            while (job := inbox.get()) and not self.waker.stopped:
                 number, message = job
-                made = self.supervisor.call(lambda made: made.append(hand.call(message)), hand.renew)  # noqa: B023
-                self._settle(number, list(map(pack, made)) if self.journal else made)
+                made = self.supervisor.call(lambda made: made.append(caller.call(message)), caller.renew)  # noqa: B023
+                self._record(number, list(map(pack, made)) if self.journal else made)
                 self._working.discard(number)
         except BaseException as error:
-            self.seat.fail(error)
+            self.binding.fail(error)
         finally:
-            hand.renew()
+            caller.renew()
 
-    def _settle(self, number: int, made: Sequence[Any]) -> None:
+    def _record(self, number: int, made: Sequence[Any]) -> None:
         """Record a result at once, so that a slow call before it does not put it at risk."""
         with self._lock:
             self._early[number] = made
-            if self.journal and number != self._settled:
-                self.journal.record((self.seat.number, EARLY, made, [number]))
-            while self._settled in self._early:
-                made = self._early.pop(self._settled)
+            if self.journal and number != self._recorded:
+                self.journal.record((self.binding.number, EARLY, made, [number]))
+            while self._recorded in self._early:
+                made = self._early.pop(self._recorded)
                 if self.journal:
-                    self.journal.record((self.seat.number, 0, made, ()))
+                    self.journal.record((self.binding.number, 0, made, ()))
                 self._ready.append(made)
-                self._settled += 1
-        self.bell.ring()
+                self._recorded += 1
+        self.waker.wake()
         if self.journal:
             self.journal.keep_pace()
