@@ -62,6 +62,3 @@ def describe(resource: str, amount: int) -> str:
     if resource in ("memory", SPACE):
         return f"{units.format_bytes(amount)} of {'memory' if resource == 'memory' else 'buffer space'}"
     return "1 pod" if (resource, amount) == ("pods", 1) else f"{amount} {resource}"
-
-
-POOL = SHARED  # the former name, until its users have moved

@@ -262,8 +262,3 @@ class Scheduler:
             self._touched |= self._delaying
             self._line.unreviewed |= {lane: None for lane in self._line.lanes if lane.refused_at}
             self.schedule(deep=True)
-
-
-# Former names, until their users have moved
-Tenant, CLUSTER_MILLICPUS = Account, 100
-Scheduler._used = property(lambda self: self.occupancy.used)  # type: ignore[attr-defined]

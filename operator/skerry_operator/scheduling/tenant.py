@@ -1,5 +1,0 @@
-"""The former name, until its users have moved."""
-
-from skerry_operator.scheduling.account import Account
-
-Tenant = Account
