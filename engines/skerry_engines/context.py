@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from skerry_engines.cache import connect_cache
 from skerry_engines.errors import EngineError, unknown_name
-from skerry_engines.queues import Onlooker
 
 if TYPE_CHECKING:
     from threading import Event
@@ -61,7 +60,7 @@ class Context:
         engine: EngineConfig,
         island: Path,
         *,
-        queue: Callable[[str, Onlooker], Queue],
+        queue: Callable[[str, Callable[[str, int], None], Callable[[], bool]], Queue],
         reporter: Reporter,
         finishing: Finishing,
         dask: Client | None = None,
@@ -81,13 +80,10 @@ class Context:
         self._finishing = finishing
         self._dask = dask
         self._comm = comm
-        self._onlooker = Onlooker(reporter, finishing, comm if engine.queues else None)
-        for name in engine.queues if comm else ():  # every rank takes part in adding up the counts
-            self.queue(name)
 
     def queue(self, name: str) -> Queue:
         """A queue that the stage publishes or subscribes to. The same name always gives the same object."""
-        return self._queue(name, self._onlooker)
+        return self._queue(name, self._reporter.count_if_room, self._finishing.event.is_set)
 
     @cached_property
     def cache(self) -> Redis:
@@ -113,7 +109,7 @@ class Context:
         self._reporter.progress(done, total)
 
     def count(self, name: str, amount: int = 1) -> None:
-        """Add to a counter, such as of lost packets. The stage's status shows its sum over all attempts."""
+        """Add to a counter, such as of lost packets. The status shows its sum over the stage's attempts and ranks."""
         self._reporter.count(name, amount)
 
     def ready(self) -> None:

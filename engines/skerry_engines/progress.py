@@ -23,6 +23,8 @@ class Reporter:
     def __init__(self, url: str = "", token: str = "") -> None:
         self._url = url
         self._token = token
+        self.posts_counts = True
+        """An engine has one report, so under MPI only rank 0's counts are a reason to post."""
         self._progress: tuple[float, float | None] | None = None
         self._counters = Counter[str]()
         self._ready = False
@@ -46,7 +48,16 @@ class Reporter:
             if name not in self._counters and (len(self._counters) >= limits.COUNTERS or len(name) > _LONGEST_NAME):
                 raise EngineError(f"A stage can count under {limits.COUNTERS} names, of {_LONGEST_NAME} characters.")
             self._counters[name] += int(amount)
-        self._start()
+        if self.posts_counts:
+            self._start()
+
+    def count_if_room(self, name: str, amount: int) -> None:
+        """Running out of names is no reason to fail the stage, unless a loss would go unseen."""
+        try:
+            self.count(name, amount)
+        except EngineError:
+            if name.endswith(".dropped"):
+                raise
 
     def latest(self) -> Report:
         progress = self._progress and Progress(done=self._progress[0], total=self._progress[1])

@@ -6,8 +6,9 @@ import os
 import sys
 import time
 from contextlib import ExitStack, suppress
+from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
@@ -42,6 +43,7 @@ def run_engine(imported: float | None = None) -> int:
             engine = EngineConfig.model_validate_json((island / CONFIG_FILE).read_bytes())
             if engine.kind == "mpi":
                 rank = int(os.environ["PMI_RANK"])
+                reporter.posts_counts = rank == 0
             sources = _run(engine, island, started, reporter, cleanup)
             if not rank:
                 write_outcome(island, Outcome(exit_code=0, sources=sources, counters=reporter.latest().counters))
@@ -83,7 +85,7 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
 
     sources = loaded_sources(started)
     if own_comm:
-        others = _gather(own_comm, sources)
+        others = _gather(own_comm, sources, reporter)
     elif dask and dask.status == "running":
         others = list(dask.run(loaded_sources, started, on_error="ignore").values())
     else:
@@ -115,15 +117,21 @@ def _join_dask() -> Client:
 def _join_ranks() -> Intracomm:
     from mpi4py import MPI
 
+    # Unbuffered, `print` writes a line in pieces, and those of different ranks would mix in their one log.
+    cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True, write_through=False)
     return MPI.COMM_WORLD
 
 
-def _gather(comm: Intracomm, sources: dict[str, str]) -> list[dict[str, str]]:
-    """Wait until every rank has returned. A blocking call would spin, and take a core from those still at work."""
+def _gather(comm: Intracomm, sources: dict[str, str], reporter: Reporter) -> list[dict[str, str]]:
+    """Wait until every rank has returned. Rank 0 then adds the others' counts to its own, and gets their sources."""
     barrier = comm.Ibarrier()
-    while not barrier.Test():
+    while not barrier.Test():  # a blocking call would spin, and take a core from those still at work
         time.sleep(0.002)
-    return comm.gather(sources) or []
+    others = (comm.gather((sources, reporter.latest().counters)) or [])[1:]
+    for _, counters in others:
+        for name, amount in counters.items():
+            reporter.count_if_room(name, amount)
+    return [found for found, _ in others]
 
 
 def _end_gang(code: int, *, first: bool) -> NoReturn:

@@ -42,6 +42,22 @@ def test_ranks_talk_across_members_and_rank_zero_gives_the_result(island, local)
     assert sorted(island.log().splitlines()) == [f"hello from {rank}" for rank in range(3)]
 
 
+def test_the_counts_of_every_rank_reach_the_outcome(island):
+    assert island.run("def main(ctx): ctx.count('rows', 10**ctx.comm.rank)", **GANG) == 0
+    assert island.outcome.counters == {"rows": 111}
+
+
+def test_the_lines_of_ranks_do_not_mix(island):
+    source = """
+        def main(ctx):
+            print("rank", end=" ")
+            ctx.comm.barrier()
+            print(ctx.comm.rank)
+    """
+    assert island.run(source, **GANG) == 0
+    assert sorted(island.log().splitlines()) == ["rank 0", "rank 1", "rank 2"]
+
+
 def test_a_member_may_come_late(island):
     island.lay("def main(ctx): return ctx.comm.allreduce(1)", **GANG)
     island.start("main")
