@@ -4,7 +4,8 @@ format                        the version of this layout
 claims.key                    on a cluster: signs what stands for a claim, and is mounted in no engine's pod
 imports/                      what users uploaded
 products/BLOCK/RUN/NAME/      data/ and product.json
-blocks/BLOCK-HASH/RUN/        islands/, data/, logs/, history/
+catalogue/                    the records of products that are too long for the Configuration Database
+blocks/BLOCK-HASH/RUN/        islands/, data/, logs/, delivered/, history/, spilled/
 trash/                        discarded, and on its way out
 """
 

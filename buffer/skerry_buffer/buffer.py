@@ -2,12 +2,13 @@
 
 import os
 import uuid
+from functools import cached_property
 from pathlib import Path
 
 from skerry_buffer.files import private_copy, remove_tree, write_durably
 
 FORMAT = "1"
-CLAIMS_KEY = "claims.key"
+_CLAIMS_KEY = "claims.key"
 IMPORTS = "imports"
 PRODUCTS = "products"
 
@@ -29,8 +30,13 @@ class Buffer:
             raise BufferFault(f"the buffer {self.root} has format {found}, which needs a later release of Skerry")
         for folder in (self._trash, self.root / IMPORTS):
             folder.mkdir(exist_ok=True)
-        if mounted and not (key := self.root / CLAIMS_KEY).exists():
+        if mounted and not (key := self.root / _CLAIMS_KEY).exists():
             write_durably(key, os.urandom(32))
+
+    @cached_property
+    def claims_key(self) -> bytes:
+        """Read when first needed: two operators that start together may each write one, and the later stands."""
+        return (self.root / _CLAIMS_KEY).read_bytes()
 
     def locate(self, location: str) -> str:
         """A place in the buffer as an absolute path. A URL stays as it is."""

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from skerry_buffer.buffer import CLAIMS_KEY, Buffer
+from skerry_buffer.buffer import Buffer
 from skerry_buffer.files import read_regular
 
 _MARKER = ".skerry-claim"
@@ -30,4 +30,4 @@ def claims_under(buffer: Buffer, folder: Path) -> Iterator[tuple[Path, str]]:
 
 
 def _signed(buffer: Buffer, claim: bytes) -> bytes:
-    return b"%s %s" % (claim, hmac.digest((buffer.root / CLAIMS_KEY).read_bytes(), claim, "sha256").hex().encode())
+    return b"%s %s" % (claim, hmac.digest(buffer.claims_key, claim, "sha256").hex().encode())

@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+CHUNK = 1024 * 1024
+"""Bytes that are copied at a time."""
 FEW = 32
 """So many files are renamed, linked or looked at in about a millisecond."""
 
@@ -86,6 +88,11 @@ def reflink(original: BinaryIO, copy: BinaryIO) -> bool:
     return True
 
 
+def copy_content(original: BinaryIO, copy: BinaryIO) -> None:
+    if not reflink(original, copy):
+        shutil.copyfileobj(original, copy, CHUNK)
+
+
 def private_copy(source: Path, target: Path) -> None:
     """Copies a folder's contents, writable whatever the original is."""
     for entry in source.iterdir():
@@ -97,8 +104,7 @@ def private_copy(source: Path, target: Path) -> None:
             private_copy(entry, copy)
         elif entry.is_file():
             with entry.open("rb") as original, copy.open("xb") as new:
-                if not reflink(original, new):
-                    shutil.copyfileobj(original, new)
+                copy_content(original, new)
             copy.chmod(entry.stat().st_mode & 0o777 | 0o600)
 
 

@@ -7,9 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from skerry_buffer.buffer import IMPORTS, PRODUCTS, Buffer, BufferFault
-from skerry_buffer.files import reflink
-
-_CHUNK = 1024 * 1024
+from skerry_buffer.files import CHUNK, reflink
 
 
 def local_path(url: str) -> str | None:
@@ -43,7 +41,7 @@ def _check_is_shared(buffer: Buffer, source: Path) -> None:
 class Intake:
     """Fills a folder from a file or a folder, and takes a digest by which a rerun can tell that it changed.
 
-    A pod cannot write to its input, so there a second name will do. A program on a laptop can, so it gets a copy,
+    A pod cannot write to its input, so there a hard link will do. A program on a laptop can, so it gets a copy,
     and the user's original is never at risk.
     """
 
@@ -75,7 +73,7 @@ class Intake:
                 self._bring(entry, target / entry.name, (*inside, real))
         elif not real.is_file():
             raise BufferFault(f"{source} is neither a file nor a folder")
-        elif self.buffer.mounted and _second_name(real, target):
+        elif self.buffer.mounted and _hard_link(real, target):
             self._digest.update(f"{real.stat().st_mtime_ns} {real.stat().st_ino}\0".encode())
         else:
             self._copy(real, target)
@@ -83,7 +81,7 @@ class Intake:
     def _copy(self, source: Path, target: Path) -> None:
         with source.open("rb") as original, target.open("xb") as copy:
             shared = reflink(original, copy)
-            while chunk := original.read(_CHUNK):
+            while chunk := original.read(CHUNK):
                 if self.abandoned.is_set():
                     raise BufferFault("it was stopped")
                 self._digest.update(chunk)
@@ -92,7 +90,7 @@ class Intake:
         target.chmod(source.stat().st_mode & 0o777 | 0o600)
 
 
-def _second_name(source: Path, target: Path) -> bool:
+def _hard_link(source: Path, target: Path) -> bool:
     try:
         target.hardlink_to(source)
     except OSError:  # another file system, or another user's file

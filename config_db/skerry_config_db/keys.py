@@ -2,7 +2,9 @@
 
 BLOCKS = "/skerry/blocks/"
 CATALOGUE = "/skerry/catalogue/"
+LEASES = "/skerry/leases/"
 LEADER = "leader"
+"""The name of the lease that the leading operator holds."""
 
 
 def spec(block: str) -> str:
@@ -52,5 +54,5 @@ def product(block: str, run: str, name: str) -> str:
 
 
 def prefixes(block: str) -> list[str]:
-    """All that goes when a block is deleted. Its products stay in the catalogue."""
+    """All the keys of a block's run. Its history and its products outlive those."""
     return [events(block), engines(block), islands(block), f"{BLOCKS}{block}/"]

@@ -12,7 +12,7 @@ from typing import BinaryIO, Protocol, TypeVar, cast
 
 import fsspec
 
-from skerry_buffer.files import reflink, sync
+from skerry_buffer.files import copy_content, sync
 from skerry_buffer.imports import local_path
 from skerry_engines.checksums import CHUNK, measure
 from skerry_engines.redaction import TransferError
@@ -124,8 +124,7 @@ class Folder:
 
     def put(self, source: Path, path: str) -> None:
         with source.open("rb") as original, (self._root / path).open("xb") as copy:
-            if not reflink(original, copy):
-                shutil.copyfileobj(original, copy, CHUNK)
+            copy_content(original, copy)
             copy.flush()
             os.fsync(copy)
 

@@ -35,8 +35,13 @@ def shed_pid_one() -> None:
     while child:
         ended, status = os.wait()  # Orphans come here too.
         if ended == child:
-            code = os.waitstatus_to_exitcode(status)
-            os._exit(code if code >= 0 else 128 - code)
+            os._exit(exit_code(status))
+
+
+def exit_code(wait_status: int) -> int:
+    """As a shell gives it: 128 and the signal's number, for a process that was killed."""
+    code = os.waitstatus_to_exitcode(wait_status)
+    return code if code >= 0 else 128 - code
 
 
 def leave(code: int) -> NoReturn:

@@ -30,15 +30,19 @@ def loaded_sources(started: float) -> dict[str, str]:
     installed = tuple(folder + os.sep for folder in folders)
     sources = {}
     for name, module in sys.modules.copy().items():
-        if name.partition(".")[0] in _OWN_PACKAGES or not issubclass(type(module), ModuleType):
+        if name.partition(".")[0] in _OWN_PACKAGES:
             continue
-        # Going through the module's attributes would make a lazy one load.
-        file = object.__getattribute__(module, "__dict__").get("__file__")
+        file = globals_of(module).get("__file__")
         if isinstance(file, str) and not file.startswith(installed):
             with suppress(OSError):
                 digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
                 sources[file] = digest if _changed_at(Path(file)) < started - _TICK else EDITED
     return sources
+
+
+def globals_of(module: object) -> dict[str, object]:
+    """Without going through its attributes, which would make a lazy module load. sys.modules may hold anything."""
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 
 def _changed_at(file: Path) -> float:

@@ -15,8 +15,9 @@ from skerry_config_db.etcd import maintenance
 from skerry_config_db.etcd.connection import Connection, Link
 from skerry_config_db.etcd.errors import FULL, NO_SUCH_LEASE, Refused
 from skerry_config_db.etcd.reading import changes_after, listing
+from skerry_config_db.keys import LEASES
 from skerry_config_db.spans import encode, only
-from skerry_config_db.store import ROOT, Fenced, Held, Unavailable
+from skerry_config_db.store import Fenced, Held, Unavailable
 
 FORMAT = 1
 TTL_SECONDS = 10
@@ -110,7 +111,7 @@ class EtcdLease:
         if safe_until is not None:
             self._safe_until = safe_until
             self._keeper = asyncio.create_task(self._keep_alive())
-            threading.Thread(target=self._stand_in, name="lease", daemon=True).start()
+            threading.Thread(target=self._renew_while_stalled, name="lease", daemon=True).start()
         return safe_until is not None
 
     async def _keep_alive(self) -> None:
@@ -127,7 +128,7 @@ class EtcdLease:
         finally:
             self._lost.set()
 
-    def _stand_in(self) -> None:
+    def _renew_while_stalled(self) -> None:
         """Renews from a thread while the event loop is late, as it is when a very large block opens or is recovered."""
         while self.held:
             time.sleep(RENEW_SECONDS)
@@ -166,7 +167,7 @@ def is_absent(key: bytes) -> Any:
 
 
 async def acquire(connection: Connection, name: str, holder: str, *, wait: bool) -> EtcdLease:
-    key = _key(name)
+    key = LEASES + name
     while True:
         entries, revision = await listing(connection, only(key))
         if not entries:
@@ -180,14 +181,14 @@ async def acquire(connection: Connection, name: str, holder: str, *, wait: bool)
 
 
 async def seize(connection: Connection, name: str, holder: str) -> EtcdLease:
-    while not (lease := await _contend(connection, _key(name), holder, even_if_taken=True)):
+    while not (lease := await _contend(connection, LEASES + name, holder, even_if_taken=True)):
         pass
     await asyncio.sleep(TTL_SECONDS)  # by when the last holder no longer counts on it, even if it was paused
     return lease
 
 
 async def holder_of(connection: Connection, name: str) -> str | None:
-    entries, _ = await listing(connection, only(_key(name)))
+    entries, _ = await listing(connection, only(LEASES + name))
     return _holder(entries[0].value) if entries else None
 
 
@@ -212,10 +213,6 @@ async def _grant(connection: Connection) -> int:
     # A full etcd grants no lease, and otherwise only a leader makes room.
     await maintenance.compact(connection)
     return int((await grant()).ID)
-
-
-def _key(name: str) -> str:
-    return f"{ROOT}leases/{name}"
 
 
 def _holder(value: bytes) -> str:

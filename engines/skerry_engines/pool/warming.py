@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from skerry_engines.function import load_function
-from skerry_engines.sources import loaded_sources
+from skerry_engines.sources import globals_of, loaded_sources
 
 
 def warm_up(function: str) -> list[str]:
@@ -17,7 +17,7 @@ def warm_up(function: str) -> list[str]:
 
     An import cannot be undone. So if it will not do, the worker starts again without it, and is told why.
     """
-    folder, environment, files, chance = Path.cwd(), dict(os.environ), _open_files(), random.getstate()
+    folder, environment, files, random_state = Path.cwd(), dict(os.environ), _open_files(), random.getstate()
     try:
         load_function(function)
     except BaseException:  # each item will fail likewise, and be supervised, or find what it lacked in its own inputs
@@ -29,7 +29,7 @@ def warm_up(function: str) -> list[str]:
             reason = "that leaves a file or connection open"
         elif Path.cwd() != folder:
             reason = "that changes the working folder"
-        elif random.getstate() != chance:
+        elif random.getstate() != random_state:
             reason = "that seeds or draws from `random`"
         else:
             reason = _unshareable(_own_modules(function))
@@ -46,7 +46,7 @@ def _own_modules(function: str) -> list[str]:
     return [
         name
         for name, module in sys.modules.copy().items()
-        if name.partition(".")[0] == package or _names(module).get("__file__") in files
+        if name.partition(".")[0] == package or globals_of(module).get("__file__") in files
     ]
 
 
@@ -60,18 +60,10 @@ def _unshareable(modules: list[str]) -> str | None:
     if numpy := sys.modules.get("numpy.random"):
         kinds += (numpy.Generator, numpy.RandomState, numpy.BitGenerator, numpy.SeedSequence)
     for module in modules:
-        for name, value in _names(sys.modules[module]).items():
+        for name, value in globals_of(sys.modules[module]).copy().items():
             if issubclass(type(value), kinds):
                 return f"they must not share the {type(value).__name__} {module}.{name}"
     return None
-
-
-def _names(module: object) -> dict[str, object]:
-    """Without going through its attributes, which would make a lazy module load."""
-    try:
-        return dict(object.__getattribute__(module, "__dict__"))
-    except AttributeError:
-        return {}
 
 
 def _reseed_numpy() -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from skerry_buffer.files import remove_tree
+from skerry_engines.lifetime import exit_code
 from skerry_engines.pool.leftovers import Guard, adopt_orphans, end_leftovers, signal_group
 from skerry_model.engine import EngineConfig, Outcome, Report
 from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
@@ -95,8 +96,7 @@ class Worker:
         end_leftovers(item)
         self._guard.stand_down()
         self._item = 0
-        code = os.waitstatus_to_exitcode(ended[1])
-        return code if code >= 0 else 128 - code
+        return exit_code(ended[1])
 
     def _stop(self, number: int, _frame: object) -> None:
         if not self._item:

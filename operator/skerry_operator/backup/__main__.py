@@ -7,6 +7,7 @@ import sys
 import tarfile
 
 from skerry_buffer import IMPORTS, PRODUCTS, Buffer
+from skerry_buffer.files import CHUNK
 from skerry_config_db import Fenced, Lease, Unavailable, keys
 from skerry_config_db.etcd import EtcdStore
 from skerry_operator.backup import archive, records
@@ -73,7 +74,7 @@ async def main() -> int:
     finally:
         await release.close()
         # `kubectl exec` would wait for ever for input that nobody reads.
-        while asked.verb == "restore" and sys.stdin.buffer.read(1024 * 1024):
+        while asked.verb == "restore" and sys.stdin.buffer.read(CHUNK):
             pass
     return 0
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from skerry_buffer import IMPORTS, PRODUCTS
-from skerry_buffer.files import is_folder
+from skerry_buffer.files import CHUNK, is_folder
 from skerry_operator import catalogue
 
 T = TypeVar("T")
@@ -19,7 +19,6 @@ BLOCKS = "blocks"
 _FOLDERS = (BLOCKS, catalogue.FOLDER, IMPORTS, PRODUCTS)
 _RECORDS = "records.json"
 _END = "end"
-_CHUNK = 1024 * 1024
 
 
 class BackupFault(Exception):
@@ -83,7 +82,7 @@ def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> No
             shutil.copy2(original, target, follow_symlinks=False)
     elif content := archive.extractfile(member):
         with target.open("xb") as file:
-            shutil.copyfileobj(content, file, _CHUNK)
+            shutil.copyfileobj(content, file, CHUNK)
         target.chmod(member.mode & 0o777)
         os.utime(target, (member.mtime, member.mtime))
 

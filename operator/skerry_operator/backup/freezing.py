@@ -20,7 +20,7 @@ _ISLANDS = tuple(f"/{BLOCKS}/*/*/islands/{rest}" for rest in ("*", "~pools/*", "
 
 # Of an island. Its engine is still writing, so an outcome could vouch for outputs that were noted before they were
 # whole. Without one the attempt is lost, and runs again.
-_PASSING = (PRIVATE_FOLDER, "in", "scratch")
+_LEFT_OUT = (PRIVATE_FOLDER, "in", "scratch")
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def _link_tree(root: Path, top: str, target: Path) -> None:
     for path, folders, files, descriptor in os.fwalk(root / top, onerror=_unless_gone):
         place = Path(path).relative_to(root)
         if any(Path("/", place).match(pattern) for pattern in _ISLANDS):
-            folders[:] = [name for name in folders if name not in _PASSING]
+            folders[:] = [name for name in folders if name not in _LEFT_OUT]
         (target / place).mkdir(exist_ok=True)
         for name in list(folders) + files:
             with suppress(FileNotFoundError):

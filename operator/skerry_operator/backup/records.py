@@ -14,8 +14,6 @@ from skerry_operator.cluster.kube import Body, Kube
 from skerry_operator.core.names import RunNames
 from skerry_operator.ledger import Ledger
 
-_LEASES = f"{ROOT}leases/"
-
 
 class Records(Stored):
     values: dict[str, str]
@@ -27,7 +25,7 @@ class Records(Stored):
 
 
 async def take(store: Store, kube: Kube) -> Records:
-    values = {entry.key: entry.value.decode() for entry in await store.list(ROOT) if not entry.key.startswith(_LEASES)}
+    values = {each.key: each.value.decode() for each in await store.list(ROOT) if not each.key.startswith(keys.LEASES)}
     blocks = [each for each in await kube.list(kube.blocks) if "deletionTimestamp" not in each["metadata"]]
     return Records(values=values, blocks=blocks)
 
@@ -57,7 +55,7 @@ async def put_back(records: Records, ledger: Ledger, kube: Kube, fence: Lease) -
             spec = spec | {"cancel": True}
             cancelled.append(name)
         last = last.model_copy(update={"restored_as": await _create(kube, block | {"spec": spec})})
-        folder = RunNames(name, last.uid, last.run).folder
+        folder = RunNames.of(last).folder
         submissions.append(await ledger.put(writes.pop(keys.spec(name)).key, last, folder))
     await ledger.commit([*writes.values(), *submissions], fence)
     return cancelled

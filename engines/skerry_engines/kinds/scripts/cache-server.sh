@@ -37,10 +37,6 @@ for _input; do
         fail 1 "the cache could not be filled from the input '$_input': a file may hold 512 MiB, and all must fit in memory"
 done
 
-case $SKERRY_HOST in
-*:*) _host="[$SKERRY_HOST]" ;;
-*) _host=$SKERRY_HOST ;;
-esac
 (umask 077 && echo "redis://default:$REDISCLI_AUTH@$_host:$_port" >.skerry/cache-url)
 
 follow "$_server"

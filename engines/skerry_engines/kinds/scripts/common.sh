@@ -4,6 +4,12 @@
 # A container's first process gets no signal that it does not ask for. Until there is a program to tell, just end.
 trap 'exit 143' TERM
 
+# The address as a URL holds it.
+case $SKERRY_HOST in
+*:*) _host="[$SKERRY_HOST]" ;;
+*) _host=$SKERRY_HOST ;;
+esac
+
 fail() {
     echo "skerry: $2" >&2
     exit "$1"

@@ -3,11 +3,6 @@
 
 require "${SKERRY_DASK_PYTHON:-dask}"
 
-case $SKERRY_HOST in
-*:*) _host="[$SKERRY_HOST]" ;;
-*) _host=$SKERRY_HOST ;;
-esac
-
 # The path is absolute because the program may change its folder before it connects.
 export DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True
 for _setting in CA_FILE SCHEDULER__CERT WORKER__CERT CLIENT__CERT; do
