@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _DEPTH = 3  # BLOCK/DELIVERY/PRODUCT
 
 
-class Holding(Protocol):
+class StoredProduct(Protocol):
     """One delivered product. Paths are relative to its data folder."""
 
     def record(self) -> bytes | None: ...
@@ -28,7 +28,7 @@ class Holding(Protocol):
         """What each holds now, or None if it is gone."""
 
 
-def holding(reader: Reader, location: str) -> Holding:
+def stored_product(reader: Reader, location: str) -> StoredProduct:
     return AtUrl(destination_of(location)) if "://" in location else InBuffer(reader, location)
 
 
@@ -115,5 +115,6 @@ def _is_unfinished(folder: str, inside: list[str]) -> bool:
     return DATA_FOLDER in inside and "." in Path(folder).name
 
 
-def as_url(place: str) -> str:
-    return place.rstrip("/") if "://" in place else Path(place).resolve().as_uri()
+def enter_all(reader: Reader, place: str) -> Rebuilt:
+    """Puts the products at or below a URL or a local folder in the catalogue."""
+    return AtUrl(place.rstrip("/") if "://" in place else Path(place).resolve().as_uri()).enter(reader)

@@ -1,35 +1,31 @@
 """Does from Python what the command line does."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from skerry_client import archive, downloading, uploading, verifying
-from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, Request, persistently
+from skerry_client import archive, catalogue, downloading, manifests, uploading, verifying
+from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, persistently
 from skerry_client.checks import Check
 from skerry_client.embedded import Embedded
 from skerry_client.home import CUT_OFF
 from skerry_client.logs import LogText, read_logs
-from skerry_client.manifests import Parameters, read_file, typed_paths
+from skerry_client.manifests import Parameters
 from skerry_engines.scrubbing import scrub
 from skerry_model.compiler import compile_block
 from skerry_model.events import AnyEvent
-from skerry_model.manifest import Manifest, with_parameters
+from skerry_model.manifest import Manifest
 from skerry_model.plan import Plan
-from skerry_model.problems import Invalid, Problem, suggest
-from skerry_model.product import delivery_of
-from skerry_model.spec import CONTROLS
 from skerry_model.status import BlockStatus
-from skerry_operator.inspection import NotFound, Refused
+from skerry_operator.inspection import Refused
 from skerry_operator.inspection.records import BufferUse, CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
-from skerry_operator.inspection.refusals import unknown
 
 if TYPE_CHECKING:
     from skerry_queues import Message, Queue
@@ -37,7 +33,7 @@ if TYPE_CHECKING:
 Pathish = str | os.PathLike[str]
 
 
-def _unheard(_: object) -> None:
+def _ignore(_: object) -> None:
     pass
 
 
@@ -58,8 +54,11 @@ class Client:
     ) -> None:
         """`home` is by default `$SKERRY_HOME`, or `.skerry`. A namespace or a context implies `cluster`."""
         self._home = Path(home or os.environ.get("SKERRY_HOME") or ".skerry").expanduser().absolute()
+        self.on_cluster = cluster or namespace is not None or context is not None
         self._backend: Backend
-        if cluster or namespace is not None or context is not None:
+        if cpus is not None and not 0.001 <= cpus < math.inf:
+            raise Refused(f"the number of CPUs must be at least 0.001, and cannot be {cpus}")
+        if self.on_cluster:
             from skerry_client.cluster import connect
 
             if cpus is not None:
@@ -79,24 +78,21 @@ class Client:
 
     def validate(self, file: Pathish, parameters: Parameters | None = None) -> list[Manifest]:
         """The file's blocks. A cluster is also asked whether it would take them."""
-        manifests = read_file(Path(file), parameters)
-        for manifest in manifests:
+        blocks = manifests.read_file(Path(file), parameters)
+        for manifest in blocks:
             self._backend.check(manifest)
-        return manifests
+        return blocks
 
     def run(
         self,
         file: Pathish,
         parameters: Parameters | None = None,
         *,
-        on_status: OnStatus = _unheard,
-        on_transfer: OnTransfer = _unheard,
+        on_status: OnStatus = _ignore,
+        on_transfer: OnTransfer = _ignore,
     ) -> list[BlockStatus]:
         """Runs the file's blocks to their ends. Ctrl-C cancels them, and is raised once they have ended."""
-        folder = _folder_of(file)
-        manifests = read_file(Path(file), parameters)
-        requests = [Request(each, folder, typed_paths(each, parameters or {}, folder)) for each in manifests]
-        return self._backend.run(requests, on_status, on_transfer)
+        return self._backend.run(manifests.all_in_file(Path(file), parameters or {}), on_status, on_transfer)
 
     def rerun(
         self,
@@ -106,51 +102,25 @@ class Client:
         file: Pathish | None = None,
         failed: bool = False,
         from_stage: str | None = None,
-        on_status: OnStatus = _unheard,
-        on_transfer: OnTransfer = _unheard,
+        on_status: OnStatus = _ignore,
+        on_transfer: OnTransfer = _ignore,
     ) -> BlockStatus:
         """Runs an ended block again, keeping what still holds. With no file, it has its last spec and parameters."""
         status = self.status(block)
         if not status.ended and status.reason != CUT_OFF:
             raise Refused(f"{block} is still running; wait for it, or cancel it")
-        request = self._as_before(block, parameters or {}) if file is None else _from_file(block, file, parameters)
-        manifest = request.manifest
-        if from_stage is not None and from_stage not in manifest.plan.stages:
-            fault = f"there is no stage {from_stage!r}{suggest(from_stage, manifest.plan.stages)}"
-            raise Invalid([Problem((), fault, "--from")])
-        spec = _without_controls(manifest.spec)
-        if status.run:  # else it never began, and this is its first run
-            spec["rerun"] = {"run": status.run + 1, "failed": failed} | ({"from": from_stage} if from_stage else {})
-        typed = typed_paths(manifest, parameters or {}, None if request.earlier else request.folder)
-        request = replace(request, manifest=replace(manifest, spec=spec), typed=typed)
+        if file is None:
+            request = manifests.as_before(block, self._backend.submitted(block), parameters or {})
+        else:
+            request = manifests.one_in_file(block, Path(file), parameters or {})
+        request = manifests.as_rerun(request, status.run, failed=failed, from_stage=from_stage)
         latest = {each.name: each for each in self.products(block, brief=True) if each.uid == status.uid}
         verifying.report_gone(self._backend.reader, list(latest.values()))
         return self._backend.rerun(request, on_status, on_transfer)
 
-    def _as_before(self, block: str, parameters: Parameters) -> Request:
-        last = self._backend.submitted(block)
-        spec, plan = with_parameters(block, _without_controls(last.spec), parameters)
-        known = plan.spec.parameters
-        if strays := [name for name in parameters if name not in known]:
-            raise Invalid(Problem((), f"there is no parameter {n!r}{suggest(n, known)}", block) for n in strays)
-        return Request(Manifest(block, {"name": block}, spec, plan), last.folder, earlier=last.paths)
-
     def cancel(self, block: str) -> BlockStatus:
         """Returns once the block has ended."""
         return self._backend.cancel(block)
-
-    def examine(self) -> list[Check]:
-        """What `skerry doctor` shows."""
-        return list(self._backend.examine())
-
-    def buffer(self) -> BufferUse:
-        """How the buffer's room is used. It looks at every file, so ask seldom."""
-        return self._backend.reader.buffer()
-
-    def dashboard(self, block: str, instance: str) -> str | None:
-        """The URL, on loopback, of a running Dask engine that has `dashboard: true`. It lasts until `close`."""
-        port = self._backend.dashboard_port(block, instance)
-        return f"http://127.0.0.1:{port}/status" if port else None
 
     def finish(self, block: str) -> BlockStatus:
         """Ends a real-time block gracefully, and returns once what follows its running stages has ended too."""
@@ -235,27 +205,16 @@ class Client:
             delivery=delivery,
             brief=brief,
         )
-        found = self._backend.reader.products(query)
-        if block is not None and not found and block not in (known := {each.name for each in self.blocks()}):
-            known |= {each.block for each in self.products(brief=True)}
-            if block not in known:
-                raise unknown("block", block, known)
-        return found
+        return catalogue.search(self._backend, query)
 
-    def verify(self, product: CatalogueEntry, *, on_transfer: OnTransfer = _unheard) -> verifying.Verdict:
+    def verify(self, product: CatalogueEntry, *, on_transfer: OnTransfer = _ignore) -> verifying.Verdict:
         """Reads all of a product, and holds it against the catalogue. A rerun delivers a damaged one again."""
-        return verifying.verify(self._backend.reader, self._in_full(product), on_transfer)
+        return verifying.verify(self._backend.reader, catalogue.in_full(self._backend, product), on_transfer)
 
     def rebuild_catalogue(self, url: Pathish | None = None) -> Rebuilt:
         """Enters the products at or below a URL or folder. By default, those in the buffer and $SKERRY_PRODUCTS."""
         reader = self._backend.reader
-        if url is not None:
-            return archive.AtUrl(archive.as_url(os.fspath(url))).enter(reader)
-        own = isinstance(self._backend, Embedded) and os.environ.get("SKERRY_PRODUCTS")
-        return reader.rebuild() + (self.rebuild_catalogue(own) if own else Rebuilt())
-
-    def _in_full(self, product: CatalogueEntry) -> CatalogueEntry:
-        return self.products(product.block, name=product.name, delivery=product.delivery)[0]
+        return reader.rebuild() if url is None else archive.enter_all(reader, os.fspath(url))
 
     def publishing(self, queue: str) -> AbstractContextManager["Queue"]:
         """A global queue to `put` on. Leaving the `with` waits until all is stored."""
@@ -274,7 +233,7 @@ class Client:
         *,
         from_start: bool = False,
         timeout: float | None = None,
-        on_missed: Callable[[int], None] = _unheard,
+        on_missed: Callable[[int], None] = _ignore,
     ) -> Iterator["Message"]:
         """The messages of a global queue or of BLOCK/QUEUE, from now until its end or `timeout` seconds of silence."""
         from skerry_client import queues
@@ -298,7 +257,7 @@ class Client:
         destination: str | None = None,
         *,
         overwrite: bool = False,
-        on_transfer: OnTransfer = _unheard,
+        on_transfer: OnTransfer = _ignore,
     ) -> str:
         """Sends a file or a folder to the imports, and returns the `url` by which a block can name it."""
         path = uploading.destination_of(Path(source), destination)
@@ -314,43 +273,21 @@ class Client:
         *,
         delivery: str | None = None,
         overwrite: bool = False,
-        on_transfer: OnTransfer = _unheard,
+        on_transfer: OnTransfer = _ignore,
     ) -> dict[str, Path]:
         """Copies the products of the block's last run, or of one delivery, each to a subfolder of its name."""
-        chosen = {each.name: each for each in self._delivered(block, delivery)}
-        if product is not None and product not in chosen:
-            raise unknown("product", product, chosen)
-        products = [self._in_full(each) for each in chosen.values() if product in (None, each.name)]
+        products = catalogue.to_download(self._backend, block, product, delivery)
         return downloading.download(self._backend.reader, products, Path(folder), on_transfer, overwrite=overwrite)
 
-    def _delivered(self, block: str, delivery: str | None) -> list[CatalogueEntry]:
-        if not (products := self.products(block, brief=True)):
-            raise NotFound(f"{block} has delivered no product")
-        if delivery is not None:
-            if not (found := [each for each in products if each.delivery == delivery]):
-                raise unknown("delivery", delivery, {each.delivery for each in products})
-            return found
-        try:
-            places = {(delivery_of(each), name) for name, each in self.status(block).products.items()}
-        except NotFound:  # it has been deleted
-            return [each for each in products if each.uid == products[-1].uid]
-        # An earlier run's product must never pass for this run's.
-        if not (found := [each for each in products if (each.delivery, each.name) in places]):
-            hint = f"for an earlier one's, give --delivery {products[-1].delivery}"
-            raise NotFound(f"the last run of {block} has delivered no product; {hint}")
-        return found
+    def examine(self) -> list[Check]:
+        """What `skerry doctor` shows."""
+        return list(self._backend.examine())
 
+    def buffer(self) -> BufferUse:
+        """How the buffer's room is used. It looks at every file, so ask seldom."""
+        return self._backend.reader.buffer()
 
-def _folder_of(file: Pathish) -> Path:
-    return Path(file).parent.resolve()
-
-
-def _from_file(block: str, file: Pathish, parameters: Parameters | None) -> Request:
-    manifests = {each.name: each for each in read_file(Path(file), parameters)}
-    if block not in manifests:
-        raise Invalid([Problem((), f"there is no block {block!r} in it{suggest(block, manifests)}", str(file))])
-    return Request(manifests[block], _folder_of(file))
-
-
-def _without_controls(spec: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in spec.items() if key not in CONTROLS}
+    def dashboard(self, block: str, instance: str) -> str | None:
+        """The URL, on loopback, of a running Dask engine that has `dashboard: true`. It lasts until `close`."""
+        port = self._backend.dashboard_port(block, instance)
+        return f"http://127.0.0.1:{port}/status" if port else None

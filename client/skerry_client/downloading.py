@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from skerry_client.archive import Holding, holding
+from skerry_client.archive import StoredProduct, stored_product
 from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer
 from skerry_model.product import ProductFile
 from skerry_operator.inspection import Refused
@@ -19,7 +19,7 @@ def download(
     places = {product.name: _below(folder.absolute(), product.name) for product in products}
     wanted = {product.name: list(_missing(product, places[product.name], overwrite)) for product in products}
     for product in products:
-        place, source = places[product.name], holding(reader, product.location)
+        place, source = places[product.name], stored_product(reader, product.location)
         for each in [place, *(_below(place, path) for path in product.empty_folders)]:
             each.mkdir(parents=True, exist_ok=True)
         done, total = 0, sum(file.size for file in wanted[product.name])
@@ -61,7 +61,7 @@ def _draft(target: Path, file: ProductFile) -> Path:
     return target.with_name(f".{file.sha256[:16]}.part")
 
 
-def _fetch(source: Holding, location: str, file: ProductFile, target: Path) -> Iterator[int]:
+def _fetch(source: StoredProduct, location: str, file: ProductFile, target: Path) -> Iterator[int]:
     """Goes on from the draft that an earlier try left, and yields how many bytes it holds."""
     draft = _draft(target, file)
     draft.parent.mkdir(parents=True, exist_ok=True)

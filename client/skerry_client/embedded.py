@@ -13,7 +13,7 @@ from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, S
 from skerry_client.checks import Check, examine_laptop
 from skerry_client.embedded_reader import EmbeddedReader
 from skerry_client.home import Home, outcome
-from skerry_client.manifests import follow
+from skerry_client.local_paths import follow
 from skerry_model.binding import NOTHING_AROUND
 from skerry_model.manifest import Manifest
 from skerry_model.plan import Formula, Plan
@@ -35,7 +35,7 @@ class Embedded:
 
     def run(self, requests: Sequence[Request], on_status: OnStatus, on_transfer: OnTransfer) -> list[BlockStatus]:
         orders = [self._order(request) for request in requests]
-        notes = {request.manifest.name: _unused(request.manifest.plan) for request in requests}
+        notes = {request.manifest.name: _notes_on_unused(request.manifest.plan) for request in requests}
         statuses: queue.SimpleQueue[BlockStatus | None] = queue.SimpleQueue()
         cancelled = asyncio.Event()
         tasks: list[asyncio.Task[object]] = []
@@ -112,6 +112,7 @@ class Embedded:
         return self.status(block)
 
     def _order(self, request: Request) -> Order:
+        """A path that was given as a parameter and does not exist is looked for among the imports."""
         paths = dict(request.typed)
         for text, path in paths.items():
             imported = self._home.path / "buffer" / IMPORTS / text
@@ -129,7 +130,7 @@ async def _abandon(tasks: list[asyncio.Task[object]]) -> None:
     await asyncio.wait(tasks)
 
 
-def _unused(plan: Plan) -> list[str]:
+def _notes_on_unused(plan: Plan) -> list[str]:
     def is_named(image: Formula[str] | None) -> bool:
         return image is not None and bool(image.links or image.steps or image.evaluate(NOTHING_AROUND))
 

@@ -1,8 +1,10 @@
 """The laptop's Reader: its Inspector, called from plain code."""
 
+import os
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
+from skerry_client.archive import enter_all
 from skerry_client.home import CUT_OFF, Home
 from skerry_model.events import AnyEvent
 from skerry_operator.inspection import Inspector
@@ -61,7 +63,8 @@ class EmbeddedReader:
         return self.home.do(self.home.inspector.products.search(query)) if self.home.exists else []
 
     def rebuild(self) -> Rebuilt:
-        return self.home.do(self.home.inspector.products.rebuild()) if self.home.exists else Rebuilt()
+        rebuilt = self.home.do(self.home.inspector.products.rebuild()) if self.home.exists else Rebuilt()
+        return rebuilt + enter_all(self, place) if (place := os.environ.get("SKERRY_PRODUCTS")) else rebuilt
 
     def broker(self) -> "Broker":
         from skerry_queues import connect

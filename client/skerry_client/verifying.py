@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from skerry_client.archive import AtUrl, Holding, holding
+from skerry_client.archive import AtUrl, StoredProduct, stored_product
 from skerry_client.backend import OnTransfer, Reader, Transfer
 from skerry_model.product import PRODUCT_FILE, Product, ProductFile, destination_of
 from skerry_model.record import Record
@@ -28,7 +28,7 @@ class Verdict(Record):
 
 
 def verify(reader: Reader, product: CatalogueEntry, on_transfer: OnTransfer) -> Verdict:
-    place, faults, done = holding(reader, product.location), [], 0
+    place, faults, done = stored_product(reader, product.location), [], 0
     try:
         for batch in _batches(product.files):
             faults += [fault for pair in zip(batch, place.measure(batch), strict=True) if (fault := _fault(*pair))]
@@ -59,7 +59,7 @@ def _fault(delivered: ProductFile, found: ProductFile | None) -> str | None:
     return None if found == delivered else f"'{delivered.path}' does not match its checksum"
 
 
-def _record_faults(place: Holding, product: CatalogueEntry) -> list[str]:
+def _record_faults(place: StoredProduct, product: CatalogueEntry) -> list[str]:
     if (record := place.record()) is None:
         return [f"its {PRODUCT_FILE} is missing"]
     with suppress(ValueError):

@@ -60,6 +60,12 @@ def test_a_bad_destination_is_refused_before_anything_is_sent(client, tmp_path, 
     assert list((tmp_path / "home/buffer/uploads").iterdir()) == []
 
 
+@pytest.mark.parametrize("cpus", [0, -1, float("nan"), float("inf")])
+def test_a_number_of_cpus_that_no_machine_has_is_refused(tmp_path, cpus):
+    with pytest.raises(skerry.Refused, match="number of CPUs"):
+        skerry.Client(tmp_path, cpus=cpus)
+
+
 def test_history_is_whole_across_snapshots_and_while_it_grows(client, tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "_SHORTEST_EPOCH", 1)
     spec = "stages: [{name: part, forEach: range(30), maxParallel: 2, command: [sleep, '0.02']}]"

@@ -140,6 +140,13 @@ def test_a_cut_download_goes_on_and_a_damaged_product_is_refused(reader, client,
     assert not (tmp_path / "again/copy.night/tool").exists()
 
 
+def test_a_product_that_this_catalogue_lacks_cannot_be_verified(client):
+    (product,) = client.products(brief=True)
+    assert client.verify(product).faults == []
+    with pytest.raises(Refused, match="the catalogue has no demo/another/copy"):
+        client.verify(product.model_copy(update={"delivery": "another"}))
+
+
 def test_an_earlier_run_never_passes_for_the_last(client, source, tmp_path):
     assert client.rerun("demo", {"program": "false"}).phase == "Failed"
     with pytest.raises(Refused, match="the last run of demo has delivered no product"):

@@ -27,7 +27,7 @@ _CANCEL_SECONDS = 300
 
 
 class Cluster:
-    def __init__(self, connection: Connection, home: Path, context: str | None = None) -> None:
+    def __init__(self, connection: Connection, home: Path, context: str | None) -> None:
         self._forwards = Forwards(context, connection.namespace)
         self._connection, self._home = connection, home
         self._resources = Resources(connection)
@@ -54,7 +54,7 @@ class Cluster:
     def blocks(self) -> list[BlockStatus]:
         resources = self._resources.all()
         told = {status.name: status for status in self.reader.blocks()}
-        return [_believe(each, told.get(each["metadata"]["name"])) for each in resources]
+        return [_combined(each, told.get(each["metadata"]["name"])) for each in resources]
 
     def status(self, block: str) -> BlockStatus:
         return self._status(self._resources.get(block))
@@ -116,9 +116,9 @@ class Cluster:
 
     def _status(self, resource: Body) -> BlockStatus:
         try:
-            return _believe(resource, self.reader.status(resource["metadata"]["name"]))
+            return _combined(resource, self.reader.status(resource["metadata"]["name"]))
         except NotFound:
-            return _believe(resource, None)
+            return _combined(resource, None)
 
     def _running(self, manifest: Manifest, paths: dict[str, str] | None = None) -> Body | None:
         """The block's resource, if it is running. Refuses if that is with another spec, or with other files."""
@@ -133,7 +133,7 @@ class Cluster:
 
     def _follow(self, resources: list[Body], on_status: OnStatus, patience: float | None = None) -> list[BlockStatus]:
         """Waits through any outage, since the blocks go on."""
-        statuses = [_believe(each, None) for each in resources]
+        statuses = [_combined(each, None) for each in resources]
         since, first = time.monotonic(), True
         while True:
             for number, last in enumerate(statuses):
@@ -158,8 +158,8 @@ class Cluster:
         return last.model_copy(update={"phase": "Cancelled", "reason": "Deleted", "message": "it was deleted"})
 
 
-def _believe(resource: Body, told: BlockStatus | None) -> BlockStatus:
-    """The operator may still tell of an earlier run, or an earlier block of that name."""
+def _combined(resource: Body, told: BlockStatus | None) -> BlockStatus:
+    """One status, from the resource's and the operator's. That may still be of an earlier run or block of the name."""
     metadata, shown = resource["metadata"], resource.get("status") or {}
     # A block that was restored from a backup keeps the UID of its first resource, which its status gives.
     unseen = BlockStatus(name=metadata["name"], uid=shown.get("uid") or metadata["uid"], phase="Pending")

@@ -10,8 +10,9 @@ from skerry_model.resource import GROUP, PLURAL
 from skerry_operator.inspection import Refused
 
 _OWN = "app.kubernetes.io/name=skerry,app.kubernetes.io/component in (operator,etcd,kafka,buffer)"
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _RIGHTS = [
-    *((verb, GROUP, PLURAL, "") for verb in ("list", "create", "patch", "delete")),
+    *((verb, GROUP, PLURAL, "") for verb in ("get", "list", "create", "patch", "delete")),
     ("list", "", "services", ""),
     ("list", "", "secrets", ""),
     *((verb, "", "services", "proxy") for verb in ("get", "create", "update")),
@@ -38,33 +39,21 @@ def examine_cluster(connection: Connection) -> Iterator[Check]:
 
 
 def _server(connection: Connection) -> Iterator[Check]:
-    yield Check(
-        "Kubernetes", "ok", f"{connection.call('GET', '/version')['gitVersion']}, namespace {connection.namespace}"
-    )
+    version = connection.call("GET", "/version")["gitVersion"]
+    yield Check("Kubernetes", "ok", f"{version}, namespace {connection.namespace}")
 
 
 def _rights(connection: Connection) -> Iterator[Check]:
-    def may(verb: str, group: str, resource: str, part: str) -> bool:
-        asked = {
-            "namespace": connection.namespace,
-            "verb": verb,
-            "group": group,
-            "resource": resource,
-            "subresource": part,
-        }
-        review = {"spec": {"resourceAttributes": asked}}
-        return bool(
-            connection.call("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)["status"][
-                "allowed"
-            ]
-        )
-
-    lacking = [f"{right[0]} {'/'.join(filter(None, right[2:]))}" for right in _RIGHTS if not may(*right)]
-    yield (
-        Check("your rights", "fault", f"ask for: {', '.join(lacking)}")
-        if lacking
-        else Check("your rights", "ok", "enough")
-    )
+    lacking = []
+    for verb, group, resource, subresource in _RIGHTS:
+        asked = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}
+        review = {"spec": {"resourceAttributes": asked | {"namespace": connection.namespace}}}
+        if not connection.call("POST", _REVIEWS, review)["status"]["allowed"]:
+            lacking.append(f"{verb} {resource}/{subresource}".rstrip("/"))
+    if lacking:
+        yield Check("your rights", "fault", f"ask for: {', '.join(lacking)}")
+    else:
+        yield Check("your rights", "ok", "enough")
 
 
 def _definition(connection: Connection) -> Iterator[Check]:

@@ -75,7 +75,7 @@ class Connection:
         if response.status < 300:
             answer: Body = response.json()
             return answer
-        fault = Unreachable if is_passing(response) else NotFound if response.status == 404 else Refused
+        fault = Unreachable if is_temporary(response) else NotFound if response.status == 404 else Refused
         raise fault(f"the cluster says: {explanation(response)}")
 
 
@@ -86,13 +86,15 @@ def segment(name: str) -> str:
     return quote(name, safe=":", errors="replace")
 
 
-def is_passing(response: urllib3.BaseHTTPResponse) -> bool:
+def is_temporary(response: urllib3.BaseHTTPResponse) -> bool:
     return response.status in (429, 500, 502, 503, 504)
 
 
-def explanation(response: urllib3.BaseHTTPResponse, field: str = "message") -> str:
-    with suppress(ValueError, KeyError, TypeError):
-        return str(response.json()[field])
+def explanation(response: urllib3.BaseHTTPResponse) -> str:
+    """Kubernetes explains itself under `message`, and the operator under `error`."""
+    with suppress(ValueError, KeyError, AttributeError):
+        answer = response.json()
+        return str(answer.get("error") or answer["message"])
     return f"{response.status} {response.data[:300].decode(errors='replace').strip()}"
 
 

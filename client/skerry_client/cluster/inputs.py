@@ -7,7 +7,7 @@ from skerry_buffer.buffer import IMPORTS
 from skerry_client import uploading
 from skerry_client.backend import OnTransfer, Request
 from skerry_client.cluster.operator_api import OperatorApi
-from skerry_client.manifests import follow, foresee_paths
+from skerry_client.local_paths import follow, foresee_paths
 from skerry_operator.inspection import NotFound
 
 

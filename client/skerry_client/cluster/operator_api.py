@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from skerry_client.backend import Unreachable
-from skerry_client.cluster.connection import Body, Connection, Query, explanation, is_passing, segment
+from skerry_client.cluster.connection import Body, Connection, Query, explanation, is_temporary, segment
 from skerry_client.cluster.relayed import RelayedBroker
 from skerry_model.events import AnyEvent
 from skerry_model.product import ProductFile
@@ -137,12 +137,12 @@ class OperatorApi:
             return response.data
         if response.status == 416:  # the file ends before the range
             return b""
-        if is_passing(response):
+        if is_temporary(response):
             where = f"see `kubectl get pods --namespace {self._connection.namespace}`"
             raise Unreachable(f"the operator does not answer ({explanation(response)}); {where}")
         if not response.data.startswith(b'{"error"'):
             raise Refused(f"the cluster says: {explanation(response)}")
-        raise (NotFound if response.status == 404 else Refused)(explanation(response, "error"))
+        raise (NotFound if response.status == 404 else Refused)(explanation(response))
 
 
 @functools.cache

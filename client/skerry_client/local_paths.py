@@ -1,0 +1,137 @@
+"""Which local paths a block's inputs name, and where those lead that were given as parameters."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from skerry_buffer.imports import local_path
+from skerry_model import limits
+from skerry_model.compiler import compile_block
+from skerry_model.expression import ExpressionError
+from skerry_model.manifest import Manifest
+from skerry_model.plan import Formula, Link, Plan, Step, Variable
+from skerry_model.problems import Invalid, Problem
+from skerry_model.programs import feeds_of
+
+
+@dataclass(frozen=True)
+class _Foreseen:
+    """The surroundings of a formula before the run, at one place in the fans that it reads."""
+
+    items: dict[Step, tuple[int, JsonValue]]
+
+    def variable(self, step: Step, name: Variable) -> JsonValue:
+        index, item = self.items[step]
+        return item if name == "item" else index
+
+    def phase(self, link: Link) -> str:
+        raise LookupError(link)
+
+    def result(self, link: Link) -> JsonValue:
+        raise LookupError(link)
+
+    addresses = result
+
+
+def _fans_read(formula: Formula[object]) -> set[Step] | None:
+    """The fans on which its value depends. None if only the run can tell that value."""
+    fans = set(formula.steps)
+    for step in formula.steps:
+        if step.items is None or (outer := _fans_read(step.items)) is None:
+            return None
+        fans |= outer
+    return None if formula.links else fans
+
+
+def _places(fans: Sequence[Step], around: _Foreseen) -> Iterator[_Foreseen]:
+    if not fans:
+        yield around
+        return
+    assert fans[0].items
+    for element in enumerate(fans[0].items.evaluate(around)):
+        yield from _places(fans[1:], _Foreseen(around.items | {fans[0]: element}))
+
+
+def foresee_paths(plan: Plan) -> tuple[list[str], bool]:
+    """The local paths that inputs are known to name before the run, and whether the run can add no other."""
+    urls, whole = [], True
+    for task in plan.root.walk():
+        for formula in filter(None, (feed.url for feed in feeds_of(task.program))):
+            if (fans := _fans_read(formula)) is None:
+                whole = False
+                continue
+            try:
+                for place in islice(_places(sorted(fans, key=lambda fan: fan.depth), _Foreseen({})), limits.INSTANCES):
+                    urls += _url_at(formula, task, place)
+            except ExpressionError:  # the run will say so, if it comes to it
+                whole = False
+    return list(filter(None, map(local_path, urls))), whole
+
+
+def _url_at(url: Formula[str], task: Step, place: _Foreseen) -> list[str]:
+    for when in filter(None, (step.when for step in task.lineage)):
+        if not when.links and when.steps <= place.items.keys() and not when.evaluate(place):
+            return []
+    return [url.evaluate(place)]
+
+
+def follow(path: str, paths: Mapping[str, str]) -> str:
+    """Where the path leads, by the first entry that it lies in. The controller reads a submission's paths so."""
+    given = next((given for given in paths if path == given or path.startswith(f"{given.rstrip('/')}/")), None)
+    return path if given is None else paths[given] + path.removeprefix(given.rstrip("/"))
+
+
+def typed_paths(manifest: Manifest, given: Iterable[str], folder: Path | None) -> dict[str, str]:
+    """Where the relative paths among the given parameters lead: from the current folder, whether they exist or not."""
+    declared = manifest.plan.spec.parameters
+    values = {name: declared[name] for name in given if name in declared}
+    if not (texts := [text for text in _texts(list(values.values())) if _is_relative(text)]):
+        return {}
+    foreseen, whole = foresee_paths(manifest.plan)
+    heads = {path: {path, *(head for each in _heads(path) for head in (each, f"{each}/"))} for path in foreseen}
+    used = set(texts) & set().union(*heads.values())
+    paths = {text: str(Path.cwd() / text) for text in texts if text in used or not whole}
+    if not used or folder == Path.cwd():
+        return paths
+
+    # A path of the manifest's own may look like a parameter's value. It is the one that stays when that value moves.
+    moved = {name: _replaced(value, {text: paths[text] for text in used}) for name, value in values.items()}
+    try:
+        plan = compile_block(manifest.name, manifest.spec | {"parameters": declared | moved})
+    except Invalid:  # an expression looks the value up, so it is a name and no path
+        return {text: path for text, path in paths.items() if text not in used}
+    before, after = Counter(foreseen), Counter(foresee_paths(plan)[0])
+    own = [path for path in before if after[path] and heads[path] & used]
+    if both := next((path for path in own if after[path] < before[path]), None):
+        fault = f"{both!r} is both given as a parameter and written in the block; give the parameter in full"
+        raise Invalid([Problem((), fault, "-p")])
+    return {path: path for path in own} | {text: path for text, path in paths.items() if text not in own}
+
+
+def _heads(path: str) -> Iterator[str]:
+    """The folders that it passes through: `a` and `a/b`, for `a/b/c`."""
+    return (path[:index] for index, character in enumerate(path) if character == "/")
+
+
+def _is_relative(text: str) -> bool:
+    return bool(text) and "://" not in text and not text.startswith(("/", "~/"))
+
+
+def _texts(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+
+
+def _replaced(value: JsonValue, texts: Mapping[str, str]) -> JsonValue:
+    if isinstance(value, list):
+        return [_replaced(each, texts) for each in value]
+    if isinstance(value, dict):
+        return {key: _replaced(each, texts) for key, each in value.items()}
+    return texts.get(value, value) if isinstance(value, str) else value
