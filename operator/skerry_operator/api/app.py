@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from skerry_config_db import Unavailable
 from skerry_operator.api import blocks, data, products, queues
 from skerry_operator.api.exchange import INSPECTOR
+from skerry_operator.api.relay import Relay
 from skerry_operator.inspection import Inspector, NotFound, Refused
 from skerry_operator.reports import TOKEN_HEADER
 
@@ -28,7 +29,7 @@ def build_app(inspector: Inspector, token: str, environ: Mapping[str, str] = os.
 
     api = web.Application(middlewares=[guard, _explain])
     api[INSPECTOR] = inspector
-    api[queues.RELAY] = queues.Relay(environ)
+    api[queues.RELAY] = Relay(environ)
     api.add_routes([*blocks.routes, *data.routes, *products.routes, *queues.routes])
     api.on_response_prepare.append(_forbid_guessing)
     application = web.Application()

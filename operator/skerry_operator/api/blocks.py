@@ -41,9 +41,8 @@ async def logs(request: web.Request) -> web.Response:
 
 @routes.get("/blocks/{block}/dashboard")
 async def dashboard(request: web.Request) -> web.Response:
-    return answer(
-        await request.app[INSPECTOR].dashboard(request.match_info["block"], request.query.get("instance", ""))
-    )
+    block, instance = request.match_info["block"], request.query.get("instance", "")
+    return answer(await request.app[INSPECTOR].dashboard(block, instance))
 
 
 @routes.get("/buffer")

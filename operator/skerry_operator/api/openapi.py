@@ -97,15 +97,12 @@ def document() -> Schema:
             {"name": each, "in": "path", "required": True, "schema": _TEXT} for each in re.findall(r"{(\w+)}", path)
         ]
         parameters += [{"name": each, "in": "query", "schema": schema} for each, schema in route.query.items()]
-        success = (
-            {"200": {"description": "Done", **content(route.gives)}}
-            if route.gives
-            else {"204": {"description": "Done"}}
-        )
-        operation = {"summary": route.summary, "parameters": parameters, "responses": success | {"default": error}}
-        paths.setdefault(path, {})[method.lower()] = operation | (
-            {"requestBody": content(route.takes)} if route.takes else {}
-        )
+        done = {"description": "Done"}
+        responses = {"200": done | content(route.gives)} if route.gives else {"204": done}
+        operation = {"summary": route.summary, "parameters": parameters, "responses": responses | {"default": error}}
+        if route.takes:
+            operation["requestBody"] = content(route.takes)
+        paths.setdefault(path, {})[method.lower()] = operation
     about = "Detail and data. Blocks are submitted, cancelled, finished, rerun and deleted through their resources."
     schemes = {
         "token": {"type": "apiKey", "in": "header", "name": TOKEN_HEADER},
