@@ -14,7 +14,7 @@ def print_logs(texts: Iterable[LogText], *, named: bool, detailed: bool) -> None
     """Each line follows the name of its instance, unless there is only one and `named` is false."""
     for text in texts:
         # A progress bar's carriage returns become lines, so that none can hide what came before it.
-        lines = re.split(r"\r*\n|\r", text.content.decode(errors="backslashreplace"))
+        lines = re.split(r"\r+\n?|\n", text.content.decode(errors="backslashreplace"))
         label = f"{_name(text.log, detailed)} | " if named or detailed or not text.alone else ""
         out.say("\n".join(label + line for line in (lines if lines[-1] else lines[:-1])))
 

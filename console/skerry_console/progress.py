@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from skerry_client.backend import Transfer
 from skerry_client.text import one_line
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _QUIET_SECONDS = 2  # between plain lines that differ only in their numbers
-_TELLING_FIRST = ("Failed", "Running", "Pending")
+_URGENCY = {"Failed": 0, "Running": 1, "Pending": 2}  # which rows stay, if a terminal has no room for all
 
 
 class Progress:
@@ -29,15 +29,15 @@ class Progress:
         self._said: dict[object, tuple[object, str, float]] = {}
 
     @contextmanager
-    def shown(self) -> Iterator[None]:
+    def shown(self) -> Iterator[Self]:
         if not self._output.is_terminal:
-            yield
+            yield self
             return
         from rich.live import Live
 
         console = self._output.console
         with Live(console=console, get_renderable=self._picture, transient=True, redirect_stdout=False):
-            yield
+            yield self
 
     def on_status(self, status: BlockStatus) -> None:
         self.statuses, self._transfer = self.statuses | {status.name: status}, None
@@ -84,7 +84,7 @@ class Progress:
         for status in statuses:
             rows = wording.stage_rows(status)
             room = max(1, self._output.console.height // len(statuses) - 5 - len(status.notes))
-            kept = sorted(range(len(rows)), key=lambda n: (*_TELLING_FIRST, rows[n][1]).index(rows[n][1]))[:room]
+            kept = sorted(range(len(rows)), key=lambda n: _URGENCY.get(rows[n][1], len(_URGENCY)))[:room]
             parts += [Text(one_line(f"{status.name}: {note}"), "yellow") for note in status.notes]
             waits = f": {wording.first_line(status.message)}" if status.message else ""
             parts.append(Text(one_line(wording.headline(status) + waits), "bold", no_wrap=True, overflow="ellipsis"))

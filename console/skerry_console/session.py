@@ -20,7 +20,9 @@ _ECHO_SECONDS = 1  # `timeout` and some terminals send each signal twice
 
 
 @contextmanager
-def session(cluster: bool, namespace: str | None, context: str | None, cpus: float | None = None) -> Iterator["Client"]:
+def session(
+    cluster: bool = False, namespace: str | None = None, context: str | None = None, cpus: float | None = None
+) -> Iterator["Client"]:
     _hear_signals()
     gc.disable()  # loading makes no garbage, and looking for some takes a good part of a short command's time
     try:

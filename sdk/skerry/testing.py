@@ -228,7 +228,7 @@ def _dask_client(workers: int) -> Client:
         protocol="tls",
         security=True,
         dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # it serves HTTP even with no dashboard
     )
 
 

@@ -44,6 +44,12 @@ def test_too_many_instances_fail_the_block_before_they_are_made(project, skerry)
     assert "500,000" in done.stderr
 
 
+def test_a_million_carriage_returns_are_one_line_break(project, skerry):
+    project.write("log", "before" + "\r" * 1_000_000 + "after\r\n")
+    project.run("stages: [{name: a, command: [sh, -c, 'cat $HERE/log']}]")
+    assert skerry("logs", "demo", "a").stdout == "before\nafter\n"
+
+
 def test_a_log_larger_than_memory_with_no_line_break_is_read_whole(project, skerry):
     size = 1200 * 1024**2
     project.block(f"stages: [{{name: a, command: [truncate, -s, '{size}', /dev/stdout]}}]")

@@ -1,5 +1,6 @@
 """Real-time blocks: ports, `keep`, and the ways in which they end."""
 
+import json
 import os
 import signal
 import socket
@@ -69,8 +70,8 @@ class Observation:
         self.process = self.project.start(*command, "--json")
 
     def stage(self):
-        done = self.project.start("status", "demo", "--json").communicate()[0]
-        return self.project.json("status", "demo")[0]["stages"].get("receive", {}) if done else {}
+        status = self.project.start("status", "demo", "--json").communicate()[0]  # nothing, until the block exists
+        return json.loads(status)["stages"].get("receive", {}) if status else {}
 
     def stored(self, name):
         return next((self.project / ".skerry/buffer/blocks").glob(f"*/*/islands/receive@*/out/raw/{name}"), None)

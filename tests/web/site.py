@@ -2,17 +2,12 @@
 
 import http.client
 import json
-import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 from skerry_client import Client
 from skerry_console.web.server import Console
-
-
-def manifest(name, spec):
-    head = f"apiVersion: skerry.dev/v1alpha1\nkind: ProcessingBlock\nmetadata:\n  name: {name}\nspec:\n"
-    return head + textwrap.indent(textwrap.dedent(spec).lstrip("\n"), "  ")
+from tests.cli.project import manifest
 
 
 @dataclass
@@ -23,11 +18,11 @@ class Site:
 
     def run(self, name, spec, **parameters):
         file = self.folder / f"{name}.yaml"
-        file.write_text(manifest(name, spec))
+        file.write_text(manifest(spec, name))
         return self.client.run(file, parameters)[0]
 
     def submit(self, name, spec):
-        assert self.json("POST", "/api/submit", manifest(name, spec)) == {"blocks": [name]}
+        assert self.json("POST", "/api/submit", manifest(spec, name)) == {"blocks": [name]}
 
     def ask(self, method, path, body=None, headers=None):
         """The status, the headers and the body. The path is sent exactly as it is given."""

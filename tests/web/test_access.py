@@ -5,7 +5,7 @@ import re
 import pytest
 
 from skerry_console.web.server import PAGES
-from tests.web.site import manifest
+from tests.cli.project import manifest
 
 SPEC = """
 stages:
@@ -38,7 +38,7 @@ def test_a_stranger_changes_and_learns_nothing(site, product, signed, headers, s
     acts = ["/api/submit", "/api/check", *(f"{block}/{verb}" for verb in ("cancel", "finish", "rerun", "dashboard"))]
     before = site.client.blocks()
     for method, path in [("GET", path) for path in reads] + [("POST", path) for path in acts]:
-        body = manifest("new", SPEC) if method == "POST" else None
+        body = manifest(SPEC, "new") if method == "POST" else None
         code, answered, content = site.ask(method, path, body, (site.signed if signed else {}) | headers)
         assert (code, b"hidden" in content, answered["Access-Control-Allow-Origin"]) == (status, False, None)
     assert site.client.blocks() == before
@@ -67,8 +67,8 @@ def test_no_path_leaves_the_pages_or_the_buffer(site, product):
 
 
 def test_an_invalid_block_is_refused_with_its_line(site):
-    status, _, content = site.ask("POST", "/api/submit", manifest("bad", "stages: [{name: a}]"))
-    assert (status, b"draft:6:" in content) == (400, True)
+    status, _, content = site.ask("POST", "/api/submit", manifest("stages: [{name: a}]"))
+    assert (status, b"draft:5:" in content) == (400, True)
 
 
 def test_the_pages_have_a_strict_policy_and_build_no_markup_from_text(site):

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.web.site import manifest
+from tests.cli.project import manifest
 
 DRAFT = """
 # Kept as it is.
@@ -32,11 +32,11 @@ def click_node(page, stage, **options):
 
 def test_a_block_is_composed_and_submitted(site, page, photograph):
     (site.folder / "words.txt").write_text("from the folder\n")
-    draft = manifest("composed", DRAFT)
+    draft = manifest(DRAFT, "composed")
     page.get_by_role("link", name="Editor").click()
     source, problems = page.get_by_label("Manifest"), page.get_by_label("Problems")
     source.fill(draft.replace("command", "comand"))
-    expect(problems).to_contain_text("Line 10 unknown field 'comand'")
+    expect(problems).to_contain_text("Line 9 unknown field 'comand'")
     expect(page.get_by_role("button", name="Submit")).to_be_disabled()
     source.fill(draft)
     expect(problems).to_have_text("Valid")
@@ -78,6 +78,24 @@ def test_an_opened_file_is_drawn_with_its_loop(page, photograph):
     photograph("imaging")
 
 
+def test_an_opened_file_keeps_its_accents_or_is_refused(page):
+    text = manifest("stages: [{name: a, command: [echo, é]}]")
+    page.goto("/#/editor")
+    source = page.get_by_label("Manifest")
+
+    def choose(content):
+        page.locator("input[type=file]").set_input_files({"name": "a.yaml", "mimeType": "", "buffer": content})
+
+    source.fill("")
+    choose(text.encode("latin-1"))
+    expect(page.get_by_text("a.yaml is neither UTF-8 nor UTF-16")).to_be_visible()
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
+        expect(source).to_have_value("")
+        choose(f"\ufeff{text}".encode(encoding))
+        expect(source).to_have_value(text)
+        source.fill("")
+
+
 LAYOUTS = [
     "stages: [{name: a, command: [x]}, {name: b, command: [x], after: [], inputs: {}},]",
     "stages:\n- name: a\n  command:\n  - x\n  - |\n    text\n\n# between\n- name: b\n  command: [x] # end\nimage: i\n",
@@ -93,7 +111,7 @@ def test_edits_only_insert_text_whatever_the_layout(page):
         return linkStages(text, "b", "no", "b", "");
     }"""
     for layout in LAYOUTS:
-        before = manifest("b", layout)
+        before = manifest(layout, "b") if layout.endswith("\n") else manifest(layout, "b").rstrip()
         after = page.evaluate(edit, before)
         remaining = iter(after)
         assert all(character in remaining for character in before)
@@ -109,4 +127,4 @@ def test_a_link_never_hides_the_inputs_of_a_template(page):
     spec = "templates: {t: {command: [x], inputs: {i: {url: u}}}}\nstages: [{name: a, command: [x]}, {name: b, use: t}]"
     edit = """async (text) => (await import("/pages/js/yaml-edits.js")).linkStages(text, "b", "a", "b", "out")"""
     with pytest.raises(Exception, match="b inherits its inputs"):
-        page.evaluate(edit, manifest("b", spec))
+        page.evaluate(edit, manifest(spec, "b"))

@@ -126,10 +126,9 @@ def _verify(client: "Client", found: list["CatalogueEntry"], *, json: bool) -> N
     from skerry_console.output import err, out
     from skerry_console.progress import Progress
 
-    if not found:  # a script must not take a mistyped search for a clean bill
+    if not found:  # a script must not take a mistyped search for a passed check
         raise NotFound("there is no such product to verify")
-    progress = Progress(err)
-    with progress.shown():
+    with Progress(err).shown() as progress:
         verdicts = [client.verify(each, on_transfer=progress.on_transfer) for each in found]
     if json:
         out.json(verdicts)

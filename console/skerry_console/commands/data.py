@@ -27,8 +27,7 @@ def upload(
         from skerry_console.output import err, out
         from skerry_console.progress import Progress
 
-        progress = Progress(err)
-        with progress.shown():
+        with Progress(err).shown() as progress:
             url = client.upload(source, destination, overwrite=overwrite, on_transfer=progress.on_transfer)
         out.say(url)
 
@@ -51,8 +50,7 @@ def download(
         from skerry_console.output import err, out
         from skerry_console.progress import Progress
 
-        progress = Progress(err)
-        with progress.shown():
+        with Progress(err).shown() as progress:
             places = client.download(
                 block, product, folder, delivery=delivery, overwrite=overwrite, on_transfer=progress.on_transfer
             )

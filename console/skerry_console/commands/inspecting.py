@@ -62,8 +62,7 @@ def _watch(client: "Client", block: str, json: bool) -> None:
         for latest in client.watch(block):
             out.json([latest])
     else:
-        progress = Progress(out)
-        with progress.shown():
+        with Progress(out).shown() as progress:
             for latest in client.watch(block):
                 progress.on_status(latest)
         progress.conclude([latest])

@@ -32,7 +32,7 @@ def put(
     context: Context = None,
 ) -> None:
     """Send each line of JSON on standard input as a message."""
-    with _reaching(cluster, namespace, context) as (client, island):
+    with _queue_session(cluster, namespace, context) as (client, island):
         from skerry_client import Refused
         from skerry_console.messages import read_lines, read_raw
         from skerry_engines.commands import own_queue
@@ -46,12 +46,12 @@ def put(
                 try:
                     queue.put(json.loads(line.decode("utf-8-sig")), typed)
                 except (ValueError, RecursionError) as error:
-                    fault = (
-                        f"is not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else f"fails: {error}"
-                    )
-                    raise Refused(
-                        f"line {number} {fault}. The lines before it were sent; for bytes, use --raw"
-                    ) from None
+                    raise Refused(f"line {number} {_fault(error)}; for bytes, use --raw") from None
+
+
+def _fault(error: Exception) -> str:
+    what = f"is not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else f"fails: {error}"
+    return f"{what}. The lines before it were sent"
 
 
 @app.command()
@@ -71,7 +71,7 @@ def tail(
     """Print each message as a line of JSON, as it comes."""
     if raw and full:
         raise typer.BadParameter("it cannot go with --raw", param_hint="--full")
-    with _reaching(cluster, namespace, context) as (client, island), ExitStack() as cleanup:
+    with _queue_session(cluster, namespace, context) as (client, island), ExitStack() as cleanup:
         from skerry_client import Refused
         from skerry_console.messages import shown
         from skerry_console.output import err
@@ -110,7 +110,7 @@ def delete(
 
 
 @contextmanager
-def _reaching(cluster: bool, namespace: str | None, context: str | None) -> Iterator[tuple["Client", Path | None]]:
+def _queue_session(cluster: bool, namespace: str | None, context: str | None) -> Iterator[tuple["Client", Path | None]]:
     """The client and, if this runs in a stage and no cluster is named, its island."""
     with session(cluster, namespace, context) as client:
         from skerry_client import Refused
@@ -120,6 +120,6 @@ def _reaching(cluster: bool, namespace: str | None, context: str | None) -> Iter
 
         try:
             with refusing():
-                yield client, None if cluster or namespace or context else enclosing_island()
+                yield client, None if client.on_cluster else enclosing_island()
         except EngineError as error:
             raise Refused(str(error)) from None

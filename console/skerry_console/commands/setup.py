@@ -11,27 +11,27 @@ import typer
 from skerry_console.options import Cluster, Context, Namespace
 from skerry_console.session import FAILED, session
 
-_IGNORED = (".gitignore", ".dockerignore")
+_IGNORE_FILES = (".gitignore", ".dockerignore")
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to make it.")]) -> None:
     """Make a project: an engine, its test, a Dockerfile and a block."""
-    with session(False, None, None):
+    with session():
         from skerry_client import Refused
         from skerry_console.output import out
         from skerry_model.crd import json_schema
 
         words = re.findall(r"[a-z0-9]+", folder.resolve().name.lower())
         name = "-".join(words)[:50].strip("-") or "my-block"
-        name = name if name[0].isalpha() and len(name) > 5 else f"block-{name}"  # never what YAML reads as no text
+        name = name if name[0].isalpha() and len(name) > 5 else f"block-{name}"  # YAML reads `no` as false
         starter = {
-            each.name.removesuffix(".in"): each.read_text()
+            each.name.removesuffix(".in"): each.read_text(encoding="utf-8")
             for each in (files("skerry_console") / "starter").iterdir()
             if each.name.endswith(".in")
         }
-        contents = dict.fromkeys(_IGNORED, starter.pop("gitignore")) | starter
+        contents = dict.fromkeys(_IGNORE_FILES, starter.pop("gitignore")) | starter
         contents["skerry.schema.json"] = json.dumps(json_schema(), indent=1) + "\n"
-        if taken := [file for file in contents if (folder / file).exists() and file not in _IGNORED]:
+        if taken := [file for file in contents if (folder / file).exists() and file not in _IGNORE_FILES]:
             raise Refused(f"{folder} already has {', '.join(sorted(taken))}; name another folder")
         folder.mkdir(parents=True, exist_ok=True)
         for file, content in contents.items():

@@ -22,7 +22,6 @@ def ui(
     On a laptop, the blocks that are started from it run in this process, and are cancelled when it ends.
     """
     with session(cluster, namespace, context, cpus) as client:
-        import sys
         import threading
         import webbrowser
 
@@ -30,11 +29,10 @@ def ui(
         from skerry_console.web.server import serve
 
         client.blocks()  # a cluster that cannot be reached is better reported here than on a page
-        named = " / ".join(filter(None, (context, namespace))) or ("current context" if cluster else None)
+        named = " / ".join(filter(None, (context, namespace))) or ("current context" if client.on_cluster else None)
         with serve(client, Path.cwd(), port=port, cluster=named) as console:
             try:
                 out.say(console.url)
-                sys.stdout.flush()
                 err.say("The console is at that link. Whoever has it can run programs as you. Ctrl-C ends it.")
                 if not no_browser:
                     webbrowser.open(console.single_use_url())

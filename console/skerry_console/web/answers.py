@@ -1,7 +1,9 @@
 """Turns a blocking function into a handler, and its result or refusal into a response."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +39,18 @@ class Question:
 def answering(function: Callable[[Question], object]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         question = Question({**request.query, **request.match_info}, await request.read())
-        return await asyncio.to_thread(_answer, function, question)
+        response: Future[web.Response] = Future()
+
+        def respond() -> None:
+            if response.set_running_or_notify_cancel():
+                try:
+                    response.set_result(_answer(function, question))
+                except Exception as fault:
+                    response.set_exception(fault)
+
+        # Finishing a block can take hours. In a pool's thread, that would hold up other requests and the process's end.
+        threading.Thread(target=respond, name="answer", daemon=True).start()
+        return await asyncio.wrap_future(response)
 
     return handle
 

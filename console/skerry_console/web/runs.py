@@ -22,8 +22,8 @@ class _HandedOver(Exception):
 
 
 class Runs:
-    def __init__(self, client: Client, folder: Path, *, hosted: bool) -> None:
-        self._client, self._folder, self._hosted = client, folder, hosted
+    def __init__(self, client: Client, folder: Path) -> None:
+        self._client, self._folder = client, folder
         self._threads: dict[threading.Thread, set[str]] = {}
 
     @property
@@ -41,8 +41,6 @@ class Runs:
         return names
 
     def rerun(self, block: str, *, failed: bool, from_stage: str | None) -> list[str]:
-        if failed and from_stage:
-            raise Refused("rerun what failed, or from a stage, but not both")
         self._start(
             [block], lambda heard: self._client.rerun(block, failed=failed, from_stage=from_stage, on_status=heard)
         )
@@ -62,9 +60,9 @@ class Runs:
 
         def heard(status: BlockStatus) -> None:
             if not begun.done():
-                live.update(names if self._hosted else ())
+                live.update(() if self._client.on_cluster else names)
                 begun.set_result(None)
-            if not self._hosted:
+            if self._client.on_cluster:
                 raise _HandedOver
             if status.ended:
                 live.discard(status.name)

@@ -43,7 +43,7 @@ def serve(client: Client, folder: Path, *, port: int = 0, cluster: str | None = 
     except OSError as error:
         raise Refused(f"cannot listen on port {port}, so choose another with --port: {error.strerror}") from None
     with listener, TemporaryDirectory(prefix="skerry-previews-") as copies:
-        access, runs = Access(), Runs(client, folder, hosted=cluster is None)
+        access, runs = Access(), Runs(client, folder)
         place = {"cluster": cluster, "folder": str(folder)}
         application = _application(access, Api(client, runs, Previews(client, Path(copies)), place))
         try:

@@ -32,7 +32,7 @@ def _of_queue(name: str, plan: Plan, status: BlockStatus) -> Traffic:
         return sum(status.stages[stage].counters.get(f"{name}.{what}", 0) for stage in stages)
 
     def lag(stage: str) -> int | None:
-        if queue.model_dump(by_alias=True)["global"]:
+        if queue.global_:
             return None
         sharing = subscribers if queue.delivery == "shared" else [stage]
         readers = 1 if queue.delivery == "shared" else max(1, sum(status.stages[stage].instances.values()))

@@ -2,7 +2,7 @@
 import { post } from "./api.js";
 import { draw, fill, h } from "./dom.js";
 import { agree } from "./widgets.js";
-import { isLive } from "./words.js";
+import { isCutOff, isLive } from "./words.js";
 
 export function actions(view, refresh) {
   const [note, buttons] = [h("span", { role: "status" }), h("div.row")];
@@ -38,7 +38,7 @@ export function actions(view, refresh) {
 
   function update() {
     const { status, realtime } = view.block;
-    draw(buttons, [isLive(status), status.reason === "CutOff", realtime], ([live, cutOff]) => [
+    draw(buttons, [isLive(status), isCutOff(status), realtime], ([live, cutOff]) => [
       live && realtime && h("button", { onclick: finish }, "Finish"),
       live && h("button.danger", { onclick: cancel }, "Cancel"),
       (!live || cutOff) && h("button.primary", { onclick: rerun }, "Rerun"),

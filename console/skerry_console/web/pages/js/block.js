@@ -9,7 +9,7 @@ import { poll } from "./polling.js";
 import { catalogue } from "./products.js";
 import { queues } from "./queues.js";
 import { timeline } from "./timeline.js";
-import { bar, choice, parameters, phase, table } from "./widgets.js";
+import { bar, blockPhase, choice, parameters, phase, table } from "./widgets.js";
 import { count, duration, firstLine, isLive, sum, tally } from "./words.js";
 
 const TABS = { Timeline: timeline, Logs: logs, Queues: queues, Products: catalogue };
@@ -56,8 +56,9 @@ export function page(signal, [name], query) {
     draw(heading, [status, tick], () => headline(status));
     draw(given, view.block.parameters, parameters);
     draw(stages, [status, view.stage, tick], () => stageTable(status, view.stage, pick));
+    const tabButton = (tab) => h("button", { "data-key": tab, "aria-current": tab === view.tab, onclick: () => go({ tab }) }, tab);
     draw(tabs, [view.tab, view.stage], () => [
-      Object.keys(TABS).map((tab) => h("button", { "data-key": tab, "aria-current": tab === view.tab, onclick: () => go({ tab }) }, tab)),
+      Object.keys(TABS).map(tabButton),
       view.stage && h("button.push", { onclick: () => pick(view.stage) }, `Only ${view.stage} ✕`),
     ]);
     graph.show(view.block.graph, status.stages, view.stage && `${name}/${view.stage}`);
@@ -74,11 +75,11 @@ export function page(signal, [name], query) {
   ];
 }
 
-const headline = (status) => [
-  h("h1", status.name),
-  status.reason === "CutOff" ? phase("Failed", "Cut off") : phase(status.phase),
-  h("span.quiet", [`run ${status.run}`, `${count(status.done)}/${count(status.total)} done`, duration(status.startedAt, status.endedAt)].filter(Boolean).join(" · ")),
-];
+function headline(status) {
+  const { name, run, done, total, startedAt, endedAt } = status;
+  const facts = [`run ${run}`, `${count(done)}/${count(total)} done`, duration(startedAt, endedAt)];
+  return [h("h1", name), blockPhase(status), h("span.quiet", facts.filter(Boolean).join(" · "))];
+}
 
 function stageTable(status, chosen, pick) {
   const depth = (stage) => (stage.group ? 1 + depth(status.stages[stage.group]) : 0);
@@ -94,6 +95,7 @@ function stageTable(status, chosen, pick) {
 function detail(stage) {
   const { Pending, ...begun } = stage.instances;
   const { done, total } = stage.progress ?? {};
+  const counters = Object.entries(stage.counters).filter(([name]) => !name.includes(".")); // the others are queues'
   return [
     tally(stage) && [bar(begun, sum(Object.values(stage.instances))), tally(stage)],
     stage.progress && (total ? [bar({ Running: done }, total), `${Math.round((100 * done) / total)}%`] : `${done} done`),
@@ -101,6 +103,6 @@ function detail(stage) {
     stage.reused > 0 && `${count(stage.reused)} kept from an earlier run`,
     stage.rerun.length > 0 && `runs again, since ${stage.rerun.join(", or ")}`,
     ...Object.entries(stage.addresses).map(([port, address]) => `${port} at ${address}`),
-    Object.entries(stage.counters).filter(([name]) => !name.includes(".")).map(([name, amount]) => `${name} ${count(amount)}`).join(", "),
+    counters.map(([name, amount]) => `${name} ${count(amount)}`).join(", "),
   ];
 }

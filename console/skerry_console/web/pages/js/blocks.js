@@ -2,7 +2,7 @@
 import { get } from "./api.js";
 import { draw, h } from "./dom.js";
 import { poll } from "./polling.js";
-import { bar, empty, link, phase, table } from "./widgets.js";
+import { bar, blockLink, blockPhase, empty, link, table } from "./widgets.js";
 import { bytes, count, duration, firstLine, isLive, moment, sum } from "./words.js";
 
 export function page(signal) {
@@ -23,8 +23,8 @@ export function page(signal) {
 }
 
 const row = (block) => [
-  link(block.name, `#/blocks/${block.name}`),
-  block.reason === "CutOff" ? phase("Failed", "Cut off") : phase(block.phase),
+  blockLink(block.name),
+  blockPhase(block),
   [bar({ [block.phase]: block.done }, block.total), `${count(block.done)}/${count(block.total)}`],
   block.run,
   moment(block.startedAt),
@@ -33,9 +33,9 @@ const row = (block) => [
 ];
 
 function bufferUse({ total, free, blocks, products, imports }) {
-  const largest = Object.entries(blocks).sort((a, b) => b[1] - a[1]);
+  const largest = Object.entries(blocks).sort((a, b) => b[1] - a[1]).slice(0, 10);
   const own = sum(Object.values(blocks)) + products + imports;
-  const uses = [["Products", products], ["Imports", imports], ...largest.slice(0, 10).map(([name, size]) => [link(name, `#/blocks/${name}`), size])];
+  const uses = [["Products", products], ["Imports", imports], ...largest.map(([name, size]) => [blockLink(name), size])];
   return [
     h("div.row", h("h2", "Buffer"), h("span.push.quiet", `Skerry holds ${bytes(own)}. ${bytes(free)} of ${bytes(total)} is free.`)),
     bar({ Running: own, [free < total / 10 ? "Failed" : "Skipped"]: total - free - own }, total, { wide: true }),

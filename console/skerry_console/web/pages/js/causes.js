@@ -2,8 +2,8 @@
 import { get } from "./api.js";
 import { draw, h } from "./dom.js";
 import { poll } from "./polling.js";
-import { choice, link, phase } from "./widgets.js";
-import { count, firstLine, isLive } from "./words.js";
+import { blockLink, choice, phase } from "./widgets.js";
+import { count, firstLine, isCutOff, isLive } from "./words.js";
 
 const ORDINARY = ["", "Waiting", "Reused", "Resumed"];
 
@@ -23,7 +23,7 @@ export function causes(signal, view) {
 
   function show() {
     const { phase, message, waitsFor, notes, stages } = view.block.status;
-    const failed = phase === "Failed" || view.block.status.reason === "CutOff";
+    const failed = phase === "Failed" || isCutOff(view.block.status);
     // No instance tells of a wait for room, or of a loop that has reached its limit.
     const told = [message, ...found.map(({ instance }) => instance.message)];
     const own = Object.entries(stages)
@@ -34,7 +34,7 @@ export function causes(signal, view) {
     draw(element, [phase, message, waitsFor, notes, found, own], () => {
       const parts = [
         message && h("h2", found.length ? firstLine(message) : message),
-        waitsFor.length > 0 && h("p.row", "Waits for", waitsFor.map((name) => link(name, `#/blocks/${name}`))),
+        waitsFor.length > 0 && h("p.row", "Waits for", waitsFor.map(blockLink)),
         ...found.map(cause),
         ...own.map(([name, line]) => h("p", h("strong", name), ` ${line}`)),
         ...notes.map((note) => h("p.quiet", `Note: ${note}`)),
@@ -47,6 +47,7 @@ export function causes(signal, view) {
   function cause({ instance, count: alike }) {
     const failure = instance.launches.findLast((launch) => launch.cause);
     const [line, ...rest] = (instance.message || failure.message).split("\n");
+    const showLog = () => view.go({ tab: "Logs", stage: null, instance: instance.id });
     return [
       h(
         "p.row",
@@ -54,7 +55,7 @@ export function causes(signal, view) {
         h("strong", instance.id),
         alike > 1 && h("span.quiet", `and ${count(alike - 1)} more`),
         h("span", instance.message ? line : `attempt ${failure.attempt} failed: ${line}`),
-        instance.launches.length > 0 && choice(`Log of ${instance.id}`, () => view.go({ tab: "Logs", stage: null, instance: instance.id })),
+        instance.launches.length > 0 && choice(`Log of ${instance.id}`, showLog),
       ),
       rest.length > 0 && h("pre", rest.slice(-5).join("\n")),
     ];

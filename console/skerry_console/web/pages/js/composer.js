@@ -1,7 +1,7 @@
 // The editor's graph, and the forms that add and link its stages.
 import { draw, fill, h } from "./dom.js";
-import { Graph } from "./graph.js";
-import { addStage, linkStages, offsetOfStage } from "./yaml-edits.js";
+import { Graph, isStage } from "./graph.js";
+import { addStage, lineOfStage, linkStages } from "./yaml-edits.js";
 
 export function composer(signal, source) {
   const [from, to] = [h("select", { "aria-label": "From stage" }), h("select", { "aria-label": "To stage" })];
@@ -16,7 +16,7 @@ export function composer(signal, source) {
     (shifted ? to : from).value = id;
     if (shifted) return attempt(link);
     graph.show(shape, null, id);
-    return attempt(() => source.showLine(source.text.slice(0, offsetOfStage(source.text, block, stage)).split("\n").length));
+    return attempt(() => source.showLine(lineOfStage(source.text, block, stage)));
   });
 
   function attempt(edit) {
@@ -53,7 +53,7 @@ export function composer(signal, source) {
     graph.element.classList.toggle("stale", !latest);
     if (!latest) return;
     shape = latest;
-    const stages = shape.nodes.filter((node) => ["task", "group"].includes(node.kind)).map(({ id, label }) => [id, label]);
+    const stages = shape.nodes.filter(isStage).map(({ id, label }) => [id, label]);
     for (const [select, fallback] of [[from, stages[0]], [to, stages.at(-1)]]) {
       const chosen = select.value;
       draw(select, stages, () => stages.map(([value, label]) => h("option", { value }, label)));

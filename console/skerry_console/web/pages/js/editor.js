@@ -37,7 +37,8 @@ export function page(signal) {
     draw(verdict, draft.problems, (problems) => (problems.length ? problems.map(problem) : h("p", phase("Succeeded", "Valid"))));
   });
 
-  const problem = ({ line, message }) => h("p", line > 0 && [choice(`Line ${line}`, () => source.showLine(line)), " "], h("span.error", message));
+  const problem = ({ line, message }) =>
+    h("p", line > 0 && [choice(`Line ${line}`, () => source.showLine(line)), " "], h("span.error", message));
 
   function changed() {
     check();
@@ -45,8 +46,16 @@ export function page(signal) {
   }
 
   async function open() {
-    source.text = await picker.files[0].text();
+    const [file] = picker.files;
+    const bytes = new Uint8Array(await file.arrayBuffer());
+    const encoding = { 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]] ?? "utf-8"; // by its byte-order mark
     picker.value = "";
+    try {
+      source.text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+      fill(refusal);
+    } catch {
+      fill(refusal, `${file.name} is neither UTF-8 nor UTF-16; save it as UTF-8`);
+    }
   }
 
   function save() {
@@ -72,8 +81,9 @@ export function page(signal) {
     }
   }
 
+  const fileButtons = [h("button.push", { onclick: () => picker.click() }, "Open…"), h("button", { onclick: save }, "Save")];
   return [
-    h("div.row", h("h1", "Editor"), picker, h("button.push", { onclick: () => picker.click() }, "Open…"), h("button", { onclick: save }, "Save"), submitButton),
+    h("div.row", h("h1", "Editor"), picker, fileButtons, submitButton),
     refusal,
     h("div.halves.editor", h("section.card.stack", source.element, verdict), composing.element),
   ];

@@ -1,7 +1,5 @@
 // The graph's look. A canvas cannot read the page's colours, so they are copied.
 
-const TONES = { Running: "accent", Succeeded: "good", Failed: "bad", Dropped: "warn" };
-
 export function graphStyle() {
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
   const font = { "font-family": "system-ui, sans-serif", "font-size": 13, color: colour("text") };
@@ -22,7 +20,9 @@ export function graphStyle() {
     "node[?fan]:childless": { ghost: "yes", "ghost-offset-x": 5, "ghost-offset-y": 5, "ghost-opacity": 0.55 },
     'node[kind="queue"]': { shape: "barrel", "border-style": "dashed" },
     ":parent": { "text-valign": "top", "text-margin-y": -3, "background-opacity": 0.5, "border-style": "dashed", padding: 14 },
-    ...Object.fromEntries(Object.entries(TONES).map(([phase, tone]) => [`node[phase="${phase}"]`, { "border-color": colour(tone), "border-width": 2 }])),
+    'node[phase="Running"]': { "border-color": colour("accent"), "border-width": 2 },
+    'node[phase="Succeeded"]': { "border-color": colour("good"), "border-width": 2 },
+    'node[phase="Dropped"]': { "border-color": colour("warn"), "border-width": 2 },
     'node[phase="Failed"]': { "border-color": colour("bad"), "border-width": 3, color: colour("bad") },
     ".chosen": { "underlay-color": colour("accent"), "underlay-opacity": 0.3, "underlay-padding": 6 },
     edge: {

@@ -3,9 +3,13 @@ import cytoscape from "../vendor/cytoscape/cytoscape.esm.min.mjs";
 import dagre from "../vendor/cytoscape-dagre/cytoscape-dagre.min.mjs";
 import { h } from "./dom.js";
 import { graphStyle } from "./graph-style.js";
-import { tally } from "./words.js";
+import { shortened, tally } from "./words.js";
 
 cytoscape.use(dagre);
+
+const OPTIONS = { maxZoom: 2.5, minZoom: 0.1, autounselectify: true, boxSelectionEnabled: false };
+
+export const isStage = (node) => node.kind === "task" || node.kind === "group";
 
 export class Graph {
   #canvas = h("div.canvas", { role: "img" });
@@ -28,8 +32,10 @@ export class Graph {
     const changed = shape !== this.#shape;
     this.#shape = shape;
     view.batch(() => {
-      if (changed) view.elements().remove();
-      if (changed) view.add(elementsOf(graph));
+      if (changed) {
+        view.elements().remove();
+        view.add(elementsOf(graph));
+      }
       view.nodes().forEach((node) => {
         node.data(appearance(node.data(), stages?.[node.data("stage")]));
         node.toggleClass("chosen", node.id() === chosen);
@@ -41,7 +47,7 @@ export class Graph {
   }
 
   #open() {
-    const view = cytoscape({ container: this.#canvas, style: graphStyle(), maxZoom: 2.5, minZoom: 0.1, autounselectify: true, boxSelectionEnabled: false });
+    const view = cytoscape({ container: this.#canvas, style: graphStyle(), ...OPTIONS });
     view.on("tap", "node", (event) => this.#onPick(event.target.data(), event.originalEvent?.shiftKey));
     view.on("resize", () => this.#fit());
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => view.style(graphStyle()), { signal: this.#signal });
@@ -52,17 +58,7 @@ export class Graph {
   // Across or down, whichever fits larger.
   #arrange() {
     const view = this.#view.resize();
-    const rim = (node, side) => {
-      const inside = node.descendants().filter(":childless");
-      const outermost = inside.filter((each) => each[side]("edge[!previous]").connectedNodes().intersection(inside).length < 2);
-      return (!node.isParent() ? node : outermost.length ? outermost : inside).toArray();
-    };
-    // Dagre passes over an edge that ends at a group, so for a moment it gets edges to the group's first or last stages.
-    const standIns = view.add(
-      view.edges("[!previous]").filter((edge) => edge.connectedNodes().some((node) => node.isParent())).toArray().flatMap((edge) =>
-        rim(edge.source(), "outgoers").flatMap((from) => rim(edge.target(), "incomers").map((to) => ({ data: { source: from.id(), target: to.id(), label: "" } }))),
-      ),
-    );
+    const standIns = view.add(standInEdges(view));
     const layOut = (rankDir) => {
       view.elements().not("[?previous]").layout({ name: "dagre", rankDir, nodeSep: 30, rankSep: rankDir === "LR" ? 64 : 40 }).run();
       const { w, h } = view.nodes().boundingBox();
@@ -79,6 +75,24 @@ export class Graph {
   }
 }
 
+// Dagre passes over an edge that ends at a group, so while it works it gets edges to the group's first or last stages.
+function standInEdges(view) {
+  const edges = view.edges("[!previous]").filter((edge) => edge.connectedNodes().some((node) => node.isParent()));
+  const between = (from, to) => ({ data: { source: from.id(), target: to.id(), label: "" } });
+  return edges.toArray().flatMap((edge) => {
+    const [lasts, firsts] = [endsOf(edge.source(), "outgoers"), endsOf(edge.target(), "incomers")];
+    return lasts.flatMap((from) => firsts.map((to) => between(from, to)));
+  });
+}
+
+/** The stages of a group that have no link in this direction to another of it. A lone stage is its own end. */
+function endsOf(node, direction) {
+  if (!node.isParent()) return [node];
+  const inside = node.descendants().filter(":childless");
+  const ends = inside.filter((each) => each[direction]("edge[!previous]").connectedNodes().intersection(inside).length < 2);
+  return (ends.length ? ends : inside).toArray();
+}
+
 function elementsOf({ nodes, edges }) {
   // The frame of a block says nothing if there is no other.
   const alone = nodes.filter((node) => node.kind === "block").length === 1;
@@ -90,7 +104,7 @@ function elementsOf({ nodes, edges }) {
         ...appearance(node),
         parent: parent === frame ? undefined : (parent ?? undefined),
         block: node.id.split("/")[0],
-        stage: ["task", "group"].includes(node.kind) ? node.label : null,
+        stage: isStage(node) ? node.label : null,
       },
     })),
     ...edges.map((edge) => ({ data: { ...edge } })),
@@ -99,7 +113,7 @@ function elementsOf({ nodes, edges }) {
 
 function appearance({ label, details, kind, loop }, stage) {
   const second = stage ? tally(stage) || stage.phase.toLowerCase() : details[0];
-  const lines = [loop ? `${label} ↻` : label, ...(second ? [second.length > 40 ? `${second.slice(0, 39)}…` : second] : [])];
+  const lines = [loop ? `${label} ↻` : label, ...(second ? [shortened(second, 40)] : [])];
   const wrapped = kind === "group" ? [lines.join(" · ")] : lines.flatMap((line) => line.replace(" done, ", " done\n").split("\n"));
   return {
     text: wrapped.join("\n"),

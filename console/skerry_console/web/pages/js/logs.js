@@ -16,8 +16,9 @@ export function logs(signal, view) {
   const refreshList = poll(signal, 2000, async () => {
     const { instances, total } = await get(path("instances"), { stage: view.stage, search: search.value });
     if (!view.instance && instances.length && !signal.aborted) select(instances[0].id);
+    const row = (each) => [choice(each.id, () => select(each.id), each.id === view.instance), phase(each.phase)];
     draw(list, [instances.map((each) => [each.id, each.phase]), total, view.instance], () => [
-      table(["Instance", "Phase"], instances.map((each) => [choice(each.id, () => select(each.id), each.id === view.instance), phase(each.phase)])),
+      table(["Instance", "Phase"], instances.map(row)),
       total > instances.length && empty(`and ${count(total - instances.length)} more`),
       !total && empty("No instance matches."),
     ]);
@@ -63,7 +64,7 @@ export function logs(signal, view) {
       }, launch.attempt === shown),
       [...new Set(launch.machines)].join(", "),
       duration(launch.startedAt, launch.endedAt),
-      launch.cause ? h("span.error", `${launch.cause}: ${firstLine(launch.message)}`) : launch.endedAt ? "succeeded" : launch.startedAt ? "running" : "starting",
+      outcome(launch),
     ];
     return [
       h(
@@ -97,4 +98,9 @@ export function logs(signal, view) {
   }
 
   return h("div.aside", h("div.stack", search, list), h("div.stack", attempts, texts));
+}
+
+function outcome({ cause, message, startedAt, endedAt }) {
+  if (cause) return h("span.error", `${cause}: ${firstLine(message)}`);
+  return endedAt ? "succeeded" : startedAt ? "running" : "starting";
 }

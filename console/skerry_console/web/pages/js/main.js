@@ -24,9 +24,11 @@ async function route() {
   fill(document.querySelector("main"), page(signal, parts, new URLSearchParams(query))).focus({ preventScroll: true });
 }
 
+function showPlace({ cluster, folder }) {
+  const name = cluster ? `Cluster: ${cluster}` : "This machine";
+  fill(document.getElementById("place"), h("span", { title: `Started in ${folder}` }, name));
+}
+
 addEventListener("hashchange", route);
 await route();
-get(["place"]).then(
-  ({ cluster, folder }) => fill(document.getElementById("place"), h("span", { title: `Started in ${folder}` }, cluster ? `Cluster: ${cluster}` : "This machine")),
-  () => {}, // the page has said what is wrong
-);
+get(["place"]).then(showPlace, () => {}); // if it fails, the page has said what is wrong

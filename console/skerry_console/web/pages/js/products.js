@@ -5,6 +5,8 @@ import { poll } from "./polling.js";
 import { empty, link, parameters, table } from "./widgets.js";
 import { bytes, count, moment } from "./words.js";
 
+const HEADINGS = ["Product", "Block", "Run", "Delivered", "Files", "Size", "Parameters"];
+
 export const page = (signal) => [h("h1", "Products"), h("section.card", catalogue(signal, {}))];
 
 export function catalogue(signal, { name: block }) {
@@ -13,7 +15,7 @@ export function catalogue(signal, { name: block }) {
   const file = h("input", { type: "search", placeholder: "With a file, such as *.fits", "aria-label": "With a file" });
   const refresh = poll(signal, 3000, async () => {
     draw(list, await get(["products"], { block, search: search.value, file: file.value }), ({ products, total }) => [
-      total ? table(["Product", "Block", "Run", "Delivered", "Files", "Size", "Parameters"], products.map(row)) : empty("There is no such product."),
+      total ? table(HEADINGS, products.map(row)) : empty("There is no such product."),
       total > products.length && empty(`and ${count(total - products.length)} older`),
     ]);
   });

@@ -25,7 +25,14 @@ export function queues(signal, view) {
 }
 
 const rowsOf = (queue, before, rate) => [
-  [`${queue.queue} (${queue.delivery})`, `from ${queue.publishers.join(", ") || "outside"}`, count(queue.published), rate(queue.published, before.published), count(queue.dropped), ""],
+  [
+    `${queue.queue} (${queue.delivery})`,
+    `from ${queue.publishers.join(", ") || "outside"}`,
+    count(queue.published),
+    rate(queue.published, before.published),
+    count(queue.dropped),
+    "",
+  ],
   ...queue.subscriptions.map(({ stage, received, dropped, lag }, number) => [
     "",
     `to ${stage}`,

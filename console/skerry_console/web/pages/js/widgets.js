@@ -1,9 +1,12 @@
 // The small parts that several pages share.
 import { h } from "./dom.js";
+import { isCutOff, shortened } from "./words.js";
 
 export const phase = (name, label = name) => h(`span.phase.${name}`, label);
+export const blockPhase = (status) => (isCutOff(status) ? phase("Failed", "Cut off") : phase(status.phase));
 export const empty = (...text) => h("p.empty", text);
 export const link = (text, href) => h("a", { href, "data-key": href }, text);
+export const blockLink = (name) => link(name, `#/blocks/${name}`);
 
 export const choice = (text, onclick, current = false) =>
   h("button.link", { type: "button", onclick, "data-key": text, "aria-current": current }, text);
@@ -25,7 +28,7 @@ export function bar(parts, total, { wide = false } = {}) {
 export const parameters = (values) =>
   Object.entries(values).map(([name, value]) => {
     const text = `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`;
-    return h("code.quiet", { title: text }, text.length > 100 ? `${text.slice(0, 99)}…` : text);
+    return h("code.quiet", { title: text }, shortened(text, 100));
   });
 
 /** Resolves to whether the user agreed. */

@@ -5,6 +5,8 @@ export const firstLine = (text) => text.split("\n", 1)[0];
 export const moment = (at) => (at ? new Date(typeof at === "number" ? at * 1000 : at).toLocaleString("sv") : "");
 export const duration = (start, end) => (start ? seconds(Math.max(0, (end ?? Date.now() / 1000) - start)) : "");
 export const isLive = ({ phase }) => phase === "Pending" || phase === "Running";
+export const isCutOff = ({ reason }) => reason === "CutOff";
+export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 export function seconds(amount) {

@@ -18,7 +18,7 @@ export function linkStages(text, block, from, to, output) {
   return addTo(giving, block, to, "inputs", output, `{from: ${word(`${from}.${output}`)}}`);
 }
 
-export const offsetOfStage = (text, block, name) => stageIn(text, block, name).range[0];
+export const lineOfStage = (text, block, name) => text.slice(0, stageIn(text, block, name).range[0]).split("\n").length;
 
 // Quoted if the server's YAML 1.1 would read it as anything but text.
 const word = (text) => (/^[\w.:-]+$/.test(text) ? stringify(text, { version: "1.1" }).trim() : JSON.stringify(text));
@@ -81,6 +81,7 @@ function append(text, collection, lines) {
 
 /** Where a node's last value ends, before any comment. */
 function endOf(node) {
-  if (isPair(node)) return endOf(!node.value || (isScalar(node.value) && node.value.range[0] === node.value.range[1]) ? node.key : node.value);
+  const isEmpty = (value) => !value || (isScalar(value) && value.range[0] === value.range[1]);
+  if (isPair(node)) return endOf(isEmpty(node.value) ? node.key : node.value);
   return isCollection(node) && !node.flow ? endOf(node.items.at(-1)) : node.range[1];
 }
