@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from skerry import Context
-from skerry_radio.geometry import Geometry, format_angle
+from skerry_radio.angles import format_angle
+from skerry_radio.geometry import Geometry
 from skerry_radio.gridding import WeightedSum, invert
 from skerry_radio.picture import write_png
 from skerry_radio.sky_image import SkyImage

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from ducc0 import wgridder
 
+from skerry_radio.angles import format_angle
 from skerry_radio.errors import BadInput
-from skerry_radio.geometry import Geometry, format_angle
+from skerry_radio.geometry import Geometry
 from skerry_radio.store import Array, load_arrays, save_arrays
 from skerry_radio.visibilities import SPEED_OF_LIGHT, Visibilities
 

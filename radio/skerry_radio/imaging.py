@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from skerry import Context
+from skerry_radio.angles import format_angle
 from skerry_radio.beam import Beam
 from skerry_radio.clean import minor_cycle
 from skerry_radio.errors import BadInput
 from skerry_radio.gains import GainTable
-from skerry_radio.geometry import Geometry, format_angle
+from skerry_radio.geometry import Geometry
 from skerry_radio.gridding import WeightedSum, invert, point_spread
 from skerry_radio.picture import write_png
 from skerry_radio.sky_image import SkyImage

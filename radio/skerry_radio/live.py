@@ -21,7 +21,7 @@ GATHERED_BYTES = 16 << 20
 
 def flag(ctx: Context, sigma: float = 7.0, seconds: float = 60) -> dict[str, Any]:
     """Stage: the heaps on `raw`, gathered by window for `seconds` and less their outliers, to `flagged`."""
-    Slots.choose(0, seconds, 1)
+    Slots.choose(0, seconds, 1)  # refuses a bad `seconds` before any heap is read
     flagged = 0
     for origin, whole in _gather((Record.from_message(message.value) for message in ctx.queue("raw")), seconds):
         part = whole.usable()

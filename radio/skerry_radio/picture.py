@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from skerry_radio.angles import natural_unit
 from skerry_radio.beam import Beam
-from skerry_radio.geometry import natural_unit
 from skerry_radio.sky_image import SkyImage
 from skerry_radio.store import Array
 

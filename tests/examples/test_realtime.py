@@ -7,12 +7,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
 from skerry_radio.receive.heaps import data_heap, stop_heap
 from skerry_radio.receive.recording import read_records
 from skerry_radio.receive.sender import Sender
-from tests.cli.conftest import project  # noqa: F401
 from tests.cli.project import wait_until
 from tests.examples import checks
 from tests.receive.streams import ORIGIN, dump
@@ -20,29 +17,24 @@ from tests.receive.streams import ORIGIN, dump
 EXAMPLE = str(Path(__file__).parents[2] / "examples/realtime.yaml")
 
 
-@pytest.fixture
-def user(project):  # noqa: F811
-    return project
-
-
-def collect(user, process, code=0):
+def collect(project, process, code=0):
     """A folder of links to the products of both blocks, and their statuses."""
-    statuses = [json.loads(line) for line in user.finish(process, code).stdout.splitlines()]
-    (products := user / "products").mkdir()
+    statuses = [json.loads(line) for line in project.finish(process, code).stdout.splitlines()]
+    (products := project / "products").mkdir()
     for status in statuses:
         for name, folder in status["products"].items():
             (products / name).symlink_to(folder)
     return products, *statuses
 
 
-def receiver(user, block):
-    printed = user.start("status", block, "--json").communicate()[0]
+def receiver(project, block):
+    printed = project.start("status", block, "--json").communicate()[0]
     return json.loads(printed or "{}").get("stages", {}).get("receive", {"counters": {}, "addresses": {}})
 
 
-def kill_receiver(user):
+def kill_receiver(project):
     """The one process that holds this project's stream open."""
-    (stream,) = (user / ".skerry/buffer/blocks").glob("*/*/islands/receive@*/out/stream/0.arrows")
+    (stream,) = (project / ".skerry/buffer/blocks").glob("*/*/islands/receive@*/out/stream/0.arrows")
     (pid,) = {int(process.name) for process in Path("/proc").glob("[0-9]*") if _holds(process, stream.resolve())}
     os.kill(pid, signal.SIGKILL)
 
@@ -54,32 +46,32 @@ def _holds(process, file):
         return False
 
 
-def test_a_simulation(user):
-    products, status, image = collect(user, user.start("run", EXAMPLE, "--json"))
+def test_a_simulation(project):
+    products, status, image = collect(project, project.start("run", EXAMPLE, "--json"))
     checks.realtime(products, status)
     checks.dirty_image(products, image)
 
 
-def test_a_real_observation(user, test_data):
+def test_a_real_observation(project, test_data):
     real = checks.OBSERVATIONS["vlba"]
     parameters = ["-p", f"observation={test_data / real.file}", "-p", "size=256", "-p", f"cell={real.cell}"]
-    products, status, image = collect(user, user.start("run", EXAMPLE, "--json", *parameters))
+    products, status, image = collect(project, project.start("run", EXAMPLE, "--json", *parameters))
     checks.realtime(products, status)
     checks.dirty_image(products, image, test_data / real.reference)
 
 
-def test_a_receiver_killed_in_mid_observation(user):
-    process = user.start("run", EXAMPLE, "--json", "-p", "rate=1.5")
-    stored = wait_until(lambda: receiver(user, "realtime")["counters"].get("heaps"))
-    kill_receiver(user)
-    wait_until(lambda: receiver(user, "realtime")["counters"].get("lostHeaps"))
-    user.skerry("finish", "realtime")
-    checks.realtime_after_a_kill(*collect(user, process), stored)
+def test_a_receiver_killed_in_mid_observation(project):
+    process = project.start("run", EXAMPLE, "--json", "-p", "rate=1.5")
+    stored = wait_until(lambda: receiver(project, "realtime")["counters"].get("heaps"))
+    kill_receiver(project)
+    wait_until(lambda: receiver(project, "realtime")["counters"].get("lostHeaps"))
+    project.skerry("finish", "realtime")
+    checks.realtime_after_a_kill(*collect(project, process), stored)
 
 
-def test_a_stalled_subscriber_costs_reception_nothing(user):
-    user.write("stages.py", "def stall(ctx):\n    ctx.queue('raw').get()\n    ctx.finishing.wait()\n")
-    user.block("""
+def test_a_stalled_subscriber_costs_reception_nothing(project):
+    project.write("stages.py", "def stall(ctx):\n    ctx.queue('raw').get()\n    ctx.finishing.wait()\n")
+    project.block("""
         type: realtime
         queues: {raw: {overflow: drop}}
         stages:
@@ -91,9 +83,9 @@ def test_a_stalled_subscriber_costs_reception_nothing(user):
             outputs: {stream: {keep: true, product: true}}
           - {name: stall, python: "stages:stall", subscribes: [raw]}
     """)
-    process = user.start("run", "block.yaml", "--json")
-    address = wait_until(lambda: receiver(user, "demo")["addresses"].get("data"))
-    (file,) = (user / ".skerry/buffer/blocks").glob("*/*/islands/receive@*/out/stream/0.arrows")
+    process = project.start("run", "block.yaml", "--json")
+    address = wait_until(lambda: receiver(project, "demo")["addresses"].get("data"))
+    (file,) = (project / ".skerry/buffer/blocks").glob("*/*/islands/receive@*/out/stream/0.arrows")
     # 40 MB, more than a publisher may have on its way. One heap at a time, so that the kernel drops none.
     heaps, part = 400, dump(0, rows=1000)
     with closing(Sender(address, 10_000, 8972)) as sender:
@@ -104,9 +96,9 @@ def test_a_stalled_subscriber_costs_reception_nothing(user):
                 assert process.poll() is None
                 time.sleep(0.001)
         sender.send(stop_heap(heaps))
-    wait_until(lambda: receiver(user, "demo").get("phase") == "Succeeded")
-    assert user.json("status", "demo")[0]["stages"]["stall"]["phase"] == "Running"
-    user.skerry("finish", "demo")
-    products, status = collect(user, process)
+    wait_until(lambda: receiver(project, "demo").get("phase") == "Succeeded")
+    assert project.json("status", "demo")[0]["stages"]["stall"]["phase"] == "Running"
+    project.skerry("finish", "demo")
+    products, status = collect(project, process)
     assert [each.sequence for each in read_records(products / "receive.stream")] == list(range(heaps))
     assert status["stages"]["receive"]["result"]["lostHeaps"] == 0

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from skerry import testing
 from skerry_radio import dirty, split
+from skerry_radio.angles import parse_angle
 from skerry_radio.errors import BadInput
-from skerry_radio.geometry import Geometry, parse_angle
+from skerry_radio.geometry import Geometry
 from skerry_radio.gridding import invert
 from skerry_radio.sky import ARCSEC, Sky, Source
 from skerry_radio.sky_image import SkyImage

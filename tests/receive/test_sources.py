@@ -21,8 +21,9 @@ from skerry.testing import run
 from skerry_radio.receive import device, state
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ftp import PIECE_BYTES, FtpSource, completed
+from skerry_radio.receive.steering import Steering
 from skerry_radio.receive.stream import Stream
-from skerry_radio.receive.telescope import Steering, serve
+from skerry_radio.receive.telescope import serve
 from tests.cli.project import wait_until
 from tests.radio.observations import FIELD
 from tests.receive.streams import START, dump, free_port, receiving

@@ -15,7 +15,7 @@ from skerry_radio.receive.dumps import dumps
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.heaps import data_heap, start_heap, stop_heap
 from skerry_radio.receive.records import Origin
-from skerry_radio.receive.telescope import Steering
+from skerry_radio.receive.steering import Steering
 
 REPEAT = 0.1  # seconds between start heaps, and between stop heaps
 SOCKET_SECONDS = 1.0

@@ -1,25 +1,15 @@
-"""The stage that serves telescope state, and how a sender steers it."""
+"""The stage that serves telescope state."""
 
 import os
 import select
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-import tango
-
 from skerry import Context
 from skerry_radio.receive import device
-from skerry_radio.receive.faults import Faults
-from skerry_radio.receive.records import UNIX_EPOCH
-from skerry_radio.visibilities import Field, Visibilities
-
-_RETRY = 5.0
-_EARLY = 1e-3  # TANGO rounds to microseconds, and a state must precede the data that it holds for
 
 
 def serve(ctx: Context, idle: float = 600) -> dict[str, Any]:
@@ -54,35 +44,3 @@ def serve(ctx: Context, idle: float = 600) -> dict[str, Any]:
             return {"ended": "stowed"}
         finally:
             server.kill()
-
-
-class Steering:
-    """A device that is away costs the observation its state, and no visibilities."""
-
-    def __init__(self, address: str, faults: Faults) -> None:
-        self._url = f"tango://{address}/{device.NAME}#dbase=no"
-        self._faults = faults
-        self._proxy: tango.DeviceProxy | None = None
-        self._time = -np.inf
-        self._retry_at = 0.0
-
-    def track(self, field: Field, part: Visibilities) -> None:
-        """Once for each time stamp."""
-        if part.time[0] <= self._time or time.monotonic() < self._retry_at:
-            return
-        self._time = part.time[0]
-        antennas = len(np.union1d(part.antenna1, part.antenna2))
-        try:
-            self._connected().Track([self._time - UNIX_EPOCH - _EARLY, field.ra, field.dec, antennas])
-        except tango.DevFailed as error:
-            self._faults.add("tangoErrors", error.args[0].desc.strip())
-            self._retry_at = time.monotonic() + _RETRY
-
-    def stow(self) -> None:
-        with suppress(tango.DevFailed):  # it may be gone before it answers, and ends by itself when idle
-            self._connected().Stow()
-
-    def _connected(self) -> tango.DeviceProxy:
-        if self._proxy is None:
-            self._proxy = tango.DeviceProxy(self._url)
-        return self._proxy
