@@ -8,8 +8,11 @@ import urllib3
 
 from skerry import Client
 from skerry_client import NotFound
+from skerry_client.backend import Unreachable
+from skerry_config_db import Unavailable
 from skerry_operator.api import build_app
 from skerry_operator.core.names import RunNames
+from skerry_operator.inspection import Inspector
 from skerry_operator.inspection.records import LogQuery, ProductQuery
 from tests.api.serving import TOKEN, reader_at, serving
 from tests.cli.project import manifest
@@ -69,16 +72,16 @@ def test_it_tells_what_a_laptop_does(home, url):
         remote.status("dem")
 
 
-def test_a_log_with_no_file_is_read_from_its_pod(home):
-    async def live_log(engine, member):
-        return f"{engine} {member}".encode()
+def test_a_log_goes_on_in_its_pod_from_where_its_file_ends(home):
+    async def live_log(engine, member, path, offset):
+        return f"{engine} {member} from {offset}".encode()
 
     with serving(home, live_log) as url:
         remote = reader_at(url)
-        (saved,) = remote.logs("demo", LogQuery(stage="Shard.0")).complete
-        assert remote.read_log(saved, 0) == b"shard 0\n"
-        engine = RunNames("demo", saved.uid, 1).engine("Shard.0", 2, None)
-        assert remote.read_log(saved.model_copy(update={"attempt": 2}), 1) == f"{engine} main".encode()[1:]
+        (log,) = remote.logs("demo", LogQuery(stage="Shard.0")).complete
+        first, second = (RunNames("demo", log.uid, 1).engine("Shard.0", attempt, None) for attempt in (1, 2))
+        assert remote.read_log(log, 2) == f"ard 0\n{first} main from 8".encode()
+        assert remote.read_log(log.model_copy(update={"attempt": 2}), 1) == f"{second} main from 1".encode()
 
 
 @pytest.mark.parametrize(
@@ -99,6 +102,15 @@ def test_only_imports_and_products_can_be_read(home, url, path):
     for route in ("file", "listing"):
         assert get(url, route, path=path).status == 409
     assert get(url, "file", path=str(home / "block.yaml")).status == 409
+
+
+def test_an_outage_behind_the_operator_is_told_in_its_own_words(url, monkeypatch):
+    async def down(_):
+        raise Unavailable("etcd is away")
+
+    monkeypatch.setattr(Inspector, "blocks", down)
+    with pytest.raises(Unreachable, match=r"\(etcd is away\)"):
+        reader_at(url).blocks()
 
 
 def test_a_bad_request_is_explained(url):
