@@ -1,12 +1,12 @@
 """A real etcd server on loopback."""
 
-import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from tests.services.ports import free_ports
 from tests.services.programs import etcd_program
 
 START_SECONDS = 60
@@ -17,7 +17,7 @@ class EtcdServer:
 
     def __init__(self, folder: Path, *flags: str, scheme: str = "http"):
         self.folder = folder
-        self.port, peer_port, self._health_port = _free_ports(3)
+        self.port, peer_port, self._health_port = free_ports("client", "peer", "health").values()
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         self.environment = {"SKERRY_ETCD_ENDPOINTS": self.url}
         self.peer = peer = f"http://127.0.0.1:{peer_port}"
@@ -88,11 +88,3 @@ def etcd_cluster(folder: Path, *flags: str):
         for member in members:
             member._await_health()
         yield members
-
-
-def _free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [held.getsockname()[1] for held in sockets]
-    for held in sockets:
-        held.close()
-    return ports

@@ -6,9 +6,11 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
+from tests.services.certificates import issue
+from tests.services.ports import free_ports
 from tests.services.programs import java_program, kafka_jars
 
 HOST = "127.0.0.1"
@@ -45,7 +47,7 @@ class KafkaServer:
         self._folder = folder
         self._settings = folder / "server.properties"
         self._log = folder / "server.log"
-        self._ports = _free_ports("client", "tls", "controller", "internal")
+        self._ports = free_ports("client", "tls", "controller", "internal")
         self._password = secrets.token_hex(16)
         self._java = [str(java_program()), "-Xmx512m", "-cp", f"{kafka_jars()}/*"]
 
@@ -56,8 +58,9 @@ class KafkaServer:
             "SKERRY_KAFKA_USERNAME": USERNAME,
             "SKERRY_KAFKA_PASSWORD": self._password,
         }
-        key, certificate = _self_signed()
-        (folder / "tls.pem").write_text(key + certificate)
+        issue(folder, "kafka")
+        certificate = (folder / "kafka.crt").read_text()
+        (folder / "tls.pem").write_text((folder / "kafka.key").read_text() + certificate)
         self.tls_environment = self.environment | {
             "SKERRY_QUEUES": f"kafka://{HOST}:{self._ports['tls']}",
             "SKERRY_KAFKA_PROTOCOL": "SASL_SSL",
@@ -105,32 +108,3 @@ class KafkaServer:
                     return
             time.sleep(0.1)
         raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()[-3000:]}")
-
-
-def _free_ports(*names: str) -> dict[str, int]:
-    with ExitStack() as held:
-        return {name: held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for name in names}
-
-
-def _self_signed() -> tuple[str, str]:
-    """A private key and a certificate for loopback, as PEM."""
-    from datetime import UTC, datetime, timedelta
-    from ipaddress import ip_address
-
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes
-    from cryptography.hazmat.primitives.asymmetric import ec
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
-    key, name, now = (
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.Name.from_rfc4514_string("CN=kafka"),
-        datetime.now(UTC),
-    )
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(HOST))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    return private.decode(), certificate.public_bytes(Encoding.PEM).decode()

@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.services.etcd import _free_ports
+from tests.services.ports import free_ports
 from tests.services.programs import seaweedfs_program
 
 START_SECONDS = 60
@@ -23,7 +23,7 @@ class S3Server:
 
     def __init__(self, folder: Path, host: str = "127.0.0.1"):
         self.folder = folder
-        ports = dict(zip(_PORTS, _free_ports(len(_PORTS)), strict=True))
+        ports = free_ports(*_PORTS)
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://{host}:{ports['s3.port']}",
             "AWS_ACCESS_KEY_ID": "tester",
