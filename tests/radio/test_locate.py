@@ -52,6 +52,17 @@ def test_an_archive_cut_short(folder, tmp_path, packing, kept):
         read(packed, tmp_path)
 
 
+@pytest.mark.parametrize("rest", [b"", b"second", b"x" * 2048])
+def test_a_tar_file_that_breaks_off_at_a_header(folder, tmp_path, rest):
+    packed, observation = tmp_path / "packed.tar", write_uvfits(folder / "x", WINDOWS)
+    with tarfile.open(packed, "w") as tar:
+        tar.add(observation, "first")
+        end = tar.offset
+    packed.write_bytes(packed.read_bytes()[:end] + rest)
+    with pytest.raises(BadInput, match=f"cut short at byte {end:,}"):
+        read(packed, tmp_path)
+
+
 def test_a_changed_byte_in_a_gzipped_tar_file_is_noticed(folder, tmp_path):
     packed, sample = tmp_path / "packed.tar.gz", WINDOWS[0].data[0, 0, :1].real.astype(">f4").tobytes()
     with tarfile.open(packed, "w:gz", compresslevel=0) as tar:

@@ -69,6 +69,7 @@ def _unpack(packed: Path, folder: Path) -> Path:
             with tarfile.open(packed) as tar:
                 for member in tar:
                     _extract(tar, member, folder)
+                _check_is_whole(tar)
                 # tarfile stops before the end of a compressed stream, which is where its checksum is tested.
                 while tar.fileobj.read(1 << 20):
                     pass
@@ -80,6 +81,13 @@ def _unpack(packed: Path, folder: Path) -> Path:
             raise
         raise BadInput(f"cannot unpack {packed.name}: {error}") from error
     return folder
+
+
+def _check_is_whole(tar: tarfile.TarFile) -> None:
+    """tarfile takes a header that is damaged or cut short for the archive's end, which is a block of zeros."""
+    tar.fileobj.seek(tar.offset)
+    if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+        raise tarfile.TarError(f"it is damaged or cut short at byte {tar.offset:,}")
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
