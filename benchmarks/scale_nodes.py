@@ -58,7 +58,7 @@ class Nodes:
 @asynccontextmanager
 async def simulated_nodes(kube: Kube, folder: Path) -> AsyncIterator[Nodes]:
     async def log(_: web.BaseRequest) -> web.Response:
-        return web.Response(text="done\n")
+        return web.Response(text="2026-01-01T00:00:00.000000000Z done\n")
 
     tls, port = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), free_port()
     tls.load_cert_chain(folder / "ca.crt", folder / "tls.key")

@@ -19,6 +19,7 @@ from skerry_operator.cluster.blocks import Blocks
 from skerry_operator.cluster.kube import ApiError, Kube
 from skerry_operator.cluster.mirror import Mirror
 from skerry_operator.cluster.reflection import Reflection
+from skerry_operator.launchers import pod_logs
 
 
 def refusal(code, message="no", **headers):
@@ -173,3 +174,45 @@ async def test_a_late_sight_of_a_deleted_block_begins_no_run():
         await deleted.wait()
         serving.cancel()
     assert not blocks.troubled
+
+
+@asynccontextmanager
+async def following_kubelet():
+    """Each pod has printed its own name, and then stays silent."""
+
+    async def handle(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await response.write(f"2026-01-01T00:00:00.000000000Z {request.path.split('/')[-2]}\n".encode())
+        if "follow" in request.query:
+            await asyncio.Future()
+        return response
+
+    async with RawTestServer(handle, host="127.0.0.1") as server, asyncio.timeout(60):
+        kube = Kube("home", client.Configuration(host=f"http://127.0.0.1:{server.port}"))
+        try:
+            yield kube
+        finally:
+            await kube.close()
+
+
+async def test_quiet_logs_take_turns_at_being_followed(tmp_path, monkeypatch):
+    monkeypatch.setattr(pod_logs, "_TURN", 0.2)
+    paths, turns = [tmp_path / f"{name}.log" for name in "abc"], asyncio.Semaphore(1)
+    async with following_kubelet() as kube:
+        logs = [pod_logs.PodLog(kube, path.stem, path, turns) for path in paths]
+        for log in logs:
+            log.follow()
+        while not all(path.exists() and path.read_bytes() for path in paths):
+            await asyncio.sleep(0)
+        assert [await log.save() for log in logs] == [b"a\n", b"b\n", b"c\n"]
+        for log in logs:
+            await log.close()
+    assert sorted(tmp_path.iterdir()) == paths
+
+
+async def test_a_log_that_the_buffer_refuses_is_still_read_from_its_pod(tmp_path):
+    (tmp_path / "file").touch()
+    async with following_kubelet() as kube:
+        assert await pod_logs.PodLog(kube, "pod", tmp_path / "file/a.log", asyncio.Semaphore()).save() == b"pod\n"
+        assert await pod_logs.read_on(kube, "pod", tmp_path / "file/a.log", 1) == b"od\n"

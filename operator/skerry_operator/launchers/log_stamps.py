@@ -8,7 +8,7 @@ from io import BytesIO
 
 from skerry_model.record import Stored
 
-GAP = b"[skerry: lines may be missing here, since the node rotated this log before they were read]\n"
+GAP = b"\n[skerry: lines may be missing here, since the node rotated this log before they were read]\n"
 _STAMP = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d) ")
 _LONGEST_STAMP = 36
 _TO_THE_SECOND = 19  # characters of a stamp

@@ -28,8 +28,9 @@ _log = logging.getLogger(__name__)
 _READING = aiohttp.ClientTimeout(connect=5, sock_read=10)  # a node that is cut off never answers
 _FOLLOWING = aiohttp.ClientTimeout(connect=5, sock_read=600)
 _TURN, _BUSY = 10, 64 * 1024  # a log that grows by fewer bytes in these seconds makes way for one that waits
+_GATHERING = 0.1  # seconds; the kubelet sends each line alone, and a write for each would hold up every block
 _PAUSE = 5  # seconds before a broken connection is tried again
-_QUIET, _LONGEST_DRAIN = 0.5, 60  # seconds
+_QUIET, _LONGEST_DRAIN = 0.5, 30  # seconds
 
 
 class PodLog:
@@ -96,7 +97,8 @@ class PodLog:
                 async with aclosing(_pieces(self._kube, self._pod, log, follow=follow)) as pieces:
                     async for piece in pieces:
                         await in_thread(partial(_append, self._path, piece, log.bookmark))
-                        self._copied, self._heard_at = self._copied + len(piece), time.monotonic()
+                        if piece:
+                            self._copied, self._heard_at = self._copied + len(piece), time.monotonic()
             except OSError as error:
                 _log.warning("the log %s could not be saved: %s", self._path.name, error)
                 return False
@@ -131,6 +133,8 @@ async def _pieces(kube: Kube, pod: str, log: Continuation, *, follow: bool) -> A
             async for chunk in response.content.iter_any():
                 if piece := log.feed(chunk):
                     yield piece
+                if not response.content.is_eof():
+                    await asyncio.sleep(_GATHERING)
 
 
 def _bookmark_of(log: Path) -> Path:
