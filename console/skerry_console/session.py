@@ -31,6 +31,7 @@ def session(
     except KeyboardInterrupt:
         raise typer.Exit(CANCELLED) from None
     gc.freeze()
+    gc.set_threshold(10_000)  # a large block's plan and state would be searched for cycles again and again
     gc.enable()
 
     try:
