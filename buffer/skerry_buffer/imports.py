@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +16,12 @@ def local_path(url: str) -> str | None:
     if url.startswith("file://"):
         return unquote(url.removeprefix("file://"))
     return None if "://" in url else url
+
+
+def redirected(path: str, paths: Mapping[str, str]) -> str:
+    """Where the path leads, by the first entry that it lies in."""
+    given = next((given for given in paths if path == given or path.startswith(f"{given.rstrip('/')}/")), None)
+    return path if given is None else paths[given] + path.removeprefix(given.rstrip("/"))
 
 
 def find(buffer: Buffer, path: str, folder: str | None) -> Path:

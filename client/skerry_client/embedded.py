@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from skerry_buffer.buffer import IMPORTS
+from skerry_buffer.imports import redirected
 from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, Submitted
 from skerry_client.checks import Check, examine_laptop
 from skerry_client.embedded_reader import EmbeddedReader
 from skerry_client.home import Home, outcome
-from skerry_client.local_paths import follow
 from skerry_model.binding import NOTHING_AROUND
 from skerry_model.manifest import Manifest
 from skerry_model.plan import Formula, Plan
@@ -117,7 +117,7 @@ class Embedded:
         for text, path in paths.items():
             imported = self._home.path / "buffer" / IMPORTS / text
             if path == text:  # it is no parameter's, and leads where it did
-                paths[text] = follow(text, request.earlier)
+                paths[text] = redirected(text, request.earlier)
             elif not os.path.lexists(path) and os.path.lexists(imported):
                 paths[text] = str(imported)
         paths |= {text: path for text, path in request.earlier.items() if text not in paths}

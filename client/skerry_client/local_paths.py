@@ -79,12 +79,6 @@ def _url_at(url: Formula[str], task: Step, place: _Foreseen) -> list[str]:
     return [url.evaluate(place)]
 
 
-def follow(path: str, paths: Mapping[str, str]) -> str:
-    """Where the path leads, by the first entry that it lies in. The controller reads a submission's paths so."""
-    given = next((given for given in paths if path == given or path.startswith(f"{given.rstrip('/')}/")), None)
-    return path if given is None else paths[given] + path.removeprefix(given.rstrip("/"))
-
-
 def typed_paths(manifest: Manifest, given: Iterable[str], folder: Path | None) -> dict[str, str]:
     """Where the relative paths among the given parameters lead: from the current folder, whether they exist or not."""
     declared = manifest.plan.spec.parameters

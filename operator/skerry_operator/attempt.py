@@ -100,13 +100,9 @@ class Attempt:
         if self.launch.adopt:
             return Exit(cause="Lost", message="staging was cut off")
         buffer, intake = self._site.buffer, imports.Intake(self._site.buffer)
-        for given, actual in self._submission.paths.items():
-            if path == given or path.startswith(f"{given.rstrip('/')}/"):
-                path = actual + path.removeprefix(given.rstrip("/"))
-                break
 
         def bring() -> str:
-            source = imports.find(buffer, path, self._submission.folder)
+            source = imports.find(buffer, imports.redirected(path, self._submission.paths), self._submission.folder)
             island.lay({}, fresh=True)
             try:
                 return intake.bring(source, island.path / "out" / "data")

@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 from pathlib import Path
+
+from tests.waiting import wait_until
 
 SKERRY = str(Path(sys.executable).with_name("skerry"))
 
@@ -20,14 +21,6 @@ def capped(*arguments, **options):
     """Runs `skerry` with 1 GiB of memory and 30 s of CPU time for each process."""
     command = ["sh", "-c", 'ulimit -d 1048576 && ulimit -t 30 && exec "$@"', "sh", SKERRY, *arguments]
     return subprocess.run(command, text=True, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options)
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.02)
-    return found
 
 
 def is_alive(pid):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.project import delivered, is_alive, wait_until
+from tests.cli.project import delivered, is_alive
+from tests.waiting import wait_until
 
 HEADER = """
 import os, signal, subprocess, time

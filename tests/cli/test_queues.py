@@ -10,7 +10,8 @@ import pytest
 from skerry import Client
 from skerry_model.compiler import compile_block
 from skerry_model.problems import Invalid
-from tests.cli.project import of_stages, wait_until
+from tests.cli.project import of_stages
+from tests.waiting import wait_until
 
 STAGES = """
 import os, time

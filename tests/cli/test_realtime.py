@@ -7,7 +7,8 @@ import socket
 
 import pytest
 
-from tests.cli.project import delivered, is_alive, of_stages, wait_until
+from tests.cli.project import delivered, is_alive, of_stages
+from tests.waiting import wait_until
 
 STAGES = """
 import os, socket, time

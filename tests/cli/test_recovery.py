@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.cli.project import delivered, is_alive, of_stages, wait_until
+from tests.cli.project import delivered, is_alive, of_stages
+from tests.waiting import wait_until
 
 HELD = """
     stages:

@@ -14,7 +14,8 @@ from skerry import Client
 from skerry_console.wording import stage_rows
 from skerry_model.crd import json_schema
 from skerry_model.status import BlockStatus, StageStatus
-from tests.cli.project import delivered, wait_until
+from tests.cli.project import delivered
+from tests.waiting import wait_until
 
 
 @pytest.mark.parametrize(("folder", "name"), [("My Spectra", "my-spectra"), ("no", "block-no"), ("2027", "block-2027")])

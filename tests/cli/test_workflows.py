@@ -2,7 +2,8 @@
 
 import json
 
-from tests.cli.project import delivered, of_stages, wait_until
+from tests.cli.project import delivered, of_stages
+from tests.waiting import wait_until
 
 
 def test_empty_and_skipped_branches(project):

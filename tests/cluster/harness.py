@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from tests.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -43,13 +45,7 @@ def run(*command, input=None, check=True, timeout=600, **options):
     return done
 
 
-def until(condition, timeout=120, what=None):
-    """The condition's first true value."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting: {what() if what else condition}"
-        time.sleep(0.2)
-    return value
+until = partial(wait_until, pause=0.2)  # each look is a call to the cluster
 
 
 def block(name, *stages, **spec):

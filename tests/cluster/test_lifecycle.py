@@ -30,7 +30,7 @@ def test_the_documented_watch_shows_configs_before_pods_and_states_as_they_chang
 
         def before_it_exists(pod):
             if pod.startswith("watched"):
-                until(lambda: re.search(r"/islands/watched/a/config\n.*\n", seen.read_text()), timeout=8)
+                until(lambda: re.search(r"/islands/watched/a/config\n.*\n", seen.read_text()), seconds=8)
                 puts = re.findall(r"(/skerry/\S+/config)\n(.+)\n", seen.read_text())
                 stored.update({key: json.loads(value) for key, value in puts})
 

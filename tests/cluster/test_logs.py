@@ -1,5 +1,7 @@
 """A pod's log is kept whole, though its node rotates it and removes it."""
 
+import pytest
+
 from tests.cluster.harness import OPERATOR, block, shell, until
 
 # With what the node adds to each line, this just passes the 10 MiB at which the kubelet rotates a log.
@@ -26,7 +28,7 @@ def test_a_log_outlasts_its_rotation(shared):
     until(lambda: saved(shared, "chatty") == "first\n")
     tell(shared, pod, "flood")
     until(lambda: saved(shared, "chatty").endswith(FLOODED[-100:]))
-    until(lambda: "first" not in shared.kubectl("logs", pod["metadata"]["name"], "--limit-bytes=9").stdout)
+    until(lambda: "first" not in shared.kubectl("logs", pod["metadata"]["name"], "--limit-bytes=9", check=False).stdout)
     assert shared.skerry("logs", "chatty", "a").stdout == f"first\n{FLOODED}"
     tell(shared, pod, "end")
     assert shared.finish("chatty", "Failed")["message"].endswith("\n  last")
@@ -34,6 +36,7 @@ def test_a_log_outlasts_its_rotation(shared):
     assert shared.inside("sh", "-c", "ls /buffer/blocks/chatty-*/1/logs") == "a@1.main.log\n"
 
 
+@pytest.mark.faults
 def test_a_new_operator_goes_on_with_a_log(shared):
     shared.apply(block("resumed-log", shell("a", f"echo before; {waits_for('end')}; echo after")))
     (pod,) = shared.running("resumed-log", "a")

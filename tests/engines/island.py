@@ -6,12 +6,12 @@ import signal
 import subprocess
 import sys
 import textwrap
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from skerry_engines.kinds import members, private_files
 from skerry_model.engine import CONFIG_FILE, OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FILE, EngineConfig, Outcome
+from tests.waiting import wait_until
 
 BIN = Path(sys.executable).parent
 DEADLINE = 30
@@ -21,14 +21,6 @@ def engine_config(**fields):
     return EngineConfig(
         **{"name": "test-1", "block": "survey", "stage": "solve", "instance": "solve", "attempt": 1} | fields
     )
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + DEADLINE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return value
 
 
 class Island:

@@ -8,8 +8,9 @@ from distributed import Client, Security
 
 from skerry_engines.kinds import private_files
 from skerry_model.engine import Demand
-from tests.engines.island import engine_config, wait_until
+from tests.engines.island import engine_config
 from tests.engines.test_mpi import AWKWARD
+from tests.waiting import wait_until
 
 
 def test_tasks_run_on_whole_gang_with_the_users_modules_and_paths(island):

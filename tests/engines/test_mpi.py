@@ -7,7 +7,8 @@ import psutil
 import pytest
 
 from skerry_model.engine import OUTCOME_FILE
-from tests.engines.island import BIN, wait_until
+from tests.engines.island import BIN
+from tests.waiting import wait_until
 
 GANG = {"kind": "mpi", "ranks": 3, "ranks_per_pod": 2}
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from skerry_radio.receive.heaps import data_heap, stop_heap
 from skerry_radio.receive.recording import read_records
 from skerry_radio.receive.sender import Sender
-from tests.cli.project import wait_until
 from tests.examples import checks
 from tests.receive.streams import ORIGIN, dump
+from tests.waiting import wait_until
 
 EXAMPLE = str(Path(__file__).parents[2] / "examples/realtime.yaml")
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from skerry import testing
 from skerry.flow import Supervision, Workers, merge, n_out_of, source, synchronize
-from tests.engines.island import wait_until
 from tests.flow import activities
+from tests.waiting import wait_until
 
 
 def messages(stream):

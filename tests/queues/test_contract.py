@@ -18,8 +18,8 @@ from skerry_queues import (
     connect,
 )
 from skerry_queues.frames import CHUNK_SIZE
-from tests.cli.project import wait_until
 from tests.queues.support import Topic, frames_of
+from tests.waiting import wait_until
 
 
 @pytest.fixture(params=["memory", "embedded", "kafka"])

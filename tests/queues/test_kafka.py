@@ -10,9 +10,9 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from skerry_queues import BrokerUnavailable, QueueError, connect
 from skerry_queues.kafka_streams import UNACKNOWLEDGED_LIMIT
-from tests.cli.project import wait_until
 from tests.queues.support import Topic
 from tests.services.kafka import KafkaServer
+from tests.waiting import wait_until
 
 MB = 1_000_000
 

@@ -28,8 +28,8 @@ from skerry_operator.topics import login_secret
 from skerry_queues import MissingTopic, QueueError, connect, kafka_users
 from skerry_queues.kafka_clients import Clients
 from skerry_queues.kafka_users import CannotConfine, Reach, grant
-from tests.cli.project import wait_until
 from tests.queues.support import stored_frames
+from tests.waiting import wait_until
 
 FLOW = EngineConfig.model_construct(kind="stream", queues={})
 

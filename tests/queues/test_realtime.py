@@ -19,8 +19,8 @@ from skerry_queues import MemoryBroker, MessagesLost, Queue, QueueError, assembl
 from skerry_queues.assembly import Assembler, Place
 from skerry_queues.bookmarks import Bookmarks
 from skerry_queues.broker import Record
-from tests.cli.project import wait_until
 from tests.queues.support import frames_of
+from tests.waiting import wait_until
 
 MIB = 1024 * 1024
 

@@ -14,8 +14,8 @@ from skerry_radio.receive.receiver import receive
 from skerry_radio.receive.recording import read_records
 from skerry_radio.receive.records import Origin, Record
 from skerry_radio.receive.sender import Sender
-from tests.cli.project import wait_until
 from tests.radio.observations import FIELD, random_window
+from tests.waiting import wait_until
 
 START = 5e9
 ORIGIN = Origin(telescope="test", field=FIELD, antennas=list("abcd"), start=START)

@@ -24,9 +24,9 @@ from skerry_radio.receive.ftp import PIECE_BYTES, FtpSource, completed
 from skerry_radio.receive.steering import Steering
 from skerry_radio.receive.stream import Stream
 from skerry_radio.receive.telescope import serve
-from tests.cli.project import wait_until
 from tests.radio.observations import FIELD
 from tests.receive.streams import START, dump, free_port, receiving
+from tests.waiting import wait_until
 
 MLSD, RETR = FTPHandler.ftp_MLSD, FTPHandler.ftp_RETR
 

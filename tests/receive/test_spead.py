@@ -24,9 +24,9 @@ from skerry_radio.receive.records import Record
 from skerry_radio.receive.sender import Sender, play
 from skerry_radio.split import by_band
 from skerry_radio.visibilities import Observation, Visibilities
-from tests.cli.project import wait_until
 from tests.radio.observations import random_window, write_uvfits
 from tests.receive.streams import ORIGIN, START, dump, free_port, receiving, same
+from tests.waiting import wait_until
 
 
 def counted(done):

@@ -1,18 +1,14 @@
 """One trial of each kind for a seed. To run many: `python -m tests.simulation.trials FIRST LAST [KIND...]`."""
 
 import copy
-import functools
-import json
 import random
 import sys
 import traceback
 from contextlib import contextmanager
-from unittest import mock
 
 import yaml
 
 from skerry_model.compiler import compile_block
-from skerry_operator.core import state
 from skerry_operator.reruns import what_to_keep
 from tests.simulation import safety
 from tests.simulation.agreement import check_agreement
@@ -20,17 +16,10 @@ from tests.simulation.simulator import Simulator, Weather
 from tests.simulation.workflows import draw
 
 
-@functools.lru_cache(maxsize=4)
-def _plan(name, text):
-    return compile_block(name, json.loads(text))
-
-
 @contextmanager
 def naming(trial, spec):
     try:
-        # Compiling the same spec after every crash would take most of the time.
-        with mock.patch.object(state, "compile_block", lambda name, raw: _plan(name, json.dumps(raw))):
-            yield
+        yield
     except Exception as error:
         error.add_note(trial)
         error.add_note(yaml.safe_dump(spec, sort_keys=False, default_flow_style=None, width=200))

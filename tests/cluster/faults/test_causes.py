@@ -36,7 +36,7 @@ def test_an_unschedulable_pod(shared):
     selector = [{"op": "add", "path": "/spec/nodeSelector", "value": {"pool": "absent"}}]
     with admission_webhook(shared, {"allowed": True}, selector):
         shared.apply(block("unschedulable", shell("a", "true")))
-        until(lambda: shared.status("unschedulable").get("reason") == "Unschedulable", timeout=20)
+        until(lambda: shared.status("unschedulable").get("reason") == "Unschedulable", seconds=20)
         assert "didn't match Pod's node affinity/selector" in shared.status("unschedulable")["message"]
     # At its deadline it gives its room back and queues again, and this time nothing stands in its way.
     assert shared.finish("unschedulable")["stages"]["a"]["attempts"] == 1
