@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 
 from skerry_buffer.buffer import IMPORTS
+from skerry_buffer.imports import redirected
 from skerry_client import uploading
 from skerry_client.backend import OnTransfer, Request
 from skerry_client.cluster.operator_api import OperatorApi
-from skerry_client.local_paths import follow, foresee_paths
+from skerry_client.local_paths import foresee_paths
 from skerry_operator.inspection import NotFound
 
 
@@ -20,7 +21,7 @@ class Inputs:
         self.paths: dict[str, str] = {}
         """Where each path leads, relative to the imports."""
         for path in dict.fromkeys(foresee_paths(request.manifest.plan)[0]):
-            local = follow(path, request.typed)
+            local = redirected(path, request.typed)
             source = Path(request.folder or "", os.path.expanduser(local))  # noqa: PTH111 - Path raises for "~odd"
             if local == path and path in request.earlier:
                 self.paths[path] = request.earlier[path]
