@@ -1,12 +1,13 @@
 """What commands cost at ten times the usual size. A ratio of 10 or less means that cost grows no faster than the job.
 
 The cost is the CPU time of the command and its children, less that of the same command on a job of size 1.
-Each is the least of three rounds.
+A round sets one large job between ten usual ones, so that both sizes take equally long and meet the same noise.
 """
 
 import json
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 SKERRY = Path(sys.executable).with_name("skerry")
+Job = Callable[[Path, int], float]
 
 
 def skerry(folder: Path, *arguments: str, stdin: bytes = b"") -> float:
@@ -68,7 +70,7 @@ def messages(folder: Path, size: int) -> float:
     return put + skerry(folder, "queue", "tail", "q", "--from-start", "--count", str(size))
 
 
-JOBS: dict[str, tuple[int, Callable[[Path, int], float]]] = {
+JOBS: dict[str, tuple[int, Job]] = {
     "validate: stages": (200, lambda folder, size: skerry(folder, "validate", chain(folder, size))),
     "graph: stages": (200, lambda folder, size: skerry(folder, "graph", chain(folder, size), "--format", "svg")),
     "run: stages": (200, lambda folder, size: skerry(folder, "run", chain(folder, size))),
@@ -80,22 +82,27 @@ JOBS: dict[str, tuple[int, Callable[[Path, int], float]]] = {
 }
 
 
-def cost(job: Callable[[Path, int], float], size: int) -> float:
-    def once() -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            return job(Path(folder), size)
+def cost(job: Job, size: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return job(Path(folder), size)
 
-    return min(once() for _ in range(3))
+
+def one_round(job: Job, size: int) -> tuple[float, float]:
+    """The cost at the usual size, and how many times that the tenfold size takes."""
+    small = [(cost(job, 1), cost(job, size)) for _ in range(5)]
+    tenfold = cost(job, 10 * size)
+    small += [(cost(job, 1), cost(job, size)) for _ in range(5)]
+    start, usual = map(statistics.mean, zip(*small, strict=True))
+    return usual - start, (tenfold - start) / (usual - start)
 
 
 def main() -> None:
     for title, (size, job) in JOBS.items():
         if all(word in title for word in sys.argv[1:]):
-            start = cost(job, 1)
-            usual, tenfold = cost(job, size) - start, cost(job, 10 * size) - start
-            print(
-                f"{title}: {size:,} take {usual:.2f} s, ten times as many {tenfold:.2f} s, ratio {tenfold / usual:.1f}"
-            )
+            seconds, ratios = zip(*(one_round(job, size) for _ in range(3)), strict=True)
+            low, middle, high = sorted(ratios)
+            usual = f"{size:,} take {statistics.median(seconds):.2f} s"
+            print(f"{title}: {usual}, ratio {middle:.1f} (from {low:.1f} to {high:.1f})", flush=True)
 
 
 if __name__ == "__main__":
