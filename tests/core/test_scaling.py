@@ -50,6 +50,16 @@ def test_work_for_each_event_is_constant(shape, fails):
     assert cost(240) < 1.15 * cost(30)
 
 
+def test_work_for_each_stage_of_a_chain_is_constant():
+    def cost(size):
+        later = (f"{{name: s{n}, inputs: {{i: {{from: s{n - 1}.o}}}}, outputs: {{o: {{}}}}}}" for n in range(1, size))
+        text = f"stages: [{{name: s0, outputs: {{o: {{}}}}}}, {', '.join(later)}]"
+        return lines_run(lambda: Story(text).finish_all()) / size
+
+    cost(3)
+    assert cost(300) < 1.05 * cost(30)
+
+
 def test_a_status_costs_the_same_however_many_instances_there_are():
     def cost(size):
         story = Story(f"stages: [{{name: a, forEach: range({size})}}]", maxParallel=2)
