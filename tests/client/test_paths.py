@@ -2,10 +2,11 @@
 
 import pytest
 
+from skerry_buffer.imports import redirected
 from skerry_client import Invalid
 from skerry_client.backend import Request
 from skerry_client.cluster.inputs import Inputs
-from skerry_client.local_paths import follow, foresee_paths, typed_paths
+from skerry_client.local_paths import foresee_paths, typed_paths
 from skerry_model.manifest import read_manifests
 from tests.api.serving import reader_at, serving
 from tests.cli.project import manifest
@@ -56,7 +57,7 @@ SPEC = """
 def test_only_what_was_given_leads_from_here(tmp_path, monkeypatch, given, url, leads_to):
     monkeypatch.chdir(tmp_path)
     paths = typed_paths(block(SPEC, **given), given, tmp_path / "pipeline")
-    assert follow(url, paths) == leads_to.replace("HERE", str(tmp_path))
+    assert redirected(url, paths) == leads_to.replace("HERE", str(tmp_path))
 
 
 def test_a_path_that_could_mean_two_files_is_refused(tmp_path):
