@@ -40,6 +40,11 @@ def test_twenty_kills_at_random_moments_repeat_nothing(pair, lab, tmp_path):
     assert set(Counter(each["annotations"]["skerry.dev/instance"] for each in ran).values()) == {1}
 
 
+def is_serving(release, pod):
+    path = f"/api/v1/namespaces/{release.namespace}/pods/{pod['metadata']['name']}:8080/proxy/healthz"
+    return release.kubectl("get", "--raw", path, check=False).returncode == 0
+
+
 def test_a_paused_leader_is_replaced_and_can_change_nothing(pair, lab, tmp_path):
     saboteur = Saboteur(pair, lab)
     stages = shell("a", WAIT_FOR_GO), shell("b", "true", after=["a"])
@@ -56,6 +61,7 @@ def test_a_paused_leader_is_replaced_and_can_change_nothing(pair, lab, tmp_path)
         # It wakes to the news that `a` has ended, which it would answer by launching `b`.
         until(lambda: "standby" in pair.kubectl("logs", old["metadata"]["name"], "-c", "operator").stdout)
     assert pair.status("paused") == status
+    until(lambda: is_serving(pair, old))
     assert [event["node"] for event in pair.events("paused") if event["event"] == "Launched"] == ["a", "b"]
     assert sum(pod["metadata"]["name"].startswith("paused") for pod in pods().values()) == 2
 

@@ -29,6 +29,18 @@ def assert_whole(release, name):
     return [event["exit"] for event in release.events(name) if event["event"] == "Exited" and event["node"] == "write"]
 
 
+def test_a_restart_after_a_loss_prefers_another_node(shared):
+    """It comes first: after the losses below, the scheduler avoids a node altogether."""
+    shared.apply(block("moved", shell("a", WAIT_FOR_GO)))
+    (pod,) = shared.running("moved", "a")
+    shared.kubectl("delete", "pod", pod["metadata"]["name"])
+    shared.finish("moved")
+    assert {event["exit"]["machine"] for event in shared.events("moved") if event["event"] == "Exited"} == {
+        "node-1",
+        "node-2",
+    }
+
+
 def test_a_running_pod_is_deleted(shared):
     shared.apply(writer_and_reader("deleted"))
     (pod,) = shared.running("deleted", "write")
@@ -59,17 +71,6 @@ def test_a_node_is_cut_off_while_its_engine_goes_on_writing(shared, on_node_2):
         assert assert_whole(shared, "cut-off")[0]["cause"] == "Lost"
     finally:
         run("ip", "link", "set", "node-2", "up")
-
-
-def test_a_restart_after_a_loss_prefers_another_node(shared):
-    shared.apply(block("moved", shell("a", WAIT_FOR_GO)))
-    (pod,) = shared.running("moved", "a")
-    shared.kubectl("delete", "pod", pod["metadata"]["name"])
-    shared.finish("moved")
-    assert {event["exit"]["machine"] for event in shared.events("moved") if event["event"] == "Exited"} == {
-        "node-1",
-        "node-2",
-    }
 
 
 def member(release, name, stage, which, count):
