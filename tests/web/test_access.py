@@ -76,3 +76,8 @@ def test_the_pages_have_a_strict_policy_and_build_no_markup_from_text(site):
     assert "default-src 'none'" in policy and "unsafe" not in policy
     scripts = list((PAGES / "js").glob("*.js"))
     assert scripts and not [each for each in scripts if re.search(r"(inner|outer|Adjacent)HTML", each.read_text())]
+
+
+def test_a_rerun_is_of_what_failed_or_from_a_stage(site, product):
+    code, _, content = site.ask("POST", "/api/blocks/hidden/rerun?failed=true&from=make", b"", site.signed)
+    assert (code, b"but not both" in content, site.client.status("hidden").run) == (400, True, 1)

@@ -41,6 +41,8 @@ class Runs:
         return names
 
     def rerun(self, block: str, *, failed: bool, from_stage: str | None) -> list[str]:
+        if failed and from_stage:
+            raise Refused("rerun what failed, or from a stage, but not both")
         self._start(
             [block], lambda heard: self._client.rerun(block, failed=failed, from_stage=from_stage, on_status=heard)
         )
