@@ -1,7 +1,7 @@
 import time
 
 
-def wait_until(condition, seconds=120, what=None, pause=0.02):
+def wait_until(condition, seconds=60, what=None, pause=0.02):
     """The condition's first true value. `what` says how things stand, if that never comes."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import uuid
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,7 +44,8 @@ def run(*command, input=None, check=True, timeout=600, **options):
     return done
 
 
-until = partial(wait_until, pause=0.2)  # each look is a call to the cluster
+def until(condition, seconds=120, what=None):
+    return wait_until(condition, seconds, what, pause=0.2)  # each look is a call to the cluster
 
 
 def block(name, *stages, **spec):

@@ -96,7 +96,7 @@ class Island:
         self.wait(name)
 
     def wait_for(self, path):
-        wait_until((self.path / path).exists)
+        wait_until((self.path / path).exists, DEADLINE)
 
     def log(self, name="main"):
         return self._log_file(name).read_text()

@@ -8,7 +8,7 @@ from distributed import Client, Security
 
 from skerry_engines.kinds import private_files
 from skerry_model.engine import Demand
-from tests.engines.island import engine_config
+from tests.engines.island import DEADLINE, engine_config
 from tests.engines.test_mpi import AWKWARD
 from tests.waiting import wait_until
 
@@ -46,7 +46,7 @@ def test_the_program_waits_for_the_last_worker_and_strangers_are_refused(island,
     island.lay(command=["sh", "-c", ": >scratch/started; exit 75"], kind="dask", workers=2)
     island.start("main", "worker-0")
     scheduler_file = island.path / ".skerry/dask-scheduler.json"
-    wait_until(lambda: scheduler_file.exists() and scheduler_file.read_text().endswith("}"))
+    wait_until(lambda: scheduler_file.exists() and scheduler_file.read_text().endswith("}"), DEADLINE)
     with _client(island, island.path / ".skerry/dask.pem") as client:
         client.wait_for_workers(1)
 

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from skerry_model.engine import OUTCOME_FILE
-from tests.engines.island import BIN
+from tests.engines.island import BIN, DEADLINE
 from tests.waiting import wait_until
 
 GANG = {"kind": "mpi", "ranks": 3, "ranks_per_pod": 2}
@@ -63,7 +63,7 @@ def test_a_member_may_come_late(island):
     island.lay("def main(ctx): return ctx.comm.allreduce(1)", **GANG)
     island.start("main")
     launch = island.path / ".skerry/mpi-launch"
-    wait_until(lambda: launch.exists() and "HYDRA_LAUNCH_END" in launch.read_text())
+    wait_until(lambda: launch.exists() and "HYDRA_LAUNCH_END" in launch.read_text(), DEADLINE)
     island.start("ranks-1")
     assert island.wait() == 0
     assert island.result == 3
@@ -141,7 +141,7 @@ def test_no_rank_outlives_the_process_groups(island):
     ranks = [psutil.Process(int(pid)) for pid in str((island.path / "scratch/pids").readlink()).split()]
     for name in island.members:
         island.kill(name)
-    wait_until(lambda: all(map(_has_ended, ranks)))
+    wait_until(lambda: all(map(_has_ended, ranks)), DEADLINE)
 
 
 def _has_ended(process):

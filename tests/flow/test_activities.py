@@ -75,7 +75,7 @@ def test_a_slow_sink_holds_the_source_back():
     given, leads = [], []
 
     def look(number):
-        wait_until(lambda: len(given) >= min(number + 8, 100))
+        wait_until(lambda: len(given) >= min(number + 8, 100), seconds=30)
         leads.append(len(given) - number)
 
     source(given.append(n) or n for n in range(100)).map(abs).sink(look).buffered(4).run()
