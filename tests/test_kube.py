@@ -205,7 +205,7 @@ async def test_quiet_logs_take_turns_at_being_followed(tmp_path, monkeypatch):
             log.follow()
         while not all(path.exists() and path.read_bytes() for path in paths):
             await asyncio.sleep(0)
-        assert [await log.save() for log in logs] == [b"a\n", b"b\n", b"c\n"]
+        assert [await log.last_lines() for log in logs] == [b"a\n", b"b\n", b"c\n"]
         for log in logs:
             await log.close()
     assert sorted(tmp_path.iterdir()) == paths
@@ -214,5 +214,6 @@ async def test_quiet_logs_take_turns_at_being_followed(tmp_path, monkeypatch):
 async def test_a_log_that_the_buffer_refuses_is_still_read_from_its_pod(tmp_path):
     (tmp_path / "file").touch()
     async with following_kubelet() as kube:
-        assert await pod_logs.PodLog(kube, "pod", tmp_path / "file/a.log", asyncio.Semaphore()).save() == b"pod\n"
+        log = pod_logs.PodLog(kube, "pod", tmp_path / "file/a.log", asyncio.Semaphore())
+        assert await log.last_lines() == b"pod\n"
         assert await pod_logs.read_on(kube, "pod", tmp_path / "file/a.log", 1) == b"od\n"

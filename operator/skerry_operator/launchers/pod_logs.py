@@ -49,10 +49,14 @@ class PodLog:
         if not self._copying.locked():
             await self._copy()
 
-    async def save(self) -> bytes:
-        """Copies all the rest, and gives the log's end, even if the buffer has no room for it."""
+    async def save(self) -> bool:
+        """Copies all the rest. False if the buffer refuses it."""
         await self._stop_following()
-        unsaved = b"" if await self._copy() else (await _unsaved(self._kube, self._pod, self._path))[1]
+        return await self._copy()
+
+    async def last_lines(self) -> bytes:
+        """Saves the log and gives its end, even if the buffer has no room for it."""
+        unsaved = b"" if await self.save() else (await _unsaved(self._kube, self._pod, self._path))[1]
         return (await asyncio.to_thread(tail, self._path) + unsaved)[-LOG_TAIL:]
 
     async def close(self) -> None:
@@ -81,6 +85,8 @@ class PodLog:
 
     async def _stop_following(self) -> None:
         """Lets the follower finish first, since it may be behind in a file that only it can still read."""
+        if self._follower is None:
+            return
         deadline = time.monotonic() + _LONGEST_DRAIN
         while (left := min(self._heard_at + _QUIET, deadline) - time.monotonic()) > 0:
             await asyncio.sleep(left)

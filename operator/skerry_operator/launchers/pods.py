@@ -103,7 +103,9 @@ class PodLauncher:
             return await self.run(job, seat)
         if ending.cause == "Lost" and job.island.kept:
             await self._let_it_end(pod, seat)
-        return replace(ending, last_lines=await log.save()) if ending.cause in ("Error", "OutOfMemory") else ending
+        if ending.cause in ("Error", "OutOfMemory"):
+            return replace(ending, last_lines=await log.last_lines())
+        return ending
 
     async def clear(self, engine: str) -> None:
         await asyncio.gather(*map(self._remove, self._engines[engine].values()))
