@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import JsonValue
 
@@ -12,7 +11,7 @@ from skerry_client.local_paths import typed_paths
 from skerry_model import limits
 from skerry_model.manifest import Manifest, read_manifests, with_parameters
 from skerry_model.problems import Invalid, Problem, suggest
-from skerry_model.spec import CONTROLS
+from skerry_model.spec import without_controls
 
 Parameters = Mapping[str, JsonValue]
 
@@ -39,7 +38,7 @@ def one_in_file(block: str, file: Path, parameters: Parameters) -> Request:
 
 def as_before(block: str, last: Submitted, parameters: Parameters) -> Request:
     """The last run's spec and paths, but for these parameters."""
-    spec, plan = with_parameters(block, _without_controls(last.spec), parameters)
+    spec, plan = with_parameters(block, without_controls(last.spec), parameters)
     known = plan.spec.parameters
     if strays := [name for name in parameters if name not in known]:
         raise Invalid(Problem((), f"there is no parameter {n!r}{suggest(n, known)}", block) for n in strays)
@@ -54,7 +53,7 @@ def as_rerun(request: Request, last_run: int, *, failed: bool, from_stage: str |
     if from_stage is not None and from_stage not in manifest.plan.stages:
         fault = f"there is no stage {from_stage!r}{suggest(from_stage, manifest.plan.stages)}"
         raise Invalid([Problem((), fault, "--from")])
-    spec = _without_controls(manifest.spec)
+    spec = without_controls(manifest.spec)
     if last_run:  # else it never began, and this is its first run
         spec["rerun"] = {"run": last_run + 1, "failed": failed} | ({"from": from_stage} if from_stage else {})
     return replace(request, manifest=replace(manifest, spec=spec))
@@ -63,7 +62,3 @@ def as_rerun(request: Request, last_run: int, *, failed: bool, from_stage: str |
 def _beside(file: Path, manifest: Manifest, parameters: Parameters) -> Request:
     folder = file.parent.resolve()
     return Request(manifest, folder, typed_paths(manifest, parameters, folder))
-
-
-def _without_controls(spec: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in spec.items() if key not in CONTROLS}

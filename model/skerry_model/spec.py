@@ -362,3 +362,7 @@ class BlockSpec(Spec):
 
 CONTROLS = ("cancel", "finish", "rerun")
 """The fields that steer a block, and may change while it runs."""
+
+
+def without_controls(spec: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in spec.items() if key not in CONTROLS}

@@ -16,7 +16,7 @@ from skerry_config_db import Delete, Held, Lease, Put, Unavailable, keys
 from skerry_config_db.embedded import EmbeddedStore
 from skerry_model.events import Submission
 from skerry_model.problems import Invalid, Problem
-from skerry_model.spec import CONTROLS
+from skerry_model.spec import without_controls
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.core.observations import Cancel, Finish
@@ -128,7 +128,7 @@ class Laptop:
         await self.ledger.commit([Delete(keys.request(order.name))], lease)
         cut_off = last and status and not status.ended
         if last and cut_off and "rerun" not in spec:
-            same = {key: value for key, value in last.spec.items() if key not in CONTROLS} == spec
+            same = without_controls(last.spec) == spec
             if same and (last.folder, last.paths) == (order.folder, order.paths):
                 return last
             spec = spec | {"rerun": {"run": last.run + 1}}  # it has changed since, so keep only what still holds

@@ -9,7 +9,7 @@ from skerry_engines.scrubbing import HIDDEN, scrub, without_secrets
 from skerry_model.events import Source
 from skerry_model.plan import Step
 from skerry_model.product import InputLineage, ProductEntry, Provenance, StageLineage
-from skerry_model.spec import CONTROLS
+from skerry_model.spec import without_controls
 from skerry_operator.core.gates import applies
 from skerry_operator.core.state import Node, State
 from skerry_operator.core.views import Viewpoint
@@ -23,7 +23,7 @@ Origin = tuple[Node, Step]
 def describe(state: State, product: str, location: str, source: Source) -> ProductEntry:
     state.unshelve()
     submission, tasks = state.submission, _ancestry(state, source)
-    spec = {key: value for key, value in submission.spec.items() if key not in CONTROLS}
+    spec = without_controls(submission.spec)
     urls = {each.url for task in state.nodes.values() if task.work for each in task.work.inputs.values() if each.url}
     clean: Any = scrub({"spec": spec, "parameters": state.plan.spec.parameters}, urls)
     by_step = defaultdict(list)
