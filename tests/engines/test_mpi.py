@@ -217,3 +217,14 @@ def test_mpi_abort_keeps_its_code(island):
 def test_a_missing_program_is_named(island):
     assert island.run(command=["no-such-solver"], **GANG) == 127
     assert "no-such-solver" in island.log()
+
+
+@pytest.mark.parametrize("_try", range(20))
+def test_ranks_that_fail_while_others_are_forked_keep_their_code(island, _try):
+    assert island.run(command=["false"], kind="mpi", ranks=16, ranks_per_pod=16) == 1
+
+
+def test_a_failure_is_reported_though_a_member_never_comes(island):
+    island.lay(command=["false"], **GANG)
+    island.start("main")
+    assert island.wait() == 1
