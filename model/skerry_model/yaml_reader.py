@@ -22,6 +22,8 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|\d{1,18})", re.ASCII)
 _OCTAL = re.compile(r"[-+]?0[0-7]+")
 _FLOAT = re.compile(r"[-+]?(\.\d+|\d+\.?\d*)([eE][-+]?\d+)?", re.ASCII)
+_FALSE_SPACE = re.compile("(^-?|:)\xa0")
+_NO_BREAK = "a no-break space, as copied from a web page, is no space to YAML; replace it with a plain one"
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _UNTAGGED = "?"
 _JSON_OPENING = re.compile(r"\s*(?={)")
@@ -90,6 +92,8 @@ class Document:
             return text
         if text in _WORDS:
             return _WORDS[text]
+        if _FALSE_SPACE.search(text):
+            raise self._refuse(node, f"{_NO_BREAK}, or put the text in quotes")
         if _NOT_FINITE.fullmatch(text):
             raise self._refuse(node, f"Kubernetes cannot store {text}; put it in quotes")
         digits = text if text.startswith("_") else text.replace("_", "")
@@ -125,6 +129,10 @@ def read_documents(data: bytes, file: str) -> Iterator[Document]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         written = "".join(text.split("\n")[line - 1 : line])
+        # A false space joins its line to the next, which is where the parser gives up.
+        for number, each in list(enumerate(text.split("\n"), 1))[max(line - 2, 0) : line]:
+            if _FALSE_SPACE.search(each.lstrip(" ")):
+                raise Invalid([Problem((), _NO_BREAK, file, number)]) from None
         hint = ""
         if "${{" in written:
             hint = "; put quotes around a value that holds ${{ … }}"

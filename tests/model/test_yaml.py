@@ -23,6 +23,7 @@ SCALARS = [
     *[("010", 8), ("0o10", 8), ("0x1f", 31), ("0b11", 3), ("1_000", 1000), ("089", 89), ("!!str 1", "1")],
     *[("1e3", 1000), ("2.0", 2), ("1e-3", 0.001), (".5", 0.5), ("1e999", "1e999"), ("1.2.3", "1.2.3")],
     *[("12:30", "12:30"), ("2024-01-01", "2024-01-01"), ("_1", "_1"), ("١٢", "١٢"), ("0.2mas", "0.2mas")],
+    *[("10\xa0km", "10\xa0km"), ('"\xa0a:\xa0b"', "\xa0a:\xa0b")],
 ]
 
 
@@ -80,6 +81,11 @@ def test_a_null_field_is_an_absent_one():
         ("a: [x, ${{ 1 }}]", "; put quotes around a value that holds ${{ … }}"),
         ("a: {[b]: 1}", "1: a key must be text"),
         ("a:\n\tb: 1", "; indent with spaces, not tabs"),
+        ("a:\n\xa0\xa0b: 1", "2: a no-break space"),
+        ("a:\xa01\nb: 2", "1: a no-break space"),
+        ("a:\n  -\xa0b: 1", "2: a no-break space"),
+        ("a: [sh,\xa0-c]", "1: a no-break space"),
+        ("a: {gain:\xa02}", "1: a no-break space"),
         ("a: {<<: 1}", "1: << takes a mapping or a list of them"),
         ("a: é\nb: \x01", "2: not readable as text"),
         (b"a: " + b"\xed\xa0\x80", "save it as UTF-8"),
