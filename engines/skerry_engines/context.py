@@ -60,7 +60,7 @@ class Context:
         engine: EngineConfig,
         island: Path,
         *,
-        queue: Callable[[str, Callable[[str, int], None], Callable[[], bool]], Queue],
+        queue: Callable[[str], Queue],
         reporter: Reporter,
         finishing: Finishing,
         dask: Client | None = None,
@@ -83,7 +83,7 @@ class Context:
 
     def queue(self, name: str) -> Queue:
         """A queue that the stage publishes or subscribes to. The same name always gives the same object."""
-        return self._queue(name, self._reporter.count_if_room, self._finishing.event.is_set)
+        return self._queue(name)
 
     @cached_property
     def cache(self) -> Redis:

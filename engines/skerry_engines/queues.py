@@ -10,6 +10,8 @@ from skerry_engines.errors import EngineError, unknown_name
 from skerry_model.engine import EngineConfig
 
 if TYPE_CHECKING:
+    from skerry_engines.finishing import Finishing
+    from skerry_engines.progress import Reporter
     from skerry_queues import Broker, Queue
 
 
@@ -20,18 +22,24 @@ def sender_of(engine: EngineConfig, queue: str) -> str:
 class Queues:
     """Opens each queue when it is first used, so that a stage with none pays for none."""
 
-    def __init__(self, engine: EngineConfig, connect: Callable[[], Broker], rank: int = 0) -> None:
+    def __init__(
+        self,
+        engine: EngineConfig,
+        connect: Callable[[], Broker],
+        reporter: Reporter,
+        finishing: Finishing,
+        rank: int = 0,
+    ) -> None:
         self._engine = engine
         self._connect = connect
+        self._reporter = reporter
+        self._finishing = finishing
         self._rank = rank
         self._broker: Broker | None = None
         self._open: dict[str, Queue] = {}
         self._lock = threading.Lock()
 
-    def open(
-        self, name: str, count: Callable[[str, int], None] | None = None, finishing: Callable[[], bool] = lambda: False
-    ) -> Queue:
-        """`count` is told of its traffic, and `finishing` says when the block is being finished."""
+    def open(self, name: str) -> Queue:
         engine = self._engine
         if name not in engine.queues:
             raise unknown_name("queue", name, engine.queues)
@@ -49,8 +57,8 @@ class Queues:
                     stream=engine.stream(self._rank),
                     attempt=engine.attempt,
                     rank=self._rank,
-                    count=count,
-                    finishing=finishing,
+                    count=self._reporter.count_if_room,
+                    finishing=self._finishing.event.is_set,
                 )
             return self._open[name]
 

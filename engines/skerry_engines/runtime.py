@@ -76,7 +76,7 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
     finishing = Finishing()
     if engine.realtime:
         finishing.listen(engine, island)
-    queues = Queues(engine, _connect_queues, rank)
+    queues = Queues(engine, _connect_queues, reporter, finishing, rank)
     ctx = Context(engine, island, queue=queues.open, reporter=reporter, finishing=finishing, dask=dask, comm=comm)
     try:
         run_function(function, ctx, engine, queues, island, finishing=finishing, journal=_journal(engine), rank=rank)

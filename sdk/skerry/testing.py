@@ -125,9 +125,9 @@ def run(
     address = None
     if engine == "stream":
         address = Address.in_folder(journal, run) if journal else Address(MemoryBroker(), "run-", run, attempt=1)
-    links = Queues(config, lambda: broker)
     reporter, finishing = _Recorder(), Finishing()
     finishing.event = finish or finishing.event
+    links = Queues(config, lambda: broker, reporter, finishing)
 
     with ExitStack() as cleanup:
         cleanup.callback(links.release)
