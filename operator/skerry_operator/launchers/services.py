@@ -27,13 +27,10 @@ async def open_service(kube: Kube, name: str, engine: EngineConfig, block: Submi
     }
     try:
         await admit_anyone(kube, name, listener, ports.values(), block)
-        service = await kube.call(
-            "POST", f"{kube.core}/services", {"metadata": owned_metadata(name, block), "spec": spec}
-        )
-    except ApiError as error:
-        if error.status != 409:
-            raise CannotStart(f"its ports could not be opened: {error}") from None
+        await kube.ensure(f"{kube.core}/services", {"metadata": owned_metadata(name, block), "spec": spec})
         service = await kube.call("GET", f"{kube.core}/services/{name}")
+    except ApiError as error:
+        raise CannotStart(f"its ports could not be opened: {error}") from None
     return service["spec"]["clusterIP"], ports
 
 
