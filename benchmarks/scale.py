@@ -19,7 +19,7 @@ from pathlib import Path
 import aiohttp
 import psutil
 
-from benchmarks.scale_cluster import HOST, api_server, free_port, operator, until
+from benchmarks.scale_cluster import HOST, api_server, operator, until
 from benchmarks.scale_history import record_past
 from benchmarks.scale_nodes import Nodes, simulated_nodes
 from skerry_buffer import Buffer
@@ -31,6 +31,7 @@ from skerry_operator.cluster.kube import Body, Kube
 from skerry_operator.cluster.mirror import Mirror
 from skerry_operator.ledger import Ledger
 from tests.services.etcd import EtcdServer
+from tests.services.ports import free_port
 
 MB = 1e6
 LIVE = 100  # engines that run during a recovery

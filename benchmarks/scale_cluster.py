@@ -3,7 +3,6 @@
 import asyncio
 import os
 import secrets
-import socket
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -15,15 +14,11 @@ import yaml
 
 from skerry_operator.cluster.kube import UNREACHABLE, ApiError, Kube
 from tests.services.etcd import EtcdServer
+from tests.services.ports import free_port
 from tests.services.programs import LAB_HOME, ROOT
 
 NAMESPACE = "default"
 HOST = "127.0.0.1"
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as held:
-        return int(held.getsockname()[1])
 
 
 async def until(condition: Callable[[], Awaitable[object]], pause: float = 0.1) -> None:

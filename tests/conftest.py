@@ -1,8 +1,11 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.cli.project import Project
 
 # Given no credentials, cloud libraries ask the machine's metadata service for some. No test may.
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
@@ -13,6 +16,12 @@ settings.load_profile("skerry")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "faults: breaks the test cluster on purpose; `make test-faults` runs these")
+
+
+@pytest.fixture
+def project(tmp_path):
+    with closing(Project(tmp_path)) as project:
+        yield project
 
 
 @pytest.fixture(scope="session")

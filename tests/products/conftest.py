@@ -3,10 +3,7 @@ import uuid
 import fsspec
 import pytest
 
-from tests.cli.conftest import project
 from tests.services.s3 import S3Server
-
-__all__ = ["project"]
 
 
 @pytest.fixture(scope="package")

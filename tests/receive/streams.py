@@ -15,6 +15,7 @@ from skerry_radio.receive.recording import read_records
 from skerry_radio.receive.records import Origin, Record
 from skerry_radio.receive.sender import Sender
 from tests.radio.observations import FIELD, random_window
+from tests.services.ports import free_port
 from tests.waiting import wait_until
 
 START = 5e9
@@ -34,12 +35,6 @@ def heap_record(number):
 
 def same(one, other):
     return all(np.array_equal(value, getattr(other, name)) for name, value in vars(one).items())
-
-
-def free_port(kind=socket.SOCK_DGRAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Receiving:
@@ -67,7 +62,7 @@ class Receiving:
 
 @contextmanager
 def receiving(island, spead=True, **arguments):
-    port, finish = free_port(), threading.Event()
+    port, finish = free_port(socket.SOCK_DGRAM), threading.Event()
     options = {"outputs": ["stream"], "publishes": ["raw"], "ports": {"data": port} if spead else {}}
     with ThreadPoolExecutor(1) as pool, closing(Sender(f"127.0.0.1:{port}", 100)) as sender:
         arguments = {"queue": "raw", "hold": 0.02} | arguments

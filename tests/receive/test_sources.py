@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -25,7 +24,8 @@ from skerry_radio.receive.steering import Steering
 from skerry_radio.receive.stream import Stream
 from skerry_radio.receive.telescope import serve
 from tests.radio.observations import FIELD
-from tests.receive.streams import START, dump, free_port, receiving
+from tests.receive.streams import START, dump, receiving
+from tests.services.ports import free_port
 from tests.waiting import wait_until
 
 MLSD, RETR = FTPHandler.ftp_MLSD, FTPHandler.ftp_RETR
@@ -109,7 +109,7 @@ def test_files_arrive_whole_once_and_again_when_they_change(tmp_path, ftp, monke
 
 def test_three_protocols_merge_in_order_of_time(tmp_path, ftp):
     folder, url = ftp
-    address = f"127.0.0.1:{free_port(socket.SOCK_STREAM)}"
+    address = f"127.0.0.1:{free_port()}"
     with telescope(address) as steering:
         steering.track(FIELD, dump(0))
         with receiving(tmp_path / "island", tango=[pointing(address)], ftp=url, hold=2) as receiver:
@@ -129,7 +129,7 @@ def test_three_protocols_merge_in_order_of_time(tmp_path, ftp):
 
 def test_sources_that_fail_cost_no_heaps_and_a_device_may_come_late(tmp_path, ftp, monkeypatch):
     monkeypatch.setattr("skerry_radio.receive.receiver.CONNECTING", 0)
-    address = f"127.0.0.1:{free_port(socket.SOCK_STREAM)}"
+    address = f"127.0.0.1:{free_port()}"
     with receiving(tmp_path / "island", tango=[pointing(address)], ftp=ftp[1].replace("p%40ss", "wrong")) as receiver:
         receiver.send(0, 1)
         receiver.wait_for(2)
@@ -142,7 +142,7 @@ def test_sources_that_fail_cost_no_heaps_and_a_device_may_come_late(tmp_path, ft
 
 
 def test_a_telescope_that_nobody_steers_ends():
-    done = run(serve, ports={"tango": free_port(socket.SOCK_STREAM)}, arguments={"idle": 0.2})
+    done = run(serve, ports={"tango": free_port()}, arguments={"idle": 0.2})
     assert done.result == {"ended": "idle"}
 
 

@@ -25,7 +25,8 @@ from skerry_radio.receive.sender import Sender, play
 from skerry_radio.split import by_band
 from skerry_radio.visibilities import Observation, Visibilities
 from tests.radio.observations import random_window, write_uvfits
-from tests.receive.streams import ORIGIN, START, dump, free_port, receiving, same
+from tests.receive.streams import ORIGIN, START, dump, receiving, same
+from tests.services.ports import free_port
 from tests.waiting import wait_until
 
 
@@ -140,7 +141,7 @@ def test_a_number_that_does_not_fit_its_item_costs_one_heap(tmp_path, name):
 
 def test_an_overrun_is_counted(monkeypatch):
     monkeypatch.setattr(spead, "RING_HEAPS", 2)
-    port, faults = free_port(), Faults(lambda kind: None)
+    port, faults = free_port(socket.SOCK_DGRAM), Faults(lambda kind: None)
     with (
         closing(spead.SpeadSource("127.0.0.1", port, faults)) as source,
         closing(Sender(f"127.0.0.1:{port}", 100)) as sender,

@@ -3,15 +3,7 @@
 import http.client
 from contextlib import closing
 
-import pytest
-
-from tests.cli.project import Project, manifest
-
-
-@pytest.fixture
-def project(tmp_path):
-    with closing(Project(tmp_path)) as project:
-        yield project
+from tests.cli.project import manifest
 
 
 def post(ui, path, body=None):
