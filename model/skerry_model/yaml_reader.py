@@ -128,11 +128,13 @@ def read_documents(data: bytes, file: str) -> Iterator[Document]:
             yield document
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        written = "".join(text.split("\n")[line - 1 : line])
+        lines = text.split("\n")
         # A false space joins its line to the next, which is where the parser gives up.
-        for number, each in list(enumerate(text.split("\n"), 1))[max(line - 2, 0) : line]:
+        first = max(line - 1, 1)
+        for number, each in enumerate(lines[first - 1 : line], first):
             if _FALSE_SPACE.search(each.lstrip(" ")):
                 raise Invalid([Problem((), _NO_BREAK, file, number)]) from None
+        written = "".join(lines[line - 1 : line])
         hint = ""
         if "${{" in written:
             hint = "; put quotes around a value that holds ${{ … }}"
