@@ -13,10 +13,12 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from tests.services.ports import free_ports
 
 DALIUGE, SNAKEMAKE = "daliuge-engine==6.6.0", "snakemake==9.27.2"
 CORES = 2
@@ -80,8 +82,7 @@ def daliuge(work: Work, folder: Path) -> float:
 @contextmanager
 def _node_manager(folder: Path) -> Iterator[str]:
     """Its three ports are on loopback. Only `dlg daemon`, which is not started, announces itself by zeroconf."""
-    with ExitStack() as held:
-        rest, rpc, events = (held.enter_context(socket.create_server((_LOOPBACK, 0))).getsockname()[1] for _ in "123")
+    rest, rpc, events = free_ports("rest", "rpc", "events").values()
     options = f"nm -H {_LOOPBACK} -P {rest} --rpc_port {rpc} --event_port {events} -t {CORES}".split()
     command = [installed(DALIUGE) / "python", "-c", _DLG, *options]
     env = os.environ | {"DLG_ROOT": str(folder)}

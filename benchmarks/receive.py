@@ -29,6 +29,7 @@ from skerry_radio.receive.sender import Sender
 from skerry_radio.receive.spead import open_stream
 from skerry_radio.simulate import FIELD
 from skerry_radio.visibilities import Visibilities
+from tests.services.ports import free_port
 
 TARGET = 0.8
 ROWS, CHANNELS = 168, 256
@@ -81,9 +82,7 @@ def bare(port: int, island: Path) -> int:
 
 def measure(receiver: Callable[[int, Path], int], heaps: int, packet: int) -> tuple[float, int]:
     """Gbit/s written, and heaps lost."""
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port(socket.SOCK_DGRAM)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "out/stream/0.arrows")
         sender = multiprocessing.get_context("spawn").Process(
