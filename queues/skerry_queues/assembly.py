@@ -59,6 +59,7 @@ class Assembler:
         for stream, (attempt, sequence) in place.streams.items():
             (self._transient if "/" in stream else self._open)[stream] = _Stream(attempt, sequence)
         self.ended = set(place.ended)
+        self._counted_ahead = 0
 
     def place(self, unfinished: Whole | None = None) -> Place:
         """Where to go on from, so as to get every message that has not come out yet, and the unfinished one."""
@@ -78,14 +79,24 @@ class Assembler:
         whole = None
         if header.sent_ns >= self._since_ns:
             self._since_ns = 0
+            if record.start > self._position or header.kind == Kind.DAMAGED:
+                self._note_gap()
             if (stream := self._stream_of(header)) and self._is_next(stream, header):
                 whole = self._add(stream, header, chunk, record)
         self._position = record.stop
         return whole
 
+    def _note_gap(self) -> None:
+        """Only a later frame of the same stream tells how much is missing, and none may come. So one counts now."""
+        if not self._missed:
+            raise MessagesLost(f"{self._name} has a gap: one of its files is damaged")
+        if not self._counted_ahead:
+            self._counted_ahead = 1
+            self._missed(1)
+
     def _stream_of(self, header: Header) -> _Stream | None:
         owner, transient, _ = header.stream.partition("/")
-        if owner in self.ended:
+        if owner in self.ended or header.kind == Kind.DAMAGED:
             return None
         if header.kind == Kind.CUT:
             self._end(header.stream)
@@ -113,7 +124,9 @@ class Assembler:
                 f"{self._name} has a gap: message {stream.sequence} from {header.stream} is missing or incomplete"
             )
         sequence = header.sequence + bool(header.offset)  # a message is no use without its start
-        self._missed(max(sequence - stream.sequence, 0))
+        if sequence > stream.sequence:
+            self._missed(sequence - stream.sequence - self._counted_ahead)
+            self._counted_ahead = 0
         stream.sequence, stream.offset, stream.chunks = sequence, 0, []
         return not header.offset
 

@@ -13,6 +13,7 @@ from dataclasses import asdict
 from skerry_queues.assembly import Place
 from skerry_queues.broker import ENGINE_PATIENCE, Broker
 from skerry_queues.errors import BrokerUnavailable, QueueError
+from skerry_queues.frames import MAGIC
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +44,17 @@ class Bookmarks:
         if self._first:
             return None
         self._broker.create(self._topic, 1, RETENTION)
+        self._broker.truncate_at_damage(self._topic, 0)
         if not (span := self._broker.spans(self._topic, [0])[0]):
             return None
         with closing(self._broker.cursor(self._topic, {0: span.start})) as cursor:
             newest = [records[-1] for records in cursor.backlog() if records]
         if not newest or newest[-1].stop < span.stop:
             raise BrokerUnavailable(f"topic {self._topic} could not be read to its end")
-        stored = json.loads(zlib.decompress(newest[-1].frame))
+        # Only what stands for damage is a frame of the wire format.
+        if not (intact := [record.frame for record in newest if not record.frame.startswith(MAGIC)]):
+            return None
+        stored = json.loads(zlib.decompress(intact[-1]))
         if stored["format"] != FORMAT:
             raise QueueError(f"a bookmark is in format {stored['format']}, and this Skerry reads format {FORMAT}")
         return {int(partition): Place(**place) for partition, place in stored["places"].items()}

@@ -83,8 +83,7 @@ class Broker(ABC):
         """Delete every topic whose name starts so."""
         if not prefix:
             raise ValueError("an empty prefix would delete every topic, including those that are not Skerry's")
-        if topics := self.topics(prefix):
-            self._delete(topics)
+        self._delete(self.topics(prefix))
 
     def delete_one(self, topic: str) -> None:
         """Delete the topic of just this name, if there is one."""
@@ -133,6 +132,10 @@ class Broker(ABC):
     def position_at(self, topic: str, partition: int, time: float) -> int:
         """A position before all that was appended since then. It is 0 if some of that may have been removed."""
         return 0
+
+    def truncate_at_damage(self, topic: str, partition: int) -> bool:
+        """Remove a damaged frame and all after it, and say if there was one. For a log that is valid at any length."""
+        return False
 
     @abstractmethod
     def _create(self, topic: str, partitions: int, retention: int | None) -> int:

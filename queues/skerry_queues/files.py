@@ -1,6 +1,7 @@
 """Embedded Data Queues: a folder for each topic, and in it the files of each partition."""
 
-import errno
+import fcntl
+import os
 import shutil
 import time
 import uuid
@@ -8,11 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from skerry_buffer.files import sync
 from skerry_queues.broker import Broker, Cursor, Record, Writer
 from skerry_queues.segments import EMPTY, RETENTION_FILE, Partition
 
 # A reader looks again after a tenth of the time for which it has seen nothing, within these bounds.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.0001, 0.005
+
+_TEMPORARY = "." + "[0-9a-f]" * 32
 
 
 class FileBroker(Broker):
@@ -32,39 +36,54 @@ class FileBroker(Broker):
     def position_at(self, topic: str, partition: int, time: float) -> int:
         return Partition(self._root / topic, partition).position_at(time)
 
+    def truncate_at_damage(self, topic: str, partition: int) -> bool:
+        return Partition(self._root / topic, partition).truncate_at_damage()
+
     def _create(self, topic: str, partitions: int, retention: int | None) -> int:
         folder = self._root / topic
-        if not folder.exists():
-            with self._aside() as draft:
-                draft.mkdir(parents=True)
+        self._root.mkdir(parents=True, exist_ok=True)
+        with self._changing():
+            if not folder.exists():
+                (draft := self._temporary()).mkdir()
                 for partition in range(partitions):
                     (draft / f"{partition}.log").write_bytes(EMPTY)
                 if retention:
                     (draft / RETENTION_FILE).write_text(str(retention))
-                try:
-                    draft.rename(folder)
-                except OSError as error:
-                    if error.errno != errno.ENOTEMPTY:  # someone else has just made it
-                        raise
+                # A topic that a power cut took would be made again, empty, and could pass for the whole one.
+                for path in (*draft.iterdir(), draft):
+                    sync(path)
+                draft.rename(folder)
+                sync(self._root)
+                sync(self._root.parent)
         return len({log.name.partition(".")[0] for log in folder.glob("*.log")})
 
     def _delete(self, topics: list[str]) -> None:
-        for topic in topics:
-            with self._aside() as doomed, suppress(FileNotFoundError):
-                (self._root / topic).rename(doomed)
+        if self._root.exists():
+            with self._changing():
+                for topic in topics:
+                    with suppress(FileNotFoundError):
+                        (self._root / topic).rename(self._temporary())
 
     def _names(self) -> list[str]:
         return [folder.name for folder in self._root.glob("[!.]*/")]
 
+    def _temporary(self) -> Path:
+        """A name that is no topic's, so that a topic appears and disappears whole."""
+        return self._root / f".{uuid.uuid4().hex}"
+
     @contextmanager
-    def _aside(self) -> Iterator[Path]:
-        """A temporary name that is no topic's, so that a topic appears and disappears whole."""
-        path = self._root / f".{uuid.uuid4().hex}"
+    def _changing(self) -> Iterator[None]:
+        """Locks the set of topics. Afterwards it removes all temporary folders, also those of a killed process."""
+        root = os.open(self._root, os.O_RDONLY)
         try:
-            yield path
+            fcntl.flock(root, fcntl.LOCK_EX)
+            yield
+            unwanted = list(self._root.glob(_TEMPORARY))
         finally:
-            if path.exists():
-                shutil.rmtree(path)
+            fcntl.flock(root, fcntl.LOCK_UN)
+            os.close(root)
+        for folder in unwanted:
+            shutil.rmtree(folder, ignore_errors=True)  # another process may be removing it too
 
 
 class _FileWriter:

@@ -26,6 +26,8 @@ class Kind(IntEnum):
     """From the publisher. Its sequence is the number of messages before it, so that a lost tail shows."""
     CUT = 2
     """From the controller, which cannot know how much was sent."""
+    DAMAGED = 3
+    """Never stored. A reader of files gives it in place of frames that it cannot read, none newer than its clock."""
 
 
 class Header(NamedTuple):

@@ -67,6 +67,8 @@ class KafkaBroker(Broker):
             return until(lambda: _partitions_if_usable(admin, topic), f"topic {topic} has no leader yet")
 
     def _delete(self, topics: list[str]) -> None:
+        if not topics:
+            return
         topics = [self.clients.prefix + topic for topic in topics]
         with self.clients.admin() as admin:
             for answer in admin.delete_topics(topics, raise_errors=False)["topics"]:

@@ -55,6 +55,11 @@ class Publisher:
         with self._lock, self._sending():
             self._writer.drain()
 
+    def flush(self) -> None:
+        """Return once all that was sent is stored. On files, that is on the disk."""
+        with self._lock, self._sending():
+            self._writer.flush()
+
     def close(self) -> None:
         with self._lock:
             if self._closed:

@@ -70,7 +70,7 @@ class Queue:
     def drain(self) -> None:
         """Return once all that was put is stored. A queue that may drop never waits."""
         if isinstance(self._publisher, Publisher):
-            self._publisher.drain()
+            self._publisher.flush()
 
     def close(self) -> None:
         """End this engine's stream, if it has one, and raise unless all of it is stored. Reading may go on."""

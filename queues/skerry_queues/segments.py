@@ -5,19 +5,27 @@ that mark. So no reader sees what a writer left when it was killed, and the next
 
 A position counts the bytes of all the records before it. A file is named after the position at which it starts, and
 is never written again once it is full.
+
+After a power cut, a mark may lie beyond the records that reached the disk, or before records that were already read.
+A partition that keeps everything then raises. One under retention must stay in use, so it gives a frame that stands for
+the damage, and reads on.
 """
 
 import fcntl
 import math
 import os
+import re
 import struct
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
+from skerry_buffer.files import sync
+from skerry_queues import frames
 from skerry_queues.broker import SEGMENTS, Record
 from skerry_queues.errors import MessagesLost, MissingTopic, QueueError
 
@@ -28,6 +36,7 @@ EMPTY = _HEAD.pack(STAMP, _HEAD.size)
 
 RETENTION_FILE = "retention"
 READ_SIZE = 256 * 1024
+_TICK_NS = 20_000_000  # files are stamped by a clock that lags by up to this
 
 
 class Partition:
@@ -38,11 +47,13 @@ class Partition:
         self._base = 0
         self._path = self._segment(0)
         self._unsynced: set[Path] = set()
+        self._first_bases: list[int] = []
+        self._end_seen = -1
 
     def append(self, frame: bytes) -> None:
+        self._look_around(math.inf)
         while True:
-            with suppress(FileNotFoundError), self._path.open("r+b") as file:
-                fcntl.flock(file, fcntl.LOCK_EX)
+            with suppress(FileNotFoundError), self._path.open("r+b") as file, _locked(file, fcntl.LOCK_EX):
                 mark = _mark(file)
                 if mark < self._full:
                     file.seek(mark)
@@ -59,16 +70,14 @@ class Partition:
     def sync(self) -> None:
         while self._unsynced:
             try:
-                with self._unsynced.pop().open("r+b") as file:
-                    os.fsync(file)
+                sync(self._unsynced.pop())
             except FileNotFoundError:
                 self._bases()  # raises, unless it was retention that removed the file
 
     def span(self) -> range:
         while True:
             bases = self._bases()
-            with suppress(FileNotFoundError), self._segment(bases[-1]).open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH)
+            with suppress(FileNotFoundError), self._segment(bases[-1]).open("rb") as file, _locked(file, fcntl.LOCK_SH):
                 return range(bases[0], bases[-1] + _mark(file) - _HEAD.size)
 
     def position_at(self, time: float) -> int:
@@ -82,34 +91,71 @@ class Partition:
 
     def read(self, position: int) -> list[Record]:
         """Some records from this position on or, if it has been removed, from the oldest."""
+        self._look_around(position)
         while True:
             offset = max(position - self._base, 0) + _HEAD.size
             with suppress(FileNotFoundError):
-                if self._path.stat().st_size == offset and _HEAD.size < offset < self._full:
+                if position == self._end_seen and self._path.stat().st_size == offset and offset > _HEAD.size:
                     return []  # nothing new, which is the usual case
                 with self._path.open("rb") as file:
-                    fcntl.flock(file, fcntl.LOCK_SH)
-                    mark = _mark(file)
-                    fcntl.flock(file, fcntl.LOCK_UN)
-                    if offset < mark or mark < self._full:
-                        return self._records(file, offset, mark)
-            bases = self._bases()
-            base = max((each for each in bases if each <= position), default=bases[0])
+                    with _locked(file, fcntl.LOCK_SH):
+                        mark = _mark(file)
+                    following = next((base for base in self._first_bases if base > self._base), None)
+                    if offset < mark:
+                        return self._records(file, offset, mark) or [self._damage(file, offset, mark)]
+                    if following is not None and position < following:  # the file has lost its end
+                        return [_damaged(self._number, position, following, _written_ns(file))]
+                    if following is None and mark < self._full:
+                        if offset > mark:
+                            return [self._damage(file, offset, mark)]
+                        self._end_seen = position
+                        return []
+            base = _base_of(position, self._bases())
             if base == self._base:
                 return []
             self._turn_to(base)
 
+    def truncate_at_damage(self) -> bool:
+        self._turn_to(self._bases()[-1])
+        with self._path.open("r+b") as file, _locked(file, fcntl.LOCK_EX):
+            offset, mark = _HEAD.size, _mark(file)
+            while records := self._records(file, offset, mark):
+                offset += records[-1].stop - records[0].start
+            if offset < mark:
+                os.pwrite(file.fileno(), _HEAD.pack(STAMP, offset), 0)
+                file.truncate(offset)
+            return offset < mark
+
+    def _look_around(self, position: float) -> None:
+        """Start at the right file: after a power cut, one that is not full need not be the last."""
+        if not self._first_bases and self._retention < math.inf:
+            self._first_bases = self._bases()
+            self._turn_to(_base_of(position, self._first_bases))
+
     def _records(self, file: BinaryIO, offset: int, mark: int) -> list[Record]:
+        """Some of those before the first that is damaged."""
         records, shift, stop = [], self._base - _HEAD.size, min(mark, offset + READ_SIZE)
         file.seek(offset)
-        while offset < stop:
-            length, checksum = _RECORD.unpack(file.read(_RECORD.size).ljust(_RECORD.size, b"\0"))
-            frame = file.read(min(length, mark - offset))
-            if not frame or zlib.crc32(frame) != checksum:
-                raise MessagesLost(f"{file.name} is damaged at byte {offset}")
-            start, offset = offset, offset + _RECORD.size + length
+        while offset < stop and (frame := _next_frame(file, mark - offset)):
+            start, offset = offset, offset + _RECORD.size + len(frame)
             records.append(Record(self._number, start + shift, offset + shift, frame))
         return records
+
+    def _damage(self, file: BinaryIO, offset: int, mark: int) -> Record:
+        """What stands for the bytes from here to the next whole record."""
+        if self._retention == math.inf:
+            raise MessagesLost(f"{file.name} is damaged at byte {offset}")
+        shift = self._base - _HEAD.size
+        if offset > mark:  # newer records have taken the place of some that were read
+            return _damaged(self._number, offset + shift, self._base, _written_ns(file))
+        file.seek(offset)
+        for found in re.finditer(frames.MAGIC, file.read(mark - offset)):
+            start = offset + found.start() - _RECORD.size
+            file.seek(start)
+            if start > offset and (frame := _next_frame(file, mark - start)):
+                next_sent_ns = frames.unpack(frame)[0].sent_ns
+                return _damaged(self._number, offset + shift, start + shift, next_sent_ns or _written_ns(file))
+        return _damaged(self._number, offset + shift, mark + shift, _written_ns(file))
 
     def _roll(self, end: int) -> None:
         """Follow the full file, whose lock we hold, with an empty one, and remove those that are past retention."""
@@ -117,7 +163,9 @@ class Partition:
             return
         draft = self._folder / f"{self._number}.draft"
         draft.write_bytes(EMPTY)
+        sync(draft)
         draft.replace(self._segment(end))
+        sync(self._folder)
         for base, following in pairwise(bases):
             if end - following >= self._retention:
                 self._segment(base).unlink(missing_ok=True)
@@ -145,6 +193,35 @@ class Partition:
 
     def _segment(self, base: int) -> Path:
         return self._folder / (f"{self._number}.{base}.log" if base else f"{self._number}.log")
+
+
+@contextmanager
+def _locked(file: BinaryIO, how: int) -> Iterator[None]:
+    """Closing the file would not unlock it if another thread had forked meanwhile."""
+    fcntl.flock(file, how)
+    try:
+        yield
+    finally:
+        fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _base_of(position: float, bases: list[int]) -> int:
+    return max((base for base in bases if base <= position), default=bases[0])
+
+
+def _next_frame(file: BinaryIO, room: int) -> bytes | None:
+    """None if the record is damaged."""
+    length, checksum = _RECORD.unpack(file.read(_RECORD.size).ljust(_RECORD.size, b"\0"))
+    frame = file.read(length) if length <= room - _RECORD.size else b""
+    return frame if frame and zlib.crc32(frame) == checksum else None
+
+
+def _damaged(partition: int, start: int, stop: int, sent_ns: int) -> Record:
+    return Record(partition, start, stop, frames.pack(frames.Header("", "", frames.Kind.DAMAGED, sent_ns=sent_ns)))
+
+
+def _written_ns(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_mtime_ns + _TICK_NS
 
 
 def _mark(file: BinaryIO) -> int:

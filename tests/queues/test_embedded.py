@@ -66,6 +66,10 @@ def test_a_writer_killed_in_mid_write_harms_no_one(broker, tmp_path):
         (lambda data: data.replace(b"precious", b"spurious"), MessagesLost),
         (lambda data: data[:-5], MessagesLost),
         (lambda data: data[:24], MessagesLost),
+        (lambda data: data[: data.rindex(b"SKQ") - 8], MessagesLost),
+        (lambda data: data[:24].ljust(len(data), b"\0"), MessagesLost),
+        (lambda data: bytes(len(data)), QueueError),
+        (lambda data: b"", QueueError),
         (lambda data: data.replace(b"queue v1", b"queue v2"), QueueError),
     ],
 )
@@ -80,6 +84,22 @@ def test_a_damaged_file_is_an_error(broker, tmp_path, spoil, error):
 
 def test_deleting_leaves_nothing_behind(broker, tmp_path):
     Topic(broker, partitions=2).publish([1])
+    broker.delete("test-")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("step", "call"), [("shutil.rmtree", "delete('test-')"), ("os.rename", "create('test-new', 2)")]
+)
+def test_what_a_killed_process_left_goes_with_the_next_deletion(broker, tmp_path, step, call):
+    Topic(broker, partitions=2).publish([1])
+    code = f"""if True:
+        import os, sys, skerry_queues
+        sys.addaudithook(lambda event, _: event == {step!r} and os.kill(os.getpid(), 9))
+        skerry_queues.connect({{"SKERRY_QUEUES": sys.argv[1]}}).{call}
+    """
+    assert subprocess.run([sys.executable, "-B", "-c", code, tmp_path]).returncode == -signal.SIGKILL
+    assert list(tmp_path.glob(".*"))
     broker.delete("test-")
     assert list(tmp_path.iterdir()) == []
 

@@ -67,6 +67,8 @@ class Journal:
         self._token = uuid.uuid4().bytes
         self._writer = address.broker.writer(address.topic(address.run), ENGINE_PATIENCE)
         self._framer = Framer(self._token, address.attempt)
+        self.before_storing: dict[object, Callable[[], None]] = {}
+        """Calls that make the sinks' work durable, so that after a power cut nothing on record as done is missing."""
 
         self._changed = threading.Condition()
         self._facts: list[Fact] = []
@@ -80,16 +82,22 @@ class Journal:
         """Take over from this run's earlier attempts, and give what they recorded."""
         topic = self.address.topic(self.address.run)
         _patiently(lambda: self.address.broker.create(topic, 1))
+        self._drop_damaged_end(topic)
         self.write(Entry.OPEN, None)
         self._writer.flush()
         return self._read(topic, into) if self.address.attempt > 1 else None
 
     def read_run(self, run: int, into: Spool) -> Shape | None:
         topic = self.address.topic(run)
+        self._drop_damaged_end(topic)
         with closing(self.address.broker.writer(topic, ENGINE_PATIENCE)) as writer:
             writer.append(0, self._framer.mark())
             writer.flush()
         return self._read(topic, into)
+
+    def _drop_damaged_end(self, topic: str) -> None:
+        if self.address.broker.truncate_at_damage(topic, 0):
+            log.warning("The flow's journal is damaged, as after a power cut. The work from there on is done again.")
 
     def _read(self, topic: str, into: Spool) -> Shape | None:
         """Read up to this attempt's own mark: to a reader, an outage would look like the end."""
@@ -165,6 +173,8 @@ class Journal:
                     batch, number, is_last = self._facts.copy(), self._begun, self._closing
                     del self._facts[: len(batch)]
                 if batch:
+                    for make_durable in self.before_storing.values():
+                        make_durable()
                     self.write(Entry.FACTS, batch)
                 self._writer.flush()
                 with self._changed:

@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 from skerry_engines.errors import EngineError
 from skerry_engines.flow.activity import Activity, Binding
 from skerry_engines.flow.facts import Packed, pack, unpack
+from skerry_engines.flow.journal import Journal
+from skerry_engines.flow.syncing import OutputSyncer
 from skerry_queues import Queue
 
 In = TypeVar("In", contravariant=True)
@@ -108,6 +110,11 @@ class Sink(Calling):
             )
         self.forbidden = ()
         self.journal = binding.journal if once else None
+        if self.journal:
+            self.keep_durable(self.journal)
+
+    def keep_durable(self, journal: Journal) -> None:
+        journal.before_storing["outputs"] = OutputSyncer(self.binding.setting.outputs).sync
 
     def fire(self, port: int, message: Any) -> None:
         self.supervised(self.function, message)
@@ -129,15 +136,12 @@ class Publish(Sink):
 
     def __init__(self, binding: Binding, queue: Queue, key: Callable[[Any], str | int] | None, close: bool) -> None:
         self._is_global = queue.name in binding.setting.global_queues
-        once = self._is_global or binding.setting.realtime
-
-        def put(message: Any) -> None:
-            queue.put(message, key(message) if key else None)
-            if once and binding.journal:  # what is on record as sent is never sent again
-                queue.drain()
-
-        super().__init__(binding, put, once)
         self._queue, self._close = queue, close
+        once = self._is_global or binding.setting.realtime
+        super().__init__(binding, lambda message: queue.put(message, key(message) if key else None), once)
+
+    def keep_durable(self, journal: Journal) -> None:
+        journal.before_storing[self._queue] = self._queue.drain
 
     def is_restored(self, *, same_run: bool) -> bool:
         return (same_run or self._is_global) and super().is_restored(same_run=same_run)
