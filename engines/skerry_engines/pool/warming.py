@@ -1,15 +1,20 @@
 """Imports a function for all of a worker's items, unless they could then tell that they share the import."""
 
+import gc
 import os
-import random
 import sys
 import threading
 import time
+from itertools import filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import CodeType
 
 from skerry_engines.function import load_function
+from skerry_engines.pool.randomness import RandomnessCheck, is_generator, reseed_in_forks, reseeded_generators
 from skerry_engines.sources import globals_of, loaded_sources
+
+_PLAIN = {str, int, float, bytes, bool, type(None), CodeType}
 
 
 def warm_up(function: str) -> list[str]:
@@ -17,9 +22,10 @@ def warm_up(function: str) -> list[str]:
 
     An import cannot be undone. So if it will not do, the worker starts again without it, and is told why.
     """
-    folder, environment, files, random_state = Path.cwd(), dict(os.environ), _open_files(), random.getstate()
+    folder, environment, files, randomness = Path.cwd(), dict(os.environ), _open_files(), RandomnessCheck()
     try:
-        load_function(function)
+        with randomness.watching():
+            load_function(function)
     except BaseException:  # each item will fail likewise, and be supervised, or find what it lacked in its own inputs
         reason: str | None = "that failed in the worker"
     else:
@@ -29,15 +35,14 @@ def warm_up(function: str) -> list[str]:
             reason = "that leaves a file or connection open"
         elif Path.cwd() != folder:
             reason = "that changes the working folder"
-        elif random.getstate() != random_state:
-            reason = "that seeds or draws from `random`"
         else:
-            reason = _unshareable(_own_modules(function))
+            modules = _own_modules(function)
+            reason = _unshareable(modules) or randomness.objection(modules)
     if reason:
         os.chdir(folder)
         os.execve(sys.executable, [*sys.orig_argv, reason], environment)
-    os.register_at_fork(after_in_child=_reseed_numpy)
-    return _own_modules(function)
+    reseed_in_forks()
+    return modules
 
 
 def _own_modules(function: str) -> list[str]:
@@ -56,18 +61,24 @@ def _open_files() -> int:
 
 def _unshareable(modules: list[str]) -> str | None:
     """Every copy of a generator would draw the same numbers, and the first item to end would remove a folder."""
-    kinds: tuple[type, ...] = (random.Random, TemporaryDirectory)
-    if numpy := sys.modules.get("numpy.random"):
-        kinds += (numpy.Generator, numpy.RandomState, numpy.BitGenerator, numpy.SeedSequence)
+    objects = _live_objects()
+    kinds = {kind for kind in set(map(type, objects)) if is_generator(kind) or issubclass(kind, TemporaryDirectory)}
+    found = {id(each): each for each in objects if type(each) in kinds}
+    for generator in reseeded_generators():
+        found.pop(id(generator), None)
     for module in modules:
         for name, value in globals_of(sys.modules[module]).copy().items():
-            if issubclass(type(value), kinds):
+            if id(value) in found:
                 return f"they must not share the {type(value).__name__} {module}.{name}"
-    return None
+    return next((f"they must not share the {type(each).__name__} that it makes" for each in found.values()), None)
 
 
-def _reseed_numpy() -> None:
-    """Python does the same for `random`. A generator that was given a seed has no seed sequence."""
-    numpy = sys.modules.get("numpy.random")
-    if numpy and numpy.get_bit_generator().seed_seq is not None:
-        numpy.set_bit_generator(numpy.MT19937())
+def _live_objects() -> list[object]:
+    """Those that the garbage collector tracks, and those that they lead to, such as an extension's."""
+    gc.unfreeze()
+    gc.collect()
+    objects = latest = gc.get_objects()
+    while latest := list(filterfalse(gc.is_tracked, gc.get_referents(*latest))):
+        latest = list({id(each): each for each in latest if type(each) not in _PLAIN}.values())
+        objects += latest
+    return objects
