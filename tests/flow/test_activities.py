@@ -205,3 +205,10 @@ def test_finishing_ends_the_sources_and_drains_the_rest():
 def test_mistakes_are_named(function, complaint):
     with pytest.raises((testing.EngineError, TypeError, ValueError), match=complaint):
         testing.run(function, engine="stream")
+
+
+@pytest.mark.parametrize("workers", [None, 2])
+def test_a_branch_that_changes_a_message_does_not_change_the_others(workers):
+    rows = source(range(3)).map(lambda n: {"seen": [n]}, workers=workers)
+    flow = rows.sink(lambda row: row["seen"].clear()) | rows.collect("rows") | rows.sink(dict.clear)
+    assert flow.run() == {"rows": [{"seen": [n]} for n in range(3)]}

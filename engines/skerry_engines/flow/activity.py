@@ -1,5 +1,6 @@
 """What all activities share: taking messages, recording firings, and sending what came of them."""
 
+import copy
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -125,11 +126,27 @@ class Activity:
             journal.record((self.binding.number, port, packed, events))
             journal.keep_pace()
         for message in messages:
-            for channel in self.outputs:
-                channel.put(message)
+            self.pass_on(message)
+
+    def pass_on(self, message: object) -> None:
+        """Each branch gets its own copy, and the original goes last, so that none sees what another changes."""
+        outputs = self.outputs
+        if len(outputs) > 1:
+            for channel in outputs[:-1]:
+                channel.put(_copy(message))
+        outputs[-1].put(message)
 
     def supervised(self, function: Callable[[Any], Any], message: object) -> Sequence[Any]:
         """The function's result, or nothing if the message was given up."""
         if self.binding.supervision is None:
             return (function(message),)
         return self.supervisor.call(lambda made: made.append(function(message)))
+
+
+def _copy(message: object) -> object:
+    if type(message) in PLAIN or not getattr(getattr(message, "flags", None), "writeable", True):
+        return message
+    try:
+        return copy.deepcopy(message)
+    except TypeError:  # it holds a file, a lock or a connection, of which there is only one
+        return message

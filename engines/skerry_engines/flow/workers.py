@@ -111,8 +111,7 @@ class ParallelMap(Activity):
                 self._hand_out(channel.get())
             if self._ready:
                 for result in self._ready.popleft():
-                    for output in self.outputs:
-                        output.put(unpack(result) if self.journal else result)
+                    self.pass_on(unpack(result) if self.journal else result)
                 self._sent += 1
 
     def stop(self) -> None:
