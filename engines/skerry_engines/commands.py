@@ -1,7 +1,5 @@
 """A stage's queues as its command sees them, through one short-lived process after another."""
 
-import fcntl
-import json
 import os
 import sys
 from collections import Counter
@@ -13,10 +11,9 @@ from typing import Literal
 from skerry_engines.errors import EngineError, unknown_name
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import sender_of
-from skerry_model.engine import CONFIG_FILE, FINISH_FILE, PRIVATE_FOLDER, EngineConfig, Report
+from skerry_model.engine import CONFIG_FILE, FINISH_FILE, EngineConfig
 from skerry_queues import Queue, connect
-
-_COUNTS_FILE = f"{PRIVATE_FOLDER}/counts.json"
+from skerry_queues.counts import Count
 
 
 def enclosing_island() -> Path | None:
@@ -38,7 +35,7 @@ def own_queue(island: Path, name: str, role: Literal["publishes", "subscribes"])
         raise EngineError(f"add the queue {name!r} to this stage's `{role}`")
     link = engine.queues[name].model_copy(update={"publishes": False, "subscribes": False} | {role: True})
     rank = int(os.environ.get("PMI_RANK", 0)) if engine.kind == "mpi" else 0
-    with closing(_SharedReporter(island, engine)) as reporter, closing(connect(os.environ)) as broker:
+    with _counting(island, engine) as count, closing(connect(os.environ)) as broker:
         queue = Queue(
             broker,
             name,
@@ -47,7 +44,7 @@ def own_queue(island: Path, name: str, role: Literal["publishes", "subscribes"])
             stream=engine.stream(rank),
             attempt=engine.attempt,
             rank=rank,
-            count=reporter.count,
+            count=count,
             finishing=(island / FINISH_FILE).exists,
             in_turns=True,
         )
@@ -55,31 +52,22 @@ def own_queue(island: Path, name: str, role: Literal["publishes", "subscribes"])
             yield queue
 
 
-class _SharedReporter(Reporter):
-    """Reports the sum over all the attempt's processes, which they keep in the island."""
+@contextmanager
+def _counting(island: Path, engine: EngineConfig) -> Iterator[Count]:
+    """Adds to the attempt's counters, and notes this process's drops in the log."""
+    # Beside a function, a report from here would replace the runtime's.
+    url = os.environ.get("SKERRY_REPORT_URL", "") if engine.command else ""
+    reporter = Reporter(url, os.environ.get("SKERRY_REPORT_TOKEN", ""), island, all_ranks=True)
+    dropped = Counter[str]()
 
-    def __init__(self, island: Path, engine: EngineConfig) -> None:
-        # Beside a function, this would replace the runtime's report.
-        url = os.environ.get("SKERRY_REPORT_URL", "") if engine.command else ""
-        super().__init__(url, os.environ.get("SKERRY_REPORT_TOKEN", ""))
-        self._path = island / _COUNTS_FILE
-        self._added = Counter[str]()
+    def count(name: str, amount: int) -> None:
+        reporter.count(name, amount)
+        if name.endswith(".dropped"):
+            dropped[name] += amount
 
-    def latest(self) -> Report:
-        own = Counter(super().latest().counters)
-        with self._path.open("a+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            file.seek(0)
-            total = Counter[str](json.loads(file.read() or "{}"))
-            if own != self._added:
-                total += own - self._added
-                file.truncate(0)
-                file.write(json.dumps(total))
-                self._added = own
-        return Report(counters=total)
-
-    def close(self) -> None:
-        super().close()
-        for name, amount in super().latest().counters.items():
-            if name.endswith(".dropped"):
-                print(f"skerry: {name}: {amount}", file=sys.stderr)
+    try:
+        yield count
+    finally:
+        reporter.close()
+        for name, amount in dropped.items():
+            print(f"skerry: {name}: {amount}", file=sys.stderr)

@@ -1,34 +1,41 @@
 """What a running engine tells the operator, sent from a thread so that the function never waits for it."""
 
+import importlib
 import math
+import os
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 
+from skerry_engines.counters import CounterFile, read_counters
 from skerry_engines.errors import EngineError
-from skerry_model import limits
 from skerry_model.engine import Progress, Report
 
 _INTERVAL = 0.25
 _REPEAT = 5.0  # an operator that has restarted knows nothing of what its predecessor was told
 _REQUEST_TIMEOUT = 5.0
 _LAST_FLUSH = 0.5
-_LONGEST_NAME = 100
 
 
 class Reporter:
     """Posts the latest report to `url`, a few times a second at most. With no URL it only keeps it."""
 
-    def __init__(self, url: str = "", token: str = "") -> None:
+    def __init__(self, url: str = "", token: str = "", island: Path | None = None, *, all_ranks: bool = False) -> None:
+        """The island is by default the working folder. `all_ranks` reports the other MPI ranks' counts too."""
         self._url = url
         self._token = token
+        self._island = island or Path.cwd()
+        self._rank = int(os.environ.get("PMI_RANK", 0))
+        self._all_ranks = all_ranks
         self.posts_counts = True
         """An engine has one report, so under MPI only rank 0's counts are a reason to post."""
         self._progress: tuple[float, float | None] | None = None
-        self._counters = Counter[str]()
+        self._pid = os.getpid()
+        self._files: dict[int, CounterFile] = {}
+        """By process, since a fork needs its own."""
         self._ready = False
-        self._lock = threading.Lock()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="skerry-progress", daemon=True)
         self._unstarted = threading.Lock()
@@ -44,11 +51,11 @@ class Reporter:
         self._start()
 
     def count(self, name: str, amount: int) -> None:
-        with self._lock:
-            if name not in self._counters and (len(self._counters) >= limits.COUNTERS or len(name) > _LONGEST_NAME):
-                raise EngineError(f"A stage can count under {limits.COUNTERS} names, of {_LONGEST_NAME} characters.")
-            self._counters[name] += int(amount)
-        if self.posts_counts:
+        pid = os.getpid()
+        file = self._files.get(pid) or self._files.setdefault(pid, CounterFile(self._island, self._rank))
+        file.add(name, int(amount))
+        # A fork's report would replace that of the function's own process, which holds the fork's counts too.
+        if self.posts_counts and pid == self._pid:
             self._start()
 
     def count_if_room(self, name: str, amount: int) -> None:
@@ -61,8 +68,8 @@ class Reporter:
 
     def latest(self) -> Report:
         progress = self._progress and Progress(done=self._progress[0], total=self._progress[1])
-        with self._lock:
-            return Report(progress=progress, ready=self._ready, counters=dict(self._counters))
+        counters = read_counters(self._island, None if self._all_ranks else self._rank)
+        return Report(progress=progress, ready=self._ready, counters=counters)
 
     def close(self) -> None:
         self._closing.set()
@@ -71,6 +78,7 @@ class Reporter:
 
     def _start(self) -> None:
         if self._url and self._unstarted.acquire(blocking=False):
+            _import_before_forks()
             self._thread.start()
 
     def _run(self) -> None:
@@ -92,3 +100,9 @@ class Reporter:
         headers = {"Content-Type": "application/json", "X-Skerry-Token": self._token}
         request = Request(self._url, report.model_dump_json().encode(), headers)
         build_opener(ProxyHandler({})).open(request, timeout=_REQUEST_TIMEOUT).close()
+
+
+@cache
+def _import_before_forks() -> None:
+    """A fork in the middle of the thread's import would inherit its locks, and hang at an import of its own."""
+    os.register_at_fork(before=partial(importlib.import_module, "urllib.request"))

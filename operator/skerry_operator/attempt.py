@@ -17,6 +17,7 @@ from skerry_operator.core.effects import Launch
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.work import DELIVER, FETCH
 from skerry_operator.examination import examine
+from skerry_operator.final_counters import with_final_counters
 from skerry_operator.launchers.gang import Gang
 from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Runner
 from skerry_operator.ledger import encode
@@ -80,8 +81,9 @@ class Attempt:
             return Exit(cause="CannotStart", message="it was stopped before it started")
         ending = await self._run_gang(job)
         exit = await self._site.in_buffer(partial(examine, island, ending), is_brief=island.is_quickly_examined)
-        if not exit.counters:  # it left no outcome, so its last report is all there is
-            exit = exit.model_copy(update={"counters": self.report.counters})
+        if engine.python or engine.queues:
+            count = partial(with_final_counters, exit, engine, island.path, self.report)
+            exit = await self._site.in_buffer(count, is_brief=lambda: True)
         if engine.python == DELIVER:
             return await in_thread(partial(catalogue.receive, island, self._submission, engine, exit))
         return exit

@@ -55,6 +55,11 @@ class DroppingPublisher:
                 self._counts.dropped(1)
             self._changed.notify()
 
+    def drain(self) -> None:
+        """Never waits."""
+
+    flush = drain
+
     def close(self) -> None:
         """If the broker is away, the stream's end is left to the controller."""
         self._stop(CLOSING_SECONDS, ending=True)

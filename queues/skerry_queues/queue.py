@@ -69,7 +69,7 @@ class Queue:
 
     def drain(self) -> None:
         """Return once all that was put is stored. A queue that may drop never waits."""
-        if isinstance(self._publisher, Publisher):
+        if self._publisher:
             self._publisher.flush()
 
     def close(self) -> None:

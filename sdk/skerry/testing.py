@@ -1,4 +1,4 @@
-"""Run a stage's function in a test: on temporary folders and in-memory queues, under the real runtime's rules."""
+"""Run a stage's function in a test: on temporary folders and queues, under the real runtime's rules."""
 
 from __future__ import annotations
 
@@ -22,8 +22,9 @@ from skerry_engines.flow.journal import Address
 from skerry_engines.function import load_function, run_function
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
-from skerry_model.engine import RESULT_FILE, EngineConfig, EngineKind, Port, QueueLink, Share
-from skerry_queues import MemoryBroker, Message, Queue
+from skerry_model.engine import PRIVATE_FOLDER, RESULT_FILE, EngineConfig, EngineKind, Port, QueueLink, Share
+from skerry_queues import Broker, MemoryBroker, Message, Queue
+from skerry_queues.files import FileBroker
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -57,8 +58,8 @@ class Run:
 
 
 class _Recorder(Reporter):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, island: Path) -> None:
+        super().__init__(island=island)
         self.calls: list[tuple[float, float | None]] = []
 
     def progress(self, done: float, total: float | None) -> None:
@@ -121,13 +122,13 @@ def run(
     )
     island = (island or _temporary_folder()).absolute()
     _lay_island(island, inputs, outputs)
-    broker = _fill_queues(config, queues)
+    broker = _fill_queues(island, config, queues)
     address = None
     if engine == "stream":
         address = Address.in_folder(journal, run) if journal else Address(MemoryBroker(), "run-", run, attempt=1)
-    reporter, finishing = _Recorder(), Finishing()
+    reporter, finishing = _Recorder(island), Finishing()
     finishing.event = finish or finishing.event
-    links = Queues(config, lambda: broker, reporter, finishing)
+    links = Queues(config, lambda: broker, reporter, finishing, owns_process=False)
 
     with ExitStack() as cleanup:
         cleanup.callback(links.release)
@@ -161,7 +162,7 @@ def _temporary_folder() -> Path:
 
 
 def _lay_island(island: Path, inputs: Mapping[str, str | os.PathLike[str]], outputs: Sequence[str]) -> None:
-    for folder in ("in", "out", "scratch", *(f"out/{name}" for name in outputs)):
+    for folder in ("in", "out", "scratch", PRIVATE_FOLDER, *(f"out/{name}" for name in outputs)):
         (island / folder).mkdir(parents=True)
     for name, source in inputs.items():
         copy = island / "in" / name
@@ -191,13 +192,13 @@ def _link(name: str, publishes: bool, subscribes: bool, shared: bool) -> QueueLi
     )
 
 
-def _other_end(broker: MemoryBroker, link: QueueLink, *, publishes: bool) -> Queue:
+def _other_end(broker: Broker, link: QueueLink, *, publishes: bool) -> Queue:
     link = link.model_copy(update={"publishes": publishes, "subscribes": not publishes, "share": None})
     return Queue(broker, link.topic, link, sender=_TEST, stream=_TEST, attempt=1, rank=0)
 
 
-def _fill_queues(config: EngineConfig, queues: Mapping[str, Iterable[object]]) -> MemoryBroker:
-    broker = MemoryBroker()
+def _fill_queues(island: Path, config: EngineConfig, queues: Mapping[str, Iterable[object]]) -> Broker:
+    broker = FileBroker(island / PRIVATE_FOLDER / "queues")  # in memory, what a fork put would be lost
     for link in config.queues.values():
         broker.create(link.topic, link.partitions)
     for name, values in queues.items():
@@ -210,7 +211,7 @@ def _fill_queues(config: EngineConfig, queues: Mapping[str, Iterable[object]]) -
     return broker
 
 
-def _published(broker: MemoryBroker, config: EngineConfig, name: str) -> list[Message]:
+def _published(broker: Broker, config: EngineConfig, name: str) -> list[Message]:
     queue = _other_end(broker, config.queues[name], publishes=False)
     messages = [message for message in queue if message.sender != _TEST]
     queue.release()
