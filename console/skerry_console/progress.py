@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 from skerry_client.backend import Transfer
 from skerry_client.text import one_line
 from skerry_console import wording
+from skerry_console.losses import losses
 from skerry_console.output import Output, rich_table
 from skerry_model.status import BlockStatus
 from skerry_model.units import format_bytes
@@ -51,7 +52,8 @@ class Progress:
             if stage.phase != "Pending" or stage.reason not in ("", "Waiting"):
                 _, phase, done, _, _, detail = row
                 line = f"{status.name}/{name}: {phase} {done}".rstrip() + (f", {detail}" if detail else "")
-                self._say((status.name, "stage", name), (phase, tuple(stage.rerun)), line)
+                gist = phase, tuple(stage.rerun), any(losses(stage))
+                self._say((status.name, "stage", name), gist, line)
 
     def on_transfer(self, transfer: Transfer) -> None:
         self._transfer = transfer

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from skerry_console.losses import losses, other_counters
 from skerry_console.output import Row
 from skerry_model import events
 from skerry_model.events import AnyEvent
@@ -36,13 +37,32 @@ def headline(status: BlockStatus) -> str:
 
 
 def verdict(status: BlockStatus) -> Iterator[str]:
-    """Why the block is as it is, what it dropped, and where its products are."""
+    """Why the block is as it is, what it lacks, and where its products are."""
     yield headline(status) + (f": {status.message}" if status.message else "")
-    for name, stage in status.stages.items():
-        yield from (f"  dropped {instance}: {first_line(why)}" for instance, why in stage.dropped.items())
-        if (more := stage.instances.get("Dropped", 0) - len(stage.dropped)) > 0:
-            yield f"  dropped {more} more of {name}"
+    yield from (f"  {line}" for line in shortfalls(status))
     yield from (f"  product {name}: {location}" for name, location in status.products.items())
+
+
+def shortfalls(status: BlockStatus) -> Iterator[str]:
+    """Each way in which the block may hold less than its phase suggests."""
+    for name, stage in status.stages.items():
+        yield from (f"dropped {instance}: {first_line(why)}" for instance, why in stage.dropped.items())
+        if (more := stage.instances.get("Dropped", 0) - len(stage.dropped)) > 0:
+            yield f"dropped {more} more of {name}"
+        if stage.reason == "Resumed":
+            yield f"{name}: resumed after {first_line(stage.message)}"
+        elif status.phase == "Succeeded" and _ended_badly(stage):
+            yield f"{name}: {stage.phase}" + (f", {first_line(stage.message)}" if stage.message else "")
+        elif status.phase == "Succeeded" and (failed := stage.instances.get("Failed")):
+            yield f"{name}: {failed} failed"
+        yield from (f"{name}: {loss}" for loss in losses(stage))
+
+
+def _ended_badly(stage: StageStatus) -> bool:
+    """A stage that `when` skipped did not, nor one that obeyed a finish, whose message has no second clause."""
+    if stage.phase == "Skipped":
+        return stage.reason in ("Finished", "QueueBroken")
+    return stage.phase in ("Failed", "Cancelled") or (stage.reason == "Finished" and ", " in stage.message)
 
 
 def done(stage: StageStatus) -> str:
@@ -74,7 +94,7 @@ def _time_left(stage: StageStatus) -> int | None:
 
 def _detail(stage: StageStatus) -> str:
     parts = [f"{stage.instances[phase]} {phase.lower()}" for phase in ("Failed", "Dropped") if phase in stage.instances]
-    parts = parts if done(stage) else []
+    parts = [*(parts if done(stage) else []), *losses(stage)]
     if progress := stage.progress:
         parts.append(f"{progress.done / progress.total:.0%}" if progress.total else f"{progress.done:g} done")
     if left := _time_left(stage):
@@ -84,7 +104,7 @@ def _detail(stage: StageStatus) -> str:
         parts.append(f"resumed after {first_line(stage.message)}")
     elif stage.message and stage.reason != "Reused":
         parts.append(first_line(stage.message))
-    return "; ".join([*parts, *reuse(stage)])
+    return "; ".join([*parts, *reuse(stage), *other_counters(stage)])
 
 
 def stage_rows(status: BlockStatus) -> list[Row]:
@@ -112,8 +132,12 @@ def block_row(status: BlockStatus) -> Row:
         f"{status.done}/{status.total}",
         str(status.run),
         *times,
-        first_line(status.message),
+        first_line(status.message) or _in_brief(list(shortfalls(status))),
     )
+
+
+def _in_brief(lines: list[str]) -> str:
+    return f"{lines[0]}; and {len(lines) - 1} more" if len(lines) > 1 else "".join(lines)
 
 
 def instance_rows(instance: Instance) -> Iterator[Row]:
@@ -122,13 +146,14 @@ def instance_rows(instance: Instance) -> Iterator[Row]:
         yield instance.id, instance.phase, "", "", "", first_line(instance.message)
     for launch in instance.launches:
         last = launch is instance.launches[-1]
+        detail = f"{launch.cause}: {first_line(launch.message)}" if launch.cause else ""
         yield (
             instance.id,
             instance.phase if last else "Failed" if launch.cause else "Succeeded",
             f"{launch.attempt} {launch.hook or ''}",
             ", ".join(dict.fromkeys(launch.machines)),
             duration(launch.started_at, launch.ended_at),
-            f"{launch.cause}: {first_line(launch.message)}" if launch.cause else "",
+            f"resumed after {first_line(instance.message)}" if last and instance.reason == "Resumed" else detail,
         )
 
 

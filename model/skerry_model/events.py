@@ -108,6 +108,8 @@ class Kept(Record):
     machine: str | None = None
     image: str | None = None
     addresses: dict[str, str] = {}
+    resumed: bool = False
+    losses: dict[str, int] = {}
     stale: str | None = None
     """Why it cannot be reused, whatever its fingerprint."""
     owed: str | None = None

@@ -28,6 +28,12 @@ class StageStatus(Record):
     """Why the others run again."""
     dropped: dict[str, str] = {}
     """The first few instances that were dropped, and why."""
+    resumed: int = 0
+    """How many instances failed, and count as successes under the action `resume`."""
+    interruptions: int = 0
+    """In a real-time block, how often a stage with ports or queues was restarted, and so may have missed data."""
+    unread: dict[str, int] = {}
+    """Once a real-time block has ended, how many messages of each queue the stage neither received nor dropped."""
     progress: Progress | None = None
     counters: dict[str, int] = {}
     """What its programs have counted, such as lost packets, over all their attempts."""

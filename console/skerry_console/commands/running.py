@@ -98,10 +98,11 @@ def finish(blocks: Blocks, cluster: Cluster = False, namespace: Namespace = None
     """End real-time blocks gracefully: their running stages get SIGTERM, and what they wrote is published."""
     with session(cluster, namespace, context) as client:
         from skerry_console.output import out
+        from skerry_console.wording import shortfalls
 
         statuses = [client.finish(block) for block in blocks]
         for status in statuses:
-            out.say(f"{status.name} has ended: {status.phase}")
+            out.say("\n  ".join([f"{status.name} has ended: {status.phase}", *shortfalls(status)]))
     raise typer.Exit(exit_code(statuses))
 
 

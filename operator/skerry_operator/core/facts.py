@@ -70,6 +70,9 @@ class Facts:
     work: Work | None = None
     fingerprint: dict[str, str] | None = None
     reused: bool = False
+    resumed: bool = False
+    losses: dict[str, int] = field(default_factory=dict)
+    """Those of its counters that tell of lost data. With `resumed`, they go with it when it is reused."""
     attempt: int = 0
     prepared: bool = False
     """A hook has already run in the island of the coming attempt."""

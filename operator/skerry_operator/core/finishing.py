@@ -30,5 +30,5 @@ def ends_with_finish(turn: Turn, task: Node) -> bool:
         turn.end(task, "Skipped", "Finished", f"{_MESSAGE} before it started")
     else:
         trouble = f", and then: {task.exit.message}" if task.exit and task.exit.code not in _AS_ASKED else ""
-        turn.end(task, "Succeeded", "Finished", _MESSAGE + trouble)
+        turn.end(task, "Succeeded", "Finished", _MESSAGE + (trouble if told else ", while it waited to restart"))
     return True

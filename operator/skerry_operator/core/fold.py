@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import islice
 
 from skerry_model import events, limits
+from skerry_model.counters import counts_a_loss
 from skerry_model.events import AnyEvent
 from skerry_model.status import Phase
 from skerry_operator.core.facts import Flight
@@ -144,6 +144,8 @@ def _compared(state: State, node: Node, event: events.Compared) -> None:
         node.sources, node.sizes, node.machine, node.image = kept.sources, kept.sizes, kept.machine, kept.image
         node.addresses = kept.addresses
         node.freed = [output for output in node.step.program.outputs if output not in kept.outputs]
+        node.resumed, node.losses = kept.resumed, kept.losses
+        tally.counters = add_up([tally.counters, kept.losses])
         tally.reused += 1
     elif event.why and event.why not in tally.rerun and len(tally.rerun) < _EXAMPLES:
         tally.rerun.append(event.why)
@@ -168,6 +170,8 @@ def _exited(state: State, node: Node, exit: events.Exit, at: float) -> None:
         node.shuns, node.haunted = exit.machine, True
     tally = state.tallies[node.step.stage]
     tally.counters, node.report = add_up([tally.counters, exit.counters]), None
+    if losses := {name: amount for name, amount in exit.counters.items() if counts_a_loss(name)}:
+        node.losses = add_up([node.losses, losses])
     if flight and flight.hook and exit.cause is None and flight.stopping is None:
         node.exit, node.hooks, node.prepared = None, node.hooks[1:], flight.hook == "afterRestart"
     if flight and not flight.hook and exit.cause == "CannotStart":
@@ -178,7 +182,9 @@ def add_up(counters: Iterable[Mapping[str, int]]) -> dict[str, int]:
     total = Counter[str]()
     for each in counters:
         total.update(each)
-    return dict(islice(total.items(), limits.COUNTERS))
+    if len(total) <= limits.COUNTERS:
+        return dict(total)
+    return dict(sorted(total.items(), key=lambda each: not counts_a_loss(each[0]))[: limits.COUNTERS])
 
 
 def _retrying(state: State, node: Node, event: events.Retrying) -> None:
@@ -213,6 +219,8 @@ def _ended(state: State, node: Node, event: events.Ended) -> None:
 
     tally = state.tallies[node.step.stage]
     tally.ended_at = event.at
+    node.resumed |= event.reason == "Resumed"
+    tally.resumed += node.resumed
     if event.phase == "Failed":
         tally.failure = tally.failure or (event.reason, event.message)
     if event.phase == "Dropped" and len(tally.dropped) < _EXAMPLES:

@@ -111,6 +111,8 @@ def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
                 machine=task.machine,
                 image=task.image,
                 addresses=task.addresses,
+                resumed=task.resumed,
+                losses=task.losses,
             )
     for name, each in kept.items():
         kept[name] = each.model_copy(update={"outputs": {key: at for key, at in each.outputs.items() if exists(at)}})

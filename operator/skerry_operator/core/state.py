@@ -76,6 +76,7 @@ class Tally:
     phases: dict[Phase, int] = field(default_factory=dict)
     attempts: int = 0
     reused: int = 0
+    resumed: int = 0
     rerun: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)

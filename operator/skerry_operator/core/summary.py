@@ -8,6 +8,7 @@ from skerry_model.plan import Step
 from skerry_model.status import LIVE, BlockStatus, Phase, StageStatus
 from skerry_operator.core.fold import add_up
 from skerry_operator.core.names import node_id
+from skerry_operator.core.realtime_losses import interruptions, unread
 from skerry_operator.core.state import STAGING, Node, State
 from skerry_operator.core.views import descend, phase_of, result_of
 
@@ -88,6 +89,9 @@ def _stage(state: State, step: Step, explain: Explain) -> StageStatus:
         reused=tally.reused,
         rerun=tally.rerun,
         dropped=tally.dropped,
+        resumed=tally.resumed,
+        interruptions=interruptions(state, step),
+        unread=unread(state, step),
         progress=_progress(busy),
         counters=add_up([tally.counters, *(task.report.counters for task in busy if task.report)]),
         addresses={node_id(name, task.place): at for task in busy for name, at in task.addresses.items()},
