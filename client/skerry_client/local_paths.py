@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from skerry_buffer.imports import local_path
 from skerry_model import limits
-from skerry_model.compiler import compile_block
+from skerry_model.compiler import check_block
 from skerry_model.expression import ExpressionError
 from skerry_model.manifest import Manifest
 from skerry_model.plan import Formula, Link, Plan, Step, Variable
@@ -95,7 +95,7 @@ def typed_paths(manifest: Manifest, given: Iterable[str], folder: Path | None) -
     # A path of the manifest's own may look like a parameter's value. It is the one that stays when that value moves.
     moved = {name: _replaced(value, {text: paths[text] for text in used}) for name, value in values.items()}
     try:
-        plan = compile_block(manifest.name, manifest.spec | {"parameters": declared | moved})
+        plan = check_block(manifest.name, manifest.spec | {"parameters": declared | moved})
     except Invalid:  # an expression looks the value up, so it is a name and no path
         return {text: path for text, path in paths.items() if text not in used}
     before, after = Counter(foreseen), Counter(foresee_paths(plan)[0])

@@ -1,19 +1,20 @@
 """Turns a file of blocks, or the spec of a block's last run, into requests to run."""
 
+import json
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import JsonValue
-
 from skerry_client.backend import Request, Submitted
 from skerry_client.local_paths import typed_paths
 from skerry_model import limits
-from skerry_model.manifest import Manifest, read_manifests, with_parameters
+from skerry_model.manifest import Manifest, read_manifests
+from skerry_model.parameters import with_parameters
 from skerry_model.problems import Invalid, Problem, suggest
 from skerry_model.spec import without_controls
 
-Parameters = Mapping[str, JsonValue]
+Parameters = Mapping[str, object]
 
 
 def read_file(file: Path, parameters: Parameters | None = None) -> list[Manifest]:
@@ -43,6 +44,7 @@ def as_before(block: str, last: Submitted, parameters: Parameters) -> Request:
     if strays := [name for name in parameters if name not in known]:
         raise Invalid(Problem((), f"there is no parameter {n!r}{suggest(n, known)}", block) for n in strays)
     manifest = Manifest(block, {"name": block}, spec, plan)
+    _check_encoding(manifest)
     # A path that the last run was given may lead anywhere, so then no one folder stands for them all.
     typed = typed_paths(manifest, parameters, None if last.paths else last.folder)
     return Request(manifest, last.folder, typed, earlier=last.paths)
@@ -59,6 +61,15 @@ def as_rerun(request: Request, last_run: int, *, failed: bool, from_stage: str |
     return replace(request, manifest=replace(manifest, spec=spec))
 
 
+def _check_encoding(manifest: Manifest) -> None:
+    """The `skerry` command chooses UTF-8 for itself, but a client is part of somebody else's process."""
+    encoding = sys.getfilesystemencoding()
+    if encoding != "utf-8" and not json.dumps(manifest.spec, ensure_ascii=False).isascii():
+        fault = f"its text would reach programs and names of files as {encoding}; start Python with PYTHONUTF8=1"
+        raise Invalid([Problem((), fault, manifest.name)])
+
+
 def _beside(file: Path, manifest: Manifest, parameters: Parameters) -> Request:
+    _check_encoding(manifest)
     folder = file.parent.resolve()
     return Request(manifest, folder, typed_paths(manifest, parameters, folder))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -14,16 +16,17 @@ from skerry_model.expression import (
     TYPE_NAMES,
     Expression,
     ExpressionError,
-    as_text,
     bare_expression,
-    joined,
+    bounded,
     split_text,
 )
 from skerry_model.plan import Formula, Link, Step, Surroundings, Variable, common_group
 from skerry_model.problems import FieldPath, Invalid, Problem, suggest
+from skerry_model.values import as_text
 
 T = TypeVar("T")
 _STAGE_FIELDS = ("result", "phase", "previous", "addresses")
+_LIMITS = {"expressions": "EXPRESSIONS", "values": "BLOCK_VALUES", "characters": "BLOCK_CHARACTERS"}
 
 
 @dataclass
@@ -35,8 +38,22 @@ class Names:
     stages: dict[str, Step] = field(default_factory=dict)
     parameters: dict[str, Callable[[Binder], Formula[JsonValue]]] = field(default_factory=dict)
     parameters_read: set[str] = field(default_factory=set)
-    expressions: int = 0
-    """Of the block: how many were bound. Arguments handed from template to template multiply."""
+    accepted: bool = False
+    """Of the block: whether a run has its spec already, so that it must compile whatever its values are."""
+    totals: Counter[str] = field(default_factory=Counter)
+    """Of the block: how much it has come to. Templates, and arguments handed from one to the next, multiply."""
+
+    @property
+    def block(self) -> Names:
+        return self.outer.block if self.outer else self
+
+    def count(self, path: FieldPath, **amounts: int) -> None:
+        block = self.block
+        block.totals.update(amounts)
+        for unit in amounts:
+            if block.totals[unit] > (limit := getattr(limits, _LIMITS[unit])) and not block.accepted:
+                fault = f"with its templates expanded, a block may hold at most {limit:,} {unit}"
+                raise Invalid([Problem(path, fault)])
 
     def chain(self) -> list[Names]:
         return [self, *(self.outer.chain() if self.outer else [])]
@@ -94,44 +111,50 @@ class Binder:
             except ValueError as error:
                 raise ExpressionError(source, str(error)) from None
 
+        bound_before = self.names.block.totals["expressions"]
         try:
             formula = bind()
         except ExpressionError as error:
             self.complain(str(error))
             return Formula(evaluate, steps=frozenset([self.step]))  # never evaluated: the block is invalid
+        checked = self.folded(combine(evaluate, [formula]), reads_parameters="parameters" in source)
+        if self.names.block.totals["expressions"] > bound_before and not (checked.links or checked.steps):
+            self.names.count(self.path, characters=len(str(checked.evaluate(NOTHING_AROUND))))
+        return checked
+
+    def folded(self, formula: Formula[T], *, reads_parameters: bool) -> Formula[T]:
+        """As a constant, if it reads nothing of the run."""
         if formula.links or formula.steps:
-            return combine(evaluate, [formula])
+            return formula
         try:
-            return constant(evaluate(NOTHING_AROUND))
+            return constant(formula.evaluate(NOTHING_AROUND))
         except ExpressionError as error:
             # A condition may well keep the stage from running with these parameters.
-            if "parameters" not in source or not self._is_conditional():
+            if not self.names.block.accepted and not (reads_parameters and self._is_conditional()):
                 self.complain(str(error))
-            return Formula(evaluate, steps=frozenset([self.step]))
+            return replace(formula, steps=frozenset([self.step]))
 
     def _is_conditional(self) -> bool:
         return any(step.when for step in self.step.lineage)
 
     def tree(self, value: JsonValue) -> Formula[JsonValue]:
+        if isinstance(value, list | dict) and "${{" not in json.dumps(value):
+            return constant(value)
         if isinstance(value, list):
             items = [self.tree(each) for each in value]
-            return combine(lambda around: [each.evaluate(around) for each in items], items)
+            return combine(lambda around: list(bounded(each.evaluate(around) for each in items)), items)
         if isinstance(value, dict):
-            entries = {key: self.tree(each) for key, each in value.items()}
-            return combine(lambda around: _evaluated(entries, around), entries.values())
+            entries: Formula[Any] = self.tree(list(value.values()))
+            return combine(lambda around: dict(zip(value, entries.evaluate(around), strict=True)), [entries])
         if not isinstance(value, str) or "${{" not in value:
             return constant(value)
         parts = [constant(part) if isinstance(part, str) else self._bind(part) for part in split_text(value)]
         if len(parts) == 1:
             return parts[0]
-        return combine(lambda around: joined(part.evaluate(around) for part in parts), parts)
+        return combine(lambda around: "".join(bounded(as_text(part.evaluate(around)) for part in parts)), parts)
 
     def _bind(self, expression: Expression) -> Formula[JsonValue]:
-        block = self.names.chain()[-1]
-        block.expressions += 1
-        if block.expressions > limits.EXPRESSIONS:
-            fault = f"with its templates expanded, a block may hold at most {limits.EXPRESSIONS:,} expressions"
-            raise Invalid([Problem(self.path, fault)])
+        self.names.count(self.path, expressions=1)
         variables: dict[str, Any] = {}
         try:
             for read in sorted(expression.syntax.reads):

@@ -2,11 +2,13 @@
 
 import functools
 import json
+import sys
 from collections.abc import Iterator
+from decimal import Decimal
 
 from pydantic import JsonValue
 
-from skerry_model.binding import Binder
+from skerry_model.binding import Binder, Names
 from skerry_model.flow import compile_condition, compile_flow, inherit_supervision, supervise
 from skerry_model.graph import check_addresses, check_cycles, find_circles
 from skerry_model.plan import DELIVERING, Feed, Plan, Program, Step
@@ -16,22 +18,32 @@ from skerry_model.queues import check_queues
 from skerry_model.shape import read_spec
 from skerry_model.spec import Template
 from skerry_model.storage import Storage
+from skerry_model.values import INT64, canonical, leaves
 from skerry_model.written import Layout, WrittenStage
 
 _NOT_FOR_GROUPS = ("engine", "inputs", "outputs", "publishes", "subscribes", "ports", "with_")
 _ONLY_WITH_FOR_EACH = ("as_", "max_parallel", "pool", "min_succeeded")
 
 
+def check_block(name: str, raw: JsonValue) -> Plan:
+    """The plan of a spec that is offered for a run. Raises Invalid, with every problem that can be found."""
+    return _compile(name, json.dumps(raw), accepted=False)
+
+
 def compile_block(name: str, raw: JsonValue) -> Plan:
-    """Raises Invalid, with every problem that can be found."""
-    return _compile(name, json.dumps(raw))
+    """The plan of a spec that was accepted, perhaps by another release. A faulty value fails only its own stage."""
+    try:
+        return check_block(name, raw)
+    except Invalid:
+        return _compile(name, json.dumps(raw), accepted=True)
 
 
 @functools.lru_cache(maxsize=1)  # a block is compiled when it is read, when it is submitted and when it starts
-def _compile(name: str, text: str) -> Plan:
-    spec, shape_problems = read_spec(json.loads(text))
-    problems: list[Problem] = []
-    layout = Layout(spec, problems)
+def _compile(name: str, text: str, *, accepted: bool) -> Plan:
+    raw = canonical(json.loads(text, parse_int=_whole_or_real))
+    spec, shape_problems = read_spec(raw)
+    problems = [] if accepted else list(_check_numbers(raw))
+    layout = Layout(spec, problems, Names(accepted=accepted))
     root = layout.root
     at_block = Binder(root, root, layout.names, ("spec",), problems)
     if spec.supervision:
@@ -64,6 +76,20 @@ def _compile(name: str, text: str) -> Plan:
         raise Invalid(shape_problems + [each for each in problems if not _follows(each, shape_problems)])
     _add_deliveries(at_block, stages)
     return Plan(spec, root, stages, depends_on, layout.names.parameters_read)
+
+
+def _whole_or_real(digits: str) -> int | float:
+    """Kubernetes prints a real number below 1e21 with no exponent."""
+    whole = int(digits)
+    return whole if whole in INT64 or Decimal(repr(float(digits))) != whole else float(digits)
+
+
+def _check_numbers(raw: JsonValue) -> Iterator[Problem]:
+    """Kubernetes rounds a whole number of over 64 bits, and only its many digits then tell it from a real one."""
+    for path, value in leaves(raw, ("spec",)):
+        is_long = isinstance(value, int | float) and INT64.stop <= abs(value) < 1e21 and value != INT64.start
+        if is_long and len(Decimal(str(value)).normalize().as_tuple().digits) > sys.float_info.dig:
+            yield Problem(path, f"{value} is over 64 bits, so Kubernetes rounds it; put it in quotes")
 
 
 def check_storage(plan: Plan, offered: Storage) -> Iterator[Problem]:

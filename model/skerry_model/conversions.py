@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from skerry_model import limits
 from skerry_model.engine import Glob, Port
-from skerry_model.expression import as_text
+from skerry_model.values import as_text
 
 
 def anything(value: JsonValue) -> JsonValue:
@@ -40,8 +40,20 @@ def count(name: str, least: int = 1, most: int = 10**9) -> Callable[[JsonValue],
 
 def text(value: JsonValue) -> str:
     if "\0" in (written := as_text(value)):
-        raise ValueError("no program can be given a NUL character")
+        raise ValueError(f"no program can be given a NUL character, as in {written!r:.80}")
     return written
+
+
+def arguments(value: JsonValue) -> list[str | Glob]:
+    """What one word of a command gives."""
+    if not isinstance(value, list):
+        return [text(value)]
+    for each in value:
+        if each is None:
+            raise ValueError("a null in a list is no argument; leave it out with filter(x, x != null), or use toJson()")
+        if isinstance(each, dict):
+            raise ValueError(f"{as_text(each):.80} in a list is no argument; for JSON text, use toJson()")
+    return [word for each in value for word in arguments(each)]
 
 
 def name(what: str) -> Callable[[JsonValue], str]:
@@ -54,8 +66,6 @@ def name(what: str) -> Callable[[JsonValue], str]:
 
 
 def subfolder(value: JsonValue) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
     if type(value) not in (str, int) or value in ("", ".", "..") or "/" in text(value):
         raise ValueError(f"select takes the name of one subfolder, not {value!r:.80}")
     return text(value)

@@ -2,23 +2,28 @@
 
 import functools
 import json
-import math
+import operator
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
 from skerry_model import limits
+from skerry_model.cel_values import evaluate, into_cel, out_of_cel
 from skerry_model.problems import suggest
+from skerry_model.values import canonical
 
+T = TypeVar("T")
 _STANDARD = (
     "range size int uint double string bool bytes type dyn duration timestamp contains startsWith endsWith matches"
 )
 _STRINGS = "charAt format indexOf join lastIndexOf lowerAscii replace reverse split substring trim upperAscii"
 _MATH = "abs ceil floor round trunc sign sqrt isFinite isInf isNaN"
 _EXTENDED = frozenset([*_STRINGS.split(), *(f"math.{name}" for name in _MATH.split())])
-_FUNCTIONS = _EXTENDED | {*_STANDARD.split(), "math.least", "math.greatest"}
+_FUNCTIONS = _EXTENDED | {*_STANDARD.split(), "toJson", "math.least", "math.greatest"}
+_ROUND = "; round a fraction with int()"
 TYPE_NAMES = frozenset(["int", "uint", "double", "string", "bool", "bytes", "list", "map", "null_type", "type"])
 
 
@@ -27,55 +32,45 @@ class ExpressionError(Exception):
         super().__init__(f"in `{source.strip():.300}`: {fault}")
 
 
-@functools.cache
-def _environment(longest_range: int, extended: bool) -> Any:
-    # Loaded on first use, since many blocks have no expression.
-    from cel_expr_python import cel
-
-    def whole_numbers(count: int) -> list[int]:
-        if not 0 <= count <= longest_range:
-            beside = " beside map or filter" if longest_range < limits.ITEMS else ""
-            raise ValueError(f"range takes 0 to {longest_range:,}{beside}, not {count:,}")
-        return list(range(count))
-
-    extensions = []
-    if extended:
-        from cel_expr_python.ext import ext_math, ext_strings
-
-        extensions = [ext_math.ExtMath(), ext_strings.ExtStrings()]
-    overload = cel.Overload("range_int", cel.Type.LIST, [cel.Type.INT], impl=whole_numbers)
-    return cel.NewEnv(functions=[cel.FunctionDecl("range", [overload])], extensions=extensions)
-
-
 class Expression:
     def __init__(self, source: str) -> None:
+        # Loaded on first use, since many blocks have no expression.
+        from google.protobuf.message import DecodeError
+
+        from skerry_model.cel_functions import environment
+        from skerry_model.cel_rewriting import rewrite
+        from skerry_model.cel_tree import Tree
         from skerry_model.syntax import read_syntax
 
         self.source = source
         if len(source) > limits.EXPRESSION_CHARACTERS:
             raise ExpressionError(source, f"an expression may have {limits.EXPRESSION_CHARACTERS:,} characters at most")
-        self._compile(limits.ITEMS, extended="math." in source)
-        self.syntax = read_syntax(self._program.serialize())
+        try:
+            tree = Tree(environment(limits.ITEMS, "math." in source).compile(source, disable_check=True).serialize())
+            self.syntax = read_syntax(tree.root)
+            rewrite(tree.root)
+            longest_range = limits.MAPPED_ITEMS if self.syntax.builds_lists else limits.ITEMS
+            extended = "math." in source or bool(self.syntax.functions & _EXTENDED)
+            self._program = environment(longest_range, extended).deserialize(tree.serialise())
+        except RuntimeError as error:
+            raise ExpressionError(source, _explain(str(error).split("\n")[0])) from None
+        except DecodeError:
+            raise ExpressionError(source, "it is nested, or chained, too deep") from None
         self._picks = self.syntax.picks()
+        self._reads = sorted(self.syntax.reads)
         for name in sorted(self.syntax.functions - _FUNCTIONS):
             if re.fullmatch(r"[A-Za-z][\w.]*", name):
                 hint = "; did you mean 'size'?" if name == "len" else suggest(name, _FUNCTIONS)
                 raise ExpressionError(source, f"there is no function {name!r}{hint}")
-        self._compile(
-            limits.MAPPED_ITEMS if self.syntax.builds_lists else limits.ITEMS,
-            extended="math." in source or bool(self.syntax.functions & _EXTENDED),
-        )
-
-    def _compile(self, longest_range: int, *, extended: bool) -> None:
-        try:
-            self._program = _environment(longest_range, extended).compile(self.source, disable_check=True)
-        except RuntimeError as error:
-            raise ExpressionError(self.source, _explain(str(error).split("\n")[0])) from None
 
     def evaluate(self, variables: Mapping[str, JsonValue]) -> JsonValue:
-        for read, index in self._picks:
-            variables = _narrowed(variables, read, variables.get(index))
         try:
+            if self.syntax.only_read:
+                with suppress(KeyError, TypeError):  # then CEL says what is missing
+                    return _within_limit(canonical(_at(variables, self.syntax.only_read)))
+            variables = _only(self._reads, variables)
+            for read, index in self._picks:
+                variables = _narrowed(variables, read, canonical(variables.get(index)))
             if self.syntax.multiplies:
                 from skerry_model.confinement import evaluate_confined
 
@@ -88,16 +83,19 @@ class Expression:
         """With no cap on its cost. Raises ValueError."""
         if self.syntax.builds_lists and _longest(dict(variables)) > limits.MAPPED_ITEMS:
             raise ValueError(f"map and filter take lists of at most {limits.MAPPED_ITEMS:,}")
-        try:
-            found = self._program.eval(data=variables)
-            if found.type().name() == "ERROR":
-                raise ValueError(found.plain_value())
-            value = _as_json(found.plain_value())
-        except RuntimeError as error:
-            raise ValueError(error) from None
-        if isinstance(value, str | list | dict):
-            _check_length(len(as_text(value)))
+        return _within_limit(out_of_cel(evaluate(self._program, into_cel(dict(variables)))))
+
+
+def _at(value: Any, path: tuple[str, ...]) -> Any:
+    return functools.reduce(operator.getitem, path, value)
+
+
+def _only(paths: list[tuple[str, ...]], value: Any) -> Any:
+    """Without the fields that lie on none of these paths."""
+    if () in paths or not isinstance(value, dict):
         return value
+    keys = dict.fromkeys(path[0] for path in paths if path[0] in value)
+    return {key: _only([path[1:] for path in paths if path[0] == key], value[key]) for key in keys}
 
 
 def _narrowed(value: Any, path: tuple[str, ...], index: JsonValue) -> Any:
@@ -108,21 +106,31 @@ def _narrowed(value: Any, path: tuple[str, ...], index: JsonValue) -> Any:
     return {index: value[index]} if found else value
 
 
+def _within_limit(value: JsonValue) -> JsonValue:
+    if isinstance(value, str | list | dict):
+        _check_length(len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)))
+    return value
+
+
 def _check_length(characters: int) -> None:
     if characters > limits.VALUE_CHARACTERS:
         raise ValueError(f"a value may have at most {limits.VALUE_CHARACTERS:,} characters, as JSON")
 
 
 def _explain(fault: str) -> str:
-    fault = re.sub(r"^.*?<input>:-?\d+:\d+: |^[A-Z_]+: | \[[A-Z_]+\]$", "", fault)
+    fault = re.sub(r"^.*?<input>:-?\d+:\d+: |^(?:[A-Z_]+: )+| \[[A-Z_]+\]$", "", fault)
     if "Iteration budget exceeded" in fault:
         return "all, exists, map and filter may visit fewer than 10,000 elements in one expression"
     if "recursion limit exceeded" in fault:
         return "it is nested, or chained, over 32 deep"
-    if overload := re.match(r"No matching overloads found : (.*?)\((.*)\)", fault):
-        mixed = "int64" in overload[2] and "double" in overload[2]
-        hint = "; convert the whole number with double()" if mixed else ""
-        return f"{overload[1].strip('_')} cannot take {overload[2].replace('int64', 'int')}{hint}"
+    if overload := re.match(r"No matching overloads found : (?:\(\w+\)\.)?(.*?)\((.*)\)$", fault):
+        name = {"@quotient": "/", "@loop": "a loop"}.get(overload[1], overload[1].strip("@_"))
+        hint = _ROUND if "double" in overload[2] and re.search("charAt|ndexOf|substring|split|replace", name) else ""
+        if name in "+-" and re.fullmatch("(duration|timestamp), (duration|timestamp)", overload[2]):
+            hint = " from variables alone; put duration() or timestamp() around one of them"
+        return f"{name} cannot take {overload[2].replace('int64', 'int')}{hint}"
+    if "expected integer type, got double" in fault:
+        return f"an index must be a whole number{_ROUND}"
     if "Applying SELECT to non-message type" in fault:
         return "it takes a field of something that is null or no mapping"
     return fault.replace("Key not found in map : ", "there is no field ")
@@ -134,27 +142,12 @@ def _longest(value: JsonValue) -> int:
     return 0
 
 
-def _as_json(value: object) -> JsonValue:
-    if isinstance(value, list):
-        return [_as_json(each) for each in value]
-    if isinstance(value, dict):  # sorted, since CEL's order differs between processes
-        return dict(sorted({as_text(key): _as_json(each) for key, each in value.items()}.items()))
-    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    raise ValueError(f"it gives {value!r}, which JSON cannot hold")
-
-
-def as_text(value: JsonValue) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
-def joined(values: Iterable[JsonValue]) -> str:
-    """The values as one text. Raises ValueError as soon as that is too long."""
-    texts, length = [], 0
-    for text in map(as_text, values):
-        _check_length(length := length + len(text))
-        texts.append(text)
-    return "".join(texts)
+def bounded(values: Iterable[T]) -> Iterator[T]:
+    """The parts of one value. Raises ValueError as soon as they are too long together."""
+    length = 0
+    for value in values:
+        _check_length(length := length + len(str(value)))
+        yield value
 
 
 compile_expression = functools.lru_cache(maxsize=1024)(Expression)

@@ -1,12 +1,15 @@
 """How much a block may ask for. Past a limit comes a refusal that names it."""
 
 MANIFEST_BYTES = 1024 * 1024
+EXPANDED_CHARACTERS = 4 * 1024 * 1024  # of a file, once aliases are expanded
 MANIFEST_VALUES = 100_000  # once aliases are expanded
 MANIFEST_DEPTH = 64
 STAGES = 2_000  # once templates are expanded
 GROUP_DEPTH = 10
 TEMPLATE_DEPTH = 10
 EXPRESSIONS = 100_000  # once templates are expanded
+BLOCK_VALUES = 250_000  # once templates are expanded
+BLOCK_CHARACTERS = 32 * 1024 * 1024  # likewise, with what its expressions give before the run
 ITEMS = 100_000  # of one forEach, or one range()
 INSTANCES = 500_000  # held at once by one block
 ENGINE_PODS = 2_000

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from pydantic import JsonValue
-
-from skerry_model.compiler import compile_block
-from skerry_model.expression import as_text
+from skerry_model.parameters import with_parameters
 from skerry_model.plan import Plan
 from skerry_model.problems import FieldPath, Invalid, Problem, suggest
 from skerry_model.shape import PATTERN_RULES
 from skerry_model.spec import API_VERSION, KIND, OBJECT_NAME_PATTERN
+from skerry_model.spellings import check_spellings
 from skerry_model.yaml_reader import Document, read_documents
 
 _FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
@@ -28,7 +26,7 @@ class Manifest:
     plan: Plan
 
 
-def read_manifests(data: bytes, file: str, parameters: Mapping[str, JsonValue] | None = None) -> list[Manifest]:
+def read_manifests(data: bytes, file: str, parameters: Mapping[str, object] | None = None) -> list[Manifest]:
     """Raises Invalid with the problems of all the file's blocks. Other Kubernetes objects are passed over."""
     parameters = parameters or {}
     manifests: dict[str, Manifest] = {}
@@ -55,30 +53,6 @@ def read_manifests(data: bytes, file: str, parameters: Mapping[str, JsonValue] |
     return list(manifests.values())
 
 
-class Typed(str):
-    """A parameter's value as typed on a command line. It is text if its default is, and otherwise YAML."""
-
-
-def with_parameters(name: str, spec: dict[str, Any], given: Mapping[str, JsonValue]) -> tuple[dict[str, Any], Plan]:
-    """The spec with those of the parameters that it declares or reads, and its plan."""
-    declared = spec.get("parameters") or {}
-    if not given or not isinstance(declared, dict):
-        return spec, compile_block(name, spec)
-    values = {key: _typed(key, value, declared.get(key)) for key, value in given.items()}
-    read = compile_block(name, spec | {"parameters": declared | values}).parameters_read
-    spec = spec | {"parameters": declared | {key: values[key] for key in values if key in declared or key in read}}
-    return spec, compile_block(name, spec)
-
-
-def _typed(name: str, value: JsonValue, default: JsonValue) -> JsonValue:
-    if not isinstance(value, Typed):
-        return value
-    if isinstance(default, str) or not value:
-        return str(value)
-    documents = read_documents(value.encode(errors="surrogatepass"), f"-p {name}")
-    return next((document.value for document in documents), str(value))
-
-
 def _blocks(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
     if isinstance(value, dict) and isinstance(value.get("items"), list) and str(value.get("kind")).endswith("List"):
         for index, each in enumerate(value["items"]):
@@ -93,7 +67,7 @@ def _is_another_object(value: Any) -> bool:
     return value["kind"] != KIND and not str(value["apiVersion"]).startswith("skerry.")
 
 
-def _check(value: Any, parameters: Mapping[str, JsonValue], document: Document, path: FieldPath) -> Manifest:
+def _check(value: Any, parameters: Mapping[str, object], document: Document, path: FieldPath) -> Manifest:
     if not isinstance(value, dict):
         raise Invalid([Problem((), f"expected a {KIND}, with apiVersion, kind, metadata and spec")])
     problems = [Problem((key,), f"unknown field {key!r}{suggest(key, _FIELDS)}") for key in value if key not in _FIELDS]
@@ -105,7 +79,7 @@ def _check(value: Any, parameters: Mapping[str, JsonValue], document: Document, 
     if not isinstance(name, str) or len(name) > 253 or not re.fullmatch(OBJECT_NAME_PATTERN, name):
         rule = PATTERN_RULES[OBJECT_NAME_PATTERN]
         problems.append(Problem(("metadata", "name"), f"metadata.name is needed, of at most 253 characters: {rule}"))
-    problems += _misread_text(value, document, path)
+    problems += check_spellings(document, path)
     if not isinstance(value.get("spec"), dict):
         raise Invalid([*problems, Problem(("spec",), "spec is needed, as a mapping with `stages`")])
     try:
@@ -115,21 +89,6 @@ def _check(value: Any, parameters: Mapping[str, JsonValue], document: Document, 
     if problems:
         raise Invalid(problems)
     return Manifest(str(name), value["metadata"], spec, plan)
-
-
-def _misread_text(value: Any, document: Document, root: FieldPath) -> Iterator[Problem]:
-    """Arguments such as `yes` and `010`, which YAML would hand the program as `true` and `8`."""
-    for path, spelling in document.spellings.items():
-        if (
-            path[: len(root)] == root
-            and path[-2:-1] in (("command",), ("env",))
-            and not {"with", "parameters"} & {*path}
-        ):
-            read = value
-            for part in path[len(root) :]:
-                read = read[part]
-            if isinstance(read, int) and as_text(read) != spelling and not re.search(r"\d[.eE]", spelling):
-                yield Problem(path[len(root) :], f"YAML reads {spelling} as {as_text(read)}; put it in quotes")
 
 
 def _check_together(manifests: dict[str, Manifest]) -> Iterator[tuple[str, Problem]]:

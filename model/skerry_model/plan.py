@@ -79,7 +79,7 @@ class Program:
 
     kind: EngineKind = "process"
     cache: Cache | None = None
-    command: list[Formula[str | Glob]] | None = None
+    command: Formula[list[str | Glob]] | None = None
     dashboard: bool = False
     has_globs: bool = False
     python: str | None = None

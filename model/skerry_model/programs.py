@@ -10,9 +10,10 @@ from pydantic import JsonValue
 from pydantic.alias_generators import to_camel
 
 from skerry_model import conversions, limits, units
-from skerry_model.binding import NOTHING_AROUND, Binder
+from skerry_model.binding import NOTHING_AROUND, Binder, combine
 from skerry_model.engine import Cache, Glob
-from skerry_model.plan import Feed, Formula, Program, Step
+from skerry_model.expression import ExpressionError, bounded
+from skerry_model.plan import Feed, Formula, Program, Step, Surroundings
 from skerry_model.problems import suggest
 from skerry_model.spec import OBJECT_NAME_PATTERN, BlockSpec, Engine, Input, Origin
 from skerry_model.written import WrittenStage, merged
@@ -35,10 +36,10 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
     task = stage.steps[-1]
     program = task.program
     if found := stage.get("command", task):
-        program.command = [_argument(each, found[1].at(index)) for index, each in enumerate(found[0])]
-        program.has_globs = any(isinstance(each, dict) for each in found[0])
-        if found[0][0] == "":
-            found[1].complain("a command starts with its program's name, which cannot be empty")
+        words = list(_words(*found))
+        command = _command([_argument(*word) for word in words])
+        program.command = found[1].folded(command, reads_parameters="parameters" in str(found[0]))
+        program.has_globs = any(isinstance(value, dict) for value, _ in words)
         if found := stage.get("with_", task):
             found[1].complain("`with` is for a python function or a template; give a command its arguments in the list")
     if found := stage.get("python", task):
@@ -87,10 +88,9 @@ def compile_program(stage: WrittenStage, block: BlockSpec, at_block: Binder) -> 
 
 
 def formulas_of(program: Program) -> Iterator[Formula[Any]]:
-    yield from program.command or []
     for mapping in (program.arguments, program.env, program.counts, program.resources, program.sizes, program.ports):
         yield from mapping.values()
-    yield from filter(None, [program.image])
+    yield from filter(None, [program.command, program.image])
     for feed in feeds_of(program):
         yield from filter(None, [feed.url, feed.select])
 
@@ -99,12 +99,30 @@ def feeds_of(program: Program) -> Iterator[Feed]:
     return (each for feed in program.inputs.values() for each in (feed, feed.initial) if each)
 
 
-def _argument(value: JsonValue, binder: Binder) -> Formula[str | Glob]:
+def _words(written: list[JsonValue], binder: Binder) -> Iterator[tuple[JsonValue, Binder]]:
+    for index, each in enumerate(written):
+        yield from _words(each, binder.at(index)) if isinstance(each, list) else [(each, binder.at(index))]
+
+
+def _argument(value: JsonValue, binder: Binder) -> Formula[list[str | Glob]]:
     if isinstance(value, dict) and list(value) == ["glob"]:
-        return binder.value(value["glob"], conversions.glob)
-    if value is None or isinstance(value, dict | list):
+        return binder.value(value["glob"], lambda pattern: [conversions.glob(pattern)])
+    if value is None or isinstance(value, dict):
         binder.complain(f"an argument is text, a number or {{glob: PATTERN}}, not {value!r:.80}; put it in quotes")
-    return binder.value(value, conversions.text)
+    return binder.value(value, conversions.arguments)
+
+
+def _command(words: list[Formula[list[str | Glob]]]) -> Formula[list[str | Glob]]:
+    def evaluate(around: Surroundings) -> list[str | Glob]:
+        try:
+            command = list(bounded(argument for word in words for argument in word.evaluate(around)))
+        except ValueError as error:
+            raise ExpressionError("command", str(error)) from None
+        if not command or command[0] == "":
+            raise ExpressionError("command", "a command starts with its program's name, which cannot be empty")
+        return command
+
+    return combine(evaluate, words)
 
 
 def _compile_engine(program: Program, engine: Engine, binder: Binder) -> None:

@@ -29,8 +29,9 @@ PATTERN_RULES = {
 
 def read_spec(raw: JsonValue) -> tuple[BlockSpec, list[Problem]]:
     """The spec, and its problems. Fields at fault are left out, so that the rest can still be checked."""
-    if broken := re.search(".{0,20}[\ud800-\udfff]", json.dumps(raw, ensure_ascii=False)):
-        raise Invalid([Problem(("spec",), f"the text at {broken[0]!a} is not valid Unicode; give it as UTF-8")])
+    if broken := re.search("[\ud800-\udfff]", text := json.dumps(raw, ensure_ascii=False)):
+        near = text[max(broken.start() - 20, 0) : broken.end()]
+        raise Invalid([Problem(("spec",), f"the text at {near!a} is not valid Unicode; give it as UTF-8")])
     problems: list[Problem] = []
     for _ in range(_PRUNINGS):
         try:

@@ -1,16 +1,9 @@
-"""Finds what a CEL expression reads and calls, from its syntax tree.
+"""Finds what a CEL expression reads and calls, from its syntax tree."""
 
-The CEL library gives the tree only as a serialised `cel.expr.ParsedExpr`, and ships no classes for it, so it is
-read by the field numbers of that published message.
-"""
-
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
-from google.protobuf import any_pb2, empty_pb2, unknown_fields
-
-_CONSTANT, _IDENTIFIER, _SELECT, _CALL, _LIST, _STRUCT, _COMPREHENSION = range(3, 10)
+from skerry_model.cel_tree import Node, children, function_of
 
 Read = tuple[str, ...]
 """A variable and the fields taken from it, such as ("stages", "clean", "result")."""
@@ -23,6 +16,8 @@ class Syntax:
     counts: Counter[Read] = field(default_factory=Counter)
     indexed: Counter[tuple[Read, str]] = field(default_factory=Counter)
     """How often each read is indexed by a variable, as in `stages.a.result[index]`."""
+    only_read: Read | None = None
+    """The read, if the expression is nothing more."""
     functions: set[str] = field(default_factory=set)
     builds_lists: bool = False
     loops: bool = False
@@ -46,71 +41,49 @@ class Syntax:
 
         return [(read, index) for (read, index), count in self.indexed.items() if count == uses(read)]
 
-    def walk(self, expression: bytes, local: frozenset[str]) -> None:
-        node = _fields(expression)
+    def walk(self, node: Node, local: frozenset[str]) -> None:
         if read := _read(node):
             if read[0] not in local:
                 self.operands += 1
                 self.counts[read] += 1
-                if node[_SELECT] and _fields(node[_SELECT][0])[3]:
+                if node.select_expr.test_only:
                     self.probes.add(read)
             return
-        inner: list[bytes] = []
-        if node[_SELECT]:
-            inner = _fields(node[_SELECT][0])[1]
-        elif node[_CALL]:
-            call = _fields(node[_CALL][0])
-            name, target = call[2][0].decode(), call[1]
-            if target and _read(_fields(target[0])) == ("math",):
-                name, target = f"math.{name}", []
+        inner = list(children(node))
+        if name := function_of(node):
             self.functions.add(name)
             self.operands += name == "range"
-            inner = target + call[3]
             if name == "_[_]":
-                whole, index = (_read(_fields(each)) for each in inner)
+                whole, index = map(_read, inner)
                 if whole and index and len(index) == 1 and not local & {whole[0], index[0]}:
                     self.indexed[whole, index[0]] += 1
-        elif node[_LIST]:
-            inner = _fields(node[_LIST][0])[1]
-        elif node[_STRUCT]:
-            entries = map(_fields, _fields(node[_STRUCT][0])[2])
-            inner = [part for entry in entries for part in entry[3] + entry[4]]
-        elif node[_COMPREHENSION]:
-            loop = _fields(node[_COMPREHENSION][0])
+        elif node.HasField("comprehension_expr"):
+            loop = node.comprehension_expr
             self.loops = True
-            self.builds_lists |= bool(_fields(loop[4][0])[_LIST])
-            for part in loop[5] + loop[6] + loop[7]:
-                self.walk(part, local | {name.decode() for name in loop[1] + loop[3]})
-            inner = loop[2]
+            self.builds_lists |= loop.accu_init.HasField("list_expr")
+            self.walk(inner.pop(0), local)
+            local |= {loop.iter_var, loop.accu_var}
         for part in inner:
             self.walk(part, local)
 
 
-def read_syntax(serialised: bytes) -> Syntax:
+def read_syntax(root: Node) -> Syntax:
     syntax = Syntax()
-    syntax.walk(_fields(any_pb2.Any.FromString(serialised).value)[2][0], frozenset())
+    syntax.walk(root, frozenset())
+    syntax.only_read = None if syntax.probes else _read(root)
     return syntax
 
 
-def _fields(message: bytes) -> defaultdict[int, list[Any]]:
-    fields = defaultdict(list)
-    found: Any = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message))
-    for each in found:
-        fields[each.field_number].append(each.data)
-    return fields
-
-
-def _read(node: defaultdict[int, list[Any]]) -> Read | None:
+def _read(node: Node) -> Read | None:
     """What the node reads, if it is a plain chain such as `a.b["c"]`."""
-    if node[_IDENTIFIER]:
-        return (_fields(node[_IDENTIFIER][0])[1][0].decode(),)
-    if node[_SELECT]:
-        select = _fields(node[_SELECT][0])
-        operand, key = select[1][0], select[2]
-    elif node[_CALL] and (call := _fields(node[_CALL][0]))[2] == [b"_[_]"]:
-        operand, constant = call[3][0], _fields(call[3][1])[_CONSTANT]
-        key = _fields(constant[0])[6] if constant else []
+    call = node.call_expr
+    if node.HasField("ident_expr"):
+        return (node.ident_expr.name,)
+    if node.HasField("select_expr"):
+        operand, key = node.select_expr.operand, node.select_expr.field
+    elif call.function == "_[_]" and call.args[1].const_expr.HasField("string_value"):
+        operand, key = call.args[0], call.args[1].const_expr.string_value
     else:
         return None
-    before = _read(_fields(operand)) if key else None
-    return (*before, key[0].decode()) if before else None
+    before = None if operand.select_expr.test_only else _read(operand)
+    return (*before, key) if before else None

@@ -11,8 +11,10 @@ from skerry_model.binding import Binder, Names, constant
 from skerry_model.plan import Formula, Step, StepKind
 from skerry_model.problems import FieldPath, Invalid, Problem, suggest
 from skerry_model.spec import BlockSpec, Body, Stage
+from skerry_model.values import leaves
 
 _PROGRAMS = ("command", "python", "stages", "use")
+_INHERITED = {"image", "env", "resources", "pod", "supervision"}
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ def merged(found: Iterator[tuple[Any, Binder]]) -> dict[str, tuple[Any, Binder]]
 class Layout:
     spec: BlockSpec
     problems: list[Problem]
+    names: Names
     root: Step = field(default_factory=lambda: Step("", "group", None, ("spec",)))
-    names: Names = field(default_factory=Names)
     stages: list[WrittenStage] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -78,6 +80,7 @@ class Layout:
             using = (*using, written.layers[-1].body.use or "")
             written.layers.append(layer)
         last = written.layers[-1]
+        self._count(written)
 
         kinds: list[StepKind] = ["fan"] if any(each.body.for_each is not None for each in written.layers) else []
         kinds += ["loop"] if last.body.stages and any(each.body.loop for each in written.layers) else []
@@ -96,6 +99,16 @@ class Layout:
             raise Invalid([Problem(own.path, f"groups may be nested at most {limits.GROUP_DEPTH} deep")])
         for index, inner in enumerate(last.body.stages or []):
             self._add(Layer(inner, (*last.path, "stages", index), last.names), inner, written, using)
+
+    def _count(self, written: WrittenStage) -> None:
+        """Counts the stage's fields against the block's size, with those that its templates and groups give it."""
+        fields = [layer.body.model_dump(exclude_unset=True, exclude={"stages"}) for layer in written.layers]
+        group = written.group
+        while group:
+            fields += [layer.body.model_dump(exclude_unset=True, include=_INHERITED) for layer in group.layers]
+            group = group.group
+        values = sum(1 for each in fields for _ in leaves(each))
+        self.names.count(written.layers[0].path, values=values, characters=len(str(fields)))
 
     def _template_of(self, written: WrittenStage, stage: str, using: tuple[str, ...]) -> Layer | None:
         layer = written.layers[-1]

@@ -3,14 +3,17 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 import yaml
 from pydantic import JsonValue
 
 from skerry_model import limits
 from skerry_model.problems import FieldPath, Invalid, Problem
+from skerry_model.values import INT64, canonical_number
 
 _MEANINGS: dict[str, JsonValue] = {"y yes on true": True, "n no off false": False, "null ~ ": None}
 _WORDS = {
@@ -26,6 +29,7 @@ _FALSE_SPACE = re.compile("(^-?|:)\xa0")
 _NO_BREAK = "a no-break space, as copied from a web page, is no space to YAML; replace it with a plain one"
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _UNTAGGED = "?"
+_STANDARD_TAG = "tag:yaml.org,2002:"
 _JSON_OPENING = re.compile(r"\s*(?={)")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 
@@ -40,49 +44,60 @@ class Document:
     file: str
     value: JsonValue = None
     lines: dict[FieldPath, int] = field(default_factory=dict)
-    spellings: dict[FieldPath, str] = field(default_factory=dict)
-    """How each number and truth value was written."""
-    _values: int = 0
+    spellings: dict[FieldPath, tuple[str, JsonValue]] = field(default_factory=dict)
+    """How each number, truth value and null was written, and what it was read as."""
+    _expanded: Counter[str] = field(default_factory=Counter)
+    """How many values and characters the file has come to so far."""
 
     def read(self, node: yaml.Node, path: FieldPath) -> JsonValue:
         self.lines.setdefault(path, _line(node))
-        self._values += 1
-        if self._values > limits.MANIFEST_VALUES:
-            raise self._refuse(node, f"with its aliases expanded, it holds over {limits.MANIFEST_VALUES:,} values")
+        self._count(node)
         if len(path) > limits.MANIFEST_DEPTH:
             raise self._refuse(node, f"values are nested over {limits.MANIFEST_DEPTH} deep")
         if isinstance(node, yaml.SequenceNode):
             return [self.read(each, (*path, index)) for index, each in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, path, merged=0)
+            return self._mapping(node, path, merged=0, hidden=set())
         value = self._scalar(node)
         if not isinstance(value, str):
-            self.spellings[path] = node.value
+            self.spellings[path] = node.value, value
         return value
 
-    def _mapping(self, node: yaml.Node, path: FieldPath, merged: int) -> dict[str, JsonValue]:
+    def _count(self, node: yaml.Node, values: int = 1) -> None:
+        self._expanded["values"] += values
+        self._expanded["characters"] += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        for unit, limit in (("values", limits.MANIFEST_VALUES), ("characters", limits.EXPANDED_CHARACTERS)):
+            if self._expanded[unit] > limit:
+                raise self._refuse(node, f"with its aliases expanded, it holds over {limit:,} {unit}")
+
+    def _mapping(self, node: yaml.Node, path: FieldPath, merged: int, hidden: set[str]) -> dict[str, JsonValue]:
+        """Leaves out the `hidden` keys, which a mapping that merges this one has already, and adds its own to them."""
         if not isinstance(node, yaml.MappingNode) or merged > limits.MANIFEST_DEPTH:
             raise self._refuse(node, "<< takes a mapping or a list of them, and none may hold itself")
-        own: dict[str, JsonValue] = {}
-        inherited: dict[str, JsonValue] = {}
-        for key_node, value in sorted(node.value, key=lambda pair: pair[0].value == "<<"):
-            if key_node.value == "<<":
+        keys: set[str] = set()
+        entries: dict[str, JsonValue] = {}
+        for key_node, value in sorted(node.value, key=lambda pair: _is_merge(pair[0])):
+            if _is_merge(key_node):
                 for each in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    self.read(key_node, path)  # counts against the limit
-                    inherited = self._mapping(each, path, merged + 1) | inherited
+                    self._count(each)
+                    entries |= self._mapping(each, path, merged + 1, hidden)
                 continue
             key = self._key(key_node)
-            if key in own:
+            if key in keys:
                 raise self._refuse(key_node, f"the key {key!r} appears twice; remove one")
-            self.lines.setdefault((*path, key), _line(key_node))
-            own[key] = self.read(value, (*path, key))
-        return inherited | own
+            keys.add(key)
+            self._count(key_node, values=key in hidden)
+            if key not in hidden:
+                hidden.add(key)
+                self.lines.setdefault((*path, key), _line(key_node))
+                entries[key] = self.read(value, (*path, key))
+        return entries
 
     def _key(self, node: yaml.Node) -> str:
         if not isinstance(node, yaml.ScalarNode):
             raise self._refuse(node, "a key must be text; inside { } or [ ], put quotes around ${{ … }}")
         key = self._scalar(node)
-        if str(key) != node.value or isinstance(key, bool):
+        if str(key) != node.value or isinstance(key, bool) or key is None:
             raise self._refuse(node, f"kubectl reads the key {node.value} as {str(key).lower()}; put it in quotes")
         return str(key)
 
@@ -102,13 +117,16 @@ class Document:
         if _INTEGER.fullmatch(digits):
             return int(digits) if digits.lstrip("+-").isdigit() else int(digits, 0)
         if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-            if number.is_integer() and abs(number) < 2**63:
-                return int(digits) if digits.lstrip("+-").isdigit() else int(number)
-            return number
+            whole = int(Decimal(digits)) if digits.lstrip("+-").isdigit() else None
+            return whole if whole is not None and whole in INT64 else canonical_number(number)
         return text
 
     def _refuse(self, node: yaml.Node, message: str) -> Invalid:
         return Invalid([Problem((), message, self.file, _line(node))])
+
+
+def _is_merge(key: yaml.Node) -> bool:
+    return key.value == "<<" and not getattr(key, "style", None)
 
 
 def _line(node: yaml.Node) -> int:
@@ -120,10 +138,11 @@ def read_documents(data: bytes, file: str) -> Iterator[Document]:
         raise Invalid([Problem((), f"a manifest may hold at most {limits.MANIFEST_BYTES:,} bytes", file, 1)])
     try:
         # Files that were joined with `cat` keep their byte-order marks.
-        text = _json_as_yaml(data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n"))
-        _check_depth(text, file)
+        text = _json_as_yaml(data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n"), file)
+        _check_events(text, file)
+        expanded = Counter[str]()
         for node in yaml.compose_all(text, _Loader):
-            document = Document(file)
+            document = Document(file, _expanded=expanded)
             document.value = document.read(node, ())
             yield document
     except yaml.MarkedYAMLError as error:
@@ -149,13 +168,20 @@ def read_documents(data: bytes, file: str) -> Iterator[Document]:
         raise Invalid([Problem((), f"not readable as text ({error.reason})", file, line)]) from None
 
 
-def _json_as_yaml(text: str) -> str:
+def _json_as_yaml(text: str, file: str) -> str:
     """JSON is YAML, but for how it escapes some characters and joins documents. Any other text stays as it is."""
+
+    def finite(number: str) -> None:
+        if not math.isfinite(float(number)):
+            line = text.count("\n", 0, text.index(number, start)) + 1
+            raise Invalid([Problem((), f"Kubernetes cannot store {number:.80}; put it in quotes", file, line)])
+
+    decoder = json.JSONDecoder(parse_float=finite, parse_int=finite, parse_constant=finite)
     documents: list[str] = []
     start = 0
     while opening := _JSON_OPENING.match(text, start):
         try:
-            _, start = json.JSONDecoder().raw_decode(text, opening.end())
+            _, start = decoder.raw_decode(text, opening.end())
         except (ValueError, RecursionError):
             return text
         gap = "\n" * (opening[0].count("\n") or bool(documents))
@@ -168,11 +194,17 @@ def _escaped(string: re.Match[str]) -> str:
     return spelt.encode("ascii", "backslashreplace").decode().replace("\x7f", "\\x7f")
 
 
-def _check_depth(text: str, file: str) -> None:
-    # libyaml composes by recursion in C, where too deep a document would overflow the stack.
+def _check_events(text: str, file: str) -> None:
     depth = 0
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > limits.MANIFEST_DEPTH and event.start_mark:
+        # libyaml composes by recursion in C, where too deep a document would overflow the stack.
+        if depth > limits.MANIFEST_DEPTH:
             message = f"values are nested over {limits.MANIFEST_DEPTH} deep"
-            raise Invalid([Problem((), message, file, event.start_mark.line + 1)])
+        elif (tag := getattr(event, "tag", None)) and tag.removeprefix(_STANDARD_TAG) not in ("str", "map", "seq"):
+            message = (
+                f"YAML takes {tag.replace(_STANDARD_TAG, '!!'):.80} for a tag; put the value in quotes, or drop it"
+            )
+        else:
+            continue
+        raise Invalid([Problem((), message, file, event.start_mark.line + 1 if event.start_mark else 1)])

@@ -72,7 +72,7 @@ def test_items_share_their_workers_and_nothing_else(project):
     spec = json.loads(write(project, code, 12, pool=2, **fields))
     spec["stages"] += [
         {"name": "split", "python": "engine:split", "outputs": {"parts": {}}},
-        {"name": "sum", "command": ["echo", "${{ stages.work.result }}"]},
+        {"name": "sum", "command": ["echo", "${{ toJson(stages.work.result) }}"]},
     ]
     status = project.run(json.dumps(spec), "--cpus", "2")
 

@@ -24,7 +24,7 @@ def write(tmp_path, spec):
 async def test_it_works_inside_a_running_loop_and_keeps_types(client, tmp_path):
     spec = """
         parameters: {value: text}
-        stages: [{name: echo, command: [sh, -c, 'echo "$1" > result.json', sh, "${{ parameters.value }}"]}]
+        stages: [{name: echo, command: [sh, -c, 'echo "$0" > result.json', "${{ toJson(parameters.value) }}"]}]
     """
     seen = []
     (status,) = client.run(write(tmp_path, spec), {"value": [1, 2.5]}, on_status=seen.append)

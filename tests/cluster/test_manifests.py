@@ -5,6 +5,7 @@ import json
 import pytest
 
 from skerry_model.manifest import read_manifests
+from skerry_model.yaml_reader import read_documents
 from tests.cluster.harness import block, shell
 from tests.model.blocks import block as manifest
 from tests.model.test_yaml import SAVED, SCALARS
@@ -26,7 +27,7 @@ EVERY_SCALAR = manifest(
     + "".join(f"  - {written}\n" for written, _ in SCALARS)
     + "stages: [{name: a, command: [x]}]"
 )
-FILES = SAVED | {"anchors": ANCHORS.encode(), "scalars": EVERY_SCALAR.encode()}
+FILES = SAVED | {"anchors": ANCHORS.encode()}
 
 
 @pytest.mark.parametrize("kind", FILES)
@@ -36,6 +37,14 @@ def test_the_cluster_would_store_what_skerry_reads(shared, tmp_path, kind):
     specs = [each["spec"] for each in applied.get("items", [applied]) if each["kind"] == "ProcessingBlock"]
     ours = [each.spec for each in read_manifests(FILES[kind], file.name)]
     assert json.dumps(specs, sort_keys=True) == json.dumps(ours, sort_keys=True)
+
+
+def test_the_cluster_reads_every_scalar_as_skerry_does(shared, tmp_path):
+    """Even those that Skerry goes on to refuse, since it says what they would become."""
+    (file := tmp_path / "block.yaml").write_text(EVERY_SCALAR)
+    applied = json.loads(shared.kubectl("apply", "--dry-run=server", "-o", "json", "-f", file).stdout)
+    [ours] = read_documents(EVERY_SCALAR.encode(), file.name)
+    assert json.dumps(applied["spec"], sort_keys=True) == json.dumps(ours.value["spec"], sort_keys=True)
 
 
 @pytest.mark.parametrize("form", ["yaml", "json"])

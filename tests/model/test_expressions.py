@@ -3,14 +3,24 @@ import pytest
 from skerry_model import units
 from skerry_model.expression import ExpressionError, compile_expression, split_text
 
-VARIABLES = {"item": {"peak": 0.5, "count": 3, "name": "M87", "none": None, "many": list(range(3000))}}
+VARIABLES = {
+    "item": {
+        "nul": "a\0b",
+        "id": 10**20 + 1,
+        "peak": 0.5,
+        "count": 3,
+        "name": "M87",
+        "none": None,
+        "many": list(range(3000)),
+    }
+}
 
 
 @pytest.mark.parametrize(
     ("source", "value"),
     [
         ("range(3)", [0, 1, 2]),
-        ("item.count / 2", 1),
+        ("item.count / 2", 1.5),
         ("item.peak < 1", True),
         ("item.count == 3.0", True),
         ("double(item.count) * item.peak", 1.5),
@@ -20,6 +30,12 @@ VARIABLES = {"item": {"peak": 0.5, "count": 3, "name": "M87", "none": None, "man
         ("has(item.other) ? 1 : 2", 2),
         ("item.none == null || item.none.peak > 1", True),
         ("item.many.exists(x, x == 2999)", True),
+        ("item.nul", "a\0b"),
+        ("item.id", 10**20 + 1),
+        ("item.name + item.name", "M87M87"),
+        ("item.many + item.many == range(3000) + range(3000)", True),
+        ("string((true ? duration('1s') : duration('2s')) + (true ? duration('2s') : duration('1s')))", "3s"),
+        ("toJson({'b': [1.0, 'é'], 'a': item.none})", '{"a": null, "b": [1, "é"]}'),
         ("{'b': 1, 'a': [null]}", {"a": [None], "b": 1}),
     ],
 )
@@ -33,9 +49,10 @@ def test_values(source, value):
     [
         ("item.paek", 'there is no field "paek"'),
         ("item.none.peak", "it takes a field of something that is null or no mapping"),
-        ("item.count * item.peak", "convert the whole number with double()"),
-        ("item.count / 0", "divide by zero"),
-        ("item.peak / 0.0", "it gives inf, which JSON cannot hold"),
+        ("item.count * item.name", "* cannot take int, string"),
+        ("size(item.nul)", "which holds a NUL character"),
+        ("[item.id]", "100000000000000000001, which takes over 64 bits"),
+        ("{1: 'a', '1': 'b'}", "two keys that are the same as text"),
         ("range(-1)", "range takes 0 to 100,000, not -1"),
         ("item.many.map(x, x)", "map and filter take lists of at most 2,000"),
     ],
@@ -58,6 +75,27 @@ def test_a_failure_quotes_the_expression(source, fault):
 )
 def test_what_an_expression_reads(source, reads):
     assert compile_expression(source).syntax.reads == reads
+
+
+FIELDS = {name: {"z": 1, "é": 2, "B": 3, "a": 4} for name in "hgfedcba"}
+
+
+@pytest.mark.parametrize(
+    ("source", "value"),
+    [
+        ("item.map(k, k)", list("abcdefgh")),
+        ("item.filter(k, k > 'b')", list("cdefgh")),
+        ("item.map(k, k < 'c', item[k].map(j, j))", [list("Bazé")] * 2),
+        ("[item.a].map(m, m.map(k, m[k]))", [[3, 4, 1, 2]]),
+        ("{'d': 0, 'b': 0, 'e': 0, 'c': 0, 'a': 0}.map(k, k).join()", "abcde"),
+        ("{2: 0, 10: 0, 1: 0}.map(k, k)", [1, 10, 2]),
+        ("item.a", {"B": 3, "a": 4, "z": 1, "é": 2}),
+        ("[item.a]", [{"B": 3, "a": 4, "z": 1, "é": 2}]),
+        ("'%s'.format([item.a])", "{B: 3, a: 4, z: 1, é: 2}"),
+    ],
+)
+def test_a_map_is_in_the_order_of_its_keys(source, value):
+    assert repr(compile_expression(source).evaluate({"item": FIELDS})) == repr(value)
 
 
 def test_braces_inside_an_expression_do_not_end_it():

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from skerry_model.compiler import compile_block
+from skerry_model.compiler import check_block
 from skerry_model.expression import ExpressionError, compile_expression
-from skerry_model.manifest import Typed
+from skerry_model.parameters import Typed
 from skerry_model.problems import Invalid
 from skerry_model.spec import BlockSpec, Input, Loop, Output, Rule, Stage, Supervision
 from tests.model.blocks import HEADER, read
@@ -65,7 +65,7 @@ def damaged_spec(seed):
 def damage_a_spec(seed):
     spec = damaged_spec(seed)
     with suppress(Invalid):  # as a cluster hands it over
-        compile_block("test", spec)
+        check_block("test", spec)
     with suppress(Invalid):
         read(HEADER % "test" + f"  {json.dumps(spec)}", width=Typed(expression(random.Random(seed))))
 

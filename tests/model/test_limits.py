@@ -40,7 +40,20 @@ EXPLOSIVE = {
     "time": "range(9000).all(x, !(-1 in item) && !(-2 in item) && !(-3 in item))",
 }
 
+LONG = "x" * 500_000
+USES = f"stages: [{', '.join(f'{{name: s{i}, use: t}}' for i in range(1500))}]\n"
+COPIES = ", ".join(["\"${{ parameters.s + '.' }}\""] * 2000)
+
 TOO_MUCH = {
+    "with its aliases expanded, it holds over 4,194,304 characters": f"s: &s {LONG}\nl: [{'*s,' * 2000}]",
+    "it holds over 4,194,304 characters": f"m: &m\n  ? {LONG}\n  : 1\nl: [{'*m,' * 2000}]",
+    "it holds over 100,000 values": f"---\n[&a [{'x,' * 200}], {'*a,' * 200}]\n" * 900,
+    "a block may hold at most 33,554,432 characters": block(f"{USES}templates: {{t: {{command: [x, {LONG}]}}}}"),
+    "at most 33,554,432 characters": block(f"parameters: {{s: {LONG}}}\nstages: [{{name: a, command: [{COPIES}]}}]"),
+    "a block may hold at most 250,000 values": block(f"{USES}templates: {{t: {{command: [{'x,' * 50_000}]}}}}"),
+    "16,777,216 characters, as JSON": block(
+        f"parameters: {{s: {LONG}}}\nstages: [{{name: a, python: 'a:b', with: {{p: [{COPIES}]}}}}]"
+    ),
     "a manifest may hold at most 1,048,576 bytes": "#" * 2**21,
     "with its aliases expanded, it holds over 100,000 values": ALIASES,
     "values are nested over 64 deep": "[" * 100 + "]" * 100,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from skerry_model.compiler import compile_block
-from skerry_model.manifest import Typed
+from skerry_model.compiler import check_block
+from skerry_model.parameters import Typed
 from skerry_model.problems import Invalid
 from tests.model.blocks import block, problems, read
 
@@ -218,7 +218,7 @@ def test_all_problems_come_at_once_in_the_order_of_their_lines():
 
 def test_with_no_file_a_problem_names_its_field():
     with pytest.raises(Invalid, match=r"^spec\.stages\[0\]\.after\[0\]: there is no stage 'b'; choose from a$"):
-        compile_block("test", {"stages": [{"name": "a", "command": ["x"], "after": ["b"]}]})
+        check_block("test", {"stages": [{"name": "a", "command": ["x"], "after": ["b"]}]})
 
 
 def test_a_parameter_that_nothing_declares_or_reads_is_refused():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skerry_model.compiler import compile_block
+from skerry_model.compiler import check_block
 from skerry_model.handover import LOG, ORDER, Receipt
 from skerry_model.problems import Invalid
 
@@ -13,7 +13,7 @@ POOL = {"name": "work", "python": "a:b", "forEach": [1, 2], "pool": 3}
 
 
 def compiled(*stages, **spec):
-    return compile_block("demo", {"stages": [SPLIT, *stages], **spec})
+    return check_block("demo", {"stages": [SPLIT, *stages], **spec})
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_only_inputs_that_ignore_its_own_item_are_shared():
     }
     stage = POOL | {"inputs": inputs, "env": {"FIELD": "${{ field }}"}}
     plan = compiled({"name": "fields", "forEach": ["a"], "as": "field", "stages": [stage]})
-    assert plan.stages["work"].body.program.shared_inputs == ["whole", "outer"]
+    assert plan.stages["work"].body.program.shared_inputs == ["outer", "whole"]
 
 
 @given(st.from_regex(r"[a-z0-9-]{1,48}", fullmatch=True), st.integers(0, 255), st.booleans())

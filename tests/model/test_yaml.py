@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skerry_model.manifest import Typed
 from skerry_model.yaml_reader import read_documents
 from tests.model.blocks import block, problems, read
 
@@ -21,6 +20,7 @@ def value_of(text):
 SCALARS = [
     *[("y", True), ("No", False), ("ON", True), ("~", None), ("", None), ("nO", "nO"), ("'yes'", "yes")],
     *[("010", 8), ("0o10", 8), ("0x1f", 31), ("0b11", 3), ("1_000", 1000), ("089", 89), ("!!str 1", "1")],
+    *[("9223372036854775807", 2**63 - 1), ("1.2345678901234568e18", 1234567890123456800), ("1e21", 1e21)],
     *[("1e3", 1000), ("2.0", 2), ("1e-3", 0.001), (".5", 0.5), ("1e999", "1e999"), ("1.2.3", "1.2.3")],
     *[("12:30", "12:30"), ("2024-01-01", "2024-01-01"), ("_1", "_1"), ("١٢", "١٢"), ("0.2mas", "0.2mas")],
     *[("10\xa0km", "10\xa0km"), ('"\xa0a:\xa0b"', "\xa0a:\xa0b")],
@@ -89,6 +89,11 @@ def test_a_null_field_is_an_absent_one():
         ("a: {<<: 1}", "1: << takes a mapping or a list of them"),
         ("a: é\nb: \x01", "2: not readable as text"),
         (b"a: " + b"\xed\xa0\x80", "save it as UTF-8"),
+        ("when: !parameters.flag", "1: YAML takes !parameters.flag for a tag; put the value in quotes"),
+        ("when: ! parameters.flag", "1: YAML takes ! for a tag"),
+        ("a: !!binary aGk=", "1: YAML takes !!binary for a tag"),
+        ('{"a":\n NaN}', "2: Kubernetes cannot store NaN"),
+        ('{"a": 1e999}', "1: Kubernetes cannot store 1e999"),
         ("a: *b", "1: not valid YAML: found undefined alias"),
         ("a: 1\nb: café\n".encode("latin-1"), "save it as UTF-8"),
     ],
@@ -98,17 +103,40 @@ def test_what_cannot_be_read(text, message):
     assert message in problem
 
 
+def with_parameter(written):
+    return block(f"parameters:\n  p: {written}\nstages: [{{name: a, command: [x]}}]")
+
+
 @pytest.mark.parametrize(
-    ("default", "typed", "value"),
+    ("written", "reading"),
     [
-        ("a", "010", "010"),
-        (1, "12", 12),
-        (1, "0.5", 0.5),
-        ([], "[1, a]", [1, "a"]),
-        (True, "false", False),
-        (1, "", ""),
+        *[("010", "8"), ("089", "89"), ("-00.5", "-0.5"), ("0x10", "16"), ("0b11", "3"), ("2024_01", "202401")],
+        *[("12345678901234567890", "1.2345678901234567e+19"), ("9223372036854775808", "9.223372036854776e+18")],
+        *[("9007199254740993.0", "9007199254740992"), ("60000.1234567890123456", "60000.12345678901")],
+        *[("1e-999", "0"), ("12345e6", "12345000000"), ("y", "true"), ("NO", "false"), ("off", "false")],
     ],
 )
-def test_a_typed_parameter_is_text_if_its_default_is(default, typed, value):
-    text = block(f"parameters: {{p: {json.dumps(default)}}}\nstages: [{{name: a, command: [x]}}]")
-    assert read(text, p=Typed(typed))[0].spec["parameters"] == {"p": value}
+@pytest.mark.parametrize("around", ["%s", "[a, {b: %s}]"])
+def test_a_value_that_would_change_is_refused(written, reading, around):
+    found = problems(with_parameter(around % written))
+    assert found[0].startswith(f"b.yaml:6: YAML reads {written} as {reading}; put it in quotes")
+    assert read(with_parameter(f"'{written}'"))[0].spec["parameters"] == {"p": written}
+
+
+@given(st.floats(-9e18, 9e18) | st.floats(1e21, 1e300), st.sampled_from(["%r", "%.16e", "%.18e"]))
+def test_a_printed_double_is_read_back(number, form):
+    assert float(read(with_parameter(form % number))[0].spec["parameters"]["p"]) == number
+
+
+@pytest.mark.parametrize("word", ["3.10", "2.0", "1e3", "+30", "True", "1_000"])
+@pytest.mark.parametrize("field", ["command: [x, %s]", "command: [x, [%s]]", "command: [x], env: {A: %s}"])
+def test_a_program_gets_a_word_as_it_was_written_or_not_at_all(word, field):
+    [problem] = problems(block(f"stages: [{{name: with, {field % word}}}]"))
+    assert problem.startswith(f"b.yaml:5: YAML reads {word} as ")
+
+
+def test_a_spelling_that_can_mean_only_one_thing_is_taken():
+    spec = "parameters: {m: {<<: {p: 010}, p: a}}\nstages: [{name: a, command: [x, 1e-3], outputs: {env: {keep: yes}}}]"
+    [manifest] = read(f"{SECRET}mode: 0644\n---\n{block(spec)}")
+    assert manifest.spec["parameters"] == {"m": {"p": "a"}}
+    assert manifest.plan.stages["a"].program.outputs["env"].keep is True

@@ -4,7 +4,7 @@ import copy
 import random
 from dataclasses import dataclass
 
-from skerry_model.compiler import compile_block
+from skerry_model.compiler import check_block
 from skerry_model.problems import Invalid
 
 _FAILURES = ["Error", "CannotStart"]
@@ -205,7 +205,7 @@ class Drawing:
 
 def is_valid(spec):
     try:
-        compile_block("drawn", spec)
+        check_block("drawn", spec)
     except Invalid:
         return False
     return True

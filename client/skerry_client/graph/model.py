@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, Literal
 
 from skerry_client.text import one_line
-from skerry_model.expression import as_text
 from skerry_model.plan import Link, Plan, Step
 from skerry_model.programs import feeds_of
 from skerry_model.record import Record
+from skerry_model.values import as_text
 
 EdgeKind = Literal["control", "data", "queue"]
 _LONGEST_DETAIL = 56

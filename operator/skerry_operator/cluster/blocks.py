@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from skerry_config_db import Fenced, Lease, keys
+from skerry_model.compiler import check_block
 from skerry_model.events import Submission
 from skerry_model.problems import Invalid, Problem
 from skerry_model.resource import FINALIZER, PATHS_ANNOTATION
@@ -185,6 +186,7 @@ class Blocks:
             return refusal.model_copy(update={"run": shown["run"], "reason": "HistoryLost", "message": message})
         try:
             paths = _paths(metadata)
+            check_block(block.name, spec)  # kubectl has not, as the client would
             await self._processing.begin(block.name, uid, spec, self._lease, paths=paths, restored_as=restored_as)
         except Invalid as invalid:
             refusal = refusal.model_copy(update={"reason": "Invalid", "message": str(invalid)})

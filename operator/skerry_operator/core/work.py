@@ -36,7 +36,7 @@ def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
         "dashboard": program.dashboard,
         "cache": program.cache,
         "queues": global_links(state, program),
-        "command": program.command and [each.evaluate(view) for each in program.command],
+        "command": program.command and program.command.evaluate(view),
         "python": program.python,
         "arguments": {name: formula.evaluate(view) for name, formula in program.arguments.items()},
         "env": {name: formula.evaluate(view) for name, formula in program.env.items()},
