@@ -1,5 +1,9 @@
 """The `skerry` command."""
 
+import locale
+import os
+import sys
+
 import typer
 
 from skerry_console.commands import catalogue, data, inspecting, queues, running, setup, ui, workflows
@@ -35,4 +39,7 @@ app.add_typer(queues.app, name="queue")
 
 
 def main() -> None:
+    # Arguments, names of files and logs are UTF-8 in any locale, as in a pod. Python decides that only as it starts.
+    if locale.getpreferredencoding(False).lower() != "utf-8":
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     app()
