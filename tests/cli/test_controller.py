@@ -2,16 +2,13 @@
 
 import asyncio
 import os
-import signal
 import sqlite3
-import subprocess
 import threading
 from contextlib import closing
 
 import pytest
 
 from skerry_operator.laptop import Laptop, Order
-from skerry_operator.launchers.children import Watchdog
 from skerry_operator.launchers.processes import ProcessLauncher
 from skerry_operator.threads import in_thread
 from skerry_operator.topics import Topics
@@ -98,24 +95,6 @@ async def test_a_program_that_removes_what_is_its_own_just_fails(tmp_path, victi
     status = await run(tmp_path, {"stages": [stage]})
     assert status.phase == "Failed"
     assert "exit code 3" in status.message
-
-
-async def test_programs_are_followed_where_the_system_has_no_pidfd(tmp_path, monkeypatch):
-    monkeypatch.delattr(os, "pidfd_open", raising=False)
-    status = await run(tmp_path, {"stages": [{"name": "fails", "command": ["sh", "-c", "exit 3"]}]})
-    assert "exit code 3" in status.message
-
-
-def test_a_watchdog_that_was_killed_is_replaced_and_knows_every_group():
-    watchdog = Watchdog()
-    watchdog.wake()
-    os.killpg(watchdog._process.pid, signal.SIGKILL)
-    watchdog._process.wait()
-    with subprocess.Popen(["sleep", "600"], start_new_session=True) as child:
-        watchdog.guard(child)
-        watchdog.wake()
-        watchdog.close()
-    assert child.returncode == -signal.SIGKILL
 
 
 async def test_a_run_leaves_no_history_of_changes_in_the_database(tmp_path):

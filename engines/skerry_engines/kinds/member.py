@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from skerry_engines.supervisor.notes import MAIN
 from skerry_model.engine import PRIVATE_FOLDER, EngineConfig
 
-MAIN = "main"
+__all__ = ["MAIN", "Member", "interpreter", "program", "scripts", "shell"]
 
 
 @dataclass(frozen=True)
 class Member:
-    """One pod on a cluster, one process group on a laptop."""
+    """One pod on a cluster, one program and its processes on a laptop."""
 
     name: str
     command: list[str]

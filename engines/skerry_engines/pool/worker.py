@@ -12,8 +12,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from skerry_buffer.files import remove_tree
-from skerry_engines.lifetime import exit_code
-from skerry_engines.pool.leftovers import Guard, adopt_orphans, end_leftovers, signal_group
+from skerry_engines.supervisor.notes import MAIN
+from skerry_engines.supervisor.program import Program, Signals
+from skerry_engines.supervisor.subreaper import adopt_orphans
 from skerry_model.engine import EngineConfig, Outcome, Report
 from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
 
@@ -27,14 +28,8 @@ class Worker:
         self._grace = grace
         self._folder = Path.cwd()
         self._local_scratch = self._folder / "scratch"  # there only if the pod has a volume for it
-        self._guard = Guard()
         self._bell = _Bell(os.environ["SKERRY_REPORT_URL"], os.environ["SKERRY_REPORT_TOKEN"])
-        self._item = 0
-        self._stopping = False
-        self._handlers = {
-            signal.SIGTERM: signal.signal(signal.SIGTERM, self._stop),
-            signal.SIGALRM: signal.signal(signal.SIGALRM, self._kill),
-        }
+        self._signals = Signals()
         adopt_orphans()
         for record in (EngineConfig, Order, Outcome, Report):
             record.model_rebuild()  # or every item would
@@ -52,9 +47,7 @@ class Worker:
             if not (item := os.fork()):
                 self._become_item(engine)
                 return
-            code = self._follow(item)
-            if self._stopping:  # with no receipt, since only the controller knows whether it asked for this
-                os._exit(code)
+            code = self._follow(item, engine)
             if self._local_scratch.exists():
                 remove_tree(self._local_scratch / engine)
             receipt = Receipt(code, _killed_for_memory() > kills)
@@ -67,14 +60,13 @@ class Worker:
             if engine := next((name for name in names if name + ORDER in names), None):
                 names_in(self._folder / "in")  # so that the inputs of the item before are forgotten
                 return engine
-            time.sleep(min(_LONGEST_REST, _SHORTEST_REST + (time.monotonic() - began) / 10))
+            if self._signals.wait(min(_LONGEST_REST, _SHORTEST_REST + (time.monotonic() - began) / 10)):
+                os._exit(128 + signal.SIGTERM)
 
     def _become_item(self, engine: str) -> None:
         os.setpgid(0, 0)
-        self._guard.enrol()
+        self._signals.close()
         self._bell.close()
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler or signal.SIG_DFL)
         with (self._folder / (engine + LOG)).open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
@@ -87,27 +79,15 @@ class Worker:
             remove_tree(island / "scratch")
             (island / "scratch").symlink_to(self._local_scratch / engine)
 
-    def _follow(self, item: int) -> int:
+    def _follow(self, item: int, engine: str) -> int:
         with suppress(OSError):  # it has done so itself
             os.setpgid(item, item)
-        self._item = item
-        while (ended := os.wait())[0] != item:  # orphans come here too
-            pass
-        end_leftovers(item)
-        self._guard.stand_down()
-        self._item = 0
-        return exit_code(ended[1])
-
-    def _stop(self, number: int, _frame: object) -> None:
-        if not self._item:
-            os._exit(128 + number)
-        self._stopping = True
-        signal_group(self._item, number)
-        signal.alarm(self._grace)
-
-    def _kill(self, _number: int, _frame: object) -> None:
-        if self._item:
-            signal_group(self._item, signal.SIGKILL)
+        with (self._folder / (engine + LOG)).open("ab") as log:
+            program = Program(item, str(self._folder / engine), MAIN, self._signals, log.fileno())
+            code = program.follow(grace=self._grace)
+        if program.stopped or program.finishing:  # with no receipt, since only the controller knows whether it asked
+            os._exit(code)
+        return code
 
 
 class _Bell:

@@ -1,1 +1,1 @@
-"""Starts the members of engines: as pods on a cluster, and as process groups on a laptop."""
+"""Starts the members of engines: as pods on a cluster, and as processes on a laptop."""

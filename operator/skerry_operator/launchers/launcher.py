@@ -90,6 +90,8 @@ class Ending:
     passing: bool = False
     vanished: bool = False
     """It was gone before anyone looked, so only its island can say how it ended."""
+    cut_short: bool = False
+    """One of its background writers failed or was killed."""
     machine: str | None = None
     image: str | None = None
     last_lines: bytes = b""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from skerry_engines.kinds.member import MAIN
@@ -12,6 +13,7 @@ from skerry_model import units
 from skerry_model.engine import EngineConfig, IslandConfig
 from skerry_model.handover import Order, Receipt
 from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Seat, exited, out_of_memory, tail
+from skerry_operator.launchers.member_notes import explained, read_wait
 from skerry_operator.launchers.pool_folder import WorkerFolder
 from skerry_operator.site import Site, tidily
 from skerry_operator.threads import in_thread
@@ -67,7 +69,8 @@ class Worker:
             except OSError as error:
                 await in_thread(partial(folder.take_back, engine, job.island.path))
                 return Ending("CannotStart", message=f"its island could not be lent to its pool: {error}")
-        await self._until(seat, lambda: folder.receipt(engine) is not None)
+        lent = self._site.buffer.root / folder.path / engine
+        await self._until(seat, lambda: folder.receipt(engine) is not None, lent)
         return await in_thread(partial(self._conclude, job))
 
     async def _hand_over(self, job: Job, seat: Seat) -> bool:
@@ -110,17 +113,20 @@ class Worker:
         await in_thread(self._folder.discard)
         self._site.empty_trash()
 
-    async def _until(self, seat: Seat, look: Callable[[], bool]) -> bool:
+    async def _until(self, seat: Seat, look: Callable[[], bool], island: Path | None = None) -> bool:
         """Waits until the worker runs and the look finds something. False if the worker ends first."""
+        waits = None
         while not (self._running and self._running.done()):
             seat.nudge.clear()
-            seat.report(running=self._seat.running, waits=self._seat.waits)
+            seat.report(running=self._seat.running, waits=self._seat.waits or waits)
             if seat.grace is not None:
                 self._seat.stop(seat.grace + _TIDYING)
             elif self._seat.running and await asyncio.to_thread(look):
                 return True
             if not seat.nudge.is_set():
                 await seat.rest(_LOOK_UNASKED)
+            if island and not seat.nudge.is_set():
+                waits = await asyncio.to_thread(read_wait, island, MAIN)
         return False
 
     def _stir(self) -> None:
@@ -129,9 +135,11 @@ class Worker:
 
     def _conclude(self, job: Job) -> Ending:
         """An item that came to its end counts, whatever has become of the worker since."""
-        receipt = self._folder.receipt(job.engine.name)
+        cut_off = self._seat.adopt and self._site.launcher.local  # perhaps by a power cut, which a receipt may survive
+        receipt = None if cut_off else self._folder.receipt(job.engine.name)
         self._folder.take_back(job.engine.name, job.island.path)
         ending = self._ending_on(receipt) if receipt else self._own_ending()
+        ending = explained(ending, self._site.buffer.root / job.island.path, MAIN)
         self._sound = receipt is not None and ending.cause != "OutOfMemory"  # its container is marked for good
         return replace(ending, last_lines=tail(self._site.buffer.root / job.log(MAIN))) if ending.cause else ending
 

@@ -1,22 +1,24 @@
-"""Runs members as process groups on this machine."""
+"""Runs members on this machine, each under a supervisor."""
 
+import asyncio
 import os
-import signal
 import socket
-import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from skerry_buffer import Buffer
+from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.children import Child, Watchdog, signal_group, when_ended
 from skerry_operator.launchers.launcher import Ending, Job, Seat, exited, tail
+from skerry_operator.launchers.member_notes import explained, read_wait
+from skerry_operator.launchers.supervisors import Supervisor
 
 _HOST = "127.0.0.1"
+_NOTE_INTERVAL = 0.5  # seconds
 _OWN_PROGRAMS = str(Path(sys.executable).parent)
 
 
@@ -26,24 +28,36 @@ class ProcessLauncher:
 
     def __init__(self, buffer: Buffer, queues: dict[str, str]) -> None:
         self._buffer, self._queues = buffer, queues
-        self._watchdog = Watchdog()
+        self._idle: list[Supervisor] = []
         self._inherited = {name: value for name, value in os.environ.items() if name != "SKERRY_INDEX"}
 
     async def run(self, job: Job, seat: Seat) -> Ending:
         if seat.adopt:
-            return Ending("Lost", message="it was cut off with the command that ran it", vanished=True)
-        log = self._buffer.root / job.log(seat.member.name)
+            # Whatever its island says: after a power cut, the outcome can be on disk without the outputs.
+            return Ending("Lost", message="it was cut off with the command that ran it")
+        member = seat.member
+        log, island = self._buffer.root / job.log(member.name), self._buffer.root / job.island.path
         try:
-            process = self._start(job, seat, log)
+            log.parent.mkdir(exist_ok=True)
+            log.touch()
+            env = self._environment(job, seat, island)
+            supervisor = self._take_supervisor()
         except OSError as error:
-            return Ending("CannotStart", message=f"cannot run {seat.member.command[0]}: {error.strerror}")
+            return Ending("CannotStart", message=f"cannot run {member.command[0]}: {error.strerror}")
+        code = None
         try:
-            seat.report(running=True)
-            code = await self._follow(process, seat)
+            started = await supervisor.start(
+                {"member": member.name, "command": member.command, "env": env, "island": str(island), "log": str(log)}
+            )
+            code = await (self._follow(supervisor, seat, island) if started else supervisor.wait())
         finally:
-            self._watchdog.kill(process)  # what it left running could still write to its outputs
-        ending = exited(code if code >= 0 else 128 - code)
-        return replace(ending, last_lines=tail(log)) if code else ending
+            if code in (None, CUT_SHORT) or seat.grace is not None:
+                supervisor.close()
+            else:
+                self._idle.append(supervisor)
+        if code is None:
+            return Ending("Lost", message="the process that supervised it was killed")
+        return replace(explained(exited(code), island, member.name), last_lines=tail(log)) if code else exited(0)
 
     async def clear(self, engine: str) -> None:
         """A process writes its log in place, and leaves nothing behind."""
@@ -65,24 +79,15 @@ class ProcessLauncher:
         """They closed with the process."""
 
     def close(self) -> None:
-        self._watchdog.close()
+        while self._idle:
+            self._idle.pop().close()
 
-    def _start(self, job: Job, seat: Seat, log: Path) -> Child:
-        self._watchdog.wake()
-        log.parent.mkdir(exist_ok=True)
-        island = self._buffer.root / job.island.path
-        with log.open("ab", buffering=0) as output:
-            process = subprocess.Popen(
-                seat.member.command,
-                cwd=island,
-                env=self._environment(job, seat, island),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        self._watchdog.guard(process)
-        return process
+    def _take_supervisor(self) -> Supervisor:
+        while self._idle:
+            if (supervisor := self._idle.pop()).is_alive:
+                return supervisor
+            supervisor.close()
+        return Supervisor()
 
     def _environment(self, job: Job, seat: Seat, island: Path) -> dict[str, str]:
         env = self._inherited | seat.member.env | job.env | {"SKERRY_HOST": _HOST, "PWD": str(island)}
@@ -105,13 +110,20 @@ class ProcessLauncher:
         return os.path.relpath(link, island)  # the buffer may lie in that folder too
 
     @staticmethod
-    async def _follow(process: Child, seat: Seat) -> int:
-        when_ended(process, seat.nudge.set)
-        while process.returncode is None and seat.grace is None:
-            await seat.rest(None)
-        for number, patience in ((signal.SIGTERM, seat.grace), (signal.SIGKILL, None)):
-            if process.returncode is None:
-                signal_group(process, number)
-                await seat.rest(patience)
-        assert process.returncode is not None
-        return process.returncode
+    async def _follow(supervisor: Supervisor, seat: Seat, island: Path) -> int | None:
+        seat.report(running=True)
+        ended = asyncio.create_task(supervisor.wait())
+        ended.add_done_callback(lambda _: seat.nudge.set())
+        try:
+            while not ended.done() and seat.grace is None:
+                await seat.rest(_NOTE_INTERVAL)
+                if not seat.nudge.is_set():
+                    seat.report(running=True, waits=read_wait(island, seat.member.name))
+            if not ended.done():
+                supervisor.terminate()
+                await asyncio.wait([ended], timeout=seat.grace)
+                supervisor.kill()
+            return await ended
+        finally:
+            if ended.cancel():
+                await asyncio.wait([ended])  # which lets go of the socket before that is closed

@@ -1,0 +1,42 @@
+"""Reads the note that a member's supervisor keeps in the island."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from skerry_buffer.files import read_regular
+from skerry_engines.supervisor import notes
+from skerry_operator.launchers.launcher import Ending
+
+_LONGEST = 1000
+_WAITS = (notes.WAITING_FOR_WRITERS, notes.WAITING_FOR_THREADS)
+
+
+def read_note(island: Path, member: str) -> tuple[str, str]:
+    """Its reason and its message. Both are empty if there is none."""
+    content = None
+    with suppress(OSError):
+        if notes.exists(str(island / notes.note_file(member))):
+            content = read_regular(island, notes.note_file(member), _LONGEST)
+    reason, _, message = (content or b"").decode(errors="replace").partition("\n")
+    return reason, "".join(filter(str.isprintable, message))
+
+
+def read_wait(island: Path, member: str) -> tuple[str, str] | None:
+    """What the member waits for, if its program has ended."""
+    note = read_note(island, member)
+    return note if note[0] in _WAITS else None
+
+
+def explained(ending: Ending, island: Path, member: str) -> Ending:
+    """The ending, with what the supervisor has to say of a failure."""
+    if ending.cause != "Error":
+        return ending
+    reason, message = read_note(island, member)
+    if reason == notes.CANNOT_START:
+        return replace(ending, cause="CannotStart", code=None, message=message)
+    if reason == notes.CUT_SHORT:
+        return replace(ending, message=message, cut_short=True)
+    if reason in _WAITS:
+        return replace(ending, message=f"{ending.message}: {message}", cut_short=True)
+    return ending
