@@ -1,8 +1,8 @@
 """From visibilities to images and back, with ducc0's w-gridder."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from skerry_radio.visibilities import SPEED_OF_LIGHT, Visibilities
 ACCURACY = 1e-7
 # Each turn of w phase across the image costs the gridder about two more Fourier transforms.
 MAX_W_TURNS = 5000
+# The gridder divides by n - 1 at the corner, which rounds to 0 within 1e-8 radians of the centre.
+MIN_CORNER = 1e-6
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,15 @@ def invert(
     """The naturally weighted Stokes I image of the visibilities, less those of `model` (Jy/pixel)."""
     total = WeightedSum.empty(geometry)
     for part in parts:
-        _check_w_turns(part, geometry)
+        if _w_turns(part, geometry) > MAX_W_TURNS:
+            raise BadInput(
+                f"{geometry.size} pixels of {format_angle(geometry.cell)} make too wide a field for baselines this "
+                "long. Use a smaller size or cell"
+            )
         data, weight = part.stokes_i()
         if model is not None:
             data -= predict(part, geometry, model)
-        total += _grid(part, geometry, data, weight, do_wgridding=True, epsilon=accuracy)
+        total += _grid(part, geometry, data, weight, accuracy)
     return total
 
 
@@ -74,7 +80,7 @@ def point_spread(parts: Iterable[Visibilities], geometry: Geometry) -> WeightedS
     total = WeightedSum.empty(geometry)
     for part in parts:
         data, weight = part.stokes_i()
-        total += _grid(part, geometry, np.ones_like(data), weight, do_wgridding=False, epsilon=ACCURACY)
+        total += _grid(replace(part, uvw=part.uvw * [1, 1, 0]), geometry, np.ones_like(data), weight, ACCURACY)
     return total
 
 
@@ -82,28 +88,39 @@ def predict(part: Visibilities, geometry: Geometry, model: Array) -> Array:
     size, crop = _padding(geometry)
     padded = np.zeros((size, size))
     padded[crop, crop] = model.T
-    return np.asarray(
-        wgridder.dirty2vis(dirty=padded, do_wgridding=True, epsilon=ACCURACY, **_settings(part, geometry))
-    )
+    return _transform(wgridder.dirty2vis, part, geometry, ACCURACY, dirty=padded)
 
 
-def _grid(part: Visibilities, geometry: Geometry, data: Array, weight: Array, **options: Any) -> WeightedSum:
+def _grid(part: Visibilities, geometry: Geometry, data: Array, weight: Array, accuracy: float) -> WeightedSum:
     size, crop = _padding(geometry)
-    pixels = wgridder.vis2dirty(vis=data, wgt=weight, npix_x=size, npix_y=size, **options, **_settings(part, geometry))
+    pixels = _transform(wgridder.vis2dirty, part, geometry, accuracy, vis=data, wgt=weight, npix_x=size, npix_y=size)
     return WeightedSum(
         pixels[crop, crop].T, float(weight.sum()), float(np.linalg.norm(weight * data) ** 2), geometry.cell
     )
 
 
-def _settings(part: Visibilities, geometry: Geometry) -> dict[str, Any]:
-    return {
-        "uvw": part.uvw,
-        "freq": part.frequencies,
-        "pixsize_x": geometry.cell,
-        "pixsize_y": geometry.cell,
-        "flip_v": True,
-        "divide_by_n": False,
-    }
+def _transform(
+    gridder: Callable[..., Array], part: Visibilities, geometry: Geometry, accuracy: float, **arguments: Any
+) -> Array:
+    # In so small a field n - 1 is -(l^2 + m^2) / 2, so widening it and shortening the baselines keeps every phase.
+    scale = max(1.0, MIN_CORNER / _corner(geometry))
+    result = gridder(
+        uvw=part.uvw / [scale, scale, scale**2],
+        freq=part.frequencies,
+        pixsize_x=geometry.cell * scale,
+        pixsize_y=geometry.cell * scale,
+        do_wgridding=2 * math.pi * _w_turns(part, geometry) > accuracy,
+        epsilon=accuracy,
+        flip_v=True,
+        divide_by_n=False,
+        **arguments,
+    )
+    if not np.isfinite(result).all():
+        raise FloatingPointError(
+            f"the gridder, ducc0, gave values that are not finite for {geometry.size} pixels of "
+            f"{format_angle(geometry.cell)}. This is a fault in the software, not in the observation"
+        )
+    return result
 
 
 def _padding(geometry: Geometry) -> tuple[int, slice]:
@@ -113,11 +130,12 @@ def _padding(geometry: Geometry) -> tuple[int, slice]:
     return size, slice(first, first + geometry.size)
 
 
-def _check_w_turns(part: Visibilities, geometry: Geometry) -> None:
+def _corner(geometry: Geometry) -> float:
+    return Geometry(_padding(geometry)[0], geometry.cell).corner
+
+
+def _w_turns(part: Visibilities, geometry: Geometry) -> float:
+    """The largest w (1 - n) in the image, in a form that does not round to 0 for a small field."""
     w = np.abs(part.uvw[:, 2]).max(initial=0) * part.frequencies[-1] / SPEED_OF_LIGHT
-    corner = Geometry(_padding(geometry)[0], geometry.cell).corner
-    if w * (1 - math.sqrt(max(0, 1 - corner**2))) > MAX_W_TURNS:
-        raise BadInput(
-            f"{geometry.size} pixels of {format_angle(geometry.cell)} make too wide a field for baselines this long. "
-            "Use a smaller size or cell"
-        )
+    square = min(1, _corner(geometry) ** 2)
+    return float(w * square / (1 + math.sqrt(1 - square)))

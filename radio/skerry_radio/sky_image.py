@@ -25,9 +25,10 @@ class SkyImage:
     notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        # FITS gets single precision, and a NaN fails this comparison too.
-        if not np.abs(self.pixels).max() <= np.finfo(np.float32).max:
-            raise BadInput("the image is not finite: the visibilities or their weights are too large")
+        if not math.isfinite(peak := np.abs(self.pixels).max()):  # samples that are not finite were flagged
+            raise FloatingPointError("the image is not finite. This is a fault in the software, not in the observation")
+        if peak > np.finfo(np.float32).max:
+            raise BadInput(f"the image reaches {peak:.3g} {self.unit}, which is too large for single precision")
 
     def peak(self) -> dict[str, float]:
         y, x = np.unravel_index(self.pixels.argmax(), self.pixels.shape)

@@ -41,7 +41,7 @@ def one_hand(window, hand):
 def fourier_sum(windows, geometry=GEOMETRY):
     offsets = (np.arange(geometry.size) - geometry.size // 2) * geometry.cell
     east, north = np.meshgrid(-offsets, offsets)
-    directions = np.stack([east, north, np.sqrt(1 - east**2 - north**2) - 1], axis=-1)
+    directions = np.stack([east, north, -2 * np.sin(np.arcsin(np.hypot(east, north)) / 2) ** 2], axis=-1)
     image = total = 0
     for window in windows:
         weight = window.weight.min(axis=2).astype(float)

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skerry import testing
-from skerry_radio import dirty, split
+from skerry_radio import dirty, gridding, split
 from skerry_radio.angles import parse_angle
 from skerry_radio.errors import BadInput
 from skerry_radio.geometry import Geometry
-from skerry_radio.gridding import invert
+from skerry_radio.gridding import invert, predict
 from skerry_radio.sky import ARCSEC, Sky, Source
 from skerry_radio.sky_image import SkyImage
 from skerry_radio.store import load_arrays
@@ -37,6 +37,27 @@ def test_gridding_equals_the_fourier_sum_at_any_size_and_cell(size, cell, seed):
     assert invert([window], geometry).image() == pytest.approx(fourier_sum([window], geometry), abs=1e-6)
 
 
+@pytest.mark.parametrize("cell", np.logspace(-14, -3, 23))
+@pytest.mark.parametrize("w_phase", [0, 5e-8, 1e-5, 30])
+def test_gridding_and_prediction_are_right_for_any_field_and_w_term(cell, w_phase):
+    window, geometry = random_window(), Geometry(32, cell)
+    across, along = 2e-4 / cell, w_phase / (np.pi * geometry.corner**2 * 1200)
+    window = replace(window, uvw=window.uvw * [across, across, along])
+    expected = fourier_sum([window], geometry)
+    assert np.abs(invert([window], geometry).image() - expected).max() < 1e-6 * expected.max()
+    # Prediction is the adjoint of imaging.
+    model, (data, weight) = np.random.default_rng(0).normal(size=(32, 32)), window.stokes_i()
+    product = np.average((data * predict(window, geometry, model).conj()).real, weights=weight)
+    assert product == pytest.approx((model * expected).sum(), abs=1e-5)
+
+
+def test_a_fault_of_the_gridder_is_not_blamed_on_the_data(monkeypatch):
+    monkeypatch.setattr(gridding, "MIN_CORNER", 0)
+    window = random_window()
+    with pytest.raises(FloatingPointError, match=r"ducc0.*not in the observation"):
+        invert([replace(window, uvw=window.uvw * 1e12)], Geometry(32, 1e-11))
+
+
 @pytest.mark.parametrize("name", checks.OBSERVATIONS)
 def test_real_observations_match_their_references_and_the_fourier_sum(test_data, tmp_path, name):
     real = checks.OBSERVATIONS[name]
@@ -44,7 +65,7 @@ def test_real_observations_match_their_references_and_the_fourier_sum(test_data,
     checks.matches_reference(folder, test_data / real.reference)
     expected = fourier_sum(read(test_data / real.file, tmp_path)[1], Geometry(8, parse_angle(real.cell)))
     image = checks.pixels(folder / "dirty.fits")
-    assert np.abs(image[124:132, 124:132] - expected).max() < 1e-6 * image.max()
+    assert np.abs(image[124:132, 124:132] - expected).max() < 1e-6 * np.abs(image).max()
 
 
 @pytest.mark.parametrize("size", [64, 33])
@@ -96,9 +117,11 @@ def test_a_field_too_wide_for_the_baselines_is_refused():
         invert([replace(window, uvw=window.uvw * 1e5)], Geometry(256, 1e-3))
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -1e39])
-def test_an_image_that_is_not_finite_is_refused(value):
-    with pytest.raises(BadInput, match="not finite"):
+@pytest.mark.parametrize(
+    ("value", "error"), [(np.nan, FloatingPointError), (np.inf, FloatingPointError), (-1e39, BadInput)]
+)
+def test_an_image_that_fits_cannot_hold_is_refused(value, error):
+    with pytest.raises(error, match=r"not finite|too large"):
         SkyImage(np.array([[0, value], [1, 2]]), 1e-5, OBSERVATION)
 
 
