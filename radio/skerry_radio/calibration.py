@@ -11,13 +11,14 @@ from skerry_radio.gains import GainTable, Slot, Slots
 from skerry_radio.geometry import Geometry
 from skerry_radio.gridding import invert
 from skerry_radio.solver import BaselineSums, add_to, require_solution
-from skerry_radio.visibilities import Observation, read_bands
+from skerry_radio.visibilities import SPEED_OF_LIGHT, Observation, read_bands
 
 Sums = dict[Slot, BaselineSums]
 
 MIN_POINT_FIT = 0.7
 SEARCH_SIZE = 2048
 SEARCH_PIXELS_PER_FRINGE = 2.5
+DIRECTIONS = np.radians(np.arange(0, 180, 0.5))
 
 
 def on_point_source(ctx: Context, flux: float = 1.0, seconds: float = 600, channels: int = 16) -> dict[str, Any]:
@@ -50,21 +51,31 @@ def diagnose(bands: Path, slots: Slots) -> dict[str, Any]:
     were not fitted to.
     """
     even, odd = alternate_sums(bands, slots)
-    explained = signal = aligned = central = weight = 0.0
+    explained = signal = common = aligned = central = weight = 0.0
     for slot in even.keys() & odd.keys():
         fitted, other = even[slot], odd[slot]
         response = fitted.response()
-        shared = (fitted.power > 0) & (other.power > 0) & (response != 0)
+        shared = (fitted.power > 0) & (other.power > 0)
+        # A baseline with no solution counts as unexplained, since calibration would flag it.
         response, cross, power = response[shared], other.cross[shared], other.power[shared]
         explained += (2 * cross * response.conj()).real.sum() - (power * np.abs(response) ** 2).sum()
         # The two halves have independent noise, so their product holds the signal's power alone.
         signal += (cross * (fitted.cross[shared] / fitted.power[shared]).conj()).real.sum()
+        means = np.divide(fitted.cross, fitted.power, out=np.zeros_like(fitted.cross), where=shared)
+        common += (other.cross * means[::-1].conj()).real.sum()
         aligned += (cross * np.exp(-1j * np.angle(response))).real.sum()
         central += cross.real.sum()
         weight += power.sum()
     fit = float(explained / signal) if signal > 0 else None
-    # A calibrated source away from the centre also looks like antenna phases, so the last test searches for one.
-    smeared = fit and fit > MIN_POINT_FIT and aligned > 2 * central and aligned / weight > 2 * _brightest(bands)
+    # A calibrated source away from the centre also looks like antenna phases. The search finds one that is near. One
+    # that is far would have the same phase in both hands, and the baselines' movement may have averaged it away.
+    smeared = (
+        fit
+        and fit > MIN_POINT_FIT
+        and aligned > 2 * central
+        and aligned / weight > 2 * float(invert(read_bands(bands), _search(bands), accuracy=1e-2).image().max())
+        and (common < signal / 2 or _fit_beyond_search(bands, slots) < MIN_POINT_FIT / 2)
+    )
     return {"pointFit": fit, "needsCalibration": bool(smeared)}
 
 
@@ -94,7 +105,26 @@ def _recovered(fitted: Sums, other: Sums, flux: float) -> float | None:
     return float(flux * total / weight) if weight else None
 
 
-def _brightest(bands: Path) -> float:
+def _search(bands: Path) -> Geometry:
     fringe = 1 / Observation.load(bands / "0").longest_baseline
-    geometry = Geometry(SEARCH_SIZE, min(fringe / SEARCH_PIXELS_PER_FRINGE, 1 / SEARCH_SIZE))
-    return float(invert(read_bands(bands), geometry, accuracy=1e-2).image().max())
+    return Geometry(SEARCH_SIZE, min(fringe / SEARCH_PIXELS_PER_FRINGE, 1 / SEARCH_SIZE))
+
+
+def _fit_beyond_search(bands: Path, slots: Slots) -> float:
+    """The largest share of its power that a source at the edge of the search keeps when each slot is averaged."""
+    radians_per_wavelength = np.pi * SEARCH_SIZE * _search(bands).cell
+    east, north = radians_per_wavelength * np.sin(DIRECTIONS), radians_per_wavelength * np.cos(DIRECTIONS)
+    kept, total = np.zeros(len(DIRECTIONS)), 0.0
+    for part in read_bands(bands):
+        weights = part.weight.min(axis=2)
+        for _, rows, channels in slots.cut(part):
+            baselines = part.antenna1[rows] * (part.antenna2.max() + 1) + part.antenna2[rows]
+            for baseline in np.unique(baselines):
+                own = rows[baselines == baseline]
+                if (weight := weights[np.ix_(own, channels)].ravel()).any():
+                    uv = part.uvw[own, :2].T[..., None] * part.frequencies[channels] / SPEED_OF_LIGHT
+                    (uu, both), (_, vv) = np.cov(uv.reshape(2, -1), aweights=weight, bias=True)
+                    phase_variance = uu * east**2 + 2 * both * east * north + vv * north**2
+                    kept += weight.sum() * np.exp(-phase_variance)
+                    total += weight.sum()
+    return float(kept.max() / total)

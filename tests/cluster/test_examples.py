@@ -71,7 +71,7 @@ def test_dirty_image_of_a_real_observation(default, test_data, name, tmp_path):
     checks.dirty_image(tmp_path, status, test_data / real.reference)
 
 
-@pytest.mark.parametrize("name", checks.OBSERVATIONS)
+@pytest.mark.parametrize("name", checks.CLEANED)
 def test_imaging_of_a_real_observation(shared, test_data, name, tmp_path):
     real = checks.OBSERVATIONS[name]
     status = run_on(shared, "imaging", (test_data / real.file, real.cell), tmp_path)

@@ -31,7 +31,10 @@ class Real(NamedTuple):
 OBSERVATIONS = {
     "vlba": Real("mojave.uvfits", "0.2mas", "reference/vlba-dirty.fits"),
     "vla": Real("day2_TDEM0003_10s_norx_1src_1spw.ms.tar.gz", "0.4arcsec", "reference/vla-dirty.fits"),
+    "eht": Real("SR1_M87_2017_100_lo_hops_netcal_StokesI.uvfits", "0.002mas", "reference/eht-lo-dirty.fits"),
+    "lofar": Real("tNDPPP-generic.MS.tgz", "4arcsec", "reference/lofar-dirty.fits"),
 }
+CLEANED = ["vlba", "vla", "eht"]
 
 
 def dirty_image(products: Path, status: dict, reference: Path | None = None) -> None:
@@ -66,7 +69,7 @@ def calibrate(products: Path, status: dict, seed: int = 1) -> None:
 
 
 def imaging(products: Path, status: dict, observation: str = "simulated", test_data: Path | None = None) -> None:
-    """imaging.yaml restored the simulated sky, or one of OBSERVATIONS. "vlba" needs the `test_data` folder."""
+    """imaging.yaml restored the simulated sky, or one of CLEANED. Those need the `test_data` folder."""
     _succeeded(status)
     _holds_one_image(products / "restore.image", "restored")
     restored = products / "restore.image" / "restored.fits"
@@ -87,6 +90,10 @@ def imaging(products: Path, status: dict, observation: str = "simulated", test_d
         assert abs(peak / expected - 1) < 0.03, f"the peak is {peak}, and the reference's {expected}"
         assert rms < 1.2e-3, f"the residual rms is {rms}"
         assert abs(jet_angle(restored) - 287) < 10, f"the jet is at {jet_angle(restored)} degrees"
+    elif observation == "eht":
+        assert 10 < header["BMIN"] * 3.6e9 < header["BMAJ"] * 3.6e9 < 60, "the beam is not of tens of microarcseconds"
+        dirty = pixels(test_data / OBSERVATIONS["eht"].reference)
+        assert rms < np.sqrt(np.mean(dirty**2)) / 2, f"the residual rms is {rms}"
     else:
         _is_central_point(pixels(restored), header)
         held_out = calibration["result"]["heldOutFlux"]
@@ -151,8 +158,10 @@ def jet_angle(path: Path) -> float:
 def matches_reference(folder: Path, reference: Path) -> None:
     """The folder's dirty.fits has the reference's pixels, at the same places on the sky."""
     image, expected = pixels(folder / "dirty.fits"), pixels(reference)
-    difference = np.abs(image - expected).max() / expected.max()
+    difference = np.abs(image - expected).max() / np.abs(expected).max()  # the EHT's image is all negative
     assert difference < 1e-5, f"the image differs by {difference} of the peak"
+    if "CTYPE1" not in fits.getheader(reference):  # a direct Fourier sum, with no place on the sky
+        return
     ours, theirs = _wcs(folder / "dirty.fits"), _wcs(reference)
     corners = np.array([[0, 0, 255], [0, 255, 255]])
     moved = np.abs(ours.world_to_pixel(theirs.pixel_to_world(*corners)) - corners).max()

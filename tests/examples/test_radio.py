@@ -68,7 +68,7 @@ def test_imaging_of_a_simulation(run):
     checks.imaging(*run("imaging"))
 
 
-@pytest.mark.parametrize("name", checks.OBSERVATIONS)
+@pytest.mark.parametrize("name", checks.CLEANED)
 def test_imaging_of_a_real_observation(run, test_data, name):
     real = checks.OBSERVATIONS[name]
     checks.imaging(*run("imaging", observation=test_data / real.file, size=256, cell=real.cell), name, test_data)

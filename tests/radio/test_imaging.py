@@ -37,7 +37,7 @@ def flag(part, tmp_path):
     return pipeline.flagged(tmp_path / "x.ms")
 
 
-@pytest.mark.parametrize("name", checks.OBSERVATIONS)
+@pytest.mark.parametrize("name", checks.CLEANED)
 def test_real_observations(test_data, tmp_path, name):
     real = checks.OBSERVATIONS[name]
     checks.imaging(tmp_path, pipeline.image(test_data / real.file, tmp_path, cell=real.cell), name, test_data)
@@ -78,6 +78,28 @@ def test_gains_from_half_the_time_stamps_image_the_other_half(test_data, tmp_pat
 )
 def test_only_a_smeared_point_source_is_calibrated(tmp_path, sky, corrupt, needed):
     assert flag(observe(sky, corrupt), tmp_path).result["needsCalibration"] is needed
+
+
+@pytest.mark.parametrize("east", [12_000, 40_000])
+def test_a_snapshot_of_a_calibrated_source_beyond_the_search_is_left_where_it_is(tmp_path, east):
+    part = observe(POINT)
+    part = replace(part, uvw=np.tile(part.uvw[:210], (6, 1)), frequencies=1.4e9 + 1e3 * part.channels)
+    seen = Sky(sources=[Source(flux=2, east=east)]).predict(part.uvw, part.frequencies)
+    result = flag(replace(part, data=part.data - 2 + seen[..., None]), tmp_path).result
+    assert result["pointFit"] > 0.9 and not result["needsCalibration"]
+
+
+def test_a_smeared_point_in_one_hand_is_calibrated_if_the_baselines_move(tmp_path):
+    part = observe(POINT, corrupt=True)
+    assert flag(replace(part, data=part.data[..., [0, 0]]), tmp_path).result["needsCalibration"]
+
+
+def test_signal_that_no_gains_could_be_solved_for_is_unexplained(tmp_path):
+    part = observe(POINT, corrupt=True)
+    in_triangle = (part.antenna1 < 3) & (part.antenna2 < 3)
+    kept = (part.antenna2 == 3) & (part.antenna1 == 0) | (part.antenna1 > 3) & (part.antenna2 == 20) | in_triangle
+    result = flag(part.select(kept), tmp_path).result
+    assert result["pointFit"] < 0.5 and not result["needsCalibration"]
 
 
 def test_gains_fitted_to_noise_recover_no_flux(tmp_path):
