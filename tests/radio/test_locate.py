@@ -4,7 +4,9 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+from astropy.io import fits
 
 from skerry_radio.errors import BadInput
 from tests.radio.observations import assert_images_as, random_window, read, write_ms, write_uvfits
@@ -102,3 +104,46 @@ def test_an_archive_stays_inside_scratch(folder, tmp_path, name, link):
     with pytest.raises(BadInput, match="outside the destination"):
         read(tmp_path / "packed.tar", tmp_path)
     assert not (tmp_path / "outside").exists()
+
+
+def write_others(folder, tmp_path):
+    """Gains with subtables as CASA's have, a plain table, and an image."""
+    ms = write_ms(tmp_path / "model.ms", WINDOWS)
+    shutil.copytree(ms / "ANTENNA", folder / "antennas.ms")
+    shutil.copytree(ms / "FEED", folder / "gains.cal")
+    for name in ("ANTENNA", "FIELD", "SPECTRAL_WINDOW"):
+        shutil.copytree(ms / name, folder / "gains.cal" / name)
+    fits.writeto(folder / "image.fits", np.zeros((4, 4)))
+
+
+@pytest.mark.parametrize("write", [write_ms, write_uvfits])
+@pytest.mark.parametrize("packed", ["nothing", "all", "the observation", "each"])
+def test_other_tables_and_images_are_not_observations(folder, tmp_path, write, packed):
+    write_others(folder, tmp_path)
+    write(folder / "x", WINDOWS)
+    for name in {"the observation": ["x"], "each": ["x", "gains.cal", "image.fits"]}.get(packed, []):
+        (folder / name).rename(tmp_path / name)
+        shutil.make_archive(folder / name, "gztar", tmp_path, name)
+    given = Path(shutil.make_archive(tmp_path / "packed", "zip", folder)) if packed == "all" else folder
+    assert_images_as(given, WINDOWS, tmp_path)
+
+
+def test_another_table_alone_is_said_to_be_one(folder, tmp_path):
+    write_others(folder, tmp_path)
+    with pytest.raises(BadInput, match=r"gains\.cal is a CASA table, but not a Measurement Set"):
+        read(folder / "gains.cal", tmp_path)
+
+
+@pytest.mark.parametrize("lost", ["table.info", "DATA_DESCRIPTION"])
+def test_a_set_with_a_part_missing_still_counts(folder, tmp_path, lost):
+    write_ms(folder / "a.ms", WINDOWS)
+    (write_ms(folder / "b.ms", WINDOWS) / lost).rename(tmp_path / lost)
+    with pytest.raises(BadInput, match=r"several observations.*a\.ms, b\.ms"):
+        read(folder, tmp_path)
+
+
+def test_two_packed_observations(folder, tmp_path):
+    for name in "ab":
+        (folder / f"{name}.gz").write_bytes(gzip.compress(write_uvfits(tmp_path / name, WINDOWS).read_bytes()))
+    with pytest.raises(BadInput, match=r"several observations.*a, b"):
+        read(folder, tmp_path)

@@ -8,27 +8,63 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from astropy.io import fits
+
 from skerry_radio.errors import BadInput
+from skerry_radio.formats.reader import VISIBILITY_TABLES, name_of
 
 MAX_PACKINGS = 3
 
 
 def locate(path: Path, scratch: Path) -> Path:
-    """The one Measurement Set (a folder) or FITS file that `path` is, holds, or has packed inside it."""
-    name = path.name
-    for _ in range(MAX_PACKINGS + 1):
-        candidates = list(_candidates(path))
-        # An archive left beside what came out of it is not a second observation.
-        found = [each for each in candidates if each.is_dir() or _is_fits(each)] or candidates
-        if not found:
-            held = ", ".join(sorted(each.name for each in path.iterdir())[:10]) if path.is_dir() else path.name
-            raise BadInput(f"found no UVFITS file or Measurement Set in {name}, only: {held or 'an empty folder'}")
+    """The one Measurement Set (a folder) or FITS file of visibilities that `path` is, holds, or has packed in it."""
+    others: list[str] = []
+    found = _observations(path, scratch, others, MAX_PACKINGS)
+    if not found:
+        held = ", ".join(sorted(map(name_of, path.iterdir()))[:10]) if path.is_dir() else name_of(path)
+        problem = f"found no UVFITS file or Measurement Set in {name_of(path)}, only: {held or 'an empty folder'}"
+        raise BadInput(". ".join([problem, *others[:3]]))
+    if len(found) > 1:
+        raise BadInput(f"{name_of(path)} holds several observations. Give one of: {', '.join(map(name_of, found))}")
+    return found[0]
+
+
+def _observations(path: Path, scratch: Path, others: list[str], packings: int) -> list[Path]:
+    """Adds to `others` why each CASA table or FITS file that it passes over is no observation."""
+    found, archives = [], []
+    for each in _candidates(path):
+        if each.is_dir() and not _is_measurement_set(each):
+            others.append(f"{name_of(each)} is a CASA table, but not a Measurement Set")
+        elif each.is_file() and not _is_fits(each):
+            archives.append(each)
+        elif each.is_file() and not _has_visibilities(each):
+            others.append(f"{name_of(each)} is a FITS file with no visibilities (random groups): is it an image?")
+        else:
+            found.append(each)
+    if found:  # an archive left beside what came out of it is not a second observation
+        return found
+    for archive in archives:
+        if not packings:
+            raise BadInput(f"{name_of(archive)} is packed more than {MAX_PACKINGS} times over")
+        found += _observations(_unpack(archive, Path(tempfile.mkdtemp(dir=scratch))), scratch, others, packings - 1)
         if len(found) > 1:
-            raise BadInput(f"{name} holds several observations. Give one of: {', '.join(each.name for each in found)}")
-        if found[0].is_dir() or _is_fits(found[0]):
-            return found[0]
-        name, path = found[0].name, _unpack(found[0], Path(tempfile.mkdtemp(dir=scratch)))
-    raise BadInput(f"{name} is packed more than {MAX_PACKINGS} times over")
+            break
+    return found
+
+
+def _is_measurement_set(table: Path) -> bool:
+    """By its declared type, or subtables that no other table has. Opening it would pass over a damaged one."""
+    info = table / "table.info"
+    is_declared = info.is_file() and _starts_with(info, b"Type = Measurement Set")
+    return is_declared or all((table / name).is_dir() for name in ("DATA_DESCRIPTION", "POLARIZATION"))
+
+
+def _has_visibilities(path: Path) -> bool:
+    try:
+        with fits.open(path) as file:
+            return bool(file[0].header.get("GROUPS")) or any(hdu.name in VISIBILITY_TABLES for hdu in file)
+    except (OSError, ValueError, TypeError):  # it may be an observation, and the reader names the damage
+        return True
 
 
 def _candidates(path: Path) -> Iterator[Path]:

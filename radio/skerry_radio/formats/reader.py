@@ -13,6 +13,7 @@ from skerry_radio.visibilities import Field, Visibilities
 
 CHUNK_BYTES = 32 << 20
 STOKES_I_RECIPES = (("I",), ("RR", "LL"), ("XX", "YY"), ("RR",), ("LL",), ("XX",), ("YY",))
+VISIBILITY_TABLES = {"UV_DATA", "AIPS UV"}  # of FITS-IDI and FITAB
 
 
 class Reader(Protocol):
@@ -21,6 +22,7 @@ class Reader(Protocol):
     antennas: list[str]
     windows: dict[int, Array]  # each spectral window's frequencies, in the file's order
     notes: Sequence[str]  # what an image's reader must know of the data
+    unapplied: Sequence[str]  # its tables that would change the data, and that `chunks` does not apply
 
     def chunks(self) -> Iterator[Visibilities]:
         """The field's rows, about CHUNK_BYTES at a time, each with a whole window. They may hold NaNs."""
