@@ -11,6 +11,7 @@ spec:
     observation: ""  # UVFITS or a Measurement Set, packed or not; with none, a sky is simulated
     field: ""        # its name or number, if the observation has several
     column: DATA     # of a Measurement Set
+    ignore_unapplied: false  # true reads it even if it has calibration tables or flag commands still to apply
     size: 256
     cell: auto       # or an angle with its unit
     bands: 4
@@ -27,6 +28,7 @@ spec:
         bands: ${{ parameters.bands }}
         field: ${{ parameters.field }}
         column: ${{ parameters.column }}
+        ignore_unapplied: ${{ parameters.ignore_unapplied }}
       inputs:
         observation: {url: "${{ parameters.observation }}", optional: true}
         simulation: {from: simulate.observation, optional: true}

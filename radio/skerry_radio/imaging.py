@@ -103,12 +103,17 @@ def restore(ctx: Context) -> dict[str, Any]:
     write_png(restored, ctx.outputs["image"] / "restored.png", title, knee=6 * rms)
     SkyImage(model, cell, plan.observation, unit="Jy/pixel").write_fits(ctx.outputs["model"] / "model.fits")
     SkyImage(left, cell, plan.observation, beam=plan.beam).write_fits(ctx.outputs["residual"] / "residual.fits")
-    return restored.peak() | {
-        "modelFlux": float(model.sum()),
-        "residualRms": rms,
-        "cycles": int(state["cycles"]),
-        "converged": bool(state["converged"]),
-    }
+    warning = " ".join(plan.observation.notes)
+    return (
+        restored.peak()
+        | ({"warning": warning} if warning else {})
+        | {
+            "modelFlux": float(model.sum()),
+            "residualRms": rms,
+            "cycles": int(state["cycles"]),
+            "converged": bool(state["converged"]),
+        }
+    )
 
 
 def _state(folder: Path) -> dict[str, Any]:

@@ -16,9 +16,11 @@ from skerry_radio.store import Array
 from skerry_radio.visibilities import Observation
 
 
-def by_band(ctx: Context, bands: int = 2, field: str = "", column: str = "DATA") -> dict[str, Any]:
+def by_band(
+    ctx: Context, bands: int = 2, field: str = "", column: str = "DATA", ignore_unapplied: bool = False
+) -> dict[str, Any]:
     """Stage: in/observation, or else in/simulation, to out/bands/0, 1, ..."""
-    reader = open_observation(given(ctx), ctx.scratch, str(field), column)
+    reader = open_observation(given(ctx), ctx.scratch, str(field), column, ignore_unapplied)
     return split(reader, bands, ctx.outputs["bands"]) | {"column": column}
 
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from astropy.io import fits
 
 from tests.examples import checks
-from tests.radio.observations import random_window, write_uvfits
+from tests.radio.observations import frequency_table, random_window, table, write_uvfits
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -28,7 +29,7 @@ def run(tmp_path):
         status = json.loads(done.stdout)
         assert done.returncode == (0 if status["phase"] == "Succeeded" else 1)
         products = tmp_path / "products"
-        products.mkdir()
+        products.mkdir(exist_ok=True)
         for name, folder in status["products"].items():
             (products / name).symlink_to(folder)
         return products, status
@@ -58,6 +59,20 @@ def test_a_flagged_observation_fails_with_its_cause_and_delivers_nothing(run, tm
     observation = write_uvfits(tmp_path / "my données [1].uvfits", [replace(window, weight=-window.weight)])
     _, status = run("dirty-image", observation=observation)
     assert status["phase"] == "Failed" and "are flagged" in status["message"] and not status["products"]
+
+
+@pytest.mark.parametrize(
+    ("example", "image"), [("dirty-image", "image.dirty/dirty.fits"), ("imaging", "restore.image/restored.fits")]
+)
+def test_unapplied_calibration_is_refused_and_the_refusal_names_the_way_round(run, tmp_path, example, image):
+    windows = [random_window()]
+    observation = write_uvfits(
+        tmp_path / "x", windows, tables=[frequency_table(windows), table("AIPS SN", REAL1=[2.0])]
+    )
+    _, status = run(example, observation=observation)
+    assert status["phase"] == "Failed" and "-p ignore_unapplied=true" in status["message"]
+    products, _ = run(example, observation=observation, size=32, ignore_unapplied="true")
+    assert "AIPS SN version 1" in str(fits.getheader(products / image)["HISTORY"])
 
 
 def test_calibrate(run):

@@ -7,7 +7,7 @@ import pytest
 from arcae.lib.arrow_tables import Table
 
 from skerry_radio.errors import BadInput
-from skerry_radio.formats import reader
+from skerry_radio.formats import open_observation, reader
 from skerry_radio.formats.measurement_set_writer import append
 from tests.radio.observations import assert_images_as, one_hand, random_window, read, write_ms
 
@@ -75,7 +75,8 @@ def test_a_flagged_sub_band_is_left_out(tmp_path):
 def test_the_column_is_data_unless_another_is_named(ms, tmp_path, choice, factor):
     add_column(ms, "CORRECTED_DATA", like="DATA")
     put(ms, CORRECTED_DATA=WINDOW.data * 2j)
-    assert_images_as(ms, [replace(WINDOW, data=WINDOW.data * factor)], tmp_path, **choice)
+    observation, _ = assert_images_as(ms, [replace(WINDOW, data=WINDOW.data * factor)], tmp_path, **choice)
+    assert ("also has CORRECTED_DATA" in str(observation.notes)) == (not choice)
 
 
 def test_a_missing_column_is_refused(ms, tmp_path):
@@ -179,3 +180,19 @@ def test_a_window_with_no_data_does_not_move_the_frequency(tmp_path):
     windows = [WINDOW, replace(radiometer, antenna2=radiometer.antenna1)]
     observation, _ = assert_images_as(write_ms(tmp_path / "x.ms", windows), [WINDOW], tmp_path)
     assert observation.frequency == 1.1e9
+
+
+def test_flag_commands_that_were_not_run_are_refused_unless_ignored(ms, tmp_path):
+    append(ms / "FLAG_CMD", COMMAND=["antenna='A01'", "antenna='A02'"], APPLIED=np.uint8([1, 0]))
+    with pytest.raises(BadInput, match=r"FLAG_CMD.*false in 1 of.*ignore_unapplied"):
+        read(ms, tmp_path)
+    assert "FLAG_CMD" in assert_images_as(ms, [WINDOW], tmp_path, ignore_unapplied=True)[0].notes[0]
+    put(ms / "FLAG_CMD", APPLIED=np.uint8([1, 1]))
+    assert not open_observation(ms, tmp_path).notes
+
+
+def test_a_field_that_moves_is_refused(ms, tmp_path):
+    append(ms / "FIELD", NAME=["comet"], NUM_POLY=[1], PHASE_DIR=[[[1.0, 0.5], [1e-6, 0.0]]])
+    put(ms, FIELD_ID=np.ones(30, np.int32))
+    with pytest.raises(BadInput, match="field comet moves"):
+        read(ms, tmp_path)

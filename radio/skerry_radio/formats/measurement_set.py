@@ -46,13 +46,15 @@ class MeasurementSet:
             self._check_references(main)
             number = reader.choose_field({int(n): names[n] for n in np.unique(field_ids)}, field)
             descriptions = main.getcol("DATA_DESC_ID")
+            is_raw = column == "DATA" and "CORRECTED_DATA" in main.columns()
         self._rows = {
             int(window): np.flatnonzero((field_ids == number) & (descriptions == window))
             for window in np.unique(descriptions[field_ids == number])
         }
         self.field = self._field(number, names[number])
         self.telescope = next(iter(self._strings("OBSERVATION", "TELESCOPE_NAME")), "")
-        self.notes: Sequence[str] = ()
+        self.notes: Sequence[str] = ["Read from DATA, though the set also has CORRECTED_DATA."] if is_raw else []
+        self.unapplied: Sequence[str] = self._unapplied_flags()
         self.antennas = [name or f"#{n}" for n, name in enumerate(self._strings("ANTENNA", "NAME"))]
         self.windows = {
             window: self._cell("SPECTRAL_WINDOW", "CHAN_FREQ", self._described(window, "SPECTRAL_WINDOW_ID"))
@@ -119,6 +121,14 @@ class MeasurementSet:
                         "Was it copied without its table.lock files, which hold the row counts?"
                     )
 
+    def _unapplied_flags(self) -> list[str]:
+        """The telescope's own flags are imported as commands, which reach FLAG only when CASA runs them."""
+        if not (self._path / "FLAG_CMD").exists():
+            return []
+        with self._table("FLAG_CMD") as commands:
+            waiting = commands.nrow() - np.count_nonzero(commands.getcol("APPLIED")) if commands.nrow() else 0
+        return [f"FLAG_CMD (APPLIED is false in {waiting} of its rows)"] if waiting else []
+
     def _field(self, number: int, name: str) -> Field:
         with self._table("FIELD") as fields:
             measure = fields.getcolkeywords("PHASE_DIR").get("MEASINFO", {})
@@ -132,7 +142,10 @@ class MeasurementSet:
                 reference = dict(zip(measure["TabRefCodes"], measure["TabRefTypes"], strict=True))[reference]
         if reference not in FRAMES:
             raise BadInput(f"field {name} is phased in frame {reference}. Rephase it to one of: {', '.join(FRAMES)}")
-        ra, dec = np.degrees(self._cell("FIELD", "PHASE_DIR", number)[0])
+        polynomial = self._cell("FIELD", "PHASE_DIR", number)
+        if polynomial[1:].any():
+            raise BadInput(f"field {name} moves: its PHASE_DIR is a polynomial in time. Rephase it to a fixed place")
+        ra, dec = np.degrees(polynomial[0])
         frame, equinox = FRAMES[reference]
         return Field(name=name, ra=ra % 360, dec=dec, frame=frame, equinox=equinox)
 

@@ -24,9 +24,6 @@ class RandomGroups:
         number = NUMBER_TYPES[header["BITPIX"]]
         shape = tuple(header[f"NAXIS{n}"] for n in numbers)
         self._group = np.dtype([("parameters", number, (header["PCOUNT"],)), ("array", number, shape)])
-        missing = offset + header["GCOUNT"] * self._group.itemsize - path.stat().st_size
-        if missing > 0:
-            raise BadInput(f"{reader.name_of(path)} is cut short: {missing} bytes of its visibilities are missing")
 
     def chunks(self) -> Iterator[Array]:
         total, step = self._header["GCOUNT"], max(1, reader.CHUNK_BYTES // self._group.itemsize)

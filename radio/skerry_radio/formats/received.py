@@ -20,12 +20,15 @@ class Received:
         if column != "DATA":
             raise BadInput(f"a received stream has only the column DATA, not {column}")
         self._folder = folder
+        self.unapplied: Sequence[str] = ()
         self.windows: dict[int, Array] = {}
         summary = Summary.load(folder) if (folder / Summary.filename).exists() else None
         ledger, origin, hands = Ledger(), None, dict[int, int]()
         for record in read_records(folder):
             if part := record.visibilities:
                 origin = origin or origin_of(record.text)
+                if origin_of(record.text) != origin:
+                    raise BadInput(f"the stream holds several observations: another begins at heap {record.sequence}")
                 ledger.add(record.sequence or 0, record.time)
                 if not np.array_equal(self.windows.setdefault(part.window, part.frequencies), part.frequencies):
                     raise BadInput(f"the frequencies of window {part.window} change at heap {record.sequence}")
@@ -37,7 +40,7 @@ class Received:
             raise BadInput(f"the stream carried no visibilities{why}")
         choose_field({0: origin.field.name}, field)
         self.telescope, self.field, self.antennas = origin.telescope, origin.field, origin.antennas
-        notes = []
+        notes = list(origin.notes)
         if ledger.lost:
             notes.append(f"{ledger.lost} of {ledger.lost + ledger.stored} heaps were lost in reception.")
         if ledger.sent is None:

@@ -8,7 +8,8 @@ import numpy as np
 from astropy.io import fits
 
 from skerry_radio.errors import BadInput
-from skerry_radio.formats import reader
+from skerry_radio.formats import aips_tables, reader
+from skerry_radio.formats.aips_flags import FlagTable
 from skerry_radio.formats.random_groups import RandomGroups
 from skerry_radio.store import Array
 from skerry_radio.visibilities import SPEED_OF_LIGHT, Field, Visibilities
@@ -31,10 +32,14 @@ class UVFits:
             raise BadInput(f"{reader.name_of(path)} is UVFITS, which has no {column} column. Set `column` to DATA")
         self._name = reader.name_of(path)
         self.notes: Sequence[str] = ()
-        self._header, offset, self._tables = _open(path)
+        self._header, offset, tables, dates = _open(path)
+        self._tables = {(table.name, table.version): table.rows for table in tables}
+        self.unapplied: Sequence[str] = aips_tables.unapplied_calibration(tables)
         try:
             self._groups = RandomGroups(path, self._header, offset)
             self._describe(field)
+            flags = [table for table in tables if table.name == "AIPS FG"]
+            self._flags = FlagTable(self._name, flags, self._source_id, dates) if flags else None
         except KeyError as error:
             raise BadInput(f"{reader.name_of(path)} lacks a keyword or column that UVFITS needs: {error}") from None
 
@@ -51,6 +56,8 @@ class UVFits:
         source = rows.get(self._source)
         if source is None and max(len(setups), len(rows)) > 1:
             raise BadInput(f"{self._name} has several fields, and no AIPS SU table gives the place of {self._source}")
+        # A file of one source need not say which number it had.
+        self._source_id = self._source if source is not None or "SOURCE" in self._groups.parameter_names else None
         self.field = self._field(names[self._source], source)
         self._metres = self._metres_per_unit(lengths)
         self._identities = np.array(identities)
@@ -72,13 +79,19 @@ class UVFits:
             for setup in sorted({setup for setup, _, _ in self._bands}):
                 groups = chunk[self._numbers(chunk, "FREQSEL") == setup]
                 values = self._groups.array(groups, ["IF", "FREQ", "STOKES", "COMPLEX"])[:, :, :, hands]
-                yield from self._windows(groups, values, setup)
+                yield from self._windows(groups, values, setup, codes[hands])
 
-    def _windows(self, groups: Array, values: Array, setup: int) -> Iterator[Visibilities]:
-        parameter = self._groups.parameter
-        antenna1, antenna2 = np.searchsorted(self._identities, self._antennas(groups))
-        row_weight = parameter(groups, "WEIGHT", 1.0)
+    def _windows(self, groups: Array, values: Array, setup: int, stokes: Array) -> Iterator[Visibilities]:
+        parameter, identities = self._groups.parameter, self._antennas(groups)
+        antenna1, antenna2 = np.searchsorted(self._identities, identities)
         time = (parameter(groups, "DATE") - JD_OF_MJD_ZERO) * 86400
+        if values.shape[-1] > 2:
+            weight = values[..., 2]
+        else:
+            weight = np.full(values.shape[:-1], parameter(groups, "WEIGHT", 1.0)[:, None, None, None], np.float32)
+        if self._flags:
+            subarray, numbers = np.divmod(identities, SUBARRAY)
+            self._flags.apply(weight, time, subarray[0] + 1, numbers, self._frequency_id(setup), stokes)
         # Baselines point the other way in a Measurement Set, which also conjugates the data.
         uvw = -self._metres * np.column_stack([parameter(groups, name) for name in ("UU", "VV", "WW")])
         for window, (band_setup, number, frequencies) in enumerate(self._bands):
@@ -87,7 +100,6 @@ class UVFits:
             order = reader.rising(frequencies)
             band = values[:, number, order]
             data = np.ascontiguousarray(band[..., :2]).view(np.complex64)[..., 0].conj()
-            weight = band[..., 2] if band.shape[-1] > 2 else np.broadcast_to(row_weight[:, None, None], data.shape)
             yield Visibilities(
                 window=window,
                 channels=np.arange(len(order)),
@@ -97,8 +109,12 @@ class UVFits:
                 antenna2=antenna2,
                 uvw=uvw,
                 data=data,
-                weight=weight.astype(np.float32),
+                weight=weight[:, number, order],
             )
+
+    def _frequency_id(self, setup: int) -> int:
+        table = self._tables.get(("AIPS FQ", 1), [])
+        return int(table[0]["FRQSEL"]) if len(table) == 1 and "FREQSEL" not in self._groups.parameter_names else setup
 
     def _survey(self) -> tuple[dict[int, set[int]], list[int], Array]:
         """One pass for each source's frequency set-ups, the antennas in use, and a sample of baseline lengths."""
@@ -192,21 +208,30 @@ class UVFits:
         return axis
 
 
-def _open(path: Path) -> tuple[Any, int, dict[tuple[str, int], Any]]:
-    """The primary header, where its groups start, and the small tables by name and version."""
+def _open(path: Path) -> tuple[Any, int, list[aips_tables.Table], list[Any]]:
+    """The primary header, where its groups start, the tables, and the dates from which their times may count."""
     try:
         with fits.open(path, memmap=False) as file:
             header, offset = file[0].header, file[0].fileinfo()["datLoc"]
             names = {hdu.name for hdu in file}
-            tables = {(hdu.name, hdu.ver): hdu.data for hdu in file if hdu.name in ("AIPS AN", "AIPS FQ", "AIPS SU")}
-    except (OSError, ValueError, TypeError) as error:
+            _check_is_whole(path, file[-1].fileinfo())
+            tables = [aips_tables.Table.of(hdu) for hdu in file if hdu.name in aips_tables.READ]
+            dates = [header.get("DATE-OBS"), *(hdu.header.get("RDATE") for hdu in file if hdu.name == "AIPS AN")]
+    except (OSError, ValueError, TypeError, AttributeError) as error:
         raise BadInput(f"{reader.name_of(path)} is damaged or cut short: {error}") from error
-    if names & {"UV_DATA", "AIPS UV"}:
+    if names & reader.VISIBILITY_TABLES:
         raise BadInput(
             f"{reader.name_of(path)} keeps its visibilities in a table (FITS-IDI or FITAB). Convert it to UVFITS"
         )
-    if not header.get("GROUPS"):
-        raise BadInput(f"{reader.name_of(path)} is a FITS file with no visibilities (random groups): is it an image?")
-    if unapplied := sorted(names & {"AIPS FG", "AIPS CL", "AIPS SN", "AIPS BP"}):
-        print(f"{reader.name_of(path)} has tables that are not applied: {', '.join(unapplied)}")
-    return header, offset, tables
+    return header, offset, tables, dates
+
+
+def _check_is_whole(path: Path, last: dict[str, Any]) -> None:
+    """Astropy only warns of a table that breaks off, and that or the next may hold the flags."""
+    end = last["datLoc"] + last["datSpan"]
+    if (missing := end - path.stat().st_size) > 0:
+        raise ValueError(f"at least {missing:,} bytes are missing")
+    with path.open("rb") as file:
+        file.seek(end)
+        if file.read(2880).strip(b"\0 \n"):
+            raise ValueError(f"what follows byte {end:,} is not a whole table")

@@ -18,6 +18,7 @@ class Origin(BaseModel):
     field: Field
     antennas: list[str]
     start: float  # MJD, in seconds
+    notes: list[str] = []  # what an image's reader must know of the data
 
 
 @lru_cache(maxsize=4)

@@ -32,6 +32,7 @@ def play(
     packet: int = PACKET,
     lead: float = 1,
     linger: float = 2,
+    ignore_unapplied: bool = False,
 ) -> dict[str, Any]:
     """Stage: in/observation, or else in/simulation, to `address` at `rate` Mbit/s, steering the `telescope` device."""
     finishing, sent = ctx.finishing, 0
@@ -39,7 +40,7 @@ def play(
         steering = Steering(telescope, Faults(ctx.count)) if telescope else None
         opened = time.monotonic()
         try:
-            reader = open_observation(given(ctx), ctx.scratch, str(field), column)
+            reader = open_observation(given(ctx), ctx.scratch, str(field), column, ignore_unapplied)
             parts = dumps(reader, ctx.scratch)
         except BadInput:
             _end(sender, steering, 0, linger)  # no other attempt will do better, so nobody need wait for one
@@ -51,7 +52,11 @@ def play(
             if finishing.is_set():
                 break
             origin = origin or Origin(
-                telescope=reader.telescope, field=reader.field, antennas=reader.antennas, start=part.time[0]
+                telescope=reader.telescope,
+                field=reader.field,
+                antennas=reader.antennas,
+                start=part.time[0],
+                notes=list(reader.notes),
             )
             if steering:
                 steering.track(reader.field, part)
