@@ -4,6 +4,7 @@ import errno
 import math
 import os
 from collections import Counter
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from skerry_queues import QueueError
 from skerry_radio.errors import BadInput
+from skerry_radio.formats.received import Received
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ledger import Ledger
 from skerry_radio.receive.merge import Merge
@@ -19,7 +21,7 @@ from skerry_radio.receive.recording import Recorder, read_records
 from skerry_radio.receive.records import Record
 from skerry_radio.receive.rows import FORMAT_KEY, SCHEMA, from_row, serialised
 from skerry_radio.receive.stream import Stream
-from tests.receive.streams import START, dump, heap_record, same
+from tests.receive.streams import ORIGIN, START, dump, heap_record, same
 
 
 def attempt(folder, *numbers, publish=None):
@@ -162,3 +164,24 @@ def test_a_heap_is_late_behind_state_unless_that_has_a_wrong_clock(ahead, late, 
         merge.add(record, 0)
         out += merge.due(0)
     assert [each.late for each in out] == [False, False, late] and counted == faults
+
+
+def test_heaps_that_do_not_belong_in_the_stream_are_kept_beside_it(tmp_path):
+    renumbered = replace(heap_record(1), sequence=0)
+    foreign = replace(heap_record(2), text=ORIGIN.model_copy(update={"start": 1.0}).model_dump_json())
+    stream = Stream(tmp_path, 0, lambda *_: None, Faults(lambda *_: None), None)
+    for record in (heap_record(0), renumbered, foreign):
+        stream.add(record)
+    stream.close()
+    assert [each.time for each in read_records(tmp_path)] == [heap_record(0).time]
+    kept = list(read_records(tmp_path / "left-out"))
+    assert len(kept) == 2 and same(kept[0].visibilities, dump(1)) and same(kept[1].visibilities, dump(2))
+    with pytest.raises(BadInput, match="several observations"):
+        Received(tmp_path / "left-out")
+
+
+def test_what_the_sender_noted_of_the_data_reaches_the_reader(tmp_path):
+    recorder, origin = Recorder(tmp_path), ORIGIN.model_copy(update={"notes": ["Read without applying: gains."]})
+    recorder.write(replace(heap_record(0), text=origin.model_dump_json()))
+    recorder.close()
+    assert origin.notes[0] in Received(tmp_path).notes

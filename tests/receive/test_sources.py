@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 from contextlib import contextmanager
 
@@ -162,6 +163,37 @@ def test_links_and_names_in_any_encoding_arrive_from_any_server(ftp, handler, li
         "latest": b"in UTF-8",
     }
     assert not faults
+
+
+@pytest.mark.parametrize("missing", [[], ["MLSD"], ["MLSD", "MDTM"]], ids=["MLSD", "MDTM", "LIST"])
+def test_a_change_that_keeps_the_size_and_the_minute_is_fetched(ftp, handler, missing):
+    for command in missing:
+        del handler.proto_cmds[command]
+    (folder, url), fetched, minute = ftp, [], time.time() // 60 * 60 - 60
+
+    def write(path, content, second):
+        (part := path.with_suffix(".part")).write_bytes(content)
+        os.utime(part, (minute + second, minute + second))
+        part.rename(path)
+
+    listings = []
+    handler.pre_process_command = lambda *call: (listings.append(call[2]), FTPHandler.pre_process_command(*call))
+    write(folder / "wind", b"10", 1)
+    source = FtpSource(url, (), fetched.append, Faults(pytest.fail))
+    wait_until(lambda: fetched or ("MDTM" in missing and listings.count("LIST") > 3))
+    write(folder / "wind", b"25", 2)
+    source.close()
+    wait_until(lambda: not source.is_alive())
+    assert [each.content for each in fetched] == ([b"25"] if "MDTM" in missing else [b"10", b"25"])
+
+
+@pytest.mark.parametrize("content", [b"25", b"2", b"250"])
+def test_a_file_that_changes_while_it_is_fetched_is_not_called_whole(ftp, handler, content):
+    (path := ftp[0] / "wind").write_bytes(b"10")
+    os.utime(path, (1e9, 1e9))
+    handler.ftp_RETR = lambda self, name: (path.write_bytes(content), RETR(self, name))[1]
+    fetched, faults = look_once(ftp[1])
+    assert not any(map(completed, fetched)) and "changed while it was fetched" in faults["ftpErrors"]
 
 
 def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(ftp, handler):

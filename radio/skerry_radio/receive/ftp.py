@@ -3,6 +3,7 @@
 import ftplib
 import json
 import os
+import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import PurePosixPath
@@ -18,6 +19,7 @@ from skerry_radio.receive.source import Source
 
 PIECE_BYTES = 4 << 20
 POLL = 0.5
+MINUTE = 60.0
 LONGEST_PAUSE = 30.0
 TIMEOUT = 10
 _WIRE = "latin-1"  # carries any bytes, so that one name that is not UTF-8 does not spoil a listing
@@ -51,7 +53,8 @@ class FtpSource(Source):
         self._server |= {"username": user.decode(_WIRE), "password": password.decode(_WIRE)}
         self._folder = "/" + unquote_to_bytes(parts.path).decode(_WIRE).strip("/")
         self._fetched = set(stored)
-        self._listed: set[Version] = set()
+        self._first_seen: dict[Version, float] = {}
+        self._dates: dict[Version, tuple[float, float, str | None]] = {}  # when first and last asked, and the answer
         super().__init__(put, faults)
 
     def _follow(self) -> None:
@@ -75,28 +78,39 @@ class FtpSource(Source):
         entries = server.ls(self._folder)
         if self._folder not in server.dircache:  # fsspec passes off a listing that was refused as an empty one
             raise ftplib.Error("the server refused to list it")
-        files = []
+        files, dates = [], {}
         for entry in entries:
             if entry["type"].lower() != "file":
                 continue
             # A server with no MLSD gives a link's own size, and fsspec none if the server spells it `File`.
-            if entry["type"] != "file" or entry.get("unix.mode", "").startswith("l"):
+            if is_indirect := entry["type"] != "file" or entry.get("unix.mode", "").startswith("l"):
                 try:
                     server.ftp.voidcmd("TYPE I")
                     entry["size"] = server.ftp.size(entry["name"])
                 except ftplib.error_perm:  # it leads to no file
                     continue
+            if not _has_seconds(entry):
+                # LIST gives the minute. Asking for the second can stop once that minute is over.
+                listed, now = _version(entry), time.monotonic()
+                first, asked, date = self._dates.get(listed, (now, now, None))
+                if is_indirect or asked < first + MINUTE:
+                    asked, date = now, _modified(server, entry["name"])
+                dates[listed] = first, asked, date
+                entry["modify"] = date or entry.get("modify", "")
             files.append(entry)
+        self._dates = dates
         return files
 
     def _look(self, server: Any, *, last: bool) -> None:
         files = self._list(server)
         files.sort(key=lambda each: (each.get("modify", ""), each["name"]))
-        versions = {_version(each): each["name"] for each in files}
-        before, self._listed = self._listed, set(versions)
-        for version, path in versions.items():
+        versions, now = {_version(each): each for each in files}, time.monotonic()
+        self._first_seen = {version: self._first_seen.get(version, now) for version in versions}
+        for version, file in versions.items():
+            # Until its date is past, a file can change and keep that date.
+            path, settled = file["name"], now - self._first_seen[version] >= (1 if _has_seconds(file) else MINUTE)
             unfinished = version[0].startswith(".") or version[0].endswith(_UNFINISHED)
-            if (last or version in before) and not unfinished and version not in self._fetched:
+            if (last or settled) and not unfinished and version not in self._fetched:
                 try:
                     self._fetch(server, path, version)
                     self._fetched.add(version)
@@ -120,8 +134,25 @@ class FtpSource(Source):
             piece.extend(data)
 
         # One transfer. fsspec's own files would begin and abort one for each block.
+        date = _modified(server, path)
         server.ftp.retrbinary(f"RETR {path}", collect, blocksize=1 << 16)
-        hand_over()
+        has_size = offset + len(piece) == json.loads(text)["size"]
+        is_whole = has_size and _modified(server, path) == date
+        if not is_whole:
+            self._faults.add("ftpErrors", f"{_readable(path)} changed while it was fetched")
+        if is_whole or not has_size:  # a piece that ends at the file's size says that the file is whole
+            hand_over()
+
+
+def _has_seconds(file: dict[str, Any]) -> bool:
+    return str(file.get("modify"))[:14].isdecimal()
+
+
+def _modified(server: Any, path: str) -> str | None:
+    try:
+        return str(server.ftp.voidcmd(f"MDTM {path}")[4:].strip())
+    except (ftplib.error_perm, ftplib.error_temp):  # not every server has the command
+        return None
 
 
 def _version(file: dict[str, Any]) -> Version:

@@ -79,6 +79,7 @@ class Recorder:
         self._file = (folder / f"{number}{SUFFIX}").open("xb")
         self._file.write(_HEAD)
         self._file.flush()
+        self._folder = folder
         self._closing = threading.Event()
         self._failure: OSError | None = None
         self._syncer = threading.Thread(target=self._sync, daemon=True)
@@ -109,5 +110,10 @@ class Recorder:
             last = self._closing.wait(SYNC_SECONDS)
             try:
                 os.fsync(self._file.fileno())
+                folder = os.open(self._folder, os.O_RDONLY)  # which holds the file's name
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)
             except OSError as error:
                 self._failure = error

@@ -16,6 +16,7 @@ from skerry_radio.receive.recording import Recorder, Summary, recover
 from skerry_radio.receive.records import Origin, Record, origin_of
 
 GAPS_IN_RESULT = 20
+LEFT_OUT = "left-out"
 _TOTALS = ("heaps", "lateHeaps", "stateChanges", "lateStateChanges", "files")
 
 
@@ -46,6 +47,7 @@ class Stream:
         self._counted_lost = self._ledger.lost
         (folder / Summary.filename).unlink(missing_ok=True)
         self._recorder = Recorder(folder)
+        self._left_out: Recorder | None = None
 
     def add(self, record: Record) -> None:
         if record.source == "ftp":
@@ -57,6 +59,7 @@ class Stream:
         """Stores what has waited long enough by `now`, and what must make room."""
         for record in self._merge.due(now):
             if not self._admit(record):
+                self._leave_out(record)
                 continue
             self._recorder.write(record)
             for kind in self._kinds(record):
@@ -74,6 +77,8 @@ class Stream:
             self.flush(math.inf)
         finally:
             self._recorder.close()
+            if self._left_out:
+                self._left_out.close()
 
     def conclude(self, ended: str, sent: int | None) -> dict[str, Any]:
         """The account of the whole stream, over all attempts."""
@@ -83,6 +88,13 @@ class Stream:
         Summary(ended=ended, sent=sent, gaps=gaps).save(self._folder)
         losses = {"sentHeaps": sent, "lostHeaps": self._ledger.lost, "gaps": gaps[:GAPS_IN_RESULT]}
         return {"ended": ended, **self._totals, **losses, "faults": self._faults.latest}
+
+    def _leave_out(self, record: Record) -> None:
+        """It does not belong in this stream, but it may never be sent again."""
+        if self._left_out is None:
+            (self._folder / LEFT_OUT).mkdir(exist_ok=True)
+            self._left_out = Recorder(self._folder / LEFT_OUT)
+        self._left_out.write(record)
 
     def _count_lost(self) -> None:
         if (lost := self._ledger.lost) != self._counted_lost:
