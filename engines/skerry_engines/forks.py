@@ -1,10 +1,12 @@
 """What a stage's process shares with those that it forks, so that its queues end only when all is on them."""
 
+import importlib
 import mmap
 import os
 import select
 import sys
 from collections.abc import Iterable
+from functools import cache
 from typing import NoReturn
 
 from skerry_engines.errors import EngineError
@@ -79,3 +81,16 @@ class ForkWaiter:
                 f"A forked process is still running {GRACE:g} s after the function returned, so it may have more to "
                 "put on the stage's queues. Wait for it, or end it, before returning."
             )
+
+
+@cache
+def import_for_forks() -> None:
+    """A fork inherits the lock of a module that another thread is importing, and would hang if it needed it."""
+    for module in "skerry_engines.stage_queue", "encodings.idna":
+        importlib.import_module(module)
+    os.register_at_fork(before=_import_for_arrays)
+
+
+def _import_for_arrays() -> None:
+    if "numpy" in sys.modules:
+        importlib.import_module("skerry_queues.arrays")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from skerry_engines.errors import EngineError, unknown_name
-from skerry_engines.forks import ForkWaiter, Inherited, SharedState
+from skerry_engines.forks import ForkWaiter, Inherited, SharedState, import_for_forks
 from skerry_model.engine import EngineConfig
 
 if TYPE_CHECKING:
@@ -57,6 +57,9 @@ class Queues(Inherited):
             self.fail_stage_if_sent()
         publishes = any(link.publishes for link in engine.queues.values())
         self._forks = ForkWaiter() if publishes and owns_process else None
+        if publishes:
+            self._connections[self._pid] = _Connections(connect())
+            import_for_forks()
 
     def open(self, name: str) -> Queue:
         if name not in self._engine.queues:

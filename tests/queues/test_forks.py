@@ -103,6 +103,12 @@ def test_a_fault_that_the_function_ignores_fails_the_stage(stage, body, message)
     assert message in stage.island.outcome.message
 
 
+@pytest.mark.parametrize("stage", ["files", "kafka"], indirect=True)
+def test_a_first_put_imports_nothing_on_which_a_fork_from_another_thread_could_hang(stage):
+    assert stage.run("before = set(sys.modules); work(0); return sorted(set(sys.modules) - before)") == 0
+    assert stage.island.result == []
+
+
 def test_counts_outlast_a_kill(stage):
     body = "ctx.count('lost', 3); os.waitpid(forked(lambda: ctx.count('lost', 4)), 0); os.kill(os.getpid(), 9)"
     assert stage.run(body) == -signal.SIGKILL
