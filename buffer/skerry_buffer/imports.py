@@ -1,14 +1,15 @@
 """Brings an input that is named by a local path into an island."""
 
-import hashlib
 import os
-import threading
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from skerry_buffer.buffer import IMPORTS, PRODUCTS, Buffer, BufferFault
-from skerry_buffer.files import CHUNK, reflink
+from skerry_buffer.copying import LocalCopy
+from skerry_buffer.entries import TreeEntry, as_text, in_folder
+from skerry_buffer.sources import list_source
 
 
 def local_path(url: str) -> str | None:
@@ -45,61 +46,21 @@ def _check_is_shared(buffer: Buffer, source: Path) -> None:
         raise BufferFault(f"{source.name} lies outside the buffer's {IMPORTS}/ folder, where a cluster looks for paths")
 
 
-class Intake:
-    """Fills a folder from a file or a folder, and takes a digest by which a rerun can tell that it changed.
-
-    A pod cannot write to its input, so there a hard link will do. A program on a laptop can, so it gets a copy,
-    and the user's original is never at risk.
-    """
+class Intake(LocalCopy):
+    """A pod cannot write to its input, so there a hard link will do. A laptop's user may write to the original."""
 
     def __init__(self, buffer: Buffer) -> None:
+        super().__init__(hard_links=buffer.mounted)
         self.buffer = buffer
-        self.abandoned = threading.Event()
-        self._digest = hashlib.sha256()
 
     def bring(self, source: Path, target: Path) -> str:
-        for entry in sorted(source.iterdir()) if source.is_dir() else [source]:
-            self._bring(entry, target / entry.name, (source.resolve(),))
-        return self._digest.hexdigest()
+        """Fills an empty folder and returns a digest. Raises BufferFault for a damaged product or a changing source."""
 
-    def _bring(self, source: Path, target: Path, inside: tuple[Path, ...]) -> None:
-        if not source.exists():
-            raise BufferFault(f"the link {source} leads nowhere; mend or remove it")
-        real = source.resolve()
-        if self.buffer.mounted:
-            _check_is_shared(self.buffer, source)
-        elif real == self.buffer.root.parent:  # Skerry's own folder, in a project that is its own input
-            return
-        size = "folder" if real.is_dir() else real.stat().st_size
-        self._digest.update(os.fsencode(f"{len(inside)} {size} {source.name}\0"))
-        if real.is_dir():
-            if real in inside:
-                raise BufferFault(f"the link {source} leads to a folder that holds it")
-            target.mkdir()
-            for entry in sorted(source.iterdir()):
-                self._bring(entry, target / entry.name, (*inside, real))
-        elif not real.is_file():
-            raise BufferFault(f"{source} is neither a file nor a folder")
-        elif self.buffer.mounted and _hard_link(real, target):
-            self._digest.update(f"{real.stat().st_mtime_ns} {real.stat().st_ino}\0".encode())
-        else:
-            self._copy(real, target)
+        def listed() -> list[TreeEntry]:
+            if self.buffer.mounted:
+                tree = list_source(source, check=partial(_check_is_shared, self.buffer))
+            else:  # Skerry's own folder is left out of a project that is its own input
+                tree = list_source(source, skip=self.buffer.root.parent)
+            return in_folder(tree, as_text(source.name))
 
-    def _copy(self, source: Path, target: Path) -> None:
-        with source.open("rb") as original, target.open("xb") as copy:
-            shared = reflink(original, copy)
-            while chunk := original.read(CHUNK):
-                if self.abandoned.is_set():
-                    raise BufferFault("it was stopped")
-                self._digest.update(chunk)
-                if not shared:
-                    copy.write(chunk)
-        target.chmod(source.stat().st_mode & 0o777 | 0o600)
-
-
-def _hard_link(source: Path, target: Path) -> bool:
-    try:
-        target.hardlink_to(source)
-    except OSError:  # another file system, or another user's file
-        return False
-    return True
+        return self.copy(listed, target)

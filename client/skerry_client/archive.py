@@ -6,12 +6,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from skerry_buffer import BufferFault
+from skerry_buffer.entries import TreeEntry, below
+from skerry_buffer.products import differences, recorded_tree
 from skerry_client.backend import Reader, Unreachable, persistently
 from skerry_engines.redaction import TransferError, transfer
 from skerry_engines.scrubbing import without_secrets
-from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, ProductFile, destination_of
+from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, Product, ProductFile, destination_of
 from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.records import Rebuilt
+from skerry_operator.inspection.records import Listing, Rebuilt
 
 if TYPE_CHECKING:
     from skerry_engines.destinations import Destination
@@ -26,6 +29,16 @@ class StoredProduct(Protocol):
     def read(self, path: str, offset: int, length: int) -> bytes: ...
     def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
         """What each holds now, or None if it is gone."""
+
+    def differences(self, product: Product) -> dict[str, str]:
+        """What a listing of the data shows to be missing, added or changed, by path."""
+
+
+def tree_of(product: Product) -> list[TreeEntry]:
+    try:
+        return recorded_tree(product)
+    except BufferFault as fault:
+        raise Refused(f"cannot use {product.name}: {fault}") from None
 
 
 def stored_product(reader: Reader, location: str) -> StoredProduct:
@@ -48,6 +61,19 @@ class InBuffer:
 
     def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
         return persistently(partial(self._reader.measure, self._location, [file.path for file in files]))
+
+    def differences(self, product: Product) -> dict[str, str]:
+        try:
+            listing = persistently(partial(self._reader.listing, self._location))
+        except NotFound:
+            listing = Listing()
+        found = [
+            *(TreeEntry(path, "file", size=size) for path, size in listing.files.items()),
+            *(TreeEntry(path, "folder") for path in listing.folders),
+            *(TreeEntry(path, "link", target=target) for path, target in listing.links.items()),
+            *(TreeEntry(path, "special file") for path in listing.special_files),
+        ]
+        return dict(differences(tree_of(product), below(found, DATA_FOLDER), exact=product.on_file_system))
 
 
 class AtUrl:
@@ -94,6 +120,11 @@ class AtUrl:
         with self._reading() as place:
             found = dict(for_each_file(one, [file.size for file in files], threadsafe=place.threadsafe))
         return [found[number] for number in range(len(files))]
+
+    def differences(self, product: Product) -> dict[str, str]:
+        with self._reading() as place:
+            found = place.scan(DATA_FOLDER)
+        return dict(differences(tree_of(product), found, exact=product.on_file_system and place.is_file_system))
 
     @cached_property
     def _place(self) -> "Destination":

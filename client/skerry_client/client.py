@@ -261,8 +261,7 @@ class Client:
     ) -> str:
         """Sends a file or a folder to the imports, and returns the `url` by which a block can name it."""
         path = uploading.destination_of(Path(source), destination)
-        content = uploading.measure(Path(source), path.rpartition("/")[2], self._home, on_transfer)
-        uploading.send(self._backend.reader, content, path, on_transfer, overwrite=overwrite)
+        uploading.upload(self._backend.reader, Path(source), path, self._home, on_transfer, overwrite=overwrite)
         return path
 
     def download(

@@ -43,6 +43,7 @@ class EmbeddedReader:
     register = _awaited(lambda inspector: inspector.products.register)
     measure = _called(lambda inspector: inspector.products.measure)
     note = _called(lambda inspector: inspector.products.note)
+    listing = _called(lambda inspector: inspector.files.listing)
     read_file = _called(lambda inspector: inspector.files.read)
     begin_upload = _called(lambda inspector: inspector.uploads.begin)
     write_upload = _called(lambda inspector: inspector.uploads.write)

@@ -3,11 +3,17 @@
 import hashlib
 import json
 import os
-import stat
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from skerry_buffer import BufferFault
+from skerry_buffer.entries import TreeEntry, as_text, check_is_utf8, moved
+from skerry_buffer.products import check_content, folders_of, links_of
+from skerry_buffer.scanning import SourceChanged
+from skerry_buffer.sources import list_source, unchanged, until_unchanged
 from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer, persistently
 from skerry_operator.inspection import Refused
 from skerry_operator.inspection.records import Upload, UploadFile, inner_path
@@ -18,57 +24,69 @@ class Content:
     """A local file or folder, measured. Its paths start with its name."""
 
     name: str
-    files: dict[Path, UploadFile] = field(default_factory=dict)
-    folders: list[str] = field(default_factory=list)
+    tree: list[TreeEntry]
+    files: list[UploadFile]
+    list_again: Callable[[], list[TreeEntry]]
 
     @property
     def digest(self) -> str:
-        files = [[each.path, each.sha256, each.executable] for each in self.files.values()]
-        return hashlib.sha256(json.dumps([files, self.folders]).encode()).hexdigest()[:32]
+        """Covers all that a stage can see of it."""
+        entries = [[each.path, each.kind, each.mode, each.mtime_ns, each.target] for each in self.tree]
+        return hashlib.sha256(json.dumps([entries, [each.sha256 for each in self.files]]).encode()).hexdigest()[:32]
 
 
 def name_of(source: Path) -> str:
-    return Path(os.path.abspath(source)).name  # noqa: PTH100 - a link keeps its own name
+    return as_text(Path(os.path.abspath(source)).name)  # noqa: PTH100 - a link keeps its own name
+
+
+@contextmanager
+def refusing(source: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except BufferFault as fault:
+        raise Refused(f"cannot upload {source}: {fault}") from None
+
+
+def upload(
+    reader: Reader, source: Path, destination: str, home: Path, on_transfer: OnTransfer, *, overwrite: bool
+) -> None:
+    def once() -> None:
+        content = measure(source, destination.rpartition("/")[2], home, on_transfer)
+        send(reader, content, destination, on_transfer, overwrite=overwrite)
+
+    with refusing(source):
+        until_unchanged(once)
 
 
 def measure(source: Path, name: str, home: Path, on_transfer: OnTransfer) -> Content:
-    """Links are followed. Skerry's own home is left out, for a project that is its own input."""
-    content = Content(name)
-    entries = list(_walk(source, name, home.resolve(), ()))
-    done, total = 0, sum(found.st_size for _, _, found in entries if stat.S_ISREG(found.st_mode))
-    for local, path, found in entries:
-        if stat.S_ISDIR(found.st_mode):
-            content.folders.append(path)
-            continue
-        checksum, size = hashlib.sha256(), 0
-        with local.open("rb") as file:
-            while chunk := file.read(CHUNK):
+    """Skerry's own home is left out, for a project that is its own input."""
+
+    def listed() -> list[TreeEntry]:
+        return moved(list_source(source, skip=home.resolve()), name)
+
+    check_is_utf8(tree := listed())
+    files, done, total = [], 0, sum(entry.size or 0 for entry in tree)
+    with unchanged(tree, listed):
+        for entry in (each for each in tree if each.kind == "file"):
+            checksum = hashlib.sha256()
+            for chunk in _chunks(entry, 0):
                 checksum.update(chunk)
-                size, done = size + len(chunk), done + len(chunk)
-                on_transfer(Transfer(f"checking {name}", done, total))
-        content.files[local] = UploadFile(
-            path=path,
-            size=size,
-            sha256=checksum.hexdigest(),
-            mtime_ns=found.st_mtime_ns,
-            executable=bool(found.st_mode & stat.S_IXUSR),
-        )
-    return content
+                on_transfer(Transfer(f"checking {name}", done := done + len(chunk), total))
+            check_content(entry, sha256 := checksum.hexdigest())
+            fields = {"path": entry.path, "size": entry.size, "mode": entry.mode, "mtime_ns": entry.mtime_ns or 0}
+            files.append(UploadFile.model_validate(fields | {"sha256": sha256}))
+    return Content(name, tree, files, listed)
 
 
-def _walk(local: Path, path: str, home: Path, inside: tuple[Path, ...]) -> Iterator[tuple[Path, str, os.stat_result]]:
-    found, real = local.stat(), local.resolve()
-    if inside and real == home:
-        return
-    if path != path.encode(errors="replace").decode():
-        raise Refused(f"the name of {local} is not UTF-8; rename it")
-    if real in inside:
-        raise Refused(f"the link {local} leads to a folder that holds it")
-    if not stat.S_ISREG(found.st_mode) and not stat.S_ISDIR(found.st_mode):
-        raise Refused(f"{local} is neither a file nor a folder")
-    yield local, path, found
-    for entry in sorted(local.iterdir()) if stat.S_ISDIR(found.st_mode) else ():
-        yield from _walk(entry, f"{path}/{entry.name}", home, (*inside, real))
+def _chunks(file: TreeEntry, offset: int) -> Iterator[bytes]:
+    size = file.size or 0
+    with Path(file.source).open("rb") as stream:
+        stream.seek(offset)
+        while offset < size and (chunk := stream.read(min(CHUNK, size - offset))):
+            yield chunk
+            offset += len(chunk)
+        if offset < size or stream.read(1):
+            raise SourceChanged(file.path)
 
 
 def destination_of(source: Path, given: str | None) -> str:
@@ -80,25 +98,31 @@ def destination_of(source: Path, given: str | None) -> str:
 
 
 def send(reader: Reader, content: Content, destination: str, on_transfer: OnTransfer, *, overwrite: bool) -> None:
-    files = list(content.files.values())
-    upload = Upload(destination=destination, files=files, folders=content.folders, overwrite=overwrite)
-    what, total = f"uploading {content.name}", sum(file.size for file in files)
+    """Raises SourceChanged, and leaves the imports alone, unless the source is still as it was measured."""
+    folders = folders_of(content.tree)
+    upload = Upload(
+        destination=destination,
+        files=content.files,
+        folders=[folder.path for folder in folders],
+        folder_attributes=folders,
+        links=links_of(content.tree),
+        overwrite=overwrite,
+    )
+    files = [entry for entry in content.tree if entry.kind == "file"]
+    report = partial(Transfer, f"uploading {content.name}", total=sum(file.size for file in content.files))
 
     def send_the_rest() -> None:
         receipt = reader.begin_upload(upload)
         if receipt.received is None:
             return
         done = sum(receipt.received)
-        on_transfer(Transfer(what, done, total))
-        for number, ((local, file), offset) in enumerate(zip(content.files.items(), receipt.received, strict=True)):
-            with local.open("rb") as source:
-                source.seek(offset)
-                while offset < file.size:
-                    if not (chunk := source.read(min(CHUNK, file.size - offset))):
-                        raise Refused(f"{local} shrank while it was being sent; send it again")
-                    reader.write_upload(receipt.id, number, file.size, offset, chunk)
+        on_transfer(report(done))
+        with unchanged(content.tree, content.list_again):
+            for number, (file, offset) in enumerate(zip(files, receipt.received, strict=True)):
+                for chunk in _chunks(file, offset):
+                    reader.write_upload(receipt.id, number, file.size or 0, offset, chunk)
                     offset, done = offset + len(chunk), done + len(chunk)
-                    on_transfer(Transfer(what, done, total))
+                    on_transfer(report(done))
         reader.finish_upload(receipt.id)
 
     persistently(send_the_rest)

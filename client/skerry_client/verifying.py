@@ -28,10 +28,14 @@ class Verdict(Record):
 
 
 def verify(reader: Reader, product: CatalogueEntry, on_transfer: OnTransfer) -> Verdict:
-    place, faults, done = stored_product(reader, product.location), [], 0
+    place, faults, done = stored_product(reader, product.location), list[str](), 0
     try:
-        for batch in _batches(product.files):
-            faults += [fault for pair in zip(batch, place.measure(batch), strict=True) if (fault := _fault(*pair))]
+        listed = place.differences(product)
+        faults += listed.values()
+        for batch in _batches([file for file in product.files if file.path not in listed]):
+            for file, found in zip(batch, place.measure(batch), strict=True):
+                if found is None or found.sha256 != file.sha256:
+                    faults.append(f"'{file.path}' {'does not match its checksum' if found else 'is missing'}")
             done += sum(file.size for file in batch)
             on_transfer(Transfer(f"verifying {product.name}", done, product.size))
         faults += _record_faults(place, product)
@@ -51,19 +55,14 @@ def _batches(files: Sequence[ProductFile]) -> Iterator[Sequence[ProductFile]]:
             start, size = end, 0
 
 
-def _fault(delivered: ProductFile, found: ProductFile | None) -> str | None:
-    if found is None:
-        return f"'{delivered.path}' is missing"
-    if found.size != delivered.size:
-        return f"'{delivered.path}' has {found.size:,} bytes, not {delivered.size:,}"
-    return None if found == delivered else f"'{delivered.path}' does not match its checksum"
-
-
 def _record_faults(place: StoredProduct, product: CatalogueEntry) -> list[str]:
     if (record := place.record()) is None:
         return [f"its {PRODUCT_FILE} is missing"]
     with suppress(ValueError):
-        if Product.model_validate_json(record).files == product.files:
+        found = Product.model_validate_json(record)
+        if all(
+            getattr(found, part) == getattr(product, part) for part in ("files", "folders", "empty_folders", "links")
+        ):
             return []
     return [f"its {PRODUCT_FILE} does not match the catalogue"]
 

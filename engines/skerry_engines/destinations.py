@@ -1,7 +1,6 @@
 """Where a product lies: a folder, or any other store that fsspec can write to."""
 
 import os
-import shutil
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +11,14 @@ from typing import BinaryIO, Protocol, TypeVar, cast
 
 import fsspec
 
-from skerry_buffer.files import copy_content, sync
+from skerry_buffer.entries import TreeEntry, as_text, on_disk
+from skerry_buffer.files import copy_content, remove_tree, sync
 from skerry_buffer.imports import local_path
+from skerry_buffer.scanning import scan_if_there
+from skerry_buffer.writing import make_link, make_writable_folder, set_attributes
 from skerry_engines.checksums import CHUNK, measure
 from skerry_engines.redaction import TransferError
+from skerry_engines.stores import is_object_store, open_url, scan_store
 from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductFile
 
 T = TypeVar("T")
@@ -30,14 +33,21 @@ class Destination(Protocol):
     threadsafe: bool
     renames: bool
     """If not, it is an object store, where a file appears whole or not at all."""
+    is_file_system: bool
+    """If not, it keeps no modes, times or links."""
 
     def exists(self, path: str) -> bool: ...
     def folders(self, path: str) -> list[str]: ...
     def open(self, path: str) -> BinaryIO: ...
     def read(self, path: str, offset: int, length: int) -> bytes: ...
-    def remove(self, folder: str) -> None: ...
+    def scan(self, path: str) -> list[TreeEntry]:
+        """What lies at and below the path, if anything does."""
+
+    def remove(self, path: str) -> None: ...
     def make_folder(self, folder: str) -> None: ...
-    def put(self, source: Path, path: str) -> None: ...
+    def put(self, source: Path, path: str, file: ProductFile) -> None: ...
+    def put_link(self, link: TreeEntry, path: str, drafts: str) -> None: ...
+    def set_attributes(self, entry: TreeEntry, path: str) -> None: ...
     def rename(self, old: str, new: str) -> None: ...
     def settle(self) -> None:
         """Return once all that went before would outlast a power cut."""
@@ -46,7 +56,7 @@ class Destination(Protocol):
 def open_destination(destination: str) -> Destination:
     if (path := local_path(destination)) is not None:
         return Folder(Path(path))
-    return Store(*fsspec.url_to_fs(destination))
+    return Store(*open_url(destination))
 
 
 def read_record(place: Destination, path: str = PRODUCT_FILE) -> Product | None:
@@ -67,11 +77,16 @@ def measure_copy(place: Destination, path: str, name: str) -> ProductFile | None
         return None
 
 
+def holds(place: Destination, path: str, file: ProductFile) -> bool:
+    found = measure_copy(place, path, file.path)
+    return found is not None and found.sha256 == file.sha256
+
+
 def put_whole(place: Destination, source: Path, file: ProductFile, path: str, drafts: str) -> None:
     """Never leaves less at the path than the whole file, so it cannot harm the same work done by another."""
     first = f"{drafts}/{uuid.uuid4().hex}" if place.renames else path
-    place.put(source, first)
-    if measure_copy(place, first, file.path) != file:
+    place.put(source, first, file)
+    if not holds(place, first, file):
         raise TransferError(f"the copy of '{file.path}' there does not match the original's checksum.")
     if place.renames:
         place.rename(first, path)
@@ -88,52 +103,73 @@ def for_each_file(work: Callable[[int], T], sizes: Sequence[int], *, threadsafe:
 class Folder:
     """The folder itself may be a mount point, so it is never removed or renamed."""
 
-    threadsafe = renames = True
+    threadsafe = renames = is_file_system = True
 
     def __init__(self, root: Path) -> None:
-        self._root = root.absolute()
-        self._unsynced: set[Path] = set()
+        self._root = str(root.resolve())
+        self._unsynced: set[str] = set()
 
     def exists(self, path: str) -> bool:
-        return (self._root / path).exists()
+        return self._below(path).exists()
 
     def folders(self, path: str) -> list[str]:
-        return sorted(each.name for each in (self._root / path).iterdir() if each.is_dir())
+        return sorted(as_text(each.name) for each in self._below(path).iterdir() if each.is_dir())
 
     def open(self, path: str) -> BinaryIO:
-        stream = (self._root / path).open("rb")
+        stream = open(on_disk(self._root, path), "rb")  # noqa: PTH123, SIM115 - Path is slow for many small files
         if sys.platform == "linux":
             # Check what is on the disk, not what is in the page cache.
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         return stream
 
     def read(self, path: str, offset: int, length: int) -> bytes:
-        with (self._root / path).open("rb") as file:
+        with self._below(path).open("rb") as file:
             file.seek(offset)
             return file.read(length)
 
-    def remove(self, folder: str) -> None:
-        shutil.rmtree(self._root / folder, ignore_errors=True)
+    def scan(self, path: str) -> list[TreeEntry]:
+        return scan_if_there(os.path.realpath(self._below(path)))
+
+    def remove(self, path: str) -> None:
+        if os.path.lexists(target := self._below(path)):
+            make_writable_folder(target.parent)
+            remove_tree(target)
 
     def make_folder(self, folder: str) -> None:
-        path = self._root / folder
+        make_writable_folder(self._below(folder))
         # One that is there may be the work of a try that was killed before it settled.
-        self._unsynced |= {path, path.parent}
-        self._unsynced |= {new.parent for new in path.parents if not new.exists()}
-        path.mkdir(parents=True, exist_ok=True)
+        self._unsynced.add(on_disk(self._root, folder))
 
-    def put(self, source: Path, path: str) -> None:
-        with source.open("rb") as original, (self._root / path).open("xb") as copy:
+    def put(self, source: Path, path: str, file: ProductFile) -> None:
+        with source.open("rb") as original, open(on_disk(self._root, path), "xb") as copy:  # noqa: PTH123
             copy_content(original, copy)
             copy.flush()
+            set_attributes(copy.fileno(), TreeEntry(path, "file", mode=file.mode, mtime_ns=file.mtime_ns))
             os.fsync(copy)
 
+    def put_link(self, link: TreeEntry, path: str, drafts: str) -> None:
+        make_link(self._below(draft := f"{drafts}/{uuid.uuid4().hex}"), link)
+        self.rename(draft, path)
+
+    def set_attributes(self, entry: TreeEntry, path: str) -> None:
+        set_attributes(self._below(path), entry)
+        self._unsynced.add(on_disk(self._root, path))
+
     def rename(self, old: str, new: str) -> None:
-        self._unsynced.add((self._root / old).replace(self._root / new).parent)
+        os.replace(on_disk(self._root, old), target := on_disk(self._root, new))  # noqa: PTH105
+        self._unsynced.add(target.rpartition("/")[0])
 
     def settle(self) -> None:
         while self._unsynced:
-            sync(self._unsynced.pop())
+            sync(Path(self._unsynced.pop()))
+        # Whoever made the folders on the way here did not wait for the disk.
+        device = (root := Path(self._root)).stat().st_dev
+        for folder in (root, *root.parents):
+            if os.access(folder, os.R_OK | os.W_OK) and folder.stat().st_dev == device:
+                sync(folder)
+
+    def _below(self, path: str) -> Path:
+        return Path(on_disk(self._root, path))
 
 
 class Store:
@@ -142,8 +178,8 @@ class Store:
     def __init__(self, fs: fsspec.AbstractFileSystem, root: str) -> None:
         self._fs = fs
         self._root = root.rstrip("/")
-        self.threadsafe = bool(fs.async_impl)
-        self.renames = type(fs).mv is not fsspec.AbstractFileSystem.mv
+        self.threadsafe, self.is_file_system = bool(fs.async_impl), False
+        self.renames = not is_object_store(fs)
 
     def exists(self, path: str) -> bool:
         # fsspec's own `exists` takes any error for a no, and a no lets a delivered product be overwritten.
@@ -166,19 +202,34 @@ class Store:
     def read(self, path: str, offset: int, length: int) -> bytes:
         return cast(bytes, self._fs.cat_file(self._below(path), start=offset, end=offset + length))
 
-    def remove(self, folder: str) -> None:
-        with suppress(OSError):
-            if self.renames and self.exists(folder):
-                for file in self._fs.find(self._below(folder)):
-                    self._fs.rm_file(file)
-                self._fs.rmdir(self._below(folder))
+    def scan(self, path: str) -> list[TreeEntry]:
+        try:
+            self._fs.invalidate_cache()
+            self._fs.info(self._below(path))
+        except FileNotFoundError:
+            return []
+        return scan_store(self._fs, self._below(path))
+
+    def remove(self, path: str) -> None:
+        for entry in reversed(self.scan(path)):
+            with suppress(FileNotFoundError):  # another try may do the same
+                if entry.kind != "folder":
+                    self._fs.rm_file(entry.source)
+                elif self.renames:
+                    self._fs.rmdir(entry.source)
 
     def make_folder(self, folder: str) -> None:
         if self.renames:  # in an object store this would try to make the bucket
             self._fs.makedirs(self._below(folder), exist_ok=True)
 
-    def put(self, source: Path, path: str) -> None:
+    def put(self, source: Path, path: str, file: ProductFile) -> None:
         self._fs.put_file(str(source), self._below(path))
+
+    def put_link(self, link: TreeEntry, path: str, drafts: str) -> None:
+        """Only the record has it."""
+
+    def set_attributes(self, entry: TreeEntry, path: str) -> None:
+        """Only the record has them."""
 
     def rename(self, old: str, new: str) -> None:
         self._fs.mv(self._below(old), self._below(new))

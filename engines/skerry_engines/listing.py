@@ -1,175 +1,118 @@
 """What lies at a URL that is to be staged."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import reduce
-from html.parser import HTMLParser
-from pathlib import PurePosixPath
-from typing import Any
-from urllib.parse import quote, unquote, urljoin, urlsplit
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
 
 import fsspec
 from fsspec.archive import AbstractArchiveFileSystem
+from fsspec.implementations.cached import CachingFileSystem
+from fsspec.implementations.local import LocalFileSystem
 
-from skerry_engines.redaction import TransferError
-from skerry_model.product import Product
+from skerry_buffer.entries import (
+    TreeEntry,
+    as_text,
+    as_tree,
+    by_path,
+    check_depth,
+    in_folder,
+    join,
+    replace_outside_links,
+    subtree,
+)
+from skerry_buffer.products import Delivered, enclosing_product, is_delivery, parse_record, product_tree, with_checksums
+from skerry_buffer.sources import list_source
+from skerry_engines.archives import list_archive
+from skerry_engines.stores import open_url, scan_store
+from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT
 
-_WEB = re.compile(r"https?://")
-_SILENCE_LIMIT = 300
-
-
-@dataclass(frozen=True)
-class Entry:
-    path: PurePosixPath
-    """Where it goes, below the folder that is staged into."""
-    source: str
-    is_folder: bool = False
-    size: int | None = None
-    sha256: str | None = None
-
-
-def list_url(url: str) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
-    """The file that the URL names, or all that its folder holds, with each folder before its contents."""
-    fs, path = _open(url)
-    if isinstance(fs, AbstractArchiveFileSystem):
-        entries = _list_archive(fs, PurePosixPath(path.lstrip("/")))
-    else:
-        entries = _list_web(fs, path) if _WEB.match(path) else _list_store(fs, path)
-    return fs, sorted(entries, key=lambda entry: entry.path.parts)
+# HTTP ends a chain, so any "::" after its start is part of an address or a query.
+_WEB = re.compile(r"(?:^|::)(https?)://")
 
 
-def list_product(url: str, product: Product) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
-    """Like `list_url`, for the data folder of a product with this record."""
-    fs, root = _open(url.rstrip("/"))
+def open_source(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """Every part of a chain is opened afresh, so that none remembers what an earlier reading saw."""
+    found, fresh = _WEB.search(url), {"skip_instance_cache": True}
+    chain = url[: found.start(1)] if found else url
+    options = {protocol: dict(fresh) for protocol in re.findall(r"(?:^|::)(\w+)(?=://|::)", chain)}
+    if not found:
+        return open_url(url, **options) if "::" in url else open_url(url, **fresh)
 
-    def inside(path: str) -> PurePosixPath:
-        return reduce(_child, path.split("/"), PurePosixPath())
+    from skerry_engines import web  # aiohttp takes long to load
 
-    files = [Entry(inside(f.path), f"{root}/{f.path}", size=f.size, sha256=f.sha256) for f in product.files]
-    innermost = {*map(inside, product.empty_folders), *(file.path.parent for file in files)}
-    folders = {folder for path in innermost for folder in (path, *path.parents) if folder.parts}
-    entries = files + [Entry(folder, f"{root}/{folder}", is_folder=True) for folder in folders]
-    return fs, sorted(entries, key=lambda entry: entry.path.parts)
-
-
-def _open(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
-    # HTTP ends a chain, so any "::" after its start is part of an address or a query.
-    web = re.search(r"(?:^|::)(https?)://", url)
-    if not web:
-        fs, path = fsspec.url_to_fs(url)
-        return fs, path
-
-    from aiohttp import ClientTimeout
-
-    options = {
-        "encoded": True,  # Encoding it afresh would spoil a signed URL.
-        "headers": {"Accept-Encoding": "identity"},
-        # By default aiohttp ends any download after five minutes.
-        "client_kwargs": {"timeout": ClientTimeout(sock_connect=30, sock_read=_SILENCE_LIMIT), "trust_env": True},
-    }
-    chain, address = url[: web.start(1)], _escape(url[web.start(1) :])
+    address = web.escape(url[found.start(1) :])
     if not chain:
-        return fsspec.filesystem("http", **options), address
-    fs, path = fsspec.url_to_fs(chain + address, **{web[1]: options})
-    return fs, path
+        return web.Web(**web.OPTIONS), address
+    fsspec.register_implementation(found[1], web.Web, clobber=True)
+    return open_url(chain + address, **options, **{found[1]: web.OPTIONS})
 
 
-def _escape(url: str) -> str:
-    """Escape spaces and accents, and leave alone what is escaped already."""
-    return quote(url, safe="%/:?#[]@!$&'()*+,;=")
+def innermost(url: str) -> str:
+    """The last URL of a chain, which says where the bytes lie."""
+    return url[found.start(1) :] if (found := _WEB.search(url)) else url.rpartition("::")[2]
 
 
-def _child(folder: PurePosixPath, name: str) -> PurePosixPath:
-    if name in ("", ".", "..") or "/" in name or "\0" in name:
-        raise TransferError(f"it lists {name!r}, which is not a name within its folder.")
-    return folder / name
+def list_url(fs: fsspec.AbstractFileSystem, path: str) -> list[TreeEntry]:
+    """The tree of the folder at the path, or one that holds only the file there. A product comes by its record."""
+    while isinstance(fs, CachingFileSystem):
+        fs = fs.fs
+    if isinstance(fs, LocalFileSystem):
+        return in_folder(list_source(Path(path)), as_text(Path(path).name))
+    if isinstance(fs, AbstractArchiveFileSystem):
+        whole = with_checksums(as_tree(list_archive(fs).values()), fs.cat_file, exact=False)
+        return in_folder(subtree(by_path(whole), path.strip("/")), path.rpartition("/")[2])
+    if _WEB.match(path):
+        return in_folder(_list_web(fs, path), unquote(urlsplit(path).path).rpartition("/")[2])
+    return in_folder(_list_store(fs, path), path.rpartition("/")[2])
 
 
-def _list_archive(fs: AbstractArchiveFileSystem, root: PurePosixPath) -> list[Entry]:
-    """Read the archive's own table. fsspec's listing passes over names such as "./a", "/a" and "a//b"."""
-    fs.ls("")  # fills the table
-    table = {
-        reduce(_child, PurePosixPath(name).parts, PurePosixPath()): (name, info) for name, info in fs.dir_cache.items()
-    }
-    if root.parts and root not in table:
-        raise TransferError(f"the archive holds no '{root}'.")
-    if root.parts and table[root][1]["type"] != "directory":
-        return [_stored_file(PurePosixPath(root.name), *table[root])]
-    inside = {path.relative_to(root): member for path, member in table.items() if root in path.parents}
-    return [
-        Entry(path, name, is_folder=True) if info["type"] == "directory" else _stored_file(path, name, info)
-        for path, (name, info) in inside.items()
-    ]
+def _list_store(fs: fsspec.AbstractFileSystem, path: str, links: tuple[str, ...] = ()) -> list[TreeEntry]:
+    def list_at(source: str) -> list[TreeEntry] | None:
+        try:
+            return scan_store(fs, source)
+        except FileNotFoundError:
+            return []
+        except PermissionError:  # the right to read is enough
+            return None
+
+    if found := enclosing_product(path, lambda folder: _record(fs, folder, f"{folder}/{PRODUCT_FILE}")):
+        delivered, data, inside = found
+        return product_tree(delivered.table, inside, partial(join, data), list_at, exact=False)
+    check_depth("/".join(links))
+    entries = with_checksums(scan_store(fs, path), fs.cat_file, exact=False)
+    return replace_outside_links(entries, lambda link: _list_store(fs, link.source, (*links, link.path)))
 
 
-def _list_store(fs: fsspec.AbstractFileSystem, path: str) -> list[Entry]:
-    info = fs.info(path) if path else {"type": "directory"}
-    if info["type"] == "directory":
-        return list(_walk_store(fs, path, PurePosixPath()))
-    return [_stored_file(_child(PurePosixPath(), path.rpartition("/")[2]), path, info)]
-
-
-def _walk_store(fs: fsspec.AbstractFileSystem, source: str, folder: PurePosixPath) -> Iterator[Entry]:
-    # fsspec's own walk passes over a folder that it cannot read.
-    for info in fs.ls(source, detail=True):
-        name = info["name"].rstrip("/")
-        if name and name == source.rstrip("/"):
-            continue  # An object store lists a folder's own marker.
-        path = _child(folder, name.rpartition("/")[2])
-        if info["type"] == "directory":
-            yield Entry(path, name, is_folder=True)
-            yield from _walk_store(fs, name, path)
-        else:
-            yield _stored_file(path, name, info)
-
-
-def _stored_file(path: PurePosixPath, source: str, info: dict[str, Any]) -> Entry:
-    if info["type"] not in ("file", "link"):
-        raise TransferError(f"'{path}' is neither a file nor a folder.")
-    return Entry(path, source, size=info.get("size") if info["type"] == "file" else None)
-
-
-def _list_web(fs: fsspec.AbstractFileSystem, url: str) -> list[Entry]:
+def _list_web(fs: fsspec.AbstractFileSystem, url: str) -> list[TreeEntry]:
     parts = urlsplit(url)
-    if parts.path.rpartition("/")[2] and not _gains_slash(fs, url):
-        return [Entry(_child(PurePosixPath(), unquote(parts.path).rpartition("/")[2]), url)]
-    entries = list(_walk_web(fs, parts._replace(path=f"{parts.path.rstrip('/')}/").geturl(), PurePosixPath()))
-    if not entries:
-        raise TransferError("it names a folder, but its page links to nothing in that folder.")
-    return entries
+
+    def address(path: str) -> str:
+        return parts._replace(path=quote(path)).geturl()
+
+    def record_in(folder: str) -> Delivered | None:
+        # A URL with a query may be signed for this one path.
+        asked = is_delivery(folder) and not parts.query
+        return _record(fs, folder, address(f"{folder}/{PRODUCT_FILE}")) if asked else None
+
+    if found := enclosing_product(unquote(parts.path), record_in):
+        delivered, data, inside = found
+        return product_tree(
+            delivered.table, inside, lambda path: address(join(data, path)), lambda _: None, exact=False
+        )
+    return with_checksums(fs.tree(url), partial(fs.cat_file, auto_decompress=True), exact=False)
 
 
-def _gains_slash(fs: fsspec.AbstractFileSystem, url: str) -> bool:
-    """Whether the server redirects the URL to itself with a slash, which is how it says that this is a folder."""
-    with suppress(FileNotFoundError):  # fsspec says this for any error. The download will give the real one.
-        return bool(unquote(urlsplit(fs.info(url).get("url", url)).path) == f"{unquote(urlsplit(url).path)}/")
-    return False
-
-
-class _Links(HTMLParser):
-    def __init__(self, page: bytes) -> None:
-        super().__init__()
-        self.targets: list[str] = []
-        self.feed(page.decode(errors="replace"))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.targets += [value for name, value in attrs if tag == "a" and name == "href" and value]
-
-
-def _walk_web(fs: fsspec.AbstractFileSystem, url: str, folder: PurePosixPath) -> Iterator[Entry]:
-    """Follow an index page's links into its own folder. fsspec's listing would take links to sort it for files."""
-    page = urlsplit(url)
-    found: dict[PurePosixPath, Entry] = {}
-    for target in _Links(fs.cat_file(url)).targets:
-        link = urlsplit(urljoin(url, _escape(target)))
-        parent, _, name = link.path.removesuffix("/").rpartition("/")
-        if (link.hostname, unquote(f"{parent}/")) == (page.hostname, unquote(page.path)) and name:
-            source = page._replace(path=link.path, query=link.query or page.query).geturl()
-            path = _child(folder, unquote(name))
-            found.setdefault(path, Entry(path, source, is_folder=link.path.endswith("/")))
-    for entry in found.values():
-        yield entry
-        if entry.is_folder:
-            yield from _walk_web(fs, entry.source, entry.path)
+def _record(fs: fsspec.AbstractFileSystem, folder: str, source: str) -> Delivered | None:
+    content, required = None, is_delivery(folder)
+    try:
+        if _WEB.match(source):
+            content = fs.cat_file(source, auto_decompress=True)
+        elif (info := fs.info(source))["type"] == "file" and (info["size"] or 0) <= RECORD_LIMIT:
+            content = fs.cat_file(source)
+    except FileNotFoundError:
+        pass
+    except OSError:  # one may be allowed to read a folder and not the one above it
+        if required:
+            raise
+    return parse_record(content, required=required)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
+from skerry_buffer import BufferFault
+from skerry_buffer.entries import printable
 from skerry_engines.errors import EngineError
 
 
@@ -18,8 +20,8 @@ def transfer(verb: str, url: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        reason = str(error) if isinstance(error, EngineError) else f"{type(error).__name__}: {error}"
-        raise TransferError(f"Cannot {verb} {_redact(url, url)}: {_redact(reason, url)}") from None
+        reason = str(error) if isinstance(error, EngineError | BufferFault) else f"{type(error).__name__}: {error}"
+        raise TransferError(printable(f"Cannot {verb} {_redact(url, url)}: {_redact(reason, url)}")) from None
 
 
 def _redact(text: str, url: str) -> str:

@@ -2,64 +2,83 @@
 
 import hashlib
 import json
-import re
 from pathlib import Path
 
 import fsspec
 from fsspec.callbacks import Callback
 
-from skerry_engines.checksums import measure
+from skerry_buffer.entries import TreeEntry, by_path, printable
+from skerry_buffer.products import check_content, checksum
+from skerry_buffer.scanning import SourceChanged
+from skerry_buffer.sources import unchanged, until_unchanged
+from skerry_buffer.writing import empty_folder, set_attributes, write_tree
 from skerry_engines.context import Context
-from skerry_engines.destinations import open_destination, read_record
-from skerry_engines.listing import Entry, list_product, list_url
+from skerry_engines.listing import innermost, list_url, open_source
 from skerry_engines.redaction import TransferError, transfer
-from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, destination_of
 
-_PRODUCT = re.compile(rf"(?!https?:).+/\d{{8}}T\d{{6}}Z-[0-9a-f]+/[^/]+/{DATA_FOLDER}/?")
+Result = dict[str, str | int]
 
 
-def fetch(ctx: Context, url: str) -> dict[str, str | int]:
+def fetch(ctx: Context, url: str) -> Result:
     """Copy the file at an fsspec URL, or the contents of the folder there, into the output `data`."""
+    results: list[Result | None] = [None]
+
+    def look() -> list[TreeEntry]:
+        """What can change is the end of a chain: an archive's table never shows it."""
+        return list_url(*open_source(innermost(url)))
+
+    def once() -> Result:
+        empty_folder(ctx.outputs["data"])
+        tree, earlier, result = look(), results[-1], None
+        try:
+            with unchanged(tree, lambda: _or_as_before(look(), tree)):
+                fs, path = open_source(url)
+                result = _copy(ctx, fs, tree if url == innermost(url) else list_url(fs, path))
+        except SourceChanged:
+            results.append(result)
+            # Some servers give every answer a new time or ETag. Two readings that agree are of one state.
+            if result is None or result != earlier:
+                raise
+        assert result
+        return result
+
     with transfer("fetch", url):
-        fs, entries = _list(url)
-        sizes = [entry.size for entry in entries if not entry.is_folder]
-        total = None if None in sizes else sum(filter(None, sizes))
-        digest = hashlib.sha256()
-        done = 0
+        return until_unchanged(once)
 
-        def report(size: int | None, value: int) -> None:
-            ctx.progress(done + value, size if total is None and len(sizes) == 1 else total)
 
-        for entry in entries:
-            target = ctx.outputs["data"] / entry.path
-            if entry.is_folder:
-                target.mkdir()
-                content = None
-            else:
-                _download(fs, entry, target, Callback(hooks={"progress": report}))
-                file = measure(str(entry.path), target.open("rb"))
-                if entry.sha256 not in (None, content := file.sha256):
-                    raise TransferError(f"'{entry.path}' does not match the checksum with which it was delivered.")
-                done += file.size
-                ctx.progress(done, total)
-            digest.update(json.dumps([str(entry.path), content]).encode())
+def _or_as_before(tree: list[TreeEntry], before: list[TreeEntry]) -> list[TreeEntry]:
+    """A web server may no longer describe a file that it has sent, as when a signed URL has expired."""
+    known = by_path(before)
+    return [known.get(each.path, each) if (each.kind, each.version) == ("file", None) else each for each in tree]
+
+
+def _copy(ctx: Context, fs: fsspec.AbstractFileSystem, tree: list[TreeEntry]) -> Result:
+    sizes = [entry.size for entry in tree if entry.kind == "file"]
+    total = None if None in sizes else sum(filter(None, sizes))
+    checksums, done = {}, 0
+
+    def report(size: int | None, value: int) -> None:
+        ctx.progress(done + value, size if total is None and len(sizes) == 1 else total)
+
+    def download(file: TreeEntry, path: str) -> None:
+        nonlocal done
+        # Where the disk ignores case, a second name would silently replace the first.
+        Path(path).touch(exist_ok=False)
+        # Unlike `get`, `get_file` takes glob characters literally.
+        fs.get_file(file.source, path, callback=Callback(hooks={"progress": report}))
+        checksums[file.path], size = checksum(path), Path(path).stat().st_size
+        check_content(file, checksums[file.path])
+        if file.size not in (None, size):
+            raise TransferError(
+                f"{size:,} bytes of '{printable(file.path)}' came, but it was listed with {file.size:,}."
+            )
+        set_attributes(path, file)
+        done += size
+        ctx.progress(done, total)
+
+    write_tree(ctx.outputs["data"], tree, download)
     ctx.progress(done, done)
+    digest = hashlib.sha256()
+    for entry in tree[1:]:
+        digest.update(json.dumps([entry.path, [entry.target] if entry.target else checksums.get(entry.path)]).encode())
     return {"digest": f"sha256:{digest.hexdigest()}", "files": len(sizes), "bytes": done}
-
-
-def _list(url: str) -> tuple[fsspec.AbstractFileSystem, list[Entry]]:
-    """A delivered product is taken by its record, which has the checksums, and the folders that a store forgets."""
-    if not _PRODUCT.fullmatch(url):
-        return list_url(url)
-    if product := read_record(open_destination(destination_of(url))):
-        return list_product(url, product)
-    raise TransferError(f"there is no {PRODUCT_FILE} beside it, so the product is gone or was never whole.")
-
-
-def _download(fs: fsspec.AbstractFileSystem, entry: Entry, target: Path, callback: Callback) -> None:
-    # Where the disk ignores case, a second name would silently replace the first.
-    target.touch(exist_ok=False)
-    # Unlike `get`, `get_file` takes glob characters literally. aiohttp holds a body to its Content-Length.
-    fs.get_file(entry.source, str(target), callback=callback)
-    if entry.size is not None and (size := target.stat().st_size) < entry.size:
-        raise TransferError(f"only {size} of the {entry.size} bytes of '{entry.path}' came.")

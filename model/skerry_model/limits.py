@@ -19,3 +19,4 @@ EXPRESSION_MEMORY = 512 * 1024 * 1024
 VALUE_CHARACTERS = 16 * 1024 * 1024  # of what an expression gives, as JSON
 MAPPED_ITEMS = 2_000  # CEL's map and filter take memory by the square of the list's length
 COUNTERS = 100  # names that one stage counts under
+FOLDER_DEPTH = 200  # of an output or an input

@@ -1,5 +1,7 @@
 """The record that lies beside a delivered product, from which alone its catalogue entry can be rebuilt."""
 
+from typing import Annotated, Literal
+
 from pydantic import AwareDatetime, Field, JsonValue
 
 from skerry_model.record import Record, Stored
@@ -12,11 +14,33 @@ DATA_FOLDER = "data"
 RECORD_LIMIT = 64 * 1024 * 1024
 
 
+Mode = Annotated[int, Field(ge=0, le=0o777)]
+Nanoseconds = Annotated[int, Field(gt=-(10**21), lt=10**21)]
+
+
 class ProductFile(Record):
     path: str
     """Relative to the product's data folder."""
     size: int
     sha256: str
+    mode: Mode | None = None
+    """Its permission bits. Format 1 has none, and no time."""
+    mtime_ns: Nanoseconds | None = None
+
+
+class ProductFolder(Record):
+    path: str
+    """Empty for the data folder itself."""
+    mode: Mode | None = None
+    mtime_ns: Nanoseconds | None = None
+
+
+class ProductLink(Record):
+    """A symbolic link that stays inside the data."""
+
+    path: str
+    target: str
+    mtime_ns: Nanoseconds | None = None
 
 
 class StageLineage(Record):
@@ -71,10 +95,15 @@ class ProductEntry(Record):
 class Product(ProductEntry, Stored):
     """Written last: a destination that holds this record holds the whole product."""
 
+    format: Literal[1, 2] = 2  # type: ignore[assignment]
     delivered_at: AwareDatetime
     files: list[ProductFile]
     empty_folders: list[str] = Field(default_factory=list)
     """A Measurement Set may have some, and an object store cannot keep them."""
+    folders: list[ProductFolder] = Field(default_factory=list)
+    links: list[ProductLink] = Field(default_factory=list)
+    on_file_system: bool = False
+    """Whether its links and empty folders were made in the data folder. For a store, only this record has them."""
 
 
 def destination_of(location: str) -> str:

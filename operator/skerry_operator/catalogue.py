@@ -6,6 +6,7 @@ from skerry_buffer import Buffer
 from skerry_buffer.files import read_regular, write_durably
 from skerry_buffer.imports import local_path
 from skerry_buffer.islands import Island
+from skerry_buffer.products import product_fault
 from skerry_config_db import Put, keys
 from skerry_model.engine import EngineConfig
 from skerry_model.events import Exit, Submission
@@ -62,11 +63,13 @@ def mark(buffer: Buffer, location: str, *, whole: bool) -> None:
 
 
 def why_undelivered(buffer: Buffer, location: str) -> str | None:
-    """Why a rerun cannot count on an earlier delivery. Of a URL, only what a client has found is known."""
+    """Why a rerun cannot count on an earlier delivery. A local one is read. Of a URL, only findings are known."""
     path = None if buffer.mounted and "://" in location else local_path(location)
     if path is not None and not (buffer.root / path).exists():
         return "its product is gone"
-    return "its product was found damaged or gone" if (buffer.root / _mark_path(location)).exists() else None
+    if (buffer.root / _mark_path(location)).exists():
+        return "its product was found damaged or gone"
+    return None if path is None else product_fault(buffer.root / path)
 
 
 def _mark_path(location: str) -> str:

@@ -9,7 +9,6 @@ from skerry_buffer import Buffer, BufferFault
 from skerry_buffer.imports import Intake
 from skerry_model.events import Kept
 from skerry_model.plan import DELIVERING, Plan
-from skerry_model.product import PRODUCT_FILE, Product
 from skerry_operator.catalogue import why_undelivered
 from skerry_operator.core.reuse import followers, kept_after
 from skerry_operator.core.state import State
@@ -41,7 +40,7 @@ def what_to_keep(buffer: Buffer, last: State, plan: Plan) -> dict[str, Kept]:
 
 
 def _take_back_products(buffer: Buffer, last: State) -> None:
-    """An output that was freed on delivery need not be made again, if its product is at hand and untouched."""
+    """An output that was freed on delivery need not be made again, if its product is at hand and whole."""
     for task in last.root.children:
         if task.step.delivers and task.phase == "Succeeded" and task.work and "://" not in str(task.result):
             source, product = task.work.inputs["product"], buffer.root / str(task.result)
@@ -50,16 +49,11 @@ def _take_back_products(buffer: Buffer, last: State) -> None:
             with suppress(OSError, ValueError, BufferFault):  # then it is made again after all
                 in_buffer = product.stat().st_dev == buffer.root.stat().st_dev
                 own_claim = last.storage_of(source.stage, source.output)
-                if in_buffer and not own_claim and not (buffer.root / folder).exists() and _is_untouched(product):
+                if in_buffer and not own_claim and not (buffer.root / folder).exists():
                     buffer.discard(draft)
                     buffer.make_folder(draft)
-                    Intake(buffer).bring(product, buffer.root / draft)
-                    buffer.move(draft, folder)
-
-
-def _is_untouched(data: Path) -> bool:
-    record = data.with_name(PRODUCT_FILE)
-    files = {str(path.relative_to(data)): path.stat() for path in data.rglob("*") if not path.is_dir()}
-    listed = {file.path: file.size for file in Product.model_validate_json(record.read_bytes()).files}
-    unchanged = all(each.st_mtime <= record.stat().st_mtime for each in files.values())
-    return unchanged and listed == {name: each.st_size for name, each in files.items()}
+                    try:
+                        Intake(buffer).bring(product, buffer.root / draft)
+                        buffer.move(draft, folder)
+                    finally:
+                        buffer.discard(draft)

@@ -81,7 +81,8 @@ def test_the_digest_tells_trees_apart_and_nothing_else(buffer, tmp_path):
 @pytest.mark.parametrize(
     ("make", "fault"),
     [
-        (lambda at: at.symlink_to("."), "leads to a folder that holds it"),
+        (lambda at: at.symlink_to(".."), "leads to a folder that holds it"),
+        (lambda at: at.joinpath(*"d" * 200).mkdir(parents=True), "folders over 200 deep"),
         (lambda at: at.symlink_to("gone"), "odd leads nowhere"),
         (lambda at: at.symlink_to("odd"), "odd leads nowhere"),
         (os.mkfifo, "neither a file nor a folder"),

@@ -10,9 +10,10 @@ import pytest
 from skerry import Client, Refused
 from skerry_client import downloading, uploading
 from skerry_client.embedded import Embedded
-from skerry_operator.inspection.records import ProductQuery
+from skerry_operator.inspection.records import ProductQuery, Upload
 from tests.api.serving import reader_at, serving
 from tests.cli.project import manifest
+from tests.engines.trees import described, write_varied
 
 NOISE = random.Random(1).randbytes(5000)
 
@@ -59,9 +60,8 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def upload(reader, source, on_transfer=lambda _: None, *, overwrite=False, meanwhile=lambda: None):
+def upload(reader, source, on_transfer=lambda _: None, *, overwrite=False):
     content = uploading.measure(source, source.name, Path(".skerry"), lambda _: None)
-    meanwhile()
     uploading.send(reader, content, f"a/{source.name}", on_transfer, overwrite=overwrite)
 
 
@@ -92,10 +92,62 @@ def test_an_import_is_replaced_only_when_asked_and_never_in_place(reader, source
     assert (tool.read_text(), (tmp_path / "held").read_text()) == ("#!/bin/ed", "#!/bin/sh")
 
 
-def test_a_file_that_changes_on_the_way_never_appears(reader, source, imports):
-    with pytest.raises(Refused, match="tool does not match its checksum"):
-        upload(reader, source, meanwhile=lambda: (source / "tool").write_text("#!/bin/ed"))
+def test_an_upload_keeps_modes_times_and_links_and_sends_nothing_to_change_only_those(reader, imports, tmp_path):
+    source = write_varied(tmp_path / "varied")
+    upload(reader, source)
+    assert described(imports / "a/varied") == described(source)
+    upload(reader, source, pytest.fail)
+
+    digest = uploading.measure(source, "varied", tmp_path / "home", lambda _: None).digest
+    (tmp_path / "held").hardlink_to(imports / "a/varied/é")
+    (source / "é").chmod(0o640)
+    os.utime(source / "bin")
+    transfers = []
+    upload(reader, source, transfers.append)
+    assert [each.done for each in transfers] == [transfers[0].total]
+    assert described(imports / "a/varied") == described(source)
+    assert (tmp_path / "held").stat().st_mode & 0o777 == 0o600
+    assert uploading.measure(source, "varied", tmp_path / "home", lambda _: None).digest != digest
+
+
+CHANGES = {
+    "rewritten": lambda source: (source / "tool").write_text(os.urandom(4).hex() + "!"),
+    "grown": lambda source: os.truncate(source / "tool", (source / "tool").stat().st_size + 1),
+    "added": lambda source: (source / os.urandom(4).hex()).touch(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.parametrize("step", ["checking", "uploading"])
+def test_a_source_that_changes_is_sent_again_or_refused(reader, source, imports, tmp_path, change, step, monkeypatch):
+    def changing(times):
+        left = iter(range(times))
+        return lambda transfer: transfer.what.startswith(step) and next(left, None) is not None and change(source)
+
+    monkeypatch.setattr("skerry_buffer.sources._PAUSES", (0, 0))
+    with pytest.raises(Refused, match="changed while it was being read"):
+        uploading.upload(reader, source, "set", tmp_path / "home", changing(1000), overwrite=False)
     assert contents(imports) == {}
+    uploading.upload(reader, source, "set", tmp_path / "home", changing(1), overwrite=False)
+    assert described(imports / "set") == described(source)
+
+
+@pytest.mark.parametrize(
+    ("make", "fault"),
+    [
+        (lambda at: at.joinpath(*"d" * 200).mkdir(parents=True), "folders over 200 deep"),
+        (lambda at: at.with_name("\udcff").touch(), r"xff' is not UTF-8"),
+    ],
+)
+def test_what_cannot_be_uploaded(reader, source, tmp_path, make, fault):
+    make(source / "odd")
+    with pytest.raises(Refused, match=fault):
+        uploading.upload(reader, source, "set", tmp_path / "home", lambda _: None, overwrite=False)
+
+
+def test_the_operator_takes_no_link_that_leaves_an_upload(reader):
+    with pytest.raises(Refused, match="which is not in the data"):
+        reader.begin_upload(Upload(destination="a", folders=["a"], links=[{"path": "a/b", "target": "../../format"}]))
 
 
 def test_a_file_never_replaces_a_folder(reader, source, tmp_path):

@@ -46,7 +46,6 @@ def test_a_product_is_copied_and_recorded(product, place, scheme):
 
     assert sorted(path.name for path in place.iterdir()) == DELIVERED
     assert read_tree(place / "data") == OBSERVATION
-    assert all(path.stat().st_mode & 0o200 for path in place.rglob("*"))
     assert (place / "data/table.dat").stat().st_nlink == 1
     record = Product.model_validate_json((place / "product.json").read_bytes())
     assert record.model_dump(include=set(ENTRY)) == ENTRY
@@ -94,7 +93,7 @@ def test_a_delivered_product_that_differs_is_a_failure_and_is_left_alone(product
 
 
 def test_a_bad_copy_is_caught_before_the_record_is_written(product, place, monkeypatch):
-    monkeypatch.setattr(Folder, "put", lambda self, source, path: (place / path).write_bytes(b"noise"))
+    monkeypatch.setattr(Folder, "put", lambda self, source, path, file: (place / path).write_bytes(b"noise"))
     with pytest.raises(TransferError, match="checksum"):
         send(product, place)
     assert not (place / "product.json").exists()
@@ -123,14 +122,15 @@ def _run_engine(island, product):
     return island.run(python="skerry_engines.delivery:deliver", inputs=["product"], arguments=arguments)
 
 
-def test_links_inside_the_product_become_what_they_name(island, tmp_path):
+def test_links_inside_the_product_stay_links_and_an_absolute_one_becomes_relative(island, tmp_path):
     product = write_tree(tmp_path / "product", {"a": None, "a/file": b"1"})
     (product / "latest").symlink_to("a")
-    (product / "link").symlink_to("a/file")
+    (product / "a/link").symlink_to(product / "a/file")
+    (product / "here").symlink_to(".")
     assert _run_engine(island, product) == 0
     data = island.path / "destination/data"
-    assert read_tree(data) == {"a": None, "a/file": b"1", "latest": None, "latest/file": b"1", "link": b"1"}
-    assert not any(path.is_symlink() for path in data.rglob("*"))
+    assert [str((data / name).readlink()) for name in ("latest", "a/link", "here")] == ["a", "file", "."]
+    assert (data / "here/latest/link").read_bytes() == b"1"
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,8 @@ def test_links_inside_the_product_become_what_they_name(island, tmp_path):
         (lambda path: path.symlink_to("nothing"), "'odd' is a link to 'nothing', which is not there"),
         (lambda path: path.symlink_to("odd"), "which is not there"),
         (lambda path: path.symlink_to("../code"), "outside the product"),
-        (lambda path: path.symlink_to("."), "a folder that holds it"),
+        (lambda path: path.symlink_to(".."), "outside the product"),
+        (lambda path: path.joinpath(*"d" * 200).mkdir(parents=True), "folders over 200 deep"),
         (os.mkfifo, "special file"),
         (lambda path: path.with_name("\udcff").touch(), "not UTF-8"),
     ],

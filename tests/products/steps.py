@@ -16,7 +16,7 @@ class Stepping:
     threadsafe = False
 
     def __init__(self, place, step, action):
-        self.renames = place.renames
+        self.renames, self.is_file_system = place.renames, place.is_file_system
         self._place, self._step, self._action, self._count = place, step, action, itertools.count()
 
     def __getattr__(self, name):

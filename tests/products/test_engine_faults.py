@@ -78,7 +78,7 @@ def test_a_copy_that_is_corrupted_on_the_way_gets_no_record_and_is_mended_by_the
     product, noise = write_tree(tmp_path / "product", TREE), write_tree(tmp_path, {"noise": b"rowz" * 100}) / "noise"
     kind = type(destinations.open_destination(archive.url))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kind, "put", lambda self, source, path, put=kind.put: put(self, noise, path))
+        patch.setattr(kind, "put", lambda self, source, *rest, put=kind.put: put(self, noise, *rest))
         with pytest.raises(TransferError, match=r"the copy of 'table \[1\]/é .* does not match"):
             deliver(product, archive.url, 1)
     assert "product.json" not in archive.files(archive.url)

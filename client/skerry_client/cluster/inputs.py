@@ -1,10 +1,12 @@
 """Takes the local files that a block names to the cluster."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from skerry_buffer.buffer import IMPORTS
 from skerry_buffer.imports import redirected
+from skerry_buffer.sources import until_unchanged
 from skerry_client import uploading
 from skerry_client.backend import OnTransfer, Request
 from skerry_client.cluster.operator_api import OperatorApi
@@ -26,7 +28,9 @@ class Inputs:
             if local == path and path in request.earlier:
                 self.paths[path] = request.earlier[path]
             elif source.is_absolute() and source.exists():
-                content = uploading.measure(source, uploading.name_of(source), home, on_transfer)
+                with uploading.refusing(source):
+                    measure = partial(uploading.measure, source, uploading.name_of(source), home, on_transfer)
+                    content = until_unchanged(measure)
                 self.paths[path] = f"by-content/{content.digest}/{content.name}"
                 self._contents[self.paths[path]] = content
 
@@ -35,4 +39,5 @@ class Inputs:
             try:
                 api.listing(f"{IMPORTS}/{destination}")
             except NotFound:
-                uploading.send(api, content, destination, self._on_transfer, overwrite=False)
+                with uploading.refusing(content.name):
+                    uploading.send(api, content, destination, self._on_transfer, overwrite=False)

@@ -5,10 +5,12 @@ import os
 import stat
 from contextlib import ExitStack
 from io import BufferedReader
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from skerry_buffer import Buffer
+from skerry_buffer import Buffer, BufferFault
 from skerry_buffer.buffer import IMPORTS, PRODUCTS
+from skerry_buffer.entries import TreeEntry, as_name, moved, on_disk, printable
+from skerry_buffer.scanning import scan
 from skerry_operator.inspection.records import Listing, inner_path
 from skerry_operator.inspection.refusals import NotFound, Refused
 
@@ -25,23 +27,23 @@ class Files:
     def read(self, path: str, offset: int, length: int) -> bytes:
         return read_part(self._buffer, self._shared(path), offset, length)
 
-    def listing(self, path: str) -> Listing:
-        """The regular files and the folders at and below the path."""
+    def scan(self, path: str) -> list[TreeEntry]:
+        """What lies at and below the path. Its paths start with that path's last part."""
         path = self._shared(path)
-        name = PurePosixPath(path).name
-        descriptor = _reach(self._buffer, path)
+        os.close(_reach(self._buffer, path))
         try:
-            if stat.S_ISREG((found := os.fstat(descriptor)).st_mode):
-                return Listing(files={name: found.st_size})
-            files, folders = {}, []
-            for folder, _, names, inner in os.fwalk(dir_fd=descriptor):
-                folders.append(str(Path(name, folder)))
-                for each in names:
-                    if stat.S_ISREG((found := os.stat(each, dir_fd=inner, follow_symlinks=False)).st_mode):
-                        files[f"{folders[-1]}/{each}"] = found.st_size
-            return Listing(files=dict(sorted(files.items())), folders=sorted(folders))
-        finally:
-            os.close(descriptor)
+            return moved(scan(on_disk(self._buffer.root, path)), PurePosixPath(path).name)
+        except BufferFault as fault:
+            raise Refused(f"cannot list {path}: {fault}") from None
+
+    def listing(self, path: str) -> Listing:
+        found = {printable(entry.path): entry for entry in self.scan(path)}
+        return Listing(
+            files={name: each.size or 0 for name, each in found.items() if each.kind == "file"},
+            folders=[name for name, each in found.items() if each.kind == "folder"],
+            links={name: printable(each.target) for name, each in found.items() if each.kind == "link"},
+            special_files=[name for name, each in found.items() if each.kind == "special file"],
+        )
 
     def _shared(self, path: str) -> str:
         path = path.removeprefix(f"{self._buffer.root}/")
@@ -75,7 +77,7 @@ def _reach(buffer: Buffer, path: str) -> int:
         try:
             for part in parts:
                 opened.callback(os.close, descriptor)
-                descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+                descriptor = os.open(as_name(part), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
         except FileNotFoundError:
             raise NotFound(f"there is no {path} in the buffer") from None
         except OSError as error:

@@ -88,7 +88,7 @@ class Products:
             return None
         fields = dict(product) | {"location": self._ledger.buffer.locate(product.location)}
         if query.brief:
-            fields |= {"files": [], "empty_folders": [], "provenance": Provenance()}
+            fields |= {"files": [], "empty_folders": [], "folders": [], "links": [], "provenance": Provenance()}
         size = sum(file.size for file in product.files)
         return CatalogueEntry(**fields, delivery=delivery, file_count=len(product.files), size=size)
 

@@ -1,11 +1,11 @@
 """What inspection gives and takes, on a laptop and over HTTP alike."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, Field
 
 from skerry_model.events import Hook, StopCause
-from skerry_model.product import Product, ProductFile
+from skerry_model.product import Product, ProductFile, ProductFolder, ProductLink
 from skerry_model.record import Record, Stored
 from skerry_model.spec import Cause, ObjectName
 from skerry_model.status import Phase
@@ -149,15 +149,20 @@ class UploadFile(ProductFile):
     size: int = Field(ge=0)
     mtime_ns: int = Field(ge=-(2**63), lt=2**63)
     executable: bool = False
+    """With no `mode`, this chooses between 755 and 644."""
 
 
 class Upload(Stored):
     """A file or a folder, on its way into the imports. Its paths start with the destination's last part."""
 
+    format: Literal[1, 2] = 2  # type: ignore[assignment]
     destination: InnerPath
     """Relative to the imports."""
     files: list[UploadFile] = []
     folders: list[InnerPath] = []
+    folder_attributes: list[ProductFolder] = []
+    """The modes and times of those folders."""
+    links: list[ProductLink] = []
     overwrite: bool = False
 
 
@@ -175,6 +180,9 @@ class Listing(Record):
     files: dict[str, int] = {}
     """The size of each."""
     folders: list[str] = []
+    links: dict[str, str] = {}
+    """The target of each."""
+    special_files: list[str] = []
 
 
 class BufferUse(Record):

@@ -14,12 +14,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from skerry_buffer import Buffer
+from skerry_buffer import Buffer, BufferFault
 from skerry_buffer.buffer import IMPORTS
+from skerry_buffer.entries import (
+    TreeEntry,
+    as_name,
+    as_tree,
+    below,
+    by_path,
+    moved,
+    on_disk,
+    refuse_link,
+    replace_outside_links,
+)
 from skerry_buffer.files import is_folder, remove_tree, sync, write_durably
+from skerry_buffer.products import checksum, differences, entries_of
+from skerry_buffer.writing import mode_on_disk, set_attributes, write_tree
+from skerry_model.product import ProductFolder
 from skerry_model.units import format_bytes
 from skerry_operator.inspection.files import Files
-from skerry_operator.inspection.records import Listing, Receipt, Upload
+from skerry_operator.inspection.records import Receipt, Upload
 from skerry_operator.inspection.refusals import NotFound, Refused
 
 _DRAFTS = "uploads"
@@ -34,10 +48,11 @@ class Uploads:
 
     def begin(self, upload: Upload) -> Receipt:
         """Opens a draft, or finds the one that the same upload left."""
-        _check_is_a_tree(upload)
+        tree = _tree_of(upload)
         record = upload.model_dump_json().encode()
         id = hashlib.sha256(record).hexdigest()[:32]
-        if self._is_there(upload):
+        same = self._same_content(upload, tree)
+        if same and _same_attributes(tree, same):
             return Receipt(id=id, received=None)
         self._drop_abandoned()
         draft = self._drafts / id
@@ -51,8 +66,12 @@ class Uploads:
             raise Refused(f"it needs {format_bytes(needed)}, and the buffer has {format_bytes(free)} free")
         write_durably(draft / _RECORD, record)
         with self._draft(id):
-            for part in parts:
-                part.touch()
+            for number, (file, part) in enumerate(zip(upload.files, parts, strict=True)):
+                if same:  # only modes or times differ, so nothing need be sent
+                    shutil.copyfile(same[file.path].source, part)
+                    received[number] = file.size
+                else:
+                    part.touch()
         return Receipt(id=id, received=received)
 
     def write(self, id: str, number: int, size: int, offset: int, content: bytes) -> None:
@@ -70,34 +89,32 @@ class Uploads:
     def finish(self, id: str) -> None:
         with self._draft(id) as draft:
             upload = Upload.model_validate_json((draft / _RECORD).read_bytes())
-            if not self._is_there(upload):
-                self._put_in_place(_assemble(upload, draft), upload.destination)
+            same = self._same_content(upload, tree := _tree_of(upload))
+            if not (same and _same_attributes(tree, same)):
+                self._put_in_place(_assemble(upload, tree, draft), upload.destination)
             remove_tree(draft)
 
-    def _is_there(self, upload: Upload) -> bool:
-        """Whether the destination has this content. Refuses if it has another that may not be replaced."""
+    def _same_content(self, upload: Upload, tree: list[TreeEntry]) -> dict[str, TreeEntry] | None:
+        """What the destination holds, if that is this content. Refuses if it has another that may not be replaced."""
         path = PurePosixPath(IMPORTS, upload.destination)
         try:
-            found = self._files.listing(str(path))
+            found = self._files.scan(str(path))
         except NotFound:
-            return False
-        if bool(found.folders) != bool(upload.folders):
-            kind = "folder" if found.folders else "file"
-            raise Refused(f"{path} is a {kind}; choose another destination, or end it with / to upload into a folder")
-
-        def checksum(name: str) -> str:
-            with self._files.open(str(path.parent / name)) as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-
-        wanted = Listing(files={file.path: file.size for file in upload.files}, folders=sorted(upload.folders))
-        if found == wanted and all(checksum(file.path) == file.sha256 for file in upload.files):
-            return True
+            return None
+        if found[0].kind != tree[0].kind:
+            advice = "choose another destination, or end it with / to upload into a folder"
+            raise Refused(f"{path} is a {found[0].kind}; {advice}")
+        table = by_path(found)
+        if not any(differences(tree, found, exact=True)) and all(
+            checksum(table[file.path].source) == file.sha256 for file in upload.files
+        ):
+            return table
         if not upload.overwrite:
             raise Refused(f"{path} is there with other content; choose another destination, or give --overwrite")
-        return False
+        return None
 
     def _put_in_place(self, whole: Path, destination: str) -> None:
-        target = self._buffer.root / IMPORTS / destination
+        target = self._buffer.root / IMPORTS / as_name(destination)
         target.parent.mkdir(parents=True, exist_ok=True)
         if is_folder(target):
             self._buffer.discard(target)
@@ -133,34 +150,53 @@ def _part(number: int, size: int) -> str:
     return f"{number}-{size}"
 
 
-def _check_is_a_tree(upload: Upload) -> None:
+def _tree_of(upload: Upload) -> list[TreeEntry]:
+    """Its paths start with the destination's last part."""
     name, folders = PurePosixPath(upload.destination).name, set(upload.folders)
-    paths = [*upload.folders, *(file.path for file in upload.files)]
-    stray = [path for path in paths if path != name and path.rpartition("/")[0] not in folders]
-    if stray or name not in paths or len(set(paths)) < len(paths):
+    paths = [*upload.folders, *(each.path for each in upload.files), *(each.path for each in upload.links)]
+    stray = [path for path in paths if path.partition("/")[0] != name]
+    stray += [path for path in paths if path != name and path.rpartition("/")[0] not in folders]
+    if stray or name not in paths or len(set(paths)) < len(paths) or any(link.path == name for link in upload.links):
         raise Refused(f"an upload must list {name!r}, and each folder and file in it once")
+    described = {folder.path: folder for folder in upload.folder_attributes}
+    files = [
+        file.model_copy(update={"mode": 0o755 if file.executable else 0o644}) if file.mode is None else file
+        for file in upload.files
+    ]
+    entries = entries_of(files, [described.get(each) or ProductFolder(path=each) for each in folders], upload.links)
+    try:
+        root, *inside = replace_outside_links(as_tree(below(entries, name)), refuse_link)
+    except BufferFault as fault:
+        raise Refused(f"cannot take {name}: {fault}") from None
+    if root.kind == "folder" and root.mode is not None:  # only a folder that can be written to can be moved
+        root = root._replace(mode=root.mode | 0o700)
+    return moved([root, *inside], name)
 
 
-def _assemble(upload: Upload, draft: Path) -> Path:
+def _same_attributes(tree: list[TreeEntry], found: dict[str, TreeEntry]) -> bool:
+    return all(
+        mode_on_disk(each) in (None, found[each.path].mode) and each.mtime_ns in (None, found[each.path].mtime_ns)
+        for each in tree
+    )
+
+
+def _assemble(upload: Upload, tree: list[TreeEntry], draft: Path) -> Path:
     """Verifies the parts, and moves them into the tree that they make."""
-    parts = [draft / _part(number, file.size) for number, file in enumerate(upload.files)]
-    for file, part in zip(upload.files, parts, strict=True):
-        if not part.exists() or part.stat().st_size < file.size:
+    parts = {file.path: draft / _part(number, file.size) for number, file in enumerate(upload.files)}
+    for file in upload.files:
+        if not (part := parts[file.path]).exists() or part.stat().st_size < file.size:
             raise Refused(f"{file.path} has not arrived whole")
-        with part.open("rb") as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != file.sha256:
-                part.write_bytes(b"")
-                raise Refused(f"{file.path} does not match its checksum; if it was being written to, send it again")
-            os.fsync(content)
-    tree = draft / "tree"
-    remove_tree(tree)
-    folders = [tree, *(tree / folder for folder in sorted(upload.folders))]
-    for folder in folders:
-        folder.mkdir()
-    for file, part in zip(upload.files, parts, strict=True):
-        part.chmod(0o755 if file.executable else 0o644)
-        os.utime(part, ns=(file.mtime_ns, file.mtime_ns))
-        part.rename(tree / file.path)
-    for folder in folders:
-        sync(folder)
-    return tree / PurePosixPath(upload.destination).name
+        if checksum(part) != file.sha256:
+            part.write_bytes(b"")
+            raise Refused(f"{file.path} does not match its checksum; if it was being written to, send it again")
+
+    def move_in(file: TreeEntry, path: str) -> None:
+        set_attributes(parts[file.path].rename(path), file)
+        sync(Path(path))
+
+    remove_tree(root := draft / "tree")
+    root.mkdir()
+    write_tree(root, [TreeEntry("", "folder"), *tree], move_in)
+    for folder in (each for each in tree if each.kind == "folder"):
+        sync(Path(on_disk(root, folder.path)))
+    return Path(on_disk(root, tree[0].path))
