@@ -31,7 +31,7 @@ demo: $(READY) ## Image a simulated sky, and say where the picture is
 	$(BIN)/python -c 'import json; print("The picture is", json.loads(input())["products"]["image.dirty"] + "/dirty.png")' <<<"$$block"
 
 test: $(READY) ## Run every test that needs no cluster, with real etcd and Kafka (ARGS go to pytest)
-	$(BIN)/pytest --ignore tests/cluster $(ARGS)
+	$(BIN)/pytest --ignore tests/cluster -m "not faults" $(ARGS)
 
 lint: $(READY) ## Check style, types, layers, and that generated files are fresh
 	$(BIN)/ruff check
@@ -54,7 +54,7 @@ test-cluster: $(READY) ## Test on a new lab cluster (as root), or on yours with 
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m "not faults" $(ARGS)
 
 test-faults: $(READY) ## Run the slow tests that break things, in the same way
-	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m faults $(ARGS)
+	$(ON_CLUSTER) $(BIN)/pytest tests/power tests/cluster -m faults $(ARGS)
 
 bench: $(READY) ## Run the benchmarks, in the same way
 	$(BIN)/python -m benchmarks.peers

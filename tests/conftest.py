@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from skerry_operator.launchers.supervisors import can_mount
 from tests.cli.project import Project
 
 # Given no credentials, cloud libraries ask the machine's metadata service for some. No test may.
@@ -39,3 +40,10 @@ def test_data():
     if not (folder := os.environ.get("SKERRY_TEST_DATA")):
         pytest.skip("SKERRY_TEST_DATA does not name a folder of real observations.")
     return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture
+def mounts(tmp_path_factory):
+    """For a test that needs a laptop's inputs to be read-only mounts."""
+    if not can_mount(tmp_path_factory.mktemp("probe")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("this system allows no user namespace with mounts")

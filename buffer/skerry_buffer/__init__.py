@@ -5,7 +5,7 @@ claims.key                    on a cluster: signs what stands for a claim, and i
 imports/                      what users uploaded
 products/BLOCK/RUN/NAME/      data/ and product.json
 catalogue/                    the records of products that are too long for the Configuration Database
-blocks/BLOCK-HASH/RUN/        islands/, data/, logs/, delivered/, history/, spilled/
+blocks/BLOCK-HASH/RUN/        islands/, data/, seals/, logs/, delivered/, history/, spilled/
 trash/                        discarded, and on its way out
 """
 

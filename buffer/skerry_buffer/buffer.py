@@ -2,10 +2,13 @@
 
 import os
 import uuid
+from collections.abc import Callable
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
-from skerry_buffer.files import private_copy, remove_tree, write_durably
+from skerry_buffer.durability import boot_id, flush, mount_id
+from skerry_buffer.files import holds_files, private_copy, remove_tree, sync, write_durably
 
 FORMAT = "1"
 _CLAIMS_KEY = "claims.key"
@@ -18,8 +21,12 @@ class BufferFault(Exception):
 
 
 class Buffer:
-    def __init__(self, root: Path, *, mounted: bool) -> None:
-        """`mounted` says that engines get their inputs as mounts, as in a pod, and see nothing else."""
+    def __init__(self, root: Path, *, mounted: bool, can_mount: Callable[[Path], bool] = lambda _: False) -> None:
+        """`mounted` says that engines get their inputs as mounts, as in a pod, and see nothing else.
+
+        Otherwise `can_mount` is asked, when first needed, whether the launcher can mount a folder read-only.
+        """
+        self._can_mount = can_mount
         self.root = root.resolve()
         self.mounted = mounted
         self._trash = self.root / "trash"
@@ -38,6 +45,16 @@ class Buffer:
         """Read when first needed: two operators that start together may each write one, and the later stands."""
         return (self.root / _CLAIMS_KEY).read_bytes()
 
+    @cached_property
+    def boot(self) -> str:
+        """For as long as this stays the same, nothing that was written here is lost for want of a flush."""
+        return boot_id() if self.mounted else f"{boot_id()}/{mount_id(self.root)}"  # each pod has a mount of its own
+
+    @cached_property
+    def mounts_inputs(self) -> bool:
+        """Whether inputs are read-only mounts. If not, they are hard links, and are checked after each reader."""
+        return self.mounted or self._can_mount(self._trash)
+
     def locate(self, location: str) -> str:
         """A place in the buffer as an absolute path. A URL stays as it is."""
         return location if "://" in location else str(self.root / location)
@@ -45,20 +62,32 @@ class Buffer:
     def make_folder(self, path: str) -> None:
         (self.root / path).mkdir(parents=True, exist_ok=True)
 
-    def move(self, source: str, destination: str) -> None:
+    def move(self, source: str, destination: str, *, durably: bool = False) -> None:
         origin, target = self.root / source, self.root / destination
         if self._is_real(origin) and not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             origin.rename(target)
+            for folder in Path(destination).parents if durably else ():
+                sync(self.root / folder)
 
-    def copy(self, source: str, destination: str) -> None:
-        """The copy appears whole or not at all."""
+    def copy(self, source: str, destination: str, method: Callable[[Path, Path], None] = private_copy) -> None:
+        """The copy appears whole or not at all, and is on disk, so that the original may then go."""
         if self._is_real(self.root / source) and not (self.root / destination).exists():
             draft = f"{destination}~draft"
             self.discard(draft)
             self.make_folder(draft)
-            private_copy(self.root / source, self.root / draft)
-            self.move(draft, destination)
+            method(self.root / source, self.root / draft)
+            flush(self.root / draft)
+            self.move(draft, destination, durably=True)
+
+    def rescue(self, source: str, destination: str) -> None:
+        """Moves data that cannot be had again. If the destination is taken, it gets a number."""
+        if self._is_real(self.root / source) and holds_files(self.root / source):
+            self.move(source, self.free_name(destination), durably=True)
+
+    def free_name(self, path: str) -> str:
+        names = (f"{path}~{number}" if number > 1 else path for number in count(1))
+        return next(name for name in names if not os.path.lexists(self.root / name))
 
     @staticmethod
     def _is_real(folder: Path) -> bool:

@@ -5,12 +5,12 @@ could write such a file, and so have another block's claim mounted or deleted.
 """
 
 import hmac
-import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from skerry_buffer.buffer import Buffer
-from skerry_buffer.files import read_regular
+from skerry_buffer.files import read_regular, walk
 
 _MARKER = ".skerry-claim"
 _LONGEST = 200
@@ -22,11 +22,12 @@ def mark(buffer: Buffer, folder: Path, claim: str) -> None:
 
 def claims_under(buffer: Buffer, folder: Path) -> Iterator[tuple[Path, str]]:
     """Each folder that stands for a claim, and that claim."""
-    for inner, _, files in os.walk(folder):
-        if _MARKER in files and not Path(inner, _MARKER).is_symlink() and Path(inner, _MARKER).is_file():
-            marker = read_regular(Path(inner), _MARKER, _LONGEST) or b""
+    for path, found in walk(folder, skip_errors=True):
+        inner, _, name = path.rpartition("/")
+        if name == _MARKER and stat.S_ISREG(found.st_mode):
+            marker = read_regular(folder / inner, _MARKER, _LONGEST) or b""
             if hmac.compare_digest(marker, _signed(buffer, claim := marker.partition(b" ")[0])):
-                yield Path(inner), claim.decode()
+                yield folder / inner, claim.decode()
 
 
 def _signed(buffer: Buffer, claim: bytes) -> bytes:

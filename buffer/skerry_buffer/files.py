@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -26,6 +26,23 @@ def is_folder(path: Path) -> bool:
         return stat.S_ISDIR(path.lstat().st_mode)
     except OSError:
         return False
+
+
+def walk(folder: Path, *, skip_errors: bool = False) -> Iterator[tuple[str, os.stat_result]]:
+    """The relative path and `lstat` of all that the folder holds, at any depth. A folder precedes its contents."""
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        with suppress(*[OSError] * skip_errors), os.scandir(f"{folder}/{prefix}") as listing:
+            for entry in listing:
+                found = entry.stat(follow_symlinks=False)
+                yield prefix + entry.name, found
+                if stat.S_ISDIR(found.st_mode):
+                    waiting.append(f"{prefix}{entry.name}/")
+
+
+def holds_files(folder: Path) -> bool:
+    return any(not stat.S_ISDIR(found.st_mode) for _, found in walk(folder, skip_errors=True))
 
 
 def hold_few(folders: Iterable[Path]) -> bool:
@@ -94,50 +111,70 @@ def copy_content(original: BinaryIO, copy: BinaryIO) -> None:
 
 
 def private_copy(source: Path, target: Path) -> None:
-    """Copies a folder's contents, writable whatever the original is."""
-    for entry in source.iterdir():
-        copy = target / entry.name
-        if entry.is_symlink():
-            copy.symlink_to(entry.readlink())
-        elif entry.is_dir():
-            copy.mkdir()
-            private_copy(entry, copy)
-        elif entry.is_file():
-            with entry.open("rb") as original, copy.open("xb") as new:
-                copy_content(original, new)
-            copy.chmod(entry.stat().st_mode & 0o777 | 0o600)
+    """Copies a folder's contents with their times and modes, but writable whatever the original is."""
+    _reproduce(source, target, _copy_file)
 
 
-def read_only_view(source: Path, target: Path) -> None:
-    """Gives a folder's files a second name each, and takes away the right to write. No data is copied.
+def linked_copy(source: Path, target: Path) -> None:
+    """Like `private_copy`, but gives each file a second name, so that no data is copied."""
+    _reproduce(source, target, lambda original, copy, _: copy.hardlink_to(original))
 
-    A link to the folder would be cheaper, but `cp -r`, `find` and `tar` would then act otherwise than in a pod.
-    """
-    target.mkdir()
-    with os.scandir(source) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                read_only_view(Path(entry), target / entry.name)
-            elif entry.is_symlink():
-                (target / entry.name).symlink_to(Path(entry).readlink())
-            else:
-                os.link(entry, target / entry.name)
-                if (mode := entry.stat().st_mode) & 0o222:
-                    Path(entry).chmod(mode & 0o555)
-    target.chmod(0o555)
+
+def _reproduce(source: Path, target: Path, copy_file: Callable[[Path, Path, os.stat_result], None]) -> None:
+    folders = []
+    for path, found in walk(source):
+        if stat.S_ISLNK(found.st_mode):
+            (target / path).symlink_to((source / path).readlink())
+        elif stat.S_ISDIR(found.st_mode):
+            (target / path).mkdir()
+            folders.append((target / path, found))
+        elif stat.S_ISREG(found.st_mode):
+            copy_file(source / path, target / path, found)
+    for folder, found in folders:
+        _copy_details(folder, found, 0o700)
+
+
+def _copy_file(source: Path, target: Path, found: os.stat_result) -> None:
+    with source.open("rb") as original, target.open("xb") as copy:
+        copy_content(original, copy)
+    _copy_details(target, found, 0o600)
+
+
+def _copy_details(path: Path, found: os.stat_result, rights: int) -> None:
+    path.chmod(found.st_mode & 0o777 | rights)
+    os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns))
+
+
+def forbid_writing(folder: Path) -> None:
+    for path, found in [*walk(folder), ("", folder.lstat())]:
+        if found.st_mode & 0o222 and not stat.S_ISLNK(found.st_mode):
+            (folder / path).chmod(found.st_mode & 0o555)
 
 
 def remove_tree(path: Path) -> None:
     """Removes what can be removed, read-only folders too. A lost engine may still be writing there."""
-    shutil.rmtree(path, ignore_errors=True)  # as a rule, this is all that it takes
-    if not os.path.lexists(path):
-        return
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)  # as a rule, this is all that it takes
     with suppress(OSError):
-        if not is_folder(path):
+        if is_folder(path):
+            _remove_level_by_level(path)
+        else:
             path.unlink()
-            return
-        path.chmod(0o700)
-        for folder, inner, _ in os.walk(path):
-            for each in filter(is_folder, (Path(folder, name) for name in inner)):
-                each.chmod(0o700)
-    shutil.rmtree(path, ignore_errors=True)
+
+
+def _remove_level_by_level(top: Path) -> None:
+    """Moves each folder's subfolders up to the top, so that no path is ever long."""
+    top.chmod(0o700)
+    waiting = [top]
+    while waiting:
+        folder = waiting.pop()
+        for entry in list(folder.iterdir()):
+            with suppress(OSError):
+                if is_folder(entry):
+                    entry.chmod(0o700)
+                    waiting.append(entry.rename(top / uuid.uuid4().hex))
+                else:
+                    entry.unlink()
+        with suppress(OSError):
+            folder.rmdir()
+    top.rmdir()

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import stat
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,14 +14,40 @@ from pydantic import JsonValue
 
 from skerry_buffer.buffer import Buffer, BufferFault
 from skerry_buffer.claims import claims_under, mark
-from skerry_buffer.files import hold_few, is_folder, private_copy, read_only_view, read_regular
-from skerry_model.engine import HAUNTED, OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FILE, RESULT_LIMIT, IslandConfig, Outcome
+from skerry_buffer.durability import flush
+from skerry_buffer.files import (
+    forbid_writing,
+    hold_few,
+    holds_files,
+    is_folder,
+    linked_copy,
+    private_copy,
+    read_regular,
+    walk,
+    write_durably,
+)
+from skerry_buffer.outputs import check_links, copy_shared_files, list_output, make_links_relative
+from skerry_buffer.seals import Seal, SealedOutput, describe
+from skerry_model.engine import (
+    HAUNTED,
+    OUTCOME_FILE,
+    POD_ISLAND,
+    PRIVATE_FOLDER,
+    RESULT_FILE,
+    RESULT_LIMIT,
+    IslandConfig,
+    Outcome,
+)
 
 _OUTCOME_LIMIT = 1024 * 1024
 _RESULT_DEPTH = 50
 _MOST_MOUNTS = 200
 _NEARLY_FULL = 1024 * 1024
 _PROBE = 64 * 1024
+_OWN_NAMES = ("in", "out", "scratch", RESULT_FILE)
+_STRAYS_SHOWN = 5
+ITEM = "~item"
+"""Ends the name of the file that says to which item of a `forEach` a kept folder belongs."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +59,17 @@ class Mount:
     writable: bool = False
     claim: str | None = None
     """Set where the data lies in a claim of its own, for which the folder stands."""
+    irreplaceable: bool = False
+
+
+def link_input(buffer: Buffer, mount: Mount, view: Path) -> None:
+    """Shows an input as hard links to its files. Unless a read-only mount covers them, nobody may write to those."""
+    view.mkdir()
+    if buffer.mounts_inputs:
+        linked_copy(buffer.root / mount.source, view)
+    else:  # root writes whatever the mode, and to find that out afterwards is too late for some data
+        (private_copy if mount.irreplaceable and os.geteuid() == 0 else linked_copy)(buffer.root / mount.source, view)
+        forbid_writing(view)
 
 
 class Island:
@@ -58,13 +97,20 @@ class Island:
                 return False
             there = sorted(each.name for each in path.parent.iterdir() if is_folder(each))
             raise BufferFault(f"its input {name!r} has no subfolder {path.name!r} to select; it has {there[:10]}")
-        if fault := _stray_link(path, path) if is_folder(path) else "is a file or a link, and select takes a folder":
-            raise BufferFault(f"{path.name!r} of its input {name!r} {fault}")
+        try:
+            if not is_folder(path):
+                raise BufferFault("is a file or a link, and select takes a folder")
+            check_links(path, walk(path))
+        except BufferFault as fault:
+            raise BufferFault(f"{path.name!r} of its input {name!r} {fault}") from None
         return True
 
     def mounts(self, inputs: Mapping[str, str]) -> list[Mount]:
         root, config = self.buffer.root, self.config
-        mounts = {f"in/{name}": Mount(f"in/{name}", folder) for name, folder in inputs.items()}
+        mounts = {
+            f"in/{name}": Mount(f"in/{name}", folder, irreplaceable=name in config.irreplaceable)
+            for name, folder in inputs.items()
+        }
         for name in inputs.keys() & config.claimed:
             for folder, claim in sorted(claims_under(self.buffer, root / inputs[name])):
                 seen_as = str(Path("in", name, folder.relative_to(root / inputs[name])))
@@ -79,18 +125,19 @@ class Island:
         ]
 
     def is_quickly_laid(self) -> bool:
+        """Only looking inside an input takes time: for a glob, to check a subfolder's links, or to link its files."""
         config = self.config
-        return not (config.copies or config.kept) and hold_few(
-            self.buffer.root / each for each in config.inputs.values()
-        )
+        folders = (self.buffer.root / each / config.selects.get(name, "") for name, each in config.inputs.items())
+        return not (config.copies or config.kept) and hold_few(folders)
 
     def is_quickly_examined(self) -> bool:
-        return hold_few(self.path / "out" / name for name in self.config.outputs)
+        return not self.config.kept and hold_few(self.path / "out" / name for name in self.config.outputs)
 
-    def lay(self, inputs: Mapping[str, str], *, fresh: bool, views: bool = True) -> None:
+    def lay(self, inputs: Mapping[str, str], *, fresh: bool, views: bool = True, read_only: bool = True) -> None:
         """Makes the island's folders. One that a hook shares with an attempt keeps its outputs and scratch.
 
-        Without `views`, in/ is left empty, for whoever runs the engine to fill.
+        Without `views`, in/ is left empty, for whoever runs the engine to fill. Without `read_only`, which
+        Skerry's own engines do not need, an input on a laptop is just a link.
         """
         root = self.buffer.root
         if fresh or not is_folder(self.path):
@@ -114,10 +161,10 @@ class Island:
                 self.buffer.make_folder(mount.source)
             if self.buffer.mounted:
                 (self.path / mount.name).mkdir(parents=True, exist_ok=True)
-            elif mount.writable:
+            elif mount.writable or not read_only or self.buffer.mounts_inputs:
                 (self.path / mount.name).symlink_to(root / mount.source)
             else:
-                read_only_view(root / mount.source, self.path / mount.name)
+                link_input(self.buffer, mount, self.path / mount.name)
         if inputs and views:
             (self.path / "in").chmod(0o555)
 
@@ -126,7 +173,20 @@ class Island:
             self.buffer.discard(aside)  # at most an earlier copy of the same
             self.buffer.copy(aside + HAUNTED, aside)
             self.buffer.discard(aside + HAUNTED)
-        self.buffer.move(aside, output)
+        if self.config.item:  # a rerun may give this place in a `forEach` to another item
+            owner = self.buffer.root / f"{aside}{ITEM}"
+            if not owner.exists() or owner.read_text() != self.config.item:
+                if owner.exists():
+                    self.buffer.rescue(aside, f"{self.config.rescued}/{'.'.join(Path(aside).parts[-2:])}")
+                write_durably(owner, self.config.item.encode())
+        self.buffer.move(aside, output, durably=True)
+
+    def drop_empty_kept_files(self) -> None:
+        """A power cut empties files that were not flushed, and the next attempt would take them for done."""
+        for name in self.config.kept:
+            for path, found in list(walk(self.path / "out" / name, skip_errors=True)):
+                if stat.S_ISREG(found.st_mode) and not found.st_size:
+                    (self.path / "out" / name / path).unlink()
 
     def write_private(self, name: str, content: bytes) -> None:
         if not is_folder(self.path / PRIVATE_FOLDER):
@@ -170,46 +230,68 @@ class Island:
         except OSError as error:
             return not isinstance(error, FileNotFoundError)
 
-    def sizes(self) -> dict[str, int]:
-        """The bytes in each output. One in a claim of its own counts as full."""
-        sizes = {name: claim.size for name, claim in self.config.claims.items()}
-        for name in set(self.config.outputs) - sizes.keys():
-            files = (Path(folder, file) for folder, _, inside in os.walk(self.path / "out" / name) for file in inside)
-            sizes[name] = sum(file.lstat().st_size for file in files)
-        return sizes
+    def seal(self) -> tuple[dict[str, Seal], str | None]:
+        """Seals each output, and gives the first fault. An output that cannot be handed on as it is is emptied."""
+        out, seals, faults = self.path / "out", {}, []
+        if self.config.outputs and not is_folder(out):
+            faults.append("its output out is no longer a folder")
+            self.buffer.discard(out)
+            out.mkdir(parents=True)
+        for name in self.config.outputs:
+            try:
+                seals[name] = self._seal(name)
+            except BufferFault as fault:
+                faults.append(f"its output out/{name} {fault}")
+                if not (name in self.config.kept and is_folder(out / name)):
+                    self.buffer.discard(out / name)
+                    (out / name).mkdir()
+                    seals[name] = self._seal(name)
+        return seals, next(iter(faults), None)
 
-    def seal(self) -> None:
-        """Makes sure that each output is a folder that means the same once it is renamed. If not, it is emptied."""
-        faults = []
-        for folder in [self.path / "out", *(self.path / "out" / name for name in self.config.outputs)]:
-            fault = None if is_folder(folder) else "is no longer a folder"
-            if fault is None:
-                folder.chmod(folder.stat().st_mode | 0o700)
-                fault = _stray_link(folder, folder) if folder.parent != self.path else None
-            if fault:
-                faults.append(f"{folder.relative_to(self.path)} {fault}")
-            if fault and not (folder.name in self.config.kept and is_folder(folder)):
-                self.buffer.discard(folder)
-                folder.mkdir()
-        if faults and self.config.outputs:
-            raise BufferFault(f"its output {faults[0]}")
+    def _seal(self, name: str) -> Seal:
+        folder = self.path / "out" / name
+        if not is_folder(folder):
+            raise BufferFault("is no longer a folder")
+        for each in (folder.parent, folder):
+            if (mode := each.stat().st_mode) & 0o700 != 0o700:
+                each.chmod(mode | 0o700)
+        entries = list_output(folder)
+        # A `keep` output may come from an earlier attempt's island, and a pool runs an island in its worker's folder.
+        islands = POD_ISLAND if self.buffer.mounted else str(self.path.parents[2])
+        make_links_relative(folder, entries, re.compile(rf"{re.escape(islands)}(/.*?)??/out/{re.escape(name)}(?=/|$)"))
+        check_links(folder, entries.items())
+        if not self.buffer.mounted:
+            copy_shared_files(folder, entries, self.path)
+        if durable := name in self.config.kept:  # it cannot be made again, so its success must not outlast it
+            flush(folder)
+        files = describe(folder, entries.items())
+        if self.config.seal is None:
+            return Seal(files, self.buffer.boot)
+        output = SealedOutput(self.buffer, self.config.seal, name, f"{self.config.path}/out/{name}")
+        return output.seal(files, durable=durable)
+
+    def misplaced(self, seals: Mapping[str, Seal]) -> str | None:
+        """An empty output beside files that will be lost shows that the program wrote in the wrong place."""
+        config = self.config
+        empty = [name for name, seal in seals.items() if seal.is_empty and name not in config.allow_empty]
+        if not empty:
+            return None
+        beside = [path for path in self.path.iterdir() if path.name not in _OWN_NAMES]
+        beside += [path for path in (self.path / "out").iterdir() if path.name not in config.outputs]
+        visible = (path for path in beside if not path.name.startswith("."))
+        strays = sorted(
+            str(path.relative_to(self.path)) for path in visible if not is_folder(path) or holds_files(path)
+        )
+        if not strays:
+            return None
+        more = f" and {len(strays) - _STRAYS_SHOWN:,} more" if len(strays) > _STRAYS_SHOWN else ""
+        return (
+            f"its output out/{empty[0]} is empty, but it left {', '.join(strays[:_STRAYS_SHOWN])}{more}, which would "
+            f"be lost; write into out/{empty[0]}/, or give the output `allowEmpty: true`"
+        )
 
 
 def _depth(value: JsonValue) -> int:
     if isinstance(value, dict | list):
         return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
     return 0
-
-
-def _stray_link(top: Path, folder: Path) -> str | None:
-    """A link that would lead elsewhere once the top folder is renamed or mounted."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_symlink():
-                target = Path(os.path.normpath(Path(entry).readlink()))
-                climbs_out = target.is_absolute() or target.parts.count("..") > len(folder.parts) - len(top.parts)
-                if climbs_out or not Path(os.path.realpath(entry)).is_relative_to(os.path.realpath(top)):
-                    return f"holds the link {entry.name} to {target}, which would not go with it; copy the data"
-            elif entry.is_dir() and (fault := _stray_link(top, Path(entry))):
-                return fault
-    return None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from skerry_model.units import format_bytes
+from skerry_operator.launchers.supervisors import can_mount
 
 _EXTRAS = {
     "dask": "distributed",
@@ -43,6 +44,12 @@ def examine_laptop(home: Path) -> Iterator[Check]:
         yield Check("home", "fault", f"{home} cannot be written; set SKERRY_HOME")
     disk = shutil.disk_usage(nearest)
     yield room(disk.free, disk.total)
+    if can_mount(nearest):
+        yield Check("inputs", "ok", "read-only mounts")
+    else:
+        yield Check(
+            "inputs", "note", "hard links, checked after each reader, since mounts are not allowed or turned off"
+        )
     for extra, module in _EXTRAS.items():
         installed = find_spec(module) is not None
         yield Check(extra, "ok", "installed") if installed else Check(extra, "note", f"needs Skerry's extra [{extra}]")

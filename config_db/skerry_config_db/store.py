@@ -95,6 +95,9 @@ class Store(Protocol):
         its value is how a try that landed unanswered is recognised, so that the commit is made exactly once.
         """
 
+    async def flush(self) -> None:
+        """Return once every commit so far would outlast a power cut. Until then the latest may be lost, in order."""
+
     def watch(self, prefix: str) -> AsyncIterator[Write]:
         """What is there, as Puts, then every change, a key at a time. A gap in history is yielded as its net effect."""
 

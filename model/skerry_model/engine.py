@@ -12,7 +12,9 @@ CONFIG_FILE = f"{PRIVATE_FOLDER}/engine.json"
 OUTCOME_FILE = f"{PRIVATE_FOLDER}/outcome.json"
 DASHBOARD_FILE = f"{PRIVATE_FOLDER}/dask-dashboard"
 FINISH_FILE = f"{PRIVATE_FOLDER}/finish"  # tells the SIGTERM of a graceful end from any other
+SEALED_FILE = f"{PRIVATE_FOLDER}/sealed.json"  # for a delivery: the mode and checksum of each file of its input
 RESULT_FILE = "result.json"
+POD_ISLAND = "/island"
 
 RESULT_LIMIT = 64 * 1024
 GLOBAL_TOPICS = "skerry.global."
@@ -177,6 +179,18 @@ class IslandConfig(Stored):
     """For each `keep` output, the folder in which earlier attempts have left it."""
     writable: dict[str, str] = {}
     """The folder behind each further name in the island. Only Skerry's own engines get any."""
+    allow_empty: list[str] = []
+    """The outputs that may be empty even if the program left files beside them."""
+    irreplaceable: list[str] = []
+    """The inputs that cannot be made again."""
+    item: str | None = None
+    """For `keep` outputs under a `forEach`, a digest of the items."""
+    rescued: str = ""
+    """Where what was kept for other items goes."""
+    seal: str | None = None
+    """The ID of this execution, which starts the path of each output's seal."""
+    boot: str | None = None
+    """The buffer's boot ID at the launch."""
 
 
 class Outcome(Stored):

@@ -35,6 +35,8 @@ class Submission(Stored):
     """What the cluster offers. A laptop keeps everything in its buffer."""
     restored_as: str | None = None
     """After a restore from a backup, the UID of the resource that now stands for the block."""
+    boot: str | None = None
+    """The buffer's boot ID when the run began."""
 
     @property
     def resource_uid(self) -> str:
@@ -90,6 +92,8 @@ class Exit(Record):
     """The digest of the image that ran."""
     sizes: dict[str, int] = {}
     """Bytes, for each output."""
+    seal: str | None = None
+    """The ID under which its outputs were sealed."""
     counters: dict[str, int] = {}
 
 
@@ -104,6 +108,7 @@ class Kept(Record):
     sources: dict[str, str] = {}
     outputs: dict[str, str] = {}
     """The folder of each output that has not been freed."""
+    seal: str | None = None
     sizes: dict[str, int] = {}
     machine: str | None = None
     image: str | None = None

@@ -119,6 +119,8 @@ class Output(Spec):
     """Start as a private copy of this input, for programs that edit in place."""
     keep: bool = False
     """For data that cannot be had again: each attempt, and a rerun, starts with what the one before stored."""
+    allow_empty: bool = False
+    """It may be empty even if the program left files beside `out/`. Otherwise that fails the stage."""
     size: Computed = None
     """How large it may grow, as in `20Gi`. The engine waits until the buffer has that much room."""
     storage: str | None = None

@@ -1,6 +1,7 @@
 """Carries out one launch: lays the island, runs the engine, and says how it ended."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,21 +11,41 @@ from skerry_buffer.globs import expand
 from skerry_buffer.islands import Island, Mount
 from skerry_config_db import keys
 from skerry_engines.kinds import private_files
-from skerry_model.engine import CONFIG_FILE, FINISH_FILE, PRIVATE_FOLDER, EngineConfig, IslandConfig, Report
+from skerry_model.engine import (
+    CONFIG_FILE,
+    FINISH_FILE,
+    PRIVATE_FOLDER,
+    SEALED_FILE,
+    EngineConfig,
+    IslandConfig,
+    Report,
+)
 from skerry_model.events import Exit, Submission
 from skerry_operator import catalogue
 from skerry_operator.core.effects import Launch
 from skerry_operator.core.names import RunNames
+from skerry_operator.core.outputs import Published
 from skerry_operator.core.work import DELIVER, FETCH
 from skerry_operator.examination import examine
 from skerry_operator.final_counters import with_final_counters
+from skerry_operator.integrity import changed_input, sealed_files
 from skerry_operator.launchers.gang import Gang
-from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Runner
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Runner, exited
 from skerry_operator.ledger import encode
 from skerry_operator.site import Site
 from skerry_operator.threads import in_thread
 
 _FINISH_GRACE = 30  # seconds
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "DUCC0_NUM_THREADS",
+)
 
 
 class Attempt:
@@ -38,6 +59,9 @@ class Attempt:
         self._runner = pools if launch.engine.pooled else site.launcher
         self.addresses: dict[str, str] = {}
         self.report = Report()
+        self.inputs_to_check: dict[str, list[Published]] = {}
+        self.damage: str | None = None
+        """How one of those differs from its seal."""
         self._stopped = False
         self._grace = STOP_GRACE
         self._interrupt: Callable[[], object] = lambda: None
@@ -56,6 +80,16 @@ class Attempt:
         self._interrupt()
 
     async def run(self) -> Exit:
+        restarted = self.launch.adopt and await self._machine_has_restarted()
+        exit = await self._run()
+        if not restarted:
+            return exit
+        # However it ended, what it wrote may not have reached the disk.
+        with suppress(OSError):
+            await in_thread(Island(self._site.buffer, self.launch.island).drop_empty_kept_files)
+        return Exit(cause="Lost", message="the machine that holds the buffer has restarted")
+
+    async def _run(self) -> Exit:
         engine, config = self.launch.engine, self.launch.island
         if not self.launch.adopt:
             engine, config = await self._stored_configs()
@@ -70,6 +104,8 @@ class Attempt:
             elif await self._have_topics(engine):
                 lay = partial(_lay, island, engine, fresh=self.launch.fresh_island)
                 engine, mounts = await self._site.in_buffer(lay, is_brief=island.is_quickly_laid)
+                if engine.python == DELIVER:
+                    await in_thread(partial(self._list_product, island))
             else:
                 return Exit(cause="CannotStart", message=self._site.topics.outage or "waits for Kafka", passing=True)
         except (BufferFault, CannotStart) as fault:
@@ -86,7 +122,24 @@ class Attempt:
             exit = await self._site.in_buffer(count, is_brief=lambda: True)
         if engine.python == DELIVER:
             return await in_thread(partial(catalogue.receive, island, self._submission, engine, exit))
-        return exit
+        if self.inputs_to_check and not self.launch.adopt:
+            read = {each.name.removeprefix("in/"): each.source for each in mounts}
+            self.damage = await in_thread(partial(self._changed_input, read))
+        return exit.model_copy(update={"cause": "Error", "message": self.damage}) if self.damage else exit
+
+    def _changed_input(self, folders: dict[str, str]) -> str | None:
+        return changed_input(self._site.buffer, folders, self.inputs_to_check)
+
+    def _list_product(self, island: Island) -> None:
+        if damage := self._changed_input(island.config.inputs):
+            raise BufferFault(f"{damage}; rerun the block to make it again")
+        ((name, folder),) = island.config.inputs.items()
+        island.write_private(SEALED_FILE, sealed_files(island.buffer, folder, self.inputs_to_check[name]))
+
+    async def _machine_has_restarted(self) -> bool:
+        key = keys.island_config(self._submission.name, self.launch.engine.instance)
+        launched = await self._site.ledger.get(key, IslandConfig)
+        return launched is not None and launched.boot not in (None, self._site.buffer.boot)
 
     async def _stored_configs(self) -> tuple[EngineConfig, IslandConfig]:
         ledger, block, instance = self._site.ledger, self._submission.name, self.launch.engine.instance
@@ -103,16 +156,17 @@ class Attempt:
             return Exit(cause="Lost", message="staging was cut off")
         buffer, intake = self._site.buffer, imports.Intake(self._site.buffer)
 
-        def bring() -> str:
+        def bring() -> Exit:
             source = imports.find(buffer, imports.redirected(path, self._submission.paths), self._submission.folder)
             island.lay({}, fresh=True)
             try:
-                return intake.bring(source, island.path / "out" / "data")
+                digest = intake.bring(source, island.path / "out" / "data")
             except OSError as error:
                 raise CannotStart(str(error)) from None
+            return examine(island, exited(0)).model_copy(update={"result": {"digest": digest}})
 
         self._interrupt = intake.abandoned.set
-        return Exit(code=0, result={"digest": await in_thread(bring, hurry=intake.abandoned.set)})
+        return await in_thread(bring, hurry=intake.abandoned.set)
 
     async def _with_ports_open(self, engine: EngineConfig) -> EngineConfig:
         service = RunNames.of(self._submission).service(engine.instance)
@@ -134,17 +188,31 @@ class Attempt:
         return not creations
 
     async def _environment(self, engine: EngineConfig) -> dict[str, str]:
-        env = engine.env | {
-            "SKERRY_BLOCK": engine.block,
-            "SKERRY_STAGE": engine.stage,
-            "SKERRY_ATTEMPT": str(engine.attempt),
-        }
+        env = (
+            self._thread_limits(engine)
+            | engine.env
+            | {
+                "SKERRY_BLOCK": engine.block,
+                "SKERRY_STAGE": engine.stage,
+                "SKERRY_ATTEMPT": str(engine.attempt),
+            }
+        )
         env |= {
             f"SKERRY_PORT_{name.upper().replace('-', '_')}": str(port.number) for name, port in engine.ports.items()
         }
         if engine.index is not None:
             env["SKERRY_INDEX"] = str(engine.index)
         return env | (await self._site.reports.environment(engine.name) if engine.python or engine.queues else {})
+
+    def _thread_limits(self, engine: EngineConfig) -> dict[str, str]:
+        """Numerical libraries start a thread for each core of the machine, whatever the stage was given."""
+        given = engine.env.keys() | (os.environ.keys() if self._site.launcher.local else set())
+        if not engine.demand.millicpus or "OMP_NUM_THREADS" in given:  # the others go by that one
+            return {}
+        # A pod's CPUs are shared among its ranks. Dask has a thread of its own for each.
+        sharers = min(engine.ranks, engine.ranks_per_pod) if engine.kind == "mpi" else 1
+        threads = 1 if engine.kind == "dask" else max(1, engine.demand.millicpus // 1000 // sharers)
+        return {name: str(threads) for name in _THREAD_LIMITS if name not in given}
 
     async def _run_gang(self, job: Job) -> Ending:
         def changed() -> None:
@@ -164,7 +232,7 @@ class Attempt:
 
 def _lay(island: Island, engine: EngineConfig, *, fresh: bool) -> tuple[EngineConfig, list[Mount]]:
     inputs = island.inputs()
-    island.lay(inputs, fresh=fresh, views=not engine.pooled)
+    island.lay(inputs, fresh=fresh, views=not engine.pooled, read_only=engine.python != DELIVER)
     folders = {f"in/{name}": island.buffer.root / folder for name, folder in inputs.items()}
     folders |= {f"out/{name}": island.path / "out" / name for name in engine.outputs}
     command = engine.command and [

@@ -10,7 +10,7 @@ from typing import Any
 
 from skerry_config_db import Lease, Put, keys
 from skerry_model.engine import Report
-from skerry_model.events import AnyEvent
+from skerry_model.events import AnyEvent, Ended
 from skerry_model.record import Stored
 from skerry_model.status import BlockStatus
 from skerry_operator.announcer import Announcer
@@ -19,9 +19,20 @@ from skerry_operator.chores import do_chores, enter_in_catalogue, tidy_after_run
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.effects import Effect
-from skerry_operator.core.observations import Awoken, EngineExited, EngineReady, EngineStarted, Observation
+from skerry_operator.core.observations import (
+    Awoken,
+    Cancel,
+    EngineExited,
+    EngineReady,
+    EngineStarted,
+    Observation,
+    OutputDamaged,
+)
+from skerry_operator.core.outputs import Published, behind
 from skerry_operator.core.snapshot import snapshot
+from skerry_operator.core.state import REMAKING
 from skerry_operator.dependencies import follow_dependency
+from skerry_operator.durability import OutputFlusher
 from skerry_operator.journal import Journal
 from skerry_operator.launchers.pools import Pools
 from skerry_operator.ledger import encode
@@ -61,23 +72,29 @@ class BlockController:
         self._next_round: asyncio.TimerHandle | None = None
         self.announcer = Announcer(site, self.state, self._account, fence, self._stirred.set)
         self._pools = Pools(site, self.state, self._spawn, self._stirred.set)
+        self._flusher = OutputFlusher(site.buffer, self.state)
         self._decide()
 
     def observe(self, observation: Observation) -> None:
         self._inbox.append((observation, time.time()))
         self._stirred.set()
+        if isinstance(observation, Cancel):
+            self._flusher.stop()
 
     async def run(self) -> BlockStatus:
         """Runs the block to its end. If this is cancelled or fails, engines on a cluster work on, to be adopted."""
         try:
             async with self._group:
                 await self._commit([], self._turn.unfinished)  # what the last commit owed must precede the next
+                self._flusher.add(self.state.nodes.values())
+                self._spawn(self._flusher.run())
                 for name in self.state.awaited_blocks:
                     self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
                 while await self._round():
                     await self._stirred.wait()
                 for task in self._cancellable:
                     task.cancel()
+                self._flusher.close()
         finally:
             self.announcer.close()
             self._site.scheduler.leave(self._account)
@@ -89,6 +106,7 @@ class BlockController:
             await self._drop_topics(self.state.names.queue_topics)
         with suppress(OSError):  # if the buffer is full, the history stays where it is
             await self._journal.start(None, self._fence)
+        await self._patiently(self._site.ledger.store.flush)
         assert self.announcer.status
         return self.announcer.status
 
@@ -132,12 +150,16 @@ class BlockController:
         if decided:
             began = time.monotonic()
             await self._patiently(lambda: self._record(decided, owed))
+            if self.state.has_keep:  # a power cut must not leave such data where the record does not know of it
+                await self._patiently(self._site.ledger.store.flush)
             self._site.on_commit(self.state, decided, time.monotonic() - began)
         for effect in owed:
             if isinstance(effect, effects.Catalogue):  # before the chores, which free what was delivered
                 await self._patiently(partial(enter_in_catalogue, self._site.ledger, self.state, effect, self._fence))
         if chores := [effect for effect in owed if isinstance(effect, effects.Chore)]:
-            await self._patiently(lambda: do_chores(self._site, chores))
+            await self._patiently(lambda: do_chores(self._site, chores, durably=self.state.has_keep))
+        ended = (event.node.removeprefix(REMAKING) for event in decided if isinstance(event, Ended))
+        self._flusher.add(self.state.nodes[name] for name in ended)
 
     async def _record(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
         records: dict[str, Stored] = {}
@@ -146,7 +168,8 @@ class BlockController:
                 records[keys.engine_status(self.name, effect.instance)] = effect.status
             elif isinstance(effect, effects.Launch) and not effect.adopt:
                 records[keys.engine_config(self.name, effect.engine.instance)] = effect.engine
-                records[keys.island_config(self.name, effect.engine.instance)] = effect.island
+                island = effect.island.model_copy(update={"boot": self._site.buffer.boot})
+                records[keys.island_config(self.name, effect.engine.instance)] = island
         ledger, folder = self._site.ledger, self.state.names.folder
         writes = [await ledger.put(key, record, folder) for key, record in records.items()]
         await self._journal.append(decided, writes, self._fence)
@@ -166,6 +189,7 @@ class BlockController:
         match effect:
             case effects.Launch():
                 attempt = Attempt(self._site, self.state.submission, effect, self._attempt_changed, self._pools)
+                attempt.inputs_to_check = self._inputs_to_check(effect)
                 self.attempts[effect.engine.name] = attempt
                 self._spawn(self._see_through(attempt))
             case effects.Stop() if effect.engine in self.attempts:
@@ -180,6 +204,13 @@ class BlockController:
                 self._spawn(self._end_streams(effect), needed=False)
             case effects.DropTopics():
                 self._spawn(self._drop_topics(effect.prefix), needed=False)
+
+    def _inputs_to_check(self, launch: effects.Launch) -> dict[str, list[Published]]:
+        """A product is checked before it leaves. So is what a stage has read, if no mount kept it from writing."""
+        task = self.state.nodes[launch.engine.instance]
+        if task.work and task.work.inputs and (task.step.delivers or not self._site.buffer.mounts_inputs):
+            return {name: list(behind(self.state, source)) for name, source in task.work.inputs.items()}
+        return {}
 
     async def _end_streams(self, effect: effects.EndStreams) -> None:
         """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
@@ -210,6 +241,8 @@ class BlockController:
         listeners[engine.name] = lambda report: self._hear(attempt, report)
         try:
             self.observe(EngineExited(engine.instance, engine.name, await attempt.run()))
+            if attempt.damage:
+                self.observe(OutputDamaged(f"stage {engine.instance} failed: {attempt.damage}"))
         finally:
             del self.attempts[engine.name], listeners[engine.name]
             self.announcer.reports.pop(engine.name, None)

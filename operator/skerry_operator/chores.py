@@ -15,20 +15,22 @@ from skerry_operator.site import Site
 from skerry_operator.threads import in_thread
 
 
-async def do_chores(site: Site, chores: Sequence[effects.Chore]) -> None:
-    brief = len(chores) <= FEW and not any(isinstance(chore, effects.Copy) for chore in chores)
-    await site.in_buffer(lambda: _do(site.buffer, chores), is_brief=lambda: brief)
+async def do_chores(site: Site, chores: Sequence[effects.Chore], *, durably: bool = False) -> None:
+    brief = not durably and len(chores) <= FEW
+    await site.in_buffer(lambda: _do(site.buffer, chores, durably), is_brief=lambda: brief)
     if any(isinstance(chore, effects.Discard) for chore in chores):
         site.empty_trash_soon()
 
 
-def _do(buffer: Buffer, chores: Sequence[effects.Chore]) -> None:
+def _do(buffer: Buffer, chores: Sequence[effects.Chore], durably: bool) -> None:
     for chore in chores:
         match chore:
             case effects.Move():
-                buffer.move(chore.source, chore.destination)
+                buffer.move(chore.source, chore.destination, durably=durably)
             case effects.Copy():
                 buffer.copy(chore.source, chore.destination)
+            case effects.Rescue():
+                buffer.rescue(chore.source, chore.destination)
             case effects.MakeFolder():
                 buffer.make_folder(chore.path)
             case effects.Discard():

@@ -24,13 +24,20 @@ def examine(island: Island, ending: Ending) -> Exit:
 
     found: dict[str, object] = {"sources": outcome.sources, "counters": outcome.counters} if outcome else {}
     try:
-        island.seal()
-        found |= {"sizes": island.sizes(), "result": island.result()}
-    except (BufferFault, OSError) as fault:
-        if ending.cause is None:
-            return exit.model_copy(update=found | {"cause": "Error", "message": str(fault)})
+        seals, fault = island.seal()
+        sizes = {name: seal.size for name, seal in seals.items()}
+        found["sizes"] = sizes | {name: claim.size for name, claim in island.config.claims.items()}
+        if seals.keys() == set(island.config.outputs):
+            found["seal"] = island.config.seal
+        found["result"] = island.result()
+        fault = fault or (None if ending.cause else island.misplaced(seals))
+    except (BufferFault, OSError) as error:
+        fault = str(error)
+    if fault and ending.cause is None and not island.is_full():
+        printable = fault.encode(errors="backslashreplace").decode()  # a file's name may not be UTF-8
+        return exit.model_copy(update=found | {"cause": "Error", "message": printable})
     # Many a program fails to notice, and exits 0 with half its output written.
-    if ending.cause in (None, "Error") and island.config.outputs and island.is_full():
+    if ending.cause in (None, "Error") and (island.config.outputs or fault) and island.is_full():
         full = f"the buffer is full, so its outputs may be cut short; make room and rerun ({ending.message})"
         ending, found["cause"] = replace(ending, cause="Error", message=full), "Error"
     if ending.cause:

@@ -21,6 +21,7 @@ from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.launchers.processes import ProcessLauncher
+from skerry_operator.launchers.supervisors import can_mount
 from skerry_operator.ledger import Ledger
 from skerry_operator.processing import ProcessingController
 from skerry_operator.reports import LoopbackReports
@@ -54,7 +55,7 @@ class Laptop:
 
     def __init__(self, home: Path, cpus: float | None = None) -> None:
         home = home.resolve()
-        buffer = Buffer(home / "buffer", mounted=False)
+        buffer = Buffer(home / "buffer", mounted=False, can_mount=can_mount)
         queues = {"SKERRY_QUEUES": str(home / "queues")}
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         machine = Machine("laptop", Counter(cpu=round((cpus or _usable_cpus()) * 1000), memory=memory))
@@ -129,9 +130,13 @@ class Laptop:
         cut_off = last and status and not status.ended
         if last and cut_off and "rerun" not in spec:
             same = without_controls(last.spec) == spec
-            if same and (last.folder, last.paths) == (order.folder, order.paths):
+            if (
+                same
+                and (last.folder, last.paths) == (order.folder, order.paths)
+                and await self.processing.can_go_on(last)
+            ):
                 return last
-            spec = spec | {"rerun": {"run": last.run + 1}}  # it has changed since, so keep only what still holds
+            spec = spec | {"rerun": {"run": last.run + 1}}  # so as to keep only what still holds
         if last:
             await self._end(last, lease)
         if last and (spec.get("rerun") or {}).get("run", 0) > last.run:

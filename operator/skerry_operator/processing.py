@@ -1,21 +1,26 @@
 """The Processing Controller: begins, recovers and deletes blocks, giving each a controller of its own."""
 
 import time
+from functools import partial
 from typing import Any
 
 from skerry_config_db import Delete, Lease, Write, keys
 from skerry_model.compiler import check_storage, compile_block
-from skerry_model.events import Begun, Submission
+from skerry_model.events import AnyEvent, Begun, Submission
 from skerry_model.problems import Invalid
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.chores import do_chores
-from skerry_operator.core.effects import Discard
+from skerry_operator.core.decider import recover
+from skerry_operator.core.effects import Chore, Discard
 from skerry_operator.core.fold import replay
 from skerry_operator.core.names import RunNames, digest
+from skerry_operator.core.observations import OutputDamaged
+from skerry_operator.core.outputs import all_held
+from skerry_operator.integrity import first_damage
 from skerry_operator.journal import Journal
 from skerry_operator.reruns import what_to_keep
-from skerry_operator.rescue import rescue
+from skerry_operator.rescue import rescue, rescue_no_longer_kept
 from skerry_operator.scheduling.history import History
 from skerry_operator.site import Site
 from skerry_operator.threads import in_thread
@@ -39,12 +44,22 @@ class ProcessingController:
         run = plan.spec.rerun.run if plan.spec.rerun else 1
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
         products = f"{self.site.products}/{name}/{stamp}-{digest([uid, run], 6)}"
-        submission = Submission(name=name, uid=uid, run=run, spec=spec, products=products, storage=storage, **local)
+        submission = Submission(
+            name=name,
+            uid=uid,
+            run=run,
+            spec=spec,
+            products=products,
+            storage=storage,
+            boot=self.site.buffer.boot,
+            **local,
+        )
 
         kept = {}
         if (last := await self.submission(name)) and last.uid == uid:
             state = replay([event async for commit, _ in Journal(ledger, last).history() for event in commit])
             kept = await in_thread(lambda: what_to_keep(self.site.buffer, state, plan))
+            await in_thread(lambda: rescue_no_longer_kept(self.site.buffer, state.plan, plan, state.names))
         folder = RunNames.of(submission).folder
         status = BlockStatus(name=name, uid=uid, run=run, phase="Pending", waits_for=plan.depends_on)
         writes: list[Write] = [Delete(prefix, prefix=True) for prefix in keys.prefixes(name)]
@@ -53,6 +68,7 @@ class ProcessingController:
             await ledger.put(keys.status(name), status, folder),
         ]
         await Journal(ledger, submission).start(Begun(at=time.time(), submission=submission, kept=kept), fence, writes)
+        await ledger.store.flush()  # or after a power cut, a later run could take this one's number and folder
         return submission
 
     async def refuse(self, status: BlockStatus, fence: Lease) -> None:
@@ -66,9 +82,31 @@ class ProcessingController:
         if (commits := await journal.load()) is None:
             return None
         history = await self.site.ledger.get(keys.history(submission.name), History)
+        damage = await self._damage(submission, commits)
         controller = BlockController(self.site, journal, commits, fence, history or History())
         controller.state.submission = submission  # its events know nothing of a restore since
+        if damage:
+            controller.observe(OutputDamaged(damage))
         return controller
+
+    async def can_go_on(self, submission: Submission) -> bool:
+        """Whether a run that was cut off left the buffer as its record says. If not, a rerun keeps what it can."""
+        commits = await Journal(self.site.ledger, submission).load()
+        return commits is None or await self._damage(submission, commits) is None
+
+    async def _damage(self, submission: Submission, commits: list[list[AnyEvent]]) -> str | None:
+        buffer = self.site.buffer
+        restarted = submission.boot not in (None, buffer.boot)
+        if not restarted and (buffer.mounted or (not commits[1:] and isinstance(commits[0][0], Begun))):
+            return None  # an operator has only been restarted, or the run is new
+        turn = recover(commits, time.time())
+        state = turn.state
+        if restarted and not buffer.mounted and not state.has_keep:  # its last commits may have been lost
+            return "the machine has restarted since it was cut off; rerun the block"
+        await do_chores(
+            self.site, [each for each in turn.unfinished if isinstance(each, Chore)], durably=state.has_keep
+        )
+        return await in_thread(partial(first_damage, buffer, all_held(state)))
 
     async def delete(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:
         """Removes all of an ended block but its products. The keys go last, so that this can be repeated."""

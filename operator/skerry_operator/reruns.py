@@ -7,12 +7,17 @@ from pathlib import Path
 
 from skerry_buffer import Buffer, BufferFault
 from skerry_buffer.imports import Intake
+from skerry_buffer.seals import SealedOutput
 from skerry_model.events import Kept
 from skerry_model.plan import DELIVERING, Plan
 from skerry_operator.catalogue import why_undelivered
+from skerry_operator.core.consequences import published_folder
+from skerry_operator.core.outputs import Published, held_by
 from skerry_operator.core.reuse import followers, kept_after
 from skerry_operator.core.state import State
-from skerry_operator.core.views import folder_of
+from skerry_operator.core.views import folder_of, producers_of
+from skerry_operator.integrity import sealed
+from skerry_operator.rescue import is_kept
 
 
 def what_to_keep(buffer: Buffer, last: State, plan: Plan) -> dict[str, Kept]:
@@ -24,7 +29,9 @@ def what_to_keep(buffer: Buffer, last: State, plan: Plan) -> dict[str, Kept]:
     def checksum(path: str) -> str | None:
         return hashlib.sha256(Path(path).read_bytes()).hexdigest() if Path(path).is_file() else None
 
-    def why_stale(kept: Kept) -> str | None:
+    def why_stale(name: str, kept: Kept) -> str | None:
+        if name in damaged:
+            return damaged[name]
         if kept.stage in forced:
             return "it was asked for" if kept.stage == rerun.from_ else f"it follows {rerun.from_}, which was asked for"
         if kept.stage.startswith(DELIVERING):
@@ -34,9 +41,28 @@ def what_to_keep(buffer: Buffer, last: State, plan: Plan) -> dict[str, Kept]:
         changed = next((path for path, before in sources.items() if checksum(path) != before), None)
         return changed and f"its source {Path(changed).name} changed"
 
+    def exists(folder: str) -> bool:
+        return (buffer.root / folder).is_dir()
+
+    damaged = _remove_damaged(buffer, last, kept_after(last, exists))
     _take_back_products(buffer, last)
-    found = kept_after(last, lambda folder: (buffer.root / folder).is_dir())
-    return {name: kept.model_copy(update={"stale": why_stale(kept)}) for name, kept in found.items()}
+    found = kept_after(last, exists)
+    return {name: kept.model_copy(update={"stale": why_stale(name, kept)}) for name, kept in found.items()}
+
+
+def _remove_damaged(buffer: Buffer, last: State, found: dict[str, Kept]) -> dict[str, str]:
+    """Checks every output that a rerun could take against its seal. Gives the reason for each task that must run."""
+    outputs = {*held_by(last, last.root.walk())}
+    for name, kept in found.items():
+        outputs |= {Published(name, kept.seal, *each) for each in kept.outputs.items()} if kept.seal else set()
+    damaged = {}
+    for output in sorted(outputs, key=lambda each: each.folder):
+        if fault := sealed(buffer, output).fault():
+            damaged[output.instance] = f"its output {output.output!r} was damaged: {fault}"
+            if is_kept(last.plan, found[output.instance].stage, output.output):
+                buffer.rescue(output.folder, f"{last.names.rescued_as(output.folder)}~damaged")
+            buffer.discard(output.folder)
+    return damaged
 
 
 def _take_back_products(buffer: Buffer, last: State) -> None:
@@ -57,3 +83,7 @@ def _take_back_products(buffer: Buffer, last: State) -> None:
                         buffer.move(draft, folder)
                     finally:
                         buffer.discard(draft)
+                    for made in producers_of(last.nodes[source.node], last.plan.stages[source.stage]):
+                        if made.seal:
+                            at = published_folder(last, made, source.output)
+                            SealedOutput(buffer, made.seal, source.output, at).seal()

@@ -1,23 +1,40 @@
 """Data that cannot be had again is never deleted with its run. It becomes an import, for the user to decide on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from skerry_buffer import IMPORTS, Buffer
+from skerry_buffer import Buffer
+from skerry_buffer.files import linked_copy
+from skerry_buffer.islands import ITEM
 from skerry_model.plan import Plan
 from skerry_operator.core.names import RunNames, file_name
-
-RESCUED = f"{IMPORTS}/rescued"
 
 
 def rescue(buffer: Buffer, plan: Plan, names: RunNames, runs: Iterable[int], *, unpublished: bool) -> None:
     """Takes the `keep` outputs that these runs published, and if asked those that wait for another attempt."""
-    kept = {file_name(f"{task.stage}.{name}") for task, name in plan.root.outputs() if task.program.outputs[name].keep}
-    haven = f"{RESCUED}/{names.block_folder.rpartition('/')[2]}"
-    moves = {f"{names.block_folder}/keep": f"{haven}/unpublished"} if unpublished else {}
-    for run in runs if kept else ():
+    if unpublished:
+        for marker in (buffer.root / names.block_folder).glob(f"keep/*/*{ITEM}"):
+            marker.unlink()
+        buffer.rescue(f"{names.block_folder}/keep", f"{names.rescued}/unpublished")
+    for folder in _published(buffer, names, runs, _kept_outputs(plan)):
+        buffer.rescue(folder, names.rescued_as(folder))
+
+
+def rescue_no_longer_kept(buffer: Buffer, before: Plan, after: Plan, names: RunNames) -> None:
+    """For a rerun whose spec drops a `keep`. The output also stays where it is, since it may be reused."""
+    for folder in _published(buffer, names, range(1, names.run + 1), _kept_outputs(before) - _kept_outputs(after)):
+        buffer.copy(folder, buffer.free_name(names.rescued_as(folder)), linked_copy)
+
+
+def is_kept(plan: Plan, stage: str, output: str) -> bool:
+    return file_name(f"{stage}.{output}") in _kept_outputs(plan)
+
+
+def _kept_outputs(plan: Plan) -> set[str]:
+    return {file_name(f"{task.stage}.{name}") for task, name in plan.root.outputs() if task.program.outputs[name].keep}
+
+
+def _published(buffer: Buffer, names: RunNames, runs: Iterable[int], outputs: set[str]) -> Iterator[str]:
+    for run in runs if outputs else ():
         for folder in (buffer.root / names.block_folder).glob(f"{run}/data/*"):
-            if folder.name.partition("@")[0] in kept:
-                moves[f"{names.block_folder}/{run}/data/{folder.name}"] = f"{haven}/run-{run}/{folder.name}"
-    for source, destination in moves.items():
-        if any(path.is_file() for path in (buffer.root / source).rglob("*")):
-            buffer.move(source, destination)
+            if folder.name.partition("@")[0] in outputs:
+                yield f"{names.block_folder}/{run}/data/{folder.name}"

@@ -14,12 +14,14 @@ DATA = {"0/a": "first", "1/a": "second"}
 
 def laid(buffer, **config):
     write(buffer.root / "data", DATA)
-    island = Island(buffer, IslandConfig(**{"path": "island", "inputs": {"i": "data"}, "outputs": ["o"]} | config))
+    island = Island(
+        buffer, IslandConfig(**{"path": "run/islands/a", "inputs": {"i": "data"}, "outputs": ["o"]} | config)
+    )
     island.lay(island.inputs(), fresh=True)
     return island
 
 
-def test_on_a_laptop_an_input_is_a_read_only_view_and_no_copy(buffer):
+def test_without_mounts_an_input_is_a_read_only_view_and_no_copy(buffer):
     path = laid(buffer).path
     assert contents(path / "in/i") == DATA
     assert (path / "in/i/0/a").samefile(buffer.root / "data/0/a")
@@ -91,7 +93,7 @@ def test_links_inside_an_output_are_published(buffer):
     island = laid(buffer)
     (write(island.path / "out/o", DATA) / "1/other").symlink_to("../0/a")
     island.seal()
-    buffer.move("island/out/o", "published")
+    buffer.move("run/islands/a/out/o", "published")
     assert (buffer.root / "published/1/other").read_text() == "first"
 
 
@@ -104,9 +106,47 @@ def test_an_output_whose_link_would_break_is_refused_and_emptied(buffer, links):
     island = laid(buffer)
     for name, target in links.items():
         (write(island.path / "out/o", DATA) / name).symlink_to(target)
-    with pytest.raises(BufferFault, match="its output out/o holds the link l to"):
-        island.seal()
+    assert island.seal()[1].startswith("its output out/o holds the link l to")
     assert list((island.path / "out/o").iterdir()) == []
+
+
+@pytest.mark.parametrize("seen_at", ["/island", "/island/an-item-of-a-pool"])
+def test_an_absolute_link_inside_an_output_is_made_relative(cluster_buffer, seen_at):
+    island = laid(cluster_buffer)
+    folder = write(island.path / "out/o", DATA)
+    links = {"0/l": "1/a", "0/here": "0/a", "0/top": "", "through": "0/top/1/../0/a"}
+    for name, target in links.items():
+        (folder / name).symlink_to(f"{seen_at}/out/o/{target}")
+    assert island.seal()[1] is None
+    assert [str((folder / name).readlink()) for name in links] == ["../1/a", "a", "..", "0/top/1/../0/a"]
+
+
+def test_a_file_with_a_name_outside_the_island_is_copied(buffer):
+    island = laid(buffer)
+    own = write(island.path, {"scratch/own": "own"}) / "scratch/own"
+    (island.path / "out/o/own").hardlink_to(own)
+    (island.path / "out/o/shared").hardlink_to(buffer.root / "data/0/a")
+    island.seal()
+    (buffer.root / "data/0/a").write_text("changed")
+    assert contents(island.path / "out/o") == {"own": "own", "shared": "first"}
+    assert (island.path / "out/o/own").samefile(own)
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"picture.fits": ""}, "picture.fits"),
+        ({"out/o-dirty.fits": "", "out/typo/deep/f": ""}, "out/o-dirty.fits, out/typo"),
+        ({"picture.fits": "", "out/o/f": ""}, None),
+        ({"scratch/f": "", "result.json": "1", ".cache/f": ""}, None),
+    ],
+)
+def test_files_beside_an_empty_output_are_named(buffer, files, named):
+    island = laid(buffer)
+    (write(island.path, files) / "out/o/no-files-here").mkdir()
+    seals, _ = island.seal()
+    assert f"but it left {named}, which" in island.misplaced(seals) if named else island.misplaced(seals) is None
+    assert Island(buffer, island.config.model_copy(update={"allow_empty": ["o"]})).misplaced(seals) is None
 
 
 @pytest.mark.parametrize("name", ["out", "out/o"])
@@ -114,8 +154,7 @@ def test_an_output_replaced_by_a_link_is_refused(buffer, name):
     island = laid(buffer)
     buffer.discard(island.path / name)
     (island.path / name).symlink_to(buffer.root / "data")
-    with pytest.raises(BufferFault, match=f"its output {name} is no longer a folder"):
-        island.seal()
+    assert island.seal()[1] == f"its output {name} is no longer a folder"
     assert contents(buffer.root / "data") == DATA
 
 

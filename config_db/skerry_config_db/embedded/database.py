@@ -1,8 +1,10 @@
 """The SQLite file: its format, and what its errors mean."""
 
+import asyncio
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -65,6 +67,16 @@ class Database:
                 raise Unavailable(f"Cannot use {self._path}: {error}") from error
 
         return await self.patience.persist(attempt)
+
+    async def flush(self) -> None:
+        """Commits go to the write-ahead log unflushed, since one flush can take longer than a whole short stage."""
+
+        def flush_log() -> None:
+            # SQLite keeps no lock on this file, so closing it here releases none.
+            with suppress(FileNotFoundError), Path(f"{self._path}-wal").open("rb") as log:
+                os.fsync(log)
+
+        await asyncio.to_thread(flush_log)
 
     def close(self) -> None:
         self._closed = True

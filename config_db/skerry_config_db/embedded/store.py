@@ -44,6 +44,9 @@ class EmbeddedStore:
 
         await self._database.run(write)
 
+    async def flush(self) -> None:
+        await self._database.flush()
+
     def watch(self, prefix: str) -> AsyncIterator[Write]:
         span = under(prefix)
         return follow(partial(self._listing, span), partial(self._changes_after, span))

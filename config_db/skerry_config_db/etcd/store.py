@@ -64,6 +64,9 @@ class EtcdStore:
         if not landed_before:
             raise Conflict(f"{absent} exists already")
 
+    async def flush(self) -> None:
+        """etcd has a commit on disk before it answers."""
+
     def watch(self, prefix: str) -> AsyncIterator[Write]:
         span = under(prefix)
         return follow(partial(listing, self._connection, span), partial(changes_after, self._connection, span))

@@ -8,7 +8,8 @@ def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
     env = {
         # Left alone, UCX tries shared memory between pods of one machine, and MPI_Init aborts.
         # On a laptop shared memory opens no port and needs no network, while UCX's TCP fails on loopback.
-        "UCX_TLS": "posix,sysv,self" if local else "tcp,self",
+        # Its POSIX kind goes through /proc, which ranks in different user namespaces cannot share.
+        "UCX_TLS": "sysv,self" if local else "tcp,self",
         # An unprivileged process may not read another's memory.
         "MPIR_CVAR_CH4_CMA_ENABLE": "0",
     }

@@ -11,12 +11,12 @@ import os
 import sys
 
 from skerry_engines.supervisor.launch import CANNOT_START, launch
+from skerry_engines.supervisor.mounts import mount_read_only
 from skerry_engines.supervisor.program import Program, Signals
 from skerry_engines.supervisor.subreaper import adopt_orphans
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import TypedDict
 
     class Request(TypedDict):
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
         env: dict[str, str]
         island: str
         log: str
+        mounts: list[tuple[str, str]]
+        """The source and target of each read-only mount."""
 
 
 def serve() -> None:
@@ -39,9 +41,8 @@ def serve() -> None:
 def _run(request: Request, signals: Signals) -> int:
     island, member = request["island"], request["member"]
     with open(request["log"], "ab", buffering=0) as log:
-        child = launch(
-            request["command"], request["env"], island, member, log=log.fileno(), prepare=_preparation(request)
-        )
+        prepare = (lambda: _mount(request["mounts"])) if request["mounts"] else None
+        child = launch(request["command"], request["env"], island, member, log=log.fileno(), prepare=prepare)
         _reply(child.pid if child else 0)
         if child is None:
             return CANNOT_START
@@ -49,9 +50,12 @@ def _run(request: Request, signals: Signals) -> int:
         return child.returncode
 
 
-def _preparation(request: Request) -> Callable[[], None] | None:
-    """What the program's own process must do between fork and exec, if anything."""
-    return None
+def _mount(mounts: list[tuple[str, str]]) -> None:
+    try:
+        mount_read_only(mounts)
+    except OSError as error:  # the parent learns only that this failed
+        os.write(2, os.fsencode(f"skerry: its inputs could not be mounted: {error}\n"))
+        raise
 
 
 def _reply(number: int) -> None:

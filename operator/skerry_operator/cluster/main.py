@@ -100,6 +100,7 @@ class Operator:
         claim = await self._kube.call("GET", f"{self._kube.core}/persistentvolumeclaims/{self._settings.buffer_claim}")
         self._gauge.claimed = int(units.quantity(claim["status"].get("capacity", {}).get("storage", 0)))
         if "ReadWriteMany" in claim["spec"]["accessModes"]:
+            self._site.buffer.boot = "shared"  # its server has the data, whichever node this operator is on
             return []
         self._site.scheduler.policy = replace(self._site.scheduler.policy, autoscaler=False)  # no new node could help
         self._launcher.pinned_to = node = self._settings.node_name

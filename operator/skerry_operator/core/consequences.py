@@ -8,6 +8,7 @@ from skerry_model.events import AnyEvent, Hook, Source
 from skerry_operator.core import effects
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.fold import apply
+from skerry_operator.core.freeing import can_be_had_again
 from skerry_operator.core.names import digest
 from skerry_operator.core.state import REMAKING, Node, State
 from skerry_operator.core.views import descend, folder_of, phase_of
@@ -33,8 +34,7 @@ def enact(state: State, event: AnyEvent) -> tuple[Node, list[Effect]]:
         case events.Stopping():
             return node, [stop_of(state, node)]
         case events.Compared() if not event.reused and node.id in state.kept:
-            stored = state.kept[node.id].outputs
-            return node, [effects.Move(stored[name], at) for name, at in _kept(state, node).items() if name in stored]
+            return node, list(_carry_over(state, node))
         case events.Exited() if leaving:
             lost_on = event.exit.machine if event.exit.cause == "Lost" else None
             return node, [effects.Vacate(node.id, lost_on), effects.Clear(leaving), _announce(node, "Exited")]
@@ -57,6 +57,15 @@ def stop_of(state: State, node: Node) -> effects.Stop:
 
 def _kept(state: State, task: Node) -> dict[str, str]:
     return {name: state.names.kept(task.id, name) for name, each in task.step.program.outputs.items() if each.keep}
+
+
+def _carry_over(state: State, task: Node) -> Iterator[Effect]:
+    """A task that has succeeded and runs again starts with a copy of what it kept, since it may write over that."""
+    stored = state.kept[task.id].outputs
+    for name, aside in _kept(state, task).items():
+        if name in stored:
+            yield effects.Copy(stored[name], aside)
+            yield effects.Rescue(stored[name], state.names.rescued_as(stored[name]))
 
 
 def _leave_island(state: State, task: Node, attempt: int, haunted: bool) -> list[Effect]:
@@ -88,6 +97,7 @@ def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bo
     assert node.work and node.flight
     inputs, hook = node.work.inputs, node.flight.hook
     engine = engine_of(node, hook).model_copy(update={"name": engine_name(state, node), "attempt": node.attempt})
+    outputs, kept = node.step.program.outputs, _kept(state, node)
     island = IslandConfig(
         path=state.names.island(node.id, node.attempt),
         inputs={name: _folder_behind(state, each) for name, each in inputs.items()},
@@ -96,14 +106,29 @@ def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bo
         selects={name: each.select for name, each in inputs.items() if each.select is not None},
         optional=[name for name, each in inputs.items() if each.optional],
         outputs=engine.outputs,
-        kept=_kept(state, node),
-        copies={name: each.copy_of for name, each in node.step.program.outputs.items() if each.copy_of},
+        kept=kept,
+        copies={name: each.copy_of for name, each in outputs.items() if each.copy_of},
+        allow_empty=[name for name, each in outputs.items() if each.allow_empty or hook],
+        irreplaceable=[name for name, each in inputs.items() if _is_irreplaceable(state, each)],
+        item=_items_of(node) if kept else None,
+        rescued=state.names.rescued if kept else "",
+        seal=state.names.seal(node.id, node.attempt) if engine.outputs and not hook else None,
     )
     if node.step.delivers and "://" not in (folder := product_folder(state, node.step.delivers)):
         island = island.model_copy(update={"writable": {PRODUCT_MOUNT: folder}})
         engine = engine.model_copy(update={"arguments": engine.arguments | {"destination": PRODUCT_MOUNT}})
     logs = state.names.logs(node.id, node.attempt, hook)
     return effects.Launch(engine, island, logs, node.flight.machines, fresh_island, adopt)
+
+
+def _is_irreplaceable(state: State, source: Source) -> bool:
+    step = state.plan.stages.get(source.stage)
+    return step is not None and not can_be_had_again(state, step.body, source.output)
+
+
+def _items_of(task: Node) -> str | None:
+    items = [scope.items[task.place[scope.step.depth]] for scope in task.ancestors() if scope.items]
+    return digest(items) if items else None
 
 
 def _folder_behind(state: State, source: Source) -> str:
@@ -184,4 +209,7 @@ def _settle_gather(state: State, fan: Node) -> Iterator[Effect]:
         yield effects.MakeFolder(folder_of(state, fan, task.stage, output))
         for instance in fan.children if fan.step is not target else ():
             if instance.begun and phase_of(descend(instance, target), target) not in ("Succeeded", "Skipped"):
-                yield effects.Discard(folder_of(state, instance, task.stage, output))
+                folder = folder_of(state, instance, task.stage, output)
+                if task.program.outputs[output].keep:
+                    yield effects.Rescue(folder, state.names.rescued_as(folder))
+                yield effects.Discard(folder)

@@ -108,6 +108,8 @@ def _observe(turn: Turn, seen: Observation) -> None:
                 halt(turn, state.root, "Failed", "DependencyFailed", seen.message)
         case observations.Finish() if state.realtime and not state.root.ended and not state.root.finishing:
             finish(turn)
+        case observations.OutputDamaged():
+            halt(turn, state.root, "Failed", "OutputDamaged", seen.message, kill=True)
         case observations.Cancel():
             halt(turn, state.root, "Cancelled", "Cancelled", seen.message, kill=True)
 

@@ -56,6 +56,14 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Rescue:
+    """Stands in for `Discard` where the data cannot be had again."""
+
+    source: str
+    destination: str
+
+
+@dataclass(frozen=True)
 class MakeFolder:
     path: str
 
@@ -65,7 +73,7 @@ class Discard:
     path: str
 
 
-Chore = Move | Copy | MakeFolder | Discard
+Chore = Move | Copy | Rescue | MakeFolder | Discard
 
 
 # The rest. Recovery derives them again from the state.

@@ -95,6 +95,7 @@ class Facts:
     identity: str = ""
     """Equal between runs where the same work was done on the same inputs."""
     sizes: dict[str, int] = field(default_factory=dict)
+    seal: str | None = None
     machine: str | None = None
     image: str | None = None
     ran_for: float | None = None

@@ -142,7 +142,7 @@ def _compared(state: State, node: Node, event: events.Compared) -> None:
         kept = state.kept[node.id]
         node.fingerprint, node.identity, node.result = kept.fingerprint, kept.identity, kept.result
         node.sources, node.sizes, node.machine, node.image = kept.sources, kept.sizes, kept.machine, kept.image
-        node.addresses = kept.addresses
+        node.addresses, node.seal = kept.addresses, kept.seal
         node.freed = [output for output in node.step.program.outputs if output not in kept.outputs]
         node.resumed, node.losses = kept.resumed, kept.losses
         tally.counters = add_up([tally.counters, kept.losses])
@@ -209,6 +209,7 @@ def _ended(state: State, node: Node, event: events.Ended) -> None:
         node.identity = digest([node.fingerprint, node.sources])
         made = state.nodes[node.id.removeprefix(REMAKING)]
         made.sizes, made.machine, made.image, made.freed = node.exit.sizes, node.exit.machine, node.exit.image, []
+        made.seal = node.exit.seal
         if node.step.delivers:
             node.result = product_location(state, node.step.delivers)
     _set_phase(state, node, event.phase)

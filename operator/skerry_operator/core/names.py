@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from skerry_buffer import IMPORTS
 from skerry_model.events import Submission
 
 
@@ -64,6 +65,19 @@ class RunNames:
     def kept(self, instance: str, output: str) -> str:
         """Where a `keep` output waits for the next attempt, in this run or a later one."""
         return f"{self.block_folder}/keep/{file_name(instance)}/{output}"
+
+    @property
+    def rescued(self) -> str:
+        """Where `keep` data goes that no run needs any more."""
+        return f"{IMPORTS}/rescued/{self.block_folder.rpartition('/')[2]}"
+
+    def rescued_as(self, published: str) -> str:
+        """The place there for an output of any run of the block, or for one instance's part of it."""
+        run, _, *parts = published.removeprefix(f"{self.block_folder}/").split("/")
+        return f"{self.rescued}/run-{run}/{'.'.join(parts)}"
+
+    def seal(self, instance: str, attempt: int) -> str:
+        return f"{self.folder}/seals/{file_name(instance)}@{attempt}"
 
     def service(self, instance: str) -> str:
         return f"skerry-{digest([self.uid, instance])}"

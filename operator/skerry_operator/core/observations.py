@@ -61,6 +61,13 @@ class DependencyEnded:
 
 
 @dataclass(frozen=True)
+class OutputDamaged:
+    """An output differs from its seal. No rule may answer that, since others may have read it."""
+
+    message: str
+
+
+@dataclass(frozen=True)
 class Cancel:
     message: str = "it was cancelled"
 
@@ -71,4 +78,4 @@ class Finish:
 
 
 FromEngine = EngineStarted | EngineReady | EngineExited
-Observation = Awoken | Admitted | Refused | Preempted | FromEngine | DependencyEnded | Cancel | Finish
+Observation = Awoken | Admitted | Refused | Preempted | FromEngine | DependencyEnded | OutputDamaged | Cancel | Finish

@@ -107,6 +107,7 @@ def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
                 result=task.result,
                 sources=task.sources,
                 outputs={output: published_folder(state, task, output) for output in task.work.engine.outputs},
+                seal=task.seal,
                 sizes=task.sizes,
                 machine=task.machine,
                 image=task.image,

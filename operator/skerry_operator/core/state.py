@@ -107,6 +107,8 @@ class State:
         self.plan = compile_block(submission.name, submission.spec)
         self.names = RunNames.of(submission)
         self.realtime = self.plan.spec.type == "realtime"
+        self.has_keep = any(task.program.outputs[name].keep for task, name in self.plan.root.outputs())
+        """If so, its commits and renames are flushed as they are made."""
         self.kept: dict[str, Kept] = {}
         self.dependencies: dict[str, dict[str, str]] = {}
         """The products of each block that it waited for."""

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from skerry_buffer import Buffer
-from skerry_buffer.files import is_folder, read_only_view, remove_tree
-from skerry_buffer.islands import Mount
+from skerry_buffer.files import is_folder, remove_tree
+from skerry_buffer.islands import Mount, link_input
 from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
 from skerry_operator.ledger import encode
 
@@ -21,9 +21,9 @@ class WorkerFolder:
         self.path = path
         self.inputs = Mount("in", f"{path}/in")
         self._buffer, self._folder = buffer, buffer.root / path
-        self._shown: dict[str, str] = {}
+        self._shown: dict[str, Mount] = {}
 
-    def make(self, inputs: Mapping[str, str]) -> None:
+    def make(self, inputs: Mapping[str, Mount]) -> None:
         (self._folder / "in").mkdir(parents=True)
         (self._folder / STARTING).touch()
         self._show(inputs)
@@ -37,7 +37,7 @@ class WorkerFolder:
     def receipt(self, engine: str) -> Receipt | None:
         return Receipt.among(names_in(self._folder), engine)
 
-    def lend(self, engine: str, island: str, inputs: Mapping[str, str], log: str, order: Order) -> None:
+    def lend(self, engine: str, island: str, inputs: Mapping[str, Mount], log: str, order: Order) -> None:
         """The end of the item before must be on record, since its receipt goes now."""
         for name in set(names_in(self._folder)) - {"in", "scratch"}:
             remove_tree(self._folder / name)
@@ -66,16 +66,16 @@ class WorkerFolder:
     def discard(self) -> None:
         self._buffer.discard(self.path)
 
-    def _show(self, inputs: Mapping[str, str]) -> None:
+    def _show(self, inputs: Mapping[str, Mount]) -> None:
         """Makes `in/` hold these. What the item before had too stays as it is."""
         views = self._folder / "in"
         views.chmod(0o755)
         for view in views.iterdir():
             if view.name not in self._shown or self._shown[view.name] != inputs.get(view.name):
                 remove_tree(view)
-        for name, source in inputs.items():
-            if self._shown.get(name) != source:
-                read_only_view(self._buffer.root / source, views / name)
+        for name, mount in inputs.items():
+            if self._shown.get(name) != mount:
+                link_input(self._buffer, mount, views / name)
         views.chmod(0o555)
         self._shown = dict(inputs)
 

@@ -74,9 +74,9 @@ class Worker:
         return await in_thread(partial(self._conclude, job))
 
     async def _hand_over(self, job: Job, seat: Seat) -> bool:
-        inputs = {mount.name.removeprefix("in/"): mount.source for mount in job.mounts}
+        inputs = {mount.name.removeprefix("in/"): mount for mount in job.mounts}
         if self._running is None:
-            shared = {name: source for name, source in inputs.items() if name in self.pool.shared}
+            shared = {name: mount for name, mount in inputs.items() if name in self.pool.shared}
             await in_thread(partial(self._folder.make, shared))
             await self._start(job, adopt=False)
             if not await self._until(seat, self._folder.is_warm):

@@ -47,7 +47,14 @@ class ProcessLauncher:
         code = None
         try:
             started = await supervisor.start(
-                {"member": member.name, "command": member.command, "env": env, "island": str(island), "log": str(log)}
+                {
+                    "member": member.name,
+                    "command": member.command,
+                    "env": env,
+                    "island": str(island),
+                    "log": str(log),
+                    "mounts": self._mounts(job),
+                }
             )
             code = await (self._follow(supervisor, seat, island) if started else supervisor.wait())
         finally:
@@ -88,6 +95,16 @@ class ProcessLauncher:
                 return supervisor
             supervisor.close()
         return Supervisor()
+
+    def _mounts(self, job: Job) -> list[tuple[str, str]]:
+        root, inputs = self._buffer.root, [each for each in job.mounts if not each.writable]
+        if not inputs or not self._buffer.mounts_inputs:
+            return []
+        mounts = [(str(root / each.source), str(root / job.island.path / each.name)) for each in inputs]
+        # Nor can it reach them, or any other output of the run, by their own paths.
+        published = root / RunNames.of(job.submission).folder / "data"
+        published.mkdir(exist_ok=True)
+        return [*mounts, (str(published), str(published))]
 
     def _environment(self, job: Job, seat: Seat, island: Path) -> dict[str, str]:
         env = self._inherited | seat.member.env | job.env | {"SKERRY_HOST": _HOST, "PWD": str(island)}

@@ -21,6 +21,14 @@ _COMMAND = [os.path.realpath(sys.executable), "-I", "-S", "supervisor"]
 _FOLDER = Path(skerry_engines.__file__).parent
 
 
+def can_mount(folder: Path) -> bool:
+    """Whether a supervisor can give a program a read-only mount of this folder. Only trying tells."""
+    if sys.platform != "linux" or os.environ.get("SKERRY_MOUNT_INPUTS") == "0":
+        return False
+    probe = [sys.executable, "-I", "-S", str(_FOLDER / "supervisor" / "mounts.py"), str(folder)]
+    return subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+
+
 class Supervisor:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()

@@ -1,0 +1,59 @@
+"""Which sealed outputs a run holds, and which stand behind an input."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from skerry_model.events import Source
+from skerry_operator.core.consequences import published_folder
+from skerry_operator.core.state import Node, State
+from skerry_operator.core.views import descend, producers_of
+
+
+@dataclass(frozen=True)
+class Published:
+    instance: str
+    seal: str
+    output: str
+    folder: str
+
+    @property
+    def title(self) -> str:
+        return "a staged input" if "~" in self.instance else f"the output {self.output!r} of {self.instance}"
+
+
+def held_by(state: State, tasks: Iterable[Node]) -> Iterator[Published]:
+    """Those of the tasks' outputs that are sealed and should be in the buffer."""
+    for task in tasks:
+        for output in task.work.engine.outputs if task.work and task.seal else ():
+            if task.seal and task.phase == "Succeeded" and output not in task.freed and not _left_out_of_gather(task):
+                yield Published(task.id, task.seal, output, published_folder(state, task, output))
+
+
+def all_held(state: State) -> list[Published]:
+    return list(held_by(state, [*state.root.walk(), *state.errands]))
+
+
+def behind(state: State, source: Source) -> Iterator[Published]:
+    if source.folder:
+        return
+    node = state.nodes[source.node]
+    if source.is_staged:
+        producers: Iterable[Node] = [node]
+    else:
+        target = state.plan.stages[source.stage]
+        if node.step.kind == "fan" and (source.select or "").isdecimal():
+            chosen = node.children[int(source.select or 0) :][:1]
+            producers = (each for instance in chosen for each in producers_of(descend(instance, target), target))
+        else:
+            producers = producers_of(node, target)
+    yield from (each for each in held_by(state, producers) if each.output == source.output)
+
+
+def _left_out_of_gather(task: Node) -> bool:
+    """Whether a scope around it failed or was dropped, in a `forEach` that has gone on without it."""
+    cut_short = False
+    for scope in task.ancestors():
+        if cut_short and scope.step.kind == "fan" and scope.phase == "Succeeded":
+            return True
+        cut_short |= scope.ended and scope.phase != "Succeeded"
+    return False
