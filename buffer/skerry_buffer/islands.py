@@ -124,10 +124,11 @@ class Island:
             *(Mount(name, folder, writable=True) for name, folder in config.writable.items()),
         ]
 
-    def is_quickly_laid(self) -> bool:
+    def is_quickly_laid(self, *, has_globs: bool = False) -> bool:
         """Only looking inside an input takes time: for a glob, to check a subfolder's links, or to link its files."""
         config = self.config
-        folders = (self.buffer.root / each / config.selects.get(name, "") for name, each in config.inputs.items())
+        searched = config.inputs if has_globs or not self.buffer.mounts_inputs else config.selects
+        folders = (self.buffer.root / config.inputs[name] / config.selects.get(name, "") for name in searched)
         return not (config.copies or config.kept) and hold_few(folders)
 
     def is_quickly_examined(self) -> bool:

@@ -103,7 +103,9 @@ class Attempt:
                 engine, mounts = await asyncio.to_thread(_as_laid, island, engine)
             elif await self._have_topics(engine):
                 lay = partial(_lay, island, engine, fresh=self.launch.fresh_island)
-                engine, mounts = await self._site.in_buffer(lay, is_brief=island.is_quickly_laid)
+                has_globs = not all(isinstance(word, str) for word in engine.command or ())
+                is_brief = partial(island.is_quickly_laid, has_globs=has_globs)
+                engine, mounts = await self._site.in_buffer(lay, is_brief=is_brief)
                 if engine.python == DELIVER:
                     await in_thread(partial(self._list_product, island))
             else:

@@ -58,7 +58,8 @@ def test_items_share_their_workers_and_nothing_else(project):
             seen.append(number)
             assert (os.listdir(ctx.scratch), os.environ["SKERRY_INDEX"]) == ([], str(ctx.index))
             assert not Path("litter").exists() and len(os.listdir("in/all")) == 12
-            assert not (ctx.inputs["part"] / "text").stat().st_mode & 0o222
+            text = ctx.inputs["part"] / "text"
+            assert not (os.access(text, os.W_OK) and text.stat().st_mode & 0o222)
             (ctx.scratch / "litter").touch(), Path("litter").touch()
             print("this is", ctx.index)
             ctx.count("items")

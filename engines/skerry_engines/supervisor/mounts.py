@@ -9,29 +9,46 @@ import sys
 
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 1, 32, 4096, 16384, 1 << 19
+_DETACH = 2
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
-def mount_read_only(mounts: list[tuple[str, str]]) -> None:
-    """Gives this process, which must have one thread, its own view: each target is its source, read-only.
+class Mounts:
+    """In a namespace that this process enters when it first mounts, and that the programs it starts then share."""
 
-    A target that is a link to its source becomes a real folder, as in a pod, since `cp -r`, `find` and `tar` treat
-    links otherwise. The link serves those outside that are given the path, such as a Docker daemon.
-    """
-    _unshare()
-    _mount(None, "/", None, _RECURSIVE | _SLAVE)
-    links = [target for _, target in mounts if os.path.islink(target)]
-    covered = {target.rpartition("/")[0] for target in links}
-    for folder in covered:
-        _mount("tmpfs", folder, "tmpfs", 0, "mode=555")
-    for target in links:
-        os.mkdir(target)
-    for source, target in mounts:
-        _mount(source, target, None, _BIND)
-    for target in [*(target for _, target in mounts), *covered]:
-        # A user namespace may not clear these. Those for access times are kept unasked.
-        locked = os.statvfs(target).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)
-        _mount(None, target, None, _REMOUNT | _BIND | _READ_ONLY | locked)
+    def __init__(self) -> None:
+        self._has_namespace = False
+        self._targets: list[str] = []
+
+    def mount_read_only(self, mounts: list[tuple[str, str]]) -> None:
+        """Makes each target show its source.
+
+        A target that is a link to its source becomes a real folder, as in a pod, since `cp -r`, `find` and `tar` treat
+        links otherwise. The link serves those outside that are given the path, such as a Docker daemon.
+        """
+        if mounts and not self._has_namespace:
+            _unshare()
+            _mount(None, "/", None, _RECURSIVE | _SLAVE)
+            self._has_namespace = True
+        links = [target for _, target in mounts if os.path.islink(target)]
+        covered = {os.path.dirname(target) for target in links}
+        for folder in covered:
+            _mount("tmpfs", folder, "tmpfs", 0, "mode=755")
+            self._targets.append(folder)
+        for source, target in mounts:
+            if target in links:
+                os.mkdir(target)
+            _mount(source, target, None, _BIND)
+            self._targets += [] if target in links else [target]
+        for target in [*links, *self._targets]:
+            # A user namespace may not clear these. Those for access times are kept unasked.
+            locked = os.statvfs(target).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)
+            _mount(None, target, None, _REMOUNT | _BIND | _READ_ONLY | locked)
+
+    def unmount(self) -> None:
+        while self._targets:
+            # This fails if the program has renamed its island. The mount then goes when the folder is removed.
+            _LIBC.umount2(os.fsencode(self._targets.pop()), _DETACH)
 
 
 def _unshare() -> None:
@@ -55,5 +72,5 @@ def _check(result: int, subject: str) -> None:
 
 
 if __name__ == "__main__":
-    mount_read_only([(sys.argv[1], sys.argv[1])])
+    Mounts().mount_read_only([(sys.argv[1], sys.argv[1])])
     _mount("tmpfs", sys.argv[1], "tmpfs", 0)

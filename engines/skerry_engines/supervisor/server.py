@@ -10,8 +10,9 @@ import marshal
 import os
 import sys
 
+from skerry_engines.supervisor import notes
 from skerry_engines.supervisor.launch import CANNOT_START, launch
-from skerry_engines.supervisor.mounts import mount_read_only
+from skerry_engines.supervisor.mounts import Mounts
 from skerry_engines.supervisor.program import Program, Signals
 from skerry_engines.supervisor.subreaper import adopt_orphans
 
@@ -31,31 +32,29 @@ if TYPE_CHECKING:
 
 def serve() -> None:
     adopt_orphans()
-    signals = Signals(connection=0)
+    signals, mounts = Signals(connection=0), Mounts()
     while length := int.from_bytes(sys.stdin.buffer.read(4)):
         signals.wait(0)  # one that came between two members is for neither
-        _reply(_run(marshal.loads(sys.stdin.buffer.read(length)), signals))
+        code = _run(marshal.loads(sys.stdin.buffer.read(length)), signals, mounts)
+        mounts.unmount()  # before the reply, after which the island is renamed
+        _reply(code)
     os._exit(0)
 
 
-def _run(request: Request, signals: Signals) -> int:
+def _run(request: Request, signals: Signals, mounts: Mounts) -> int:
     island, member = request["island"], request["member"]
     with open(request["log"], "ab", buffering=0) as log:
-        prepare = (lambda: _mount(request["mounts"])) if request["mounts"] else None
-        child = launch(request["command"], request["env"], island, member, log=log.fileno(), prepare=prepare)
+        try:
+            mounts.mount_read_only(request["mounts"])
+            child = launch(request["command"], request["env"], island, member, log=log.fileno())
+        except OSError as error:
+            notes.write_note(member, notes.CANNOT_START, f"its inputs could not be mounted: {error}", island)
+            child = None
         _reply(child.pid if child else 0)
         if child is None:
             return CANNOT_START
         child.returncode = Program(child.pid, island, member, signals, log.fileno()).follow()
         return child.returncode
-
-
-def _mount(mounts: list[tuple[str, str]]) -> None:
-    try:
-        mount_read_only(mounts)
-    except OSError as error:  # the parent learns only that this failed
-        os.write(2, os.fsencode(f"skerry: its inputs could not be mounted: {error}\n"))
-        raise
 
 
 def _reply(number: int) -> None:

@@ -28,7 +28,8 @@ class ProcessLauncher:
 
     def __init__(self, buffer: Buffer, queues: dict[str, str]) -> None:
         self._buffer, self._queues = buffer, queues
-        self._idle: list[Supervisor] = []
+        self._idle: dict[bool, list[Supervisor]] = {False: [], True: []}
+        """By whether they have mounted inputs. Those stay in their namespace, which other stages are spared."""
         self._inherited = {name: value for name, value in os.environ.items() if name != "SKERRY_INDEX"}
 
     async def run(self, job: Job, seat: Seat) -> Ending:
@@ -41,7 +42,8 @@ class ProcessLauncher:
             log.parent.mkdir(exist_ok=True)
             log.touch()
             env = self._environment(job, seat, island)
-            supervisor = self._take_supervisor()
+            mounts = self._mounts(job)
+            supervisor = _take_supervisor(idle := self._idle[bool(mounts)])
         except OSError as error:
             return Ending("CannotStart", message=f"cannot run {member.command[0]}: {error.strerror}")
         code = None
@@ -53,7 +55,7 @@ class ProcessLauncher:
                     "env": env,
                     "island": str(island),
                     "log": str(log),
-                    "mounts": self._mounts(job),
+                    "mounts": mounts,
                 }
             )
             code = await (self._follow(supervisor, seat, island) if started else supervisor.wait())
@@ -61,7 +63,7 @@ class ProcessLauncher:
             if code in (None, CUT_SHORT) or seat.grace is not None:
                 supervisor.close()
             else:
-                self._idle.append(supervisor)
+                idle.append(supervisor)
         if code is None:
             return Ending("Lost", message="the process that supervised it was killed")
         return replace(explained(exited(code), island, member.name), last_lines=tail(log)) if code else exited(0)
@@ -86,15 +88,9 @@ class ProcessLauncher:
         """They closed with the process."""
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-
-    def _take_supervisor(self) -> Supervisor:
-        while self._idle:
-            if (supervisor := self._idle.pop()).is_alive:
-                return supervisor
-            supervisor.close()
-        return Supervisor()
+        for idle in self._idle.values():
+            while idle:
+                idle.pop().close()
 
     def _mounts(self, job: Job) -> list[tuple[str, str]]:
         root, inputs = self._buffer.root, [each for each in job.mounts if not each.writable]
@@ -144,3 +140,11 @@ class ProcessLauncher:
         finally:
             if ended.cancel():
                 await asyncio.wait([ended])  # which lets go of the socket before that is closed
+
+
+def _take_supervisor(idle: list[Supervisor]) -> Supervisor:
+    while idle:
+        if (supervisor := idle.pop()).is_alive:
+            return supervisor
+        supervisor.close()
+    return Supervisor()
