@@ -4,6 +4,7 @@ A try that was given up for lost may run on beside the next. So no try removes a
 puts anything in the data folder but whole files and links, which are the same for every try.
 """
 
+import json
 from collections.abc import Container
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from skerry_engines.context import Context
 from skerry_engines.destinations import Destination, for_each_file, holds, open_destination, put_whole, read_record
 from skerry_engines.redaction import TransferError, transfer
 from skerry_engines.ska_metadata import ska_metadata
+from skerry_model.engine import SEALED_FILE
 from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, SKA_FILE, Product, ProductEntry, ProductFile
 
 _BYTES_FOR_EACH_FILE = 160  # in the record, beside its path
@@ -28,7 +30,7 @@ def deliver(ctx: Context, destination: str, entry: dict[str, JsonValue]) -> dict
     """Copy the input `product` to a folder or fsspec URL. After a kill at any step, it is safe to call again."""
     with transfer("deliver to", destination):
         described = ProductEntry.model_validate(entry)
-        tree = _walk(ctx.inputs["product"].resolve())
+        tree = _as_sealed(_walk(ctx.inputs["product"].resolve()), ctx.scratch.parent / SEALED_FILE)
         parents = {each.path.rpartition("/")[0] for each in tree[1:]}
         empty = [each.path for each in tree[1:] if each.kind == "folder" and each.path not in parents]
         _check_fits(described, tree, empty)
@@ -83,6 +85,15 @@ def _walk(root: Path) -> list[TreeEntry]:
     return replace_outside_links(as_tree(entries), leads_outside)
 
 
+def _as_sealed(tree: list[TreeEntry], listing: Path) -> list[TreeEntry]:
+    """Gives files the checksums and modes with which they were sealed. Other readers may have changed a mode since."""
+    sealed = json.loads(listing.read_bytes()) if listing.exists() else {}
+    return [
+        each._replace(mode=known[0] & 0o777, sha256=known[1]) if (known := sealed.get(each.path)) else each
+        for each in tree
+    ]
+
+
 def _drafts(attempt: int) -> str:
     return f".drafts-{attempt}"
 
@@ -130,6 +141,8 @@ def _copy(
         entry = entries[number]
         source, target = Path(entry.source), f"{DATA_FOLDER}/{entry.path}"
         file = measure(entry.path, source.open("rb"), mode=entry.mode, mtime_ns=entry.mtime_ns)
+        if entry.sha256 not in (None, file.sha256):
+            raise TransferError(f"'{file.path}' has changed in the buffer; run its stage again, with `rerun --from`.")
         if only_verify:
             if not holds(place, target, file):
                 raise TransferError(f"the copy of '{file.path}' there does not match the original's checksum.")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from skerry_buffer import Buffer
+from skerry_buffer.entries import as_text
 from skerry_buffer.seals import SealedOutput
 from skerry_operator.core.outputs import Published
 
@@ -38,5 +39,5 @@ def sealed_files(buffer: Buffer, folder: str, outputs: Iterable[Published]) -> b
         seal, prefix = sealed(buffer, output).load(), Path(output.folder).relative_to(folder)
         for path, file in seal.files.items() if seal else ():
             if stat.S_ISREG(file.mode):
-                listing[f"{prefix}/{path}".removeprefix("./")] = [stat.S_IMODE(file.mode), file.content]
+                listing[as_text(f"{prefix}/{path}".removeprefix("./"))] = [stat.S_IMODE(file.mode), file.content]
     return json.dumps(listing).encode()
