@@ -12,6 +12,7 @@ spec:
     observation: ""  # of a point source at the phase centre; with none, a sky and gains are simulated
     field: ""
     column: DATA
+    ignore_unapplied: false  # true reads it even if it has calibration tables or flag commands still to apply
     flux: 1.0        # of that point source, in Jy
     seconds: 86400   # one solution holds for this long
     channels: 8      # and for this many channels
@@ -34,6 +35,7 @@ spec:
         bands: 2
         field: ${{ parameters.field }}
         column: ${{ parameters.column }}
+        ignore_unapplied: ${{ parameters.ignore_unapplied }}
       inputs:
         observation: {url: "${{ parameters.observation }}", optional: true}
         simulation: {from: simulate.observation, optional: true}

@@ -15,6 +15,7 @@ spec:
     observation: ""  # UVFITS or a Measurement Set, packed or not; with none, a sky is simulated
     field: ""        # its name or number, if the observation has several
     column: DATA     # of a Measurement Set
+    ignore_unapplied: false  # true reads it even if it has calibration tables or flag commands still to apply
     rate: 16.0       # Mbit/s
     seconds: 7200    # of the observation, for each live solution
     idle: 120        # seconds of silence that end the stream
@@ -64,6 +65,7 @@ spec:
         rate: ${{ parameters.rate }}
         field: ${{ parameters.field }}
         column: ${{ parameters.column }}
+        ignore_unapplied: ${{ parameters.ignore_unapplied }}
       inputs:
         observation: {url: "${{ parameters.observation }}", optional: true}
         simulation: {from: simulate.observation, optional: true}
