@@ -5,22 +5,23 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from skerry_model.values import INT64, as_text, canonical_number
+from skerry_model.values import as_text, canonical_number
 
 
 def into_cel(value: Any) -> Any:
     """Raises ValueError for what the library would alter: it cuts text short at a NUL."""
-    if isinstance(value, str):
+    kind = type(value)  # this is called for every element of a large result
+    if kind is str:
         if "\0" in value:
             raise ValueError(f"it cannot compute with {value!r:.80}, which holds a NUL character")
-    elif isinstance(value, int):
-        if not INT64.start <= value < 2**64:
+    elif kind is int:
+        if not -(2**63) <= value < 2**64:
             raise ValueError(f"it cannot compute with {value!s:.80}, which takes over 64 bits; give it as text")
-    elif isinstance(value, float):
-        return canonical_number(value)
-    elif isinstance(value, list):
-        return [into_cel(each) for each in value]
-    elif isinstance(value, dict):
+    elif kind is float:
+        return canonical_number(value) if value.is_integer() else value
+    elif kind is list:
+        return list(map(into_cel, value))
+    elif kind is dict:
         return {into_cel(key): into_cel(each) for key, each in value.items()}
     return value
 

@@ -99,11 +99,12 @@ def _only(paths: list[tuple[str, ...]], value: Any) -> Any:
 
 
 def _narrowed(value: Any, path: tuple[str, ...], index: JsonValue) -> Any:
-    """CEL copies all that it is given, so the list at that path becomes a map of the one element that is used."""
+    """CEL copies all that it is given, so what lies at that path becomes a map of the one element that is used."""
     if path and isinstance(value, dict) and path[0] in value:
         return value | {path[0]: _narrowed(value[path[0]], path[1:], index)}
-    found = not path and isinstance(value, list) and type(index) is int and 0 <= index < len(value)
-    return {index: value[index]} if found else value
+    in_list = isinstance(value, list) and type(index) is int and 0 <= index < len(value)
+    in_map = isinstance(value, dict) and isinstance(index, str) and index in value
+    return {index: value[index]} if not path and (in_list or in_map) else value
 
 
 def _within_limit(value: JsonValue) -> JsonValue:

@@ -65,7 +65,10 @@ def _parsed(name: str, text: str, default: JsonValue) -> JsonValue:
         value, spellings = str(text), {}
     if default is not None and (kind := _KINDS[type(default)]) != _KINDS.get(type(value)):
         raise refuse(f"it takes {kind}, since its default is {as_json(default):.80}, and not {str(text)!r:.80}")
+    holds_text = {type(each) for _, each in leaves(default)} == {str}
     for spelling, read in spellings.values():
+        if holds_text and as_json(read) != spelling:
+            raise refuse(f"YAML reads {spelling:.80} as {as_json(read)}, but its default holds text; put it in quotes")
         if not isinstance(default, bool) and (fault := misreading(spelling, read)):
             raise refuse(fault)
     return value

@@ -10,7 +10,7 @@ _FACTORS: dict[str, Decimal] = {
     **{suffix: Decimal(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], start=-3)},
     **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", start=1)},
 }
-_QUANTITY = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?([numkMGTPE]|[KMGTPE]i)?")
+_QUANTITY = re.compile(r"(\d+(?:\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?([numkMGTPE]|[KMGTPE]i)?")
 
 
 def seconds(duration: object) -> float:

@@ -22,9 +22,9 @@ _WORDS = {
     for word in words.split(" ")
     for spelling in (word, word.capitalize(), word.upper())
 }
-_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|\d{1,18})", re.ASCII)
-_OCTAL = re.compile(r"[-+]?0[0-7]+")
-_FLOAT = re.compile(r"[-+]?(\.\d+|\d+\.?\d*)([eE][-+]?\d+)?", re.ASCII)
+_INTEGER = re.compile(r"[-+]?(0[xX]0*[0-9a-fA-F]{1,16}|0[bB]0*[01]{1,64}|0[oO]0*[0-7]{1,22}|\d{1,18})", re.ASCII)
+_OCTAL = re.compile(r"[-+]?0+[0-7]{1,22}")
+_FLOAT = re.compile(r"[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?", re.ASCII)
 _FALSE_SPACE = re.compile("(^-?|:)\xa0")
 _NO_BREAK = "a no-break space, as copied from a web page, is no space to YAML; replace it with a plain one"
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")

@@ -45,6 +45,7 @@ USES = f"stages: [{', '.join(f'{{name: s{i}, use: t}}' for i in range(1500))}]\n
 COPIES = ", ".join(["\"${{ parameters.s + '.' }}\""] * 2000)
 
 TOO_MUCH = {
+    "is not a quantity": with_field(f"resources: {{cpu: {'1' * 500_000}x}}"),
     "with its aliases expanded, it holds over 4,194,304 characters": f"s: &s {LONG}\nl: [{'*s,' * 2000}]",
     "it holds over 4,194,304 characters": f"m: &m\n  ? {LONG}\n  : 1\nl: [{'*m,' * 2000}]",
     "it holds over 100,000 values": f"---\n[&a [{'x,' * 200}], {'*a,' * 200}]\n" * 900,

@@ -42,6 +42,7 @@ def test_a_typed_value_is_of_its_defaults_kind(default, typed, value):
         ({}, "[a]", "it takes a mapping"),
         (1, "010", "YAML reads 010 as 8"),
         ([], "[007, 010]", "YAML reads 007 as 7"),
+        (["v"], "[1.9, 1.10]", "YAML reads 1.10 as 1.1, but its default holds text"),
         ([], "[x, y]", "YAML reads y as true"),
         (None, "12345678901234567890", "YAML reads 12345678901234567890 as"),
     ],

@@ -32,6 +32,11 @@ def test_only_the_picked_element_counts_against_the_limits():
     assert Expression("stages.a.result[index][1].split(',')").evaluate(variables) == ["a", "b"]
 
 
+def test_only_the_picked_entry_of_a_map_counts_too():
+    variables = {"parameters": {"table": {f"k{n}": [n] for n in range(5_000)}}, "item": "k7"}
+    assert Expression("parameters.table[item].map(each, -each)").evaluate(variables) == [-7]
+
+
 def test_an_index_past_the_end_is_still_an_error():
     with pytest.raises(ExpressionError, match="index"):
         Expression("stages.a.result[index]").evaluate(VARIABLES | {"index": 3})
