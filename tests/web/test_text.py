@@ -11,7 +11,7 @@ SVG = f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top
 
 def test_markup_and_escapes_in_a_parameter_a_log_and_a_name_stay_text(site, page):
     spec = """
-    parameters: {note: ""}
+    parameters: {note: "", scan: 9007199254740993}
     stages:
       - {name: say, command: [sh, -c, 'echo "$1"; exit 1', sh, "${{ parameters.note }}"]}
     """
@@ -21,6 +21,7 @@ def test_markup_and_escapes_in_a_parameter_a_log_and_a_name_stay_text(site, page
     expect(page.get_by_role("log")).to_have_text(shown)
     expect(page.get_by_role("region", name="Why")).to_contain_text(MARKUP)
     expect(page.get_by_text(f"note={shown}")).to_be_visible()
+    expect(page.get_by_text("scan=9007199254740993")).to_be_visible()
     expect(page.locator("main img")).to_have_count(0)
     page.goto(f"/#/blocks/{MARKUP}")
     expect(page.get_by_role("alert")).to_contain_text(f"there is no block '{MARKUP}'")

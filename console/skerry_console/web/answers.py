@@ -71,4 +71,6 @@ def _as_text(value: Any) -> Any:
         return {printable(key): _as_text(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_as_text(each) for each in value]
+    if isinstance(value, int) and abs(value) > 2**53:  # JavaScript would round it
+        return str(value)
     return printable(value) if isinstance(value, str) else value
