@@ -46,6 +46,7 @@ class _Download:
         self._other_kind: list[Path] = []
         self._other_content: list[Path] = []
         self._stale: list[Path] = []
+        self._drafts: list[Path] = []
         # Nothing is ever removed through a link, even if the user made that.
         if is_folder(self.place) or (self.place.is_dir() and not overwrite):
             self._survey()
@@ -68,8 +69,8 @@ class _Download:
                 if (entry := table.get(path)) is None:
                     if path not in drafts:
                         self._stale.append(Path(there))
-                    elif not is_file:
-                        self._other_kind.append(Path(there))
+                    else:
+                        (self._drafts if is_file else self._other_kind).append(Path(there))
                 elif entry.kind == "folder" and there.is_dir(follow_symlinks=False):
                     waiting.append(path)
                 elif entry.kind == "link" and there.is_symlink() and as_text(os.readlink(there)) == entry.target:  # noqa: PTH115
@@ -82,7 +83,7 @@ class _Download:
                     self._other_content.append(Path(there))
 
     def write(self, on_transfer: OnTransfer) -> None:
-        for path in self._other_kind:
+        for path in (*self._other_kind, *self._stale):
             make_writable_folder(path.parent)
             remove_tree(path)
             if os.path.lexists(path):
@@ -92,16 +93,15 @@ class _Download:
                 make_writable_folder(self._path(entry.path))
         files = [each for each in self._tree if each.kind == "file" and each.path not in self._right]
         done, total = 0, sum(file.size or 0 for file in files)
+        replaced = set(self._other_content)
         for file in files:
+            if (path := self._path(file.path)) not in replaced and os.path.lexists(path):
+                raise Refused(f"this disk cannot tell {path} from another name in {self._product.name}")
             for held in self._fetch(file):
                 on_transfer(Transfer(f"downloading {self._product.name}", done + held, total))
             done += file.size or 0
-        # Last, so that a download that fails has taken away as little as it could.
-        drafts = {self._path(_draft(each)) for each in self._tree if each.kind == "file" and each.path in self._right}
-        for path in (*self._stale, *filter(os.path.lexists, drafts)):
-            remove_tree(path)
-            if os.path.lexists(path):
-                raise Refused(f"{printable(str(path))} is no part of {self._product.name}, and cannot be removed")
+        for draft in self._drafts:
+            draft.unlink(missing_ok=True)
         for entry in self._tree:
             if entry.kind == "link" and entry.path not in self._right:
                 make_link(self._path(entry.path), entry)

@@ -15,7 +15,7 @@ Settings = Annotated[
     list[str] | None, typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Set a parameter. Repeatable.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, an object a line.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there with other content.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there, and delete all else in it.")]
 Cpus = Annotated[float | None, typer.Option(min=0.001, max=1e6, help="How many CPUs of this machine to use.")]
 
 Cluster = Annotated[bool, typer.Option("--cluster", help="Act on the current kubectl context.")]

@@ -25,7 +25,7 @@ def list_archive(fs: AbstractArchiveFileSystem) -> dict[str, TreeEntry]:
     """Of two members with one name the later stands, as when it is unpacked."""
     if isinstance(fs, TarFileSystem):
         _check_is_whole(fs.tar)
-        members = [_tar_member(each) for each in fs.tar]
+        members = [tar_entry(each) for each in fs.tar]
     elif isinstance(fs, ZipFileSystem):
         members = [_zip_member(fs.zip, each) for each in fs.zip.infolist()]
     else:
@@ -48,7 +48,7 @@ def _check_is_whole(archive: tarfile.TarFile) -> None:
         pass
 
 
-def _tar_member(member: tarfile.TarInfo) -> TreeEntry:
+def tar_entry(member: tarfile.TarInfo) -> TreeEntry:
     mtime_ns = int(Decimal(member.pax_headers.get("mtime", member.mtime)) * 10**9)
     entry = TreeEntry(as_text(member.name), "special file", member.name, mode=member.mode & 0o777, mtime_ns=mtime_ns)
     if member.issym():

@@ -20,22 +20,37 @@ class StrictFtp(FTPFileSystem):  # type: ignore[misc]
     """A link is listed as what it names, with its target as `destination` if the server tells that."""
 
     def ls(self, path: str, detail: bool = True, **_: object) -> list[Any]:
-        path = self._strip_protocol(path)
-        if path not in self.dircache:
-            try:
-                found = self._list(path)
-            except ftplib.Error as error:
-                # One code stands for a folder that is missing and one that is forbidden.
-                if isinstance(error, ftplib.error_perm) and (info := self.info(path))["type"] == "file":
-                    return [info if detail else path]
-                raise OSError(f"the server did not list '{path}': {error}") from None
-            self.dircache[path] = [self._resolved(path, name, info) for name, info in found if name not in (".", "..")]
-        return list(self.dircache[path]) if detail else sorted(info["name"] for info in self.dircache[path])
+        found = [self._resolved(each) for each in self._folder(self._strip_protocol(path)).values()]
+        return found if detail else sorted(each["name"] for each in found)
+
+    def info(self, path: str, **_: object) -> dict[str, Any]:
+        if (path := self._strip_protocol(path)) == "/":
+            return {"name": path, "size": 0, "type": "directory"}
+        if not (info := self._folder(posixpath.dirname(path)).get(path)):
+            raise FileNotFoundError(path)
+        return self._resolved(info)
 
     def get_file(self, rpath: str, lpath: str, **_: object) -> None:
         # fsspec lists the folder again for each file, and leaves the copy open after an error.
         with open(lpath, "wb") as copy:  # noqa: PTH123
             self.ftp.retrbinary(f"RETR {rpath}", copy.write, self.blocksize)
+
+    def _folder(self, path: str) -> dict[str, dict[str, Any]]:
+        """What the folder holds, by path."""
+        if path not in self.dircache:
+            try:
+                found = self._list(path)
+            except ftplib.Error as error:
+                # One code stands for a folder that is missing and one that is forbidden. This raises for the first.
+                if isinstance(error, ftplib.error_perm):
+                    self.info(path)
+                raise OSError(f"the server did not list '{path}': {error}") from None
+            named = {
+                posixpath.join(path, name.rpartition("/")[2]): info for name, info in found if name not in (".", "..")
+            }
+            self.dircache[path] = {name: info | {"name": name} for name, info in named.items()}
+        folder: dict[str, dict[str, Any]] = self.dircache[path]
+        return folder
 
     def _list(self, path: str) -> list[tuple[str, dict[str, Any]]]:
         with suppress(ftplib.error_perm):  # then the server sends the facts that it chooses
@@ -60,8 +75,9 @@ class StrictFtp(FTPFileSystem):  # type: ignore[misc]
             raise ftplib.error_perm(answer)
         return lines
 
-    def _resolved(self, folder: str, name: str, info: dict[str, Any]) -> dict[str, Any]:
-        info["name"] = path = posixpath.join(folder, name.rpartition("/")[2])
+    def _resolved(self, listed: dict[str, Any]) -> dict[str, Any]:
+        """Asks for what the listing did not tell."""
+        info, path = dict(listed), listed["name"]
         if info["type"] == "link":
             info |= {"type": "file", "size": None, "mode": None, "mtime": None}
             with suppress(ftplib.error_perm):

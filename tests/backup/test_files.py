@@ -11,6 +11,7 @@ from skerry_buffer.claims import mark
 from skerry_operator.backup import archive
 from skerry_operator.backup.archive import BackupFault
 from skerry_operator.backup.freezing import freeze, workspace
+from tests.engines.trees import described, nest, write_varied
 
 RUN = "blocks/night-1/1"
 
@@ -98,6 +99,21 @@ def test_an_archive_writes_only_into_the_buffers_folders(new, name):
             forged.addfile(member)
     with pytest.raises(BackupFault, match="outside"):
         restore(stream.getvalue(), new)
+
+
+@pytest.mark.parametrize("place", [f"{RUN}/data/a.x", "imports/set", "products/p/data"])
+def test_modes_times_links_and_odd_names_come_back(buffer, new, place):
+    (write_varied(buffer.root / place) / "\udcff").touch()
+    restore(save(buffer), new)
+    assert described(new / place) == described(buffer.root / place)
+
+
+@pytest.mark.parametrize("place", [f"{RUN}/islands/a@1/out/x", "products/p/data"])
+def test_folders_at_the_limit_are_saved_and_far_deeper_ones_are_named(buffer, new, place):
+    with nest(buffer.root / place, 200):
+        assert len(restore(save(buffer), new)) == 1
+    with nest(buffer.root / place, 3000), pytest.raises(BackupFault, match=f"{place}/.* over 200 deep"):
+        save(buffer)
 
 
 def test_one_backup_is_taken_at_a_time(buffer):

@@ -1,3 +1,5 @@
+import hashlib
+import mmap
 import os
 import tempfile
 from pathlib import Path
@@ -7,6 +9,7 @@ import pytest
 from skerry_buffer import BufferFault
 from skerry_buffer.imports import Intake, find, local_path
 from tests.buffer.trees import contents, write
+from tests.engines.trees import described, nest, write_varied
 
 
 def bring(buffer, source):
@@ -92,6 +95,75 @@ def test_what_cannot_be_brought(buffer, tmp_path, make, fault):
     make(write(tmp_path / "set", {"a": ""}) / "odd")
     with pytest.raises(BufferFault, match=fault):
         bring(buffer, tmp_path / "set")
+
+
+def test_modes_times_and_inside_links_are_kept(buffer, cluster_buffer):
+    source = write_varied(cluster_buffer.root / "imports/set")
+    (source / "\udcff").symlink_to("é")
+    assert described(bring(buffer, source)[1]) == described(bring(cluster_buffer, source)[1]) == described(source)
+
+
+def test_a_link_that_comes_back_inside_never_leads_to_the_original(buffer, tmp_path):
+    source = write(tmp_path / "set", {"a/file": "1"})
+    (source / "a/absolute").symlink_to(source / "a/file")
+    (source / "around").symlink_to("../set/a")
+    _, target = bring(buffer, source)
+    assert [str((target / name).readlink()) for name in ("a/absolute", "around")] == ["file", "a"]
+
+
+def test_the_digest_of_plain_files_is_the_one_that_earlier_runs_recorded(buffer, tmp_path):
+    expected = hashlib.sha256(b"1 folder a\x002 2 b\x00xy1 1 a.txt\x00z").hexdigest()
+    assert bring(buffer, write(tmp_path / "set", {"a.txt": "z", "a/b": "xy"}))[0] == expected
+
+
+def test_folders_come_up_to_the_limit(buffer, tmp_path):
+    with nest(tmp_path / "set", 200) as source:
+        assert described(bring(buffer, source)[1]) == described(source)
+    with nest(tmp_path / "set", 3000) as source, pytest.raises(BufferFault, match="over 200 deep"):
+        bring(buffer, source)
+
+
+class Meddler:
+    """Stands where the copy asks whether it is abandoned, which it does after each read."""
+
+    def __init__(self, change, times):
+        self._change, self._times = change, times
+
+    def is_set(self):
+        if self._times:
+            self._times -= 1
+            self._change()
+
+
+def rewrite(path):
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.write(os.urandom(before.st_size))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda source, mapped: rewrite(source / "a"),
+        lambda source, mapped: mapped.__setitem__(slice(None), os.urandom(8)),
+        lambda source, mapped: os.truncate(source / "a", (source / "a").stat().st_size + 1),
+        lambda source, mapped: (source / os.urandom(4).hex()).touch(),
+        lambda source, mapped: next(source.glob("z*")).rename(source / f"z{os.urandom(4).hex()}"),
+    ],
+    ids=["rewritten", "mapped", "grown", "added", "renamed"],
+)
+def test_a_source_that_changes_is_read_again_or_refused(buffer, tmp_path, change, monkeypatch):
+    monkeypatch.setattr("skerry_buffer.sources._PAUSES", (0, 0))
+    source, intake = write(tmp_path / "set", {"a": "12345678", "z": "last"}), Intake(buffer)
+    with (source / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[0] = 0  # only the first write to a page is stamped
+        intake.abandoned = Meddler(lambda: change(source, mapped), times=1)
+        intake.bring(source, target := Path(tempfile.mkdtemp(dir=tmp_path)))
+        assert described(target) == described(source)
+        intake.abandoned = Meddler(lambda: change(source, mapped), times=1000)
+        with pytest.raises(BufferFault, match="changed while it was being read"):
+            intake.bring(source, Path(tempfile.mkdtemp(dir=tmp_path)))
 
 
 def test_an_abandoned_copy_stops(buffer, tmp_path):

@@ -1,6 +1,8 @@
 """Data goes in, products come out, and they outlive their block."""
 
+from skerry import Client
 from tests.cli.project import delivered
+from tests.engines.trees import nest
 
 
 def test_upload_run_delete_and_download(project):
@@ -27,3 +29,17 @@ def test_upload_run_delete_and_download(project):
     assert copy.read_text() == "my own notes\n"
     project.skerry("download", "demo", "copy.image", "-o", "got", "--overwrite")
     assert copy.read_text() == "first light\n"
+
+
+def test_no_depth_of_folders_and_no_name_gives_a_traceback(project):
+    with nest(project / "deep", 3000), nest(project / ".skerry/buffer/imports/deep", 1500):
+        assert "over 200 deep" in project.skerry("upload", "deep", "other", code=1).stderr
+        project.write(".skerry/buffer/imports/deep/a", "12345")
+        with Client(project / ".skerry") as client:
+            assert client.buffer().imports == 5
+    project.write("odd/a", "")
+    assert "over 200 deep" in project.skerry("upload", "odd", "d/" * 1500, code=1).stderr
+    (project / "odd/\udcff").symlink_to("nowhere")
+    project.block("stages: [{name: a, command: ['true'], inputs: {i: {url: odd}}}]")
+    for command in (["upload", "odd"], ["run", "block.yaml"]):
+        assert "xff leads nowhere" in project.skerry(*command, code=1).stderr

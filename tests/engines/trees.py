@@ -1,6 +1,8 @@
 """Folders as dicts: bytes for a file, None for a folder."""
 
 import os
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 OBSERVATION = {
@@ -35,6 +37,23 @@ def write_varied(root):
     for number, name in enumerate(described(root)):
         os.utime(root / name, ns=(0, 1_500_000_000_123_456_789 + number * 10**10), follow_symlinks=False)
     return root
+
+
+@contextmanager
+def nest(root, depth):
+    """A file under so many folders. It is removed afterwards, which pytest could not do."""
+    root.mkdir(parents=True, exist_ok=True)
+    here = os.open(root, os.O_RDONLY)
+    for _ in range(depth):
+        os.mkdir("d", dir_fd=here)
+        outer, here = here, os.open("d", os.O_RDONLY, dir_fd=here)
+        os.close(outer)
+    os.close(os.open("file", os.O_CREAT, 0o644, dir_fd=here))
+    os.close(here)
+    try:
+        yield root
+    finally:
+        subprocess.run(["rm", "-rf", root / "d"], check=True)
 
 
 def described(root, resolution=1):

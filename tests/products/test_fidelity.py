@@ -4,9 +4,13 @@ import json
 import os
 import re
 import shutil
+import stat
+import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
@@ -136,6 +140,56 @@ def test_a_later_try_keeps_nothing_of_an_output_that_was_made_again(tmp_path, ou
     send(tmp_path, output, archive.url, attempt=2)
     assert described(stage(location)) == described(output)
     assert archive.url.startswith("s3") or described(Path(location.removeprefix("file://"))) == described(output)
+
+
+@pytest.mark.parametrize("attempt", [1, 2])
+def test_all_is_on_disk_before_the_record_appears(tmp_path, output, attempt, monkeypatch):
+    def state(where):
+        found = os.stat(where)  # noqa: PTH116
+        content = sorted(os.listdir(where)) if stat.S_ISDIR(found.st_mode) else found.st_size  # noqa: PTH208
+        return found.st_ino, (found.st_mode, found.st_mtime_ns, content)
+
+    def fsync(file, real=os.fsync):
+        real(file)
+        flushed.update([state(file if isinstance(file, int) else file.fileno())])
+
+    def replace(old, new, real=os.replace):
+        if new.endswith("product.json"):
+            paths = [place / "data", *place.glob("data/**/*"), place / "ska-data-product.yaml", Path(old)]
+            wanted = dict(state(path) for path in paths if not path.is_symlink())
+            checked.append(wanted == {inode: flushed.get(inode) for inode in wanted})
+        real(old, new)
+
+    flushed, checked, place = {}, [], tmp_path / "archive" / PLACE
+    if attempt == 2:  # what the first left may never have reached the disk
+        shutil.copytree(output, place / "data", symlinks=True, copy_function=shutil.copyfile)
+        (place / "data/bin/tool").write_bytes(bytes(10))
+    monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.setattr(os, "replace", replace)
+    send(tmp_path, output, tmp_path / "archive", attempt)
+    assert checked == [True] and described(place / "data") == described(output)
+    assert "product.json" in flushed[place.stat().st_ino][2]
+    assert all(path.name in flushed[path.parent.stat().st_ino][2] for path in (place, *place.parents[:3]))
+
+
+def test_names_are_the_same_bytes_in_a_locale_that_is_not_utf8(tmp_path, output):
+    script = """
+        import sys
+        from pathlib import Path
+        from tests.products.test_fidelity import *
+        assert sys.getfilesystemencoding() == "ascii"
+        top, reader = Path(sys.argv[1]), (laptop := Embedded(Path(sys.argv[1], "home"), None)).reader
+        reader.buffer()
+        data = Path(send(top, top / "output", top / "home/buffer/products"))
+        reader.rebuild()
+        uploading.upload(reader, data, "up", top / "home", lambda _: None, overwrite=False)
+        for copy in (bring(top, data), download(reader, top / "got"), top / "home/buffer/imports/up"):
+            assert described(copy) == described(top / "output")
+        assert faults(reader) == []
+        laptop.close()
+    """
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    subprocess.run([sys.executable, "-c", dedent(script), tmp_path], env=env, cwd=Path(__file__).parents[2], check=True)
 
 
 def rot(path):

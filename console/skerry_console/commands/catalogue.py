@@ -42,7 +42,7 @@ def products(
     ] = None,
     file: Annotated[str | None, typer.Option(metavar="GLOB", help="Only those that hold such a file.")] = None,
     delivery: Annotated[str | None, typer.Option(help="Only those of this delivery.")] = None,
-    verify: Annotated[bool, typer.Option("--verify", help="Check each file's size and checksum.")] = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Check each one's files, links and checksums.")] = False,
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Enter the products in the buffer, or at a URL given in place of BLOCK.")
     ] = False,
@@ -111,14 +111,16 @@ def _show(product: "CatalogueEntry") -> None:
             (each.digest, f"{each.product} at {each.url}" if each.product else each.url)
             for each in product.provenance.inputs
         ],
+        ("LINK", "TARGET"): [(link.path, link.target) for link in product.links[:_FILES_SHOWN]],
         ("FILE", "SIZE", "SHA-256"): files,
     }
     for header, rows in tables.items():
         if rows:
             out.say("")
             out.table(header, rows)
-    if product.file_count > len(files):
-        out.say(f"and {product.file_count - len(files):,} more files, which --json lists")
+    for what, count in (("files", product.file_count), ("links", len(product.links))):
+        if count > _FILES_SHOWN:
+            out.say(f"and {count - _FILES_SHOWN:,} more {what}, which --json lists")
 
 
 def _verify(client: "Client", found: list["CatalogueEntry"], *, json: bool) -> None:

@@ -99,7 +99,8 @@ class Api:
         entry = self._entry(asked)
         files = [{"number": n, "kind": kind_of(file), **file.model_dump()} for n, file in enumerate(entry.files)]
         files.sort(key=lambda file: file["kind"] not in ("image", "fits"))
-        return entry.model_dump(exclude={"files": True, "provenance": {"spec"}}) | {"files": files[:_MOST_FILES]}
+        shown = entry.model_dump(exclude={"files": True, "folders": True, "links": True, "provenance": {"spec"}})
+        return shown | {"files": files[:_MOST_FILES]}
 
     def _entry(self, asked: Question) -> CatalogueEntry:
         for entry in self._client.products(asked["block"], name=asked["name"], delivery=asked["delivery"]):

@@ -2,11 +2,12 @@
 
 import base64
 import io
-import shutil
 import threading
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from skerry_buffer.entries import as_name
+from skerry_buffer.files import remove_tree
 from skerry_client import Client, NotFound, Refused
 from skerry_model.product import ProductFile
 from skerry_operator.inspection.records import CatalogueEntry
@@ -39,7 +40,7 @@ class Previews:
         if product.size > PRODUCT_BYTES or (kind == "image" and file.size > IMAGE_BYTES):
             raise Refused(f"it is too large to preview; use `skerry download {product.block} {product.name}`")
         with self._lock:
-            path = self._copy(product) / file.path
+            path = self._copy(product) / as_name(file.path)
             if kind == "fits":
                 return _image("png", _fits_as_png(path))
             if kind == "image":
@@ -50,7 +51,7 @@ class Previews:
     def _copy(self, product: CatalogueEntry) -> Path:
         if self._held is None or self._held[0] != product.location:
             self._held = None
-            shutil.rmtree(self._folder, ignore_errors=True)
+            remove_tree(self._folder)
             places = self._client.download(product.block, product.name, self._folder, delivery=product.delivery)
             self._held = product.location, places[product.name]
         return self._held[1]

@@ -6,11 +6,16 @@ import shutil
 import tarfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from skerry_buffer import IMPORTS, PRODUCTS
+from skerry_buffer.entries import TreeEntry, printable
 from skerry_buffer.files import CHUNK, is_folder
+from skerry_buffer.writing import make_link, make_writable_folder, set_attributes
+from skerry_engines.archives import tar_entry
+from skerry_model.limits import FOLDER_DEPTH
 from skerry_operator import catalogue
 
 T = TypeVar("T")
@@ -19,6 +24,7 @@ BLOCKS = "blocks"
 _FOLDERS = (BLOCKS, catalogue.FOLDER, IMPORTS, PRODUCTS)
 _RECORDS = "records.json"
 _END = "end"
+_DEEPEST = 2 * FOLDER_DEPTH + 1  # an upload that is at the limit, sent to a destination that is
 
 
 class BackupFault(Exception):
@@ -29,7 +35,7 @@ def write(stream: BinaryIO, records: bytes, folders: Iterable[Path]) -> None:
     with tarfile.open(fileobj=stream, mode="w|") as archive:
         _add_bytes(archive, _RECORDS, records)
         for folder in folders:
-            _add_tree(archive, folder, folder.name)
+            _add_tree(archive, folder)
         _add_bytes(archive, _END, b"")
     stream.flush()
 
@@ -40,13 +46,26 @@ def _add_bytes(archive: tarfile.TarFile, name: str, content: bytes) -> None:
     archive.addfile(member, io.BytesIO(content))
 
 
-def _add_tree(archive: tarfile.TarFile, path: Path, name: str) -> None:
-    # A folder is listed before anything in it is read. So a product's record, which comes last, never lacks its data.
-    with suppress(FileNotFoundError):  # a draft of a delivery that is under way
-        inside = sorted(path.iterdir()) if is_folder(path) else []
-        archive.add(path, name, recursive=False)
-        for each in inside:
-            _add_tree(archive, each, f"{name}/{each.name}")
+def check_depth(name: str) -> None:
+    if name.count("/") > _DEEPEST:
+        start = printable("/".join(name.split("/")[:7]))
+        raise BackupFault(
+            f"{start}/… has folders over {FOLDER_DEPTH} deep, which is the limit; delete it, or its block"
+        )
+
+
+def _add_tree(archive: tarfile.TarFile, top: Path) -> None:
+    def with_exact_time(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.pax_headers = {"mtime": f"{Decimal(path.lstat().st_mtime_ns).scaleb(-9):f}"}  # a float would round it
+        return member
+
+    waiting = [top]
+    while waiting:
+        check_depth(name := str((path := waiting.pop()).relative_to(top.parent)))
+        # A folder is listed before anything in it is read. So a product's record, which comes last, has its data.
+        with suppress(FileNotFoundError):  # a draft of a delivery that is under way
+            waiting += sorted(path.iterdir(), reverse=True) if is_folder(path) else []
+            archive.add(path, name, recursive=False, filter=with_exact_time)
 
 
 def read(stream: BinaryIO, root: Path, parse: Callable[[bytes], T]) -> T:
@@ -57,23 +76,28 @@ def read(stream: BinaryIO, root: Path, parse: Callable[[bytes], T]) -> T:
         if first is None or first.name != _RECORDS or not (content := archive.extractfile(first)):
             raise BackupFault("this is not a backup of Skerry")
         records = parse(content.read())
+        folders: dict[Path, TreeEntry] = {}
         for member in members:
             if member.name == _END:
+                for path, folder in folders.items():
+                    set_attributes(path, folder)
                 os.sync()
                 return records
-            _unpack(archive, member, root)
+            target = _place(root, member.name)
+            if member.isdir() and not target.is_symlink():
+                make_writable_folder(target)
+                if target.parent != root:  # which may be a mount point
+                    folders[target] = tar_entry(member)
+            else:
+                _unpack(archive, member, root, target)
     raise BackupFault("the backup is cut short")
 
 
-def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:
+def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path, target: Path) -> None:
     """tarfile's own filter would refuse the stray links that a failed stage may leave in its island."""
-    target = _place(root, member.name)
-    if member.isdir() and not target.is_symlink():
-        target.mkdir(exist_ok=True)
-        return
     target.unlink(missing_ok=True)
     if member.issym():
-        target.symlink_to(member.linkname)
+        make_link(target, tar_entry(member))
     elif member.islnk():
         original = _place(root, member.linkname)
         try:
@@ -83,12 +107,12 @@ def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> No
     elif content := archive.extractfile(member):
         with target.open("xb") as file:
             shutil.copyfileobj(content, file, CHUNK)
-        target.chmod(member.mode & 0o777)
-        os.utime(target, (member.mtime, member.mtime))
+        set_attributes(target, tar_entry(member))
 
 
 def _place(root: Path, name: str) -> Path:
     path, parts = root / name, name.split("/")
+    check_depth(name)
     if parts[0] not in _FOLDERS or ".." in parts or os.path.realpath(path.parent) != str(path.parent):
         raise BackupFault(f"it holds {name!r}, which lies outside the buffer's folders")
     return path

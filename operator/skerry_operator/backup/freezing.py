@@ -9,10 +9,12 @@ from pathlib import Path
 
 from skerry_buffer import IMPORTS, Buffer
 from skerry_buffer.claims import claims_under
+from skerry_buffer.entries import TreeEntry
 from skerry_buffer.files import remove_tree
+from skerry_buffer.writing import set_attributes
 from skerry_model.engine import PRIVATE_FOLDER
 from skerry_operator import catalogue
-from skerry_operator.backup.archive import BLOCKS, BackupFault
+from skerry_operator.backup.archive import BLOCKS, BackupFault, check_depth
 
 _DEPTH = 5  # of an island or an output: blocks/BLOCK/RUN/islands/NAME, blocks/BLOCK/RUN/data/NAME
 # An attempt's, a pool's worker's, and one that is lent to a worker.
@@ -51,11 +53,15 @@ def freeze(buffer: Buffer, target: Path, *, with_imports: bool) -> None:
 
 def _link_tree(root: Path, top: str, target: Path) -> None:
     """Goes by descriptors, since an engine may turn one of its folders into a link at any moment."""
+    made = {}
     for path, folders, files, descriptor in os.fwalk(root / top, onerror=_unless_gone):
         place = Path(path).relative_to(root)
+        check_depth(str(place))
         if any(Path("/", place).match(pattern) for pattern in _ISLANDS):
             folders[:] = [name for name in folders if name not in _LEFT_OUT]
         (target / place).mkdir(exist_ok=True)
+        found = os.fstat(descriptor)
+        made[target / place] = TreeEntry("", "folder", mode=found.st_mode & 0o777, mtime_ns=found.st_mtime_ns)
         for name in list(folders) + files:
             with suppress(FileNotFoundError):
                 mode = os.stat(name, dir_fd=descriptor, follow_symlinks=False).st_mode
@@ -63,6 +69,8 @@ def _link_tree(root: Path, top: str, target: Path) -> None:
                     os.link(name, target / place / name, src_dir_fd=descriptor, follow_symlinks=False)
                     if name in folders:  # as a link to one is listed
                         folders.remove(name)
+    for copy, folder in made.items():
+        set_attributes(copy, folder)
 
 
 def _unless_gone(error: OSError) -> None:

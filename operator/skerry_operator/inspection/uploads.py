@@ -22,6 +22,7 @@ from skerry_buffer.entries import (
     as_tree,
     below,
     by_path,
+    check_depth,
     moved,
     on_disk,
     refuse_link,
@@ -165,6 +166,7 @@ def _tree_of(upload: Upload) -> list[TreeEntry]:
     ]
     entries = entries_of(files, [described.get(each) or ProductFolder(path=each) for each in folders], upload.links)
     try:
+        check_depth(upload.destination)
         root, *inside = replace_outside_links(as_tree(below(entries, name)), refuse_link)
     except BufferFault as fault:
         raise Refused(f"cannot take {name}: {fault}") from None

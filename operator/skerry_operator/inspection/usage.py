@@ -3,7 +3,6 @@
 import os
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 from skerry_buffer import IMPORTS, PRODUCTS, Buffer
 from skerry_operator.inspection.records import BufferUse
@@ -14,14 +13,19 @@ def buffer_use(buffer: Buffer, folders: dict[str, str]) -> BufferUse:
     seen: set[tuple[int, int]] = set()
 
     def size(folder: str) -> int:
-        total = 0
-        for inner, _, files in os.walk(buffer.root / folder):
-            for name in files:
-                with suppress(OSError):  # it has just been moved or freed
-                    found = Path(inner, name).lstat()
-                    total += found.st_size * ((found.st_dev, found.st_ino) not in seen)
-                    if found.st_nlink > 1:
-                        seen.add((found.st_dev, found.st_ino))
+        total, waiting = 0, [str(buffer.root / folder)]
+        while waiting:
+            # What cannot be looked at has just been moved or freed.
+            with suppress(OSError), os.scandir(waiting.pop()) as listing:
+                for entry in listing:
+                    with suppress(OSError):
+                        if entry.is_dir(follow_symlinks=False):
+                            waiting.append(entry.path)
+                            continue
+                        found = entry.stat(follow_symlinks=False)
+                        total += found.st_size * ((found.st_dev, found.st_ino) not in seen)
+                        if found.st_nlink > 1:
+                            seen.add((found.st_dev, found.st_ino))
         return total
 
     disk, products, imports = shutil.disk_usage(buffer.root), size(PRODUCTS), size(IMPORTS)
