@@ -2,10 +2,15 @@
 
 import json
 import os
+import re
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from skerry import Client
 from tests.cli.project import delivered, of_stages
 from tests.waiting import wait_until
 
@@ -199,3 +204,53 @@ def test_threads_follow_the_stated_cpus_unless_the_user_sets_them(project):
     """
     results = of_stages(project.run(spec, "--cpus", "4"), "result")
     assert results == {"two": "2,2,7", "part": "1,1,7", "unstated": ",,7", "own": "1,,7", "ranks": "2,2,7"}
+
+
+def run_after_a_restart(project, monkeypatch):
+    monkeypatch.setattr("skerry_buffer.buffer.boot_id", lambda: "another")
+    monkeypatch.setenv("HERE", str(project.folder))
+    project.write("go")
+    with Client(project / ".skerry") as client:
+        (status,) = client.run(project / "block.yaml")
+    return status.model_dump()
+
+
+def test_after_a_restart_a_run_goes_on_in_a_fresh_folder_with_what_is_whole(project, monkeypatch):
+    project.block(HELD % 0)
+    running = project.start("run", "block.yaml")
+    project.sign("held")
+    running.kill(), running.wait()
+    status = run_after_a_restart(project, monkeypatch)
+    assert (status["run"], of_stages(status, "attempts")) == (2, {"make": 0, "early": 0, "late": 1})
+
+
+def test_after_a_restart_a_keep_output_has_no_empty_files(project, monkeypatch):
+    project.block("""
+        stages:
+        - name: receive
+          command:
+          - sh
+          - -c
+          - test -e $HERE/go || { cd out/raw; echo 1 > whole; touch unflushed; echo > $HERE/held; exec sleep 600; }
+          outputs: {raw: {keep: true, product: true}}
+    """)
+    running = project.start("run", "block.yaml")
+    project.sign("held")
+    running.kill(), running.wait()
+    status = run_after_a_restart(project, monkeypatch)
+    assert [path.name for path in Path(status["products"]["receive.raw"]).iterdir()] == ["whole"]
+
+
+def test_a_run_from_before_outputs_were_sealed_is_taken_as_it_is(project):
+    project.block(HELD % 0)
+    running = project.start("run", "block.yaml")
+    project.sign("held")
+    running.kill(), running.wait()
+    shutil.rmtree(published(project, "make.o").parents[1] / "seals")
+    with closing(sqlite3.connect(project / ".skerry/config.sqlite")) as database, database:
+        for key, value in database.execute("SELECT key, value FROM entries").fetchall():
+            older = re.sub(rb',"(seal|boot)":"[^"]*"', b"", value)
+            database.execute("UPDATE entries SET value = ? WHERE key = ?", (older, key))
+    project.write("go")
+    (status,) = project.json("run", "block.yaml")
+    assert (status["run"], of_stages(status, "attempts")) == (1, {"make": 1, "early": 1, "late": 2})
