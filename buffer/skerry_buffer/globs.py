@@ -1,6 +1,7 @@
 """Expands `{glob: …}` as the engine would see its island, whose image may have no shell."""
 
 import fnmatch
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -33,9 +34,13 @@ def _matches(path: Path, seen_as: str, parts: list[str]) -> Iterator[tuple[str, 
         part, *rest = parts
         if part == "**":
             yield from _matches(path, seen_as, rest or ["*"])
-        for entry in path.iterdir():
-            if (part.startswith(".") or not entry.name.startswith(".")) and fnmatch.fnmatchcase(entry.name, part):
-                yield from _matches(entry, f"{seen_as}/{entry.name}", parts if part == "**" else rest)
+        if re.search(r"[*?[]", part):
+            names = fnmatch.filter(os.listdir(path), part)  # noqa: PTH208 - Path is slow for many files
+        else:  # or each of many readers would list all of a large input
+            names = [part] if part != ".." and os.path.lexists(path / part) else []
+        for name in names:
+            if part.startswith(".") or not name.startswith("."):
+                yield from _matches(path / name, f"{seen_as}/{name}", parts if part == "**" else rest)
 
 
 def _numeric(path: str) -> list[tuple[str, int, str]]:

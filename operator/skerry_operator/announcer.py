@@ -58,10 +58,10 @@ class Announcer:
             writes.append(await site.ledger.put(keys.engine_status(names.block, engine.instance), told, names.folder))
         await self._announce(status.model_copy(update=more), writes)
 
-    async def blame_buffer(self, error: OSError) -> None:
+    async def show_wait(self, reason: str, message: str) -> None:
+        """For a wait of the controller's own, of which the state knows nothing."""
         if self.status:
-            message = f"waits for the buffer, which says: {error}"
-            await self._announce(self.status.model_copy(update={"reason": "BufferFault", "message": message}))
+            await self._announce(self.status.model_copy(update={"reason": reason, "message": message}))
 
     def close(self) -> None:
         if self._timer:

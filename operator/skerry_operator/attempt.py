@@ -33,19 +33,10 @@ from skerry_operator.launchers.gang import Gang
 from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Runner, exited
 from skerry_operator.ledger import encode
 from skerry_operator.site import Site
+from skerry_operator.thread_limits import thread_limits
 from skerry_operator.threads import in_thread
 
 _FINISH_GRACE = 30  # seconds
-_THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "DUCC0_NUM_THREADS",
-)
 
 
 class Attempt:
@@ -190,31 +181,14 @@ class Attempt:
         return not creations
 
     async def _environment(self, engine: EngineConfig) -> dict[str, str]:
-        env = (
-            self._thread_limits(engine)
-            | engine.env
-            | {
-                "SKERRY_BLOCK": engine.block,
-                "SKERRY_STAGE": engine.stage,
-                "SKERRY_ATTEMPT": str(engine.attempt),
-            }
-        )
+        env = thread_limits(engine, os.environ if self._site.launcher.local else ()) | engine.env
+        env |= {"SKERRY_BLOCK": engine.block, "SKERRY_STAGE": engine.stage, "SKERRY_ATTEMPT": str(engine.attempt)}
         env |= {
             f"SKERRY_PORT_{name.upper().replace('-', '_')}": str(port.number) for name, port in engine.ports.items()
         }
         if engine.index is not None:
             env["SKERRY_INDEX"] = str(engine.index)
         return env | (await self._site.reports.environment(engine.name) if engine.python or engine.queues else {})
-
-    def _thread_limits(self, engine: EngineConfig) -> dict[str, str]:
-        """Numerical libraries start a thread for each core of the machine, whatever the stage was given."""
-        given = engine.env.keys() | (os.environ.keys() if self._site.launcher.local else set())
-        if not engine.demand.millicpus or "OMP_NUM_THREADS" in given:  # the others go by that one
-            return {}
-        # A pod's CPUs are shared among its ranks. Dask has a thread of its own for each.
-        sharers = min(engine.ranks, engine.ranks_per_pod) if engine.kind == "mpi" else 1
-        threads = 1 if engine.kind == "dask" else max(1, engine.demand.millicpus // 1000 // sharers)
-        return {name: str(threads) for name in _THREAD_LIMITS if name not in given}
 
     async def _run_gang(self, job: Job) -> Ending:
         def changed() -> None:

@@ -87,7 +87,7 @@ class BlockController:
             async with self._group:
                 await self._commit([], self._turn.unfinished)  # what the last commit owed must precede the next
                 self._flusher.add(self.state.nodes.values())
-                self._spawn(self._flusher.run())
+                flushing = self._group.create_task(self._flusher.run())
                 for name in self.state.awaited_blocks:
                     self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
                 while await self._round():
@@ -95,6 +95,8 @@ class BlockController:
                 for task in self._cancellable:
                     task.cancel()
                 self._flusher.close()
+                if (await asyncio.wait([flushing], timeout=1))[1]:
+                    await self.announcer.show_wait("Flushing", "flushes and hashes the outputs that it leaves")
         finally:
             self.announcer.close()
             self._site.scheduler.leave(self._account)
@@ -181,7 +183,7 @@ class BlockController:
                 return await call()
             except OSError as error:
                 self.busy_since = time.monotonic()
-                await self.announcer.blame_buffer(error)
+                await self.announcer.show_wait("BufferFault", f"waits for the buffer, which says: {error}")
                 await self._site.empty_trash()
                 await asyncio.sleep(1)
 
