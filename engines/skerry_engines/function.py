@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +28,7 @@ Function = Callable[..., object]
 def load_function(reference: str) -> Function:
     """The function that `module:function` names."""
     module, _, name = reference.partition(":")
+    _refuse_if_hidden(module.partition(".")[0])
     try:
         found: object = importlib.import_module(module)
     except ModuleNotFoundError as error:
@@ -45,6 +48,16 @@ def load_function(reference: str) -> Function:
     return found
 
 
+def _refuse_if_hidden(module: str) -> None:
+    """The user's folders are those of PYTHONPATH. Python's modules and Skerry's libraries come before them."""
+    folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    specs = (PathFinder.find_spec(module, [str(Path(each).absolute())]) for each in folders if each)
+    own = [Path(spec.origin).resolve() for spec in specs if spec and spec.origin]
+    if own and Path(getattr(importlib.import_module(module), "__file__", None) or "").resolve() not in own:
+        whose = "Python's standard library" if module in sys.stdlib_module_names else "a library that Skerry uses"
+        raise EngineError(f"Your module '{module}' cannot be imported, since {whose} has that name. Rename it.")
+
+
 def _similar_module(missing: str) -> str:
     package, _, name = missing.rpartition(".")
     folders = getattr(sys.modules[package], "__path__", []) if package else None
@@ -61,8 +74,12 @@ def run_function(
     finishing: Finishing,
     journal: Address | None = None,
     rank: int = 0,
+    wait: Callable[[], None] = lambda: None,
 ) -> None:
-    """Call the function and store its result. Its queues end last, so that no reader takes a failure for an end."""
+    """Call the function and store its result. Its queues end last, so that no reader takes a failure for an end.
+
+    `wait` is for what the function has left running.
+    """
     _check_arguments(function, engine.arguments)
     inherited = [name for name, folder in ctx.outputs.items() if journal and any(folder.iterdir())]
     value = _call(function, ctx, engine.arguments)
@@ -71,6 +88,7 @@ def run_function(
         from skerry_engines.flow.stage import run_returned
 
         value = run_returned(value, ctx, engine, finishing, journal, inherited)
+    wait()
     if value is not None and rank == 0:
         (island / RESULT_FILE).write_bytes(encode_result(value))
     queues.finish()

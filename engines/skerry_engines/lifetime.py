@@ -1,47 +1,13 @@
-"""How the runtime's process starts and ends."""
+"""How the runtime's process ends."""
 
 import atexit
-import os
 import signal
 import sys
 import threading
-from contextlib import suppress
 from typing import NoReturn
 
 THREAD_GRACE = 2.0
-"""Seconds that threads get to finish after the function has."""
-
-_FORWARDED = {signal.SIGTERM, signal.SIGINT}
-
-
-def shed_pid_one() -> None:
-    """As a container's first process, go on in a child, and stay behind to pass signals to it.
-
-    PID 1 gets no signal that it has no handler for, and a Python handler would not run during a long call into C.
-    """
-    if os.getpid() != 1:
-        return
-    signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
-    child = os.fork()
-
-    def forward(number: int, _frame: object) -> None:
-        with suppress(ProcessLookupError):
-            os.kill(child, number)
-
-    if child:
-        for number in _FORWARDED:
-            signal.signal(number, forward)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _FORWARDED)
-    while child:
-        ended, status = os.wait()  # Orphans come here too.
-        if ended == child:
-            os._exit(exit_code(status))
-
-
-def exit_code(wait_status: int) -> int:
-    """As a shell gives it: 128 and the signal's number, for a process that was killed."""
-    code = os.waitstatus_to_exitcode(wait_status)
-    return code if code >= 0 else 128 - code
+"""Seconds that threads get to finish after the function has failed. After a success they were waited for."""
 
 
 def leave(code: int) -> NoReturn:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, cast
 
+from skerry_engines.background import Background
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
 from skerry_engines.finishing import Finishing
@@ -70,6 +73,9 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
     # The runtime's own messages must never be matched with the function's.
     own_comm = comm.Dup() if comm else None
     rank = comm.rank if comm else 0
+    background = Background(island, engine.python)
+    last_check = partial(_check_at_exit, background, island, os.getpid())
+    atexit.register(last_check)  # before any that the function registers, and so run after them
     function = load_function(engine.python)
     dask = cleanup.enter_context(_join_dask()) if engine.kind == "dask" else None
 
@@ -79,7 +85,20 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
     queues = Queues(engine, _connect_queues, reporter, finishing, rank)
     ctx = Context(engine, island, queue=queues.open, reporter=reporter, finishing=finishing, dask=dask, comm=comm)
     try:
-        run_function(function, ctx, engine, queues, island, finishing=finishing, journal=_journal(engine), rank=rank)
+        run_function(
+            function,
+            ctx,
+            engine,
+            queues,
+            island,
+            finishing=finishing,
+            journal=_journal(engine),
+            rank=rank,
+            wait=background.wait,
+        )
+    except BaseException:
+        atexit.unregister(last_check)
+        raise
     finally:
         queues.release()  # which counts what is dropped unsent, in time for the outcome
 
@@ -91,6 +110,17 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
     else:
         others = []
     return {path: digest for found in (*others, sources) for path, digest in found.items()}
+
+
+def _check_at_exit(background: Background, island: Path, pid: int) -> None:
+    try:
+        if os.getpid() == pid:  # and not a child that was forked
+            background.check()
+    except EngineError as error:
+        with suppress(OSError, ValueError):
+            write_outcome(island, failure(error, {}, None))
+            log_failure(error, None)
+        os._exit(1)
 
 
 def _connect_queues() -> Broker:

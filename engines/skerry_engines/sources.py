@@ -6,6 +6,7 @@ import site
 import sys
 import sysconfig
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -18,6 +19,7 @@ _OWN_PACKAGES = {
     "__mp_main__",
     "skerry",
     "skerry_buffer",
+    "skerry_dask_worker",
     "skerry_engines",
     "skerry_model",
     "skerry_queues",
@@ -26,18 +28,26 @@ _OWN_PACKAGES = {
 
 def loaded_sources(started: float) -> dict[str, str]:
     """The SHA-256 of each module's file outside the installed packages. `started` is a time before any was loaded."""
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    installed = tuple(folder + os.sep for folder in folders)
     sources = {}
     for name, module in sys.modules.copy().items():
-        if name.partition(".")[0] in _OWN_PACKAGES:
-            continue
         file = globals_of(module).get("__file__")
-        if isinstance(file, str) and not file.startswith(installed):
+        if isinstance(file, str) and is_users(name, file):
             with suppress(OSError):
                 digest = hashlib.sha256(Path(file).read_bytes()).hexdigest()
                 sources[file] = digest if _changed_at(Path(file)) < started - _TICK else EDITED
     return sources
+
+
+def is_users(module: str, file: str | None, package: str = "") -> bool:
+    """Whether the module lies outside the installed packages, or in this one."""
+    top = module.partition(".")[0]
+    return file is not None and top not in _OWN_PACKAGES and (top == package or not file.startswith(_installed()))
+
+
+@cache
+def _installed() -> tuple[str, ...]:
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return tuple(folder + os.sep for folder in folders)
 
 
 def globals_of(module: object) -> dict[str, object]:

@@ -11,6 +11,7 @@ from skerry_buffer.globs import expand
 from skerry_buffer.islands import Island, Mount
 from skerry_config_db import keys
 from skerry_engines.kinds import private_files
+from skerry_engines.supervisor.notes import DRAIN_FILE
 from skerry_model.engine import (
     CONFIG_FILE,
     FINISH_FILE,
@@ -195,7 +196,8 @@ class Attempt:
             waits = next((seat.waits for seat in gang.seats if seat.waits), None)
             self._report(running=all(seat.running for seat in gang.seats), waits=waits)
 
-        gang = Gang(self._runner, job, self.launch.machines, adopt=self.launch.adopt, changed=changed)
+        drain = partial(Island(self._site.buffer, job.island).write_private, DRAIN_FILE, b"")
+        gang = Gang(self._runner, job, self.launch.machines, adopt=self.launch.adopt, changed=changed, drain=drain)
         self._interrupt = lambda: gang.stop(self._grace)
         if self._stopped:
             self._interrupt()

@@ -13,7 +13,7 @@ _LAST_LINES = 15
 
 def examine(island: Island, ending: Ending) -> Exit:
     outcome = island.outcome()
-    if ending.vanished and outcome:
+    if ending.vanished and outcome and outcome.exit_code == ending.code:
         ending = replace(ending, cause="Error" if outcome.exit_code else None, code=outcome.exit_code)
         ending = replace(ending, message=f"exit code {outcome.exit_code}")
     exit = Exit(

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import socket
+import subprocess
+import threading
 import time
 
 import numpy as np
@@ -11,6 +13,25 @@ import numpy as np
 def write(ctx, text):
     (ctx.outputs["data"] / "text").write_text(text)
     return {"length": len(text)}
+
+
+def write_late(ctx):
+    """Each rank, or a Dask worker, leaves a thread and a process that write after the function has returned."""
+
+    def leave(name):
+        def finish(file):
+            time.sleep(3)
+            with file:
+                file.write("whole\n")
+
+        threading.Thread(target=finish, args=[(folder / f"thread-{name}").open("w")]).start()
+        subprocess.Popen(f"(sleep 8; echo whole) > {folder}/process-{name} 2>&1", shell=True)
+
+    folder = ctx.outputs["x"]
+    if "DASK_SCHEDULER_ADDRESS" in os.environ:
+        ctx.dask.submit(leave, "worker").result()
+    else:
+        leave(os.environ.get("PMI_RANK", "0"))
 
 
 def report_and_wait(ctx):

@@ -1,7 +1,7 @@
 """Each kind of engine, and the queues between them, in pods."""
 
 from tests import launcher_contract
-from tests.cluster.harness import BUSYBOX, block, python, until
+from tests.cluster.harness import BUSYBOX, block, python, shell, until
 
 
 def test_mpi_ranks_span_pods(shared):
@@ -34,6 +34,21 @@ def test_progress_reaches_the_status_and_etcd(shared):
     key = "/skerry/engines/progress/work/status"
     until(lambda: shared.stored(key)[key].get("progress") == {"done": 3, "total": 10})
     shared.kubectl("delete", "pb", "progress")
+
+
+def test_every_kind_of_pod_waits_for_its_writers_and_says_so(shared):
+    kinds = {
+        "alone": {},
+        "pool": {"forEach": [0], "pool": 1},
+        "mpi": {"engine": {"kind": "mpi", "ranks": 2, "ranksPerPod": 1}},
+        "dask": {"engine": {"kind": "dask", "workers": 1}},
+    }
+    stages = [python(name, "write_late", outputs={"x": {}}, **fields) for name, fields in kinds.items()]
+    inputs = {name: {"from": f"{name}.x"} for name in kinds}
+    count = shell("count", "grep -r whole in/ | wc -l > result.json", inputs=inputs)
+    shared.apply(block("writers", *stages, count))
+    until(lambda: shared.stage("writers", "alone").get("reason") == "WaitingForWriters")
+    assert shared.finish("writers")["stages"]["count"]["result"] == 10
 
 
 def test_pods_keep_the_launcher_contract(shared):

@@ -45,7 +45,7 @@ def test_the_documented_watch_shows_configs_before_pods_and_states_as_they_chang
 
         engine, island = stored["/skerry/engines/watched/a/config"], stored["/skerry/islands/watched/a/config"]
         (container,) = pod["spec"]["containers"]
-        assert (pod["metadata"]["name"], container["command"], container["image"]) == (
+        assert (pod["metadata"]["name"], container["command"][-len(engine["command"]) :], container["image"]) == (
             engine["name"],
             engine["command"],
             engine["image"],

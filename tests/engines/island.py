@@ -11,6 +11,7 @@ from pathlib import Path
 
 from skerry_engines.kinds import members, private_files
 from skerry_model.engine import CONFIG_FILE, OUTCOME_FILE, PRIVATE_FOLDER, RESULT_FILE, EngineConfig, Outcome
+from skerry_operator.launchers.supervisors import FROM_ANY_FOLDER
 from tests.waiting import wait_until
 
 BIN = Path(sys.executable).parent
@@ -65,7 +66,10 @@ class Island:
         (self.path / CONFIG_FILE).write_text(engine.model_dump_json())
         for name, content in private_files(engine).items():
             (self.path / PRIVATE_FOLDER / name).write_bytes(content)
-        self.members = {member.name: member for member in members(engine, python=sys.executable, local=local)}
+        self.members = {
+            member.name: member
+            for member in members(engine, python=sys.executable, local=local, supervisor=FROM_ANY_FOLDER)
+        }
 
     def start(self, *names, prefix=(), env=None):
         """Start these members, or all of them with the first one last."""

@@ -1,10 +1,8 @@
 import hashlib
 import json
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler
 
-import psutil
 import pytest
 
 from skerry_engines.sources import EDITED
@@ -88,7 +86,7 @@ def test_a_module_that_fails_to_load_shows_where(island, source, exception):
     assert island.log().count("File") == island.log().count('stage.py", line 1') == 1
 
 
-def test_a_leftover_thread_does_not_hang_it_and_exit_handlers_run(island):
+def test_after_a_failure_a_leftover_thread_does_not_hang_it_and_exit_handlers_run(island):
     source = """
         import atexit, threading
 
@@ -97,21 +95,31 @@ def test_a_leftover_thread_does_not_hang_it_and_exit_handlers_run(island):
             log = open("scratch/log", "w")
             log.write("kept")
             atexit.register(log.close)
+            raise SystemExit(3)
     """
-    assert island.run(source) == 0
-    assert island.log() == "skerry: not waiting for threads that outlived the function: stray\n"
+    assert island.run(source) == 3
+    assert island.log().endswith("skerry: not waiting for threads that outlived the function: stray\n")
     assert (island.path / "scratch/log").read_text() == "kept"
 
 
-def test_sigterm_ends_it_as_pid_one_in_a_long_call(island):
-    namespace = ["unshare", "--map-root-user", "--pid", "--fork"]
-    if subprocess.run(["sh", "-c", '"$@" true', "sh", *namespace], capture_output=True).returncode:
-        pytest.skip("this machine gives no PID namespace")
-    island.lay("def main(ctx): (ctx.scratch / 'started').touch(); sum(range(10**15))")
-    island.start(prefix=namespace)
-    island.wait_for("scratch/started")
-    psutil.Process(island.processes["main"].pid).children()[0].terminate()
-    assert island.wait() == 143
+def test_a_queue_ends_only_after_the_thread_that_puts_on_it(island, topic):
+    link = QueueLink(topic="gains", partitions=1, streams=1, publishes=True)
+    queue = topic(link)
+    source = """
+        import threading
+
+        def main(ctx):
+            threading.Thread(target=lambda: (threading.main_thread().join(), ctx.queue("gains").put(1.5))).start()
+    """
+    assert island.run(source, queues={"gains": link}) == 0
+    assert [message.value for message in queue] == [1.5]
+
+
+def test_a_standard_module_comes_before_a_file_on_pythonpath(island):
+    for name in ("types", "inspect", "random", "runpy"):
+        (island.code / f"{name}.py").write_text("raise SystemExit('imported')")
+    assert island.run(python="random:main") == 1
+    assert "Your module 'random' cannot be imported, since Python's standard library" in island.outcome.message
 
 
 @pytest.mark.parametrize("answers", [True, False])

@@ -1,13 +1,14 @@
 """The kinds of engine, as both launchers see them.
 
 An engine's members start together, in any order, with the island as their working folder. The first one's exit code
-is the engine's outcome, and the launcher kills the rest when it ends.
+is the engine's outcome. When it ends the rest do, after a success only once they have finished writing.
 """
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from skerry_engines.kinds import cache, dask, mpi, process
-from skerry_engines.kinds.member import Member
+from skerry_engines.kinds.member import Member, program
 from skerry_model.engine import EngineConfig, EngineKind
 
 __all__ = ["Member", "member_count", "members", "private_files"]
@@ -22,8 +23,13 @@ class _Kind(Protocol):
 _KINDS: dict[EngineKind, _Kind] = {"process": process, "dask": dask, "mpi": mpi, "stream": process}
 
 
-def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
-    """What to start. `python` is the interpreter to name, and `local` says that all members share one host."""
+def members(engine: EngineConfig, *, python: str, local: bool, supervisor: Sequence[str] = ()) -> list[Member]:
+    """What to start. `python` is the interpreter to name, and `local` says that all members share one host.
+
+    With the command of a `supervisor`, each MPI rank runs under one.
+    """
+    if engine.kind == "mpi" and supervisor:
+        engine = engine.model_copy(update={"command": [*supervisor, "--rank", *program(engine, python)]})
     own = _KINDS[engine.kind].members(engine, python=python, local=local)
     return cache.beside(own, engine) if engine.cache else own
 

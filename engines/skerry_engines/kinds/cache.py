@@ -14,7 +14,10 @@ def beside(members: list[Member], engine: EngineConfig) -> list[Member]:
     assert engine.cache
     waiting = [replace(member, command=shell("cache-wait.sh", *member.command)) for member in members]
     limit = int(engine.demand.memory * _SHARE_OF_MEMORY)
-    return [*waiting, Member("cache", shell("cache-server.sh", str(limit), *engine.cache.inputs), {})]
+    return [
+        *waiting,
+        Member("cache", shell("cache-server.sh", str(limit), *engine.cache.inputs), {}, runs_users_code=False),
+    ]
 
 
 def private_files() -> dict[str, bytes]:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from skerry_engines.kinds.member import MAIN, Member, program, scripts, shell
+from skerry_engines.kinds.member import MAIN, RUN_MODULE, Member, program, scripts, shell
 from skerry_model.engine import EngineConfig
 
 _SETTINGS = {
@@ -21,7 +21,7 @@ _DASHBOARD = {
 
 def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
     # A function's tasks must run in the interpreter that runs the function. A command brings its own `dask`.
-    env = _SETTINGS if engine.command else _SETTINGS | {"SKERRY_DASK_PYTHON": python}
+    env = _SETTINGS if engine.command else _SETTINGS | {"SKERRY_DASK_PYTHON": python, "SKERRY_RUN_MODULE": RUN_MODULE}
     threads = max(1, engine.demand.millicpus // 1000)
     worker = shell("dask-worker.sh", "--nthreads", str(threads), "--memory-limit", str(engine.demand.memory or "auto"))
     main = env | {"SKERRY_WORKERS": str(engine.workers)} | (_DASHBOARD if engine.dashboard else {})
@@ -36,7 +36,9 @@ def member_count(engine: EngineConfig) -> int:
 
 
 def private_files() -> dict[str, bytes]:
-    return scripts("dask-common.sh", "dask-main.sh", "dask-worker.sh", "dask_gang.py") | {"dask.pem": _credential()}
+    return scripts("dask-common.sh", "dask-main.sh", "dask-worker.sh", "dask_gang.py", "skerry_dask_worker.py") | {
+        "dask.pem": _credential()
+    }
 
 
 def _credential() -> bytes:

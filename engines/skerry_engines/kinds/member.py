@@ -6,7 +6,14 @@ from pathlib import Path
 from skerry_engines.supervisor.notes import MAIN
 from skerry_model.engine import PRIVATE_FOLDER, EngineConfig
 
-__all__ = ["MAIN", "Member", "interpreter", "program", "scripts", "shell"]
+__all__ = ["MAIN", "RUN_MODULE", "Member", "interpreter", "program", "scripts", "shell"]
+
+RUN_MODULE = (
+    "import os, sys; "
+    "sys.path.sort(key=lambda path: path != os.path.dirname(os.__file__) and not path.endswith('/lib-dynload')); "
+    "import runpy; runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
+)
+"""As `-m`, but with the standard library before PYTHONPATH, where a file may be named like one of its modules."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +25,12 @@ class Member:
     env: dict[str, str]
     replaceable: bool = False
     """Its loss is mended by starting it again alone."""
+    runs_users_code: bool = True
 
 
 def interpreter(python: str) -> list[str]:
     """Runs a module. -P keeps the island off the module path, and -u gets each line into the log as it is printed."""
-    return [python, "-P", "-u", "-m"]
+    return [python, "-P", "-u", "-c", RUN_MODULE]
 
 
 def program(engine: EngineConfig, python: str) -> list[str]:

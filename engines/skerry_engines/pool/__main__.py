@@ -3,10 +3,7 @@
 import sys
 import time
 
-from skerry_engines.lifetime import shed_pid_one
-
 if __name__ == "__main__":
-    shed_pid_one()
     started = time.time()
 
     from skerry_engines.pool.leaving import leave_fully, leave_quickly

@@ -17,7 +17,9 @@ def clean_up(program: Program) -> int:
     """Gives the member's exit code. Its program has ended, or must be killed, or is no longer needed."""
     fault = None
     drained = program.code is None and not program.must_kill
-    if not (program.must_kill or program.stopped) and (not program.code or program.finishing):
+    # The first member's exit code is the attempt's. Another's may be anything, and the attempt still succeed.
+    may_publish = not program.code or program.finishing or program.member != notes.MAIN
+    if may_publish and not (program.must_kill or program.stopped):
         fault = _wait_for_writers(program, Leftovers(program.island, program.pid if drained else 0))
     _terminate(program)
     if survivors := _kill(program):
@@ -26,7 +28,6 @@ def clean_up(program: Program) -> int:
         program.say(fault)
         notes.write_note(program.member, notes.CUT_SHORT, fault, program.island)
         return CUT_SHORT
-    notes.clear_note(program.member, program.island)
     return 0 if drained else 128 + signal.SIGKILL if program.code is None else program.code
 
 
@@ -43,6 +44,8 @@ def _wait_for_writers(program: Program, leftovers: Leftovers) -> str | None:
             return f"it was stopped while it waited for {names or 'its last processes'}"
         leftovers.look(processes if left else {})
         if leftovers.fault or not left:
+            if noted:
+                notes.clear_note(program.member, program.island)
             return leftovers.fault
         leftovers.terminated(owed := [*leftovers.idle_feeders, *(program.unsignalled & processes.keys())])
         send(owed, signal.SIGTERM)

@@ -1,5 +1,6 @@
 """Starts a member's program."""
 
+import os
 import subprocess
 
 from skerry_engines.supervisor import notes
@@ -30,3 +31,10 @@ def launch(
         reason = getattr(error, "strerror", error)
         notes.write_note(member, notes.CANNOT_START, f"cannot run {command[0]}: {reason}", island)
         return None
+
+
+def first_environment() -> dict[str, str]:
+    """As this process got it. Python adds LC_CTYPE to its own."""
+    with open("/proc/self/environ", "rb") as file:
+        entries = (entry.partition("=") for entry in os.fsdecode(file.read()).split("\0"))
+        return {name: value for name, _, value in entries if name}

@@ -71,6 +71,14 @@ class Process:
     def is_filter(self) -> bool:
         return any(number == 0 and stat.S_ISFIFO(mode) for number, _, _, mode in self.descriptors)
 
+    def may_write_under(self, folder: str) -> bool:
+        """A quick test, which holds only for a process that sees the same paths as this one."""
+        for number, _, writes, _ in self.descriptors:
+            with suppress(OSError):
+                if writes and os.readlink(f"/proc/{self.pid}/fd/{number}").startswith(folder):
+                    return True
+        return os.fsencode(folder) in _read(f"/proc/{self.pid}/maps")
+
     def shared_mappings(self) -> Iterator[tuple[int, str]]:
         """The inode and base name of each file that it can write through memory. The device given may be another."""
         for line in _read(f"/proc/{self.pid}/maps").splitlines():

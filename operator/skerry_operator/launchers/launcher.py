@@ -89,7 +89,7 @@ class Ending:
     message: str = ""
     passing: bool = False
     vanished: bool = False
-    """It was gone before anyone looked, so only its island can say how it ended."""
+    """It was gone before anyone looked, but had ended by itself with `code`, and no writer was cut short."""
     cut_short: bool = False
     """One of its background writers failed or was killed."""
     machine: str | None = None
@@ -123,6 +123,9 @@ class Runner(Protocol):
     """The interpreter that runs Python stages."""
     local: bool
     """Whether all members share one host."""
+
+    def supervisor(self, engine: EngineConfig) -> list[str]:
+        """The command with which the engine's members can start a supervisor of their own, if they can."""
 
     async def run(self, job: Job, seat: Seat) -> Ending:
         """Starts the member, and returns once its processes are seen to have ended, or it is lost."""

@@ -30,13 +30,19 @@ def read_wait(island: Path, member: str) -> tuple[str, str] | None:
 
 def explained(ending: Ending, island: Path, member: str) -> Ending:
     """The ending, with what the supervisor has to say of a failure."""
-    if ending.cause != "Error":
-        return ending
-    reason, message = read_note(island, member)
-    if reason == notes.CANNOT_START:
+    reason, message = read_note(island, member) if ending.cause else ("", "")
+    if reason == notes.CANNOT_START and ending.cause == "Error":
         return replace(ending, cause="CannotStart", code=None, message=message)
-    if reason == notes.CUT_SHORT:
+    if reason == notes.CUT_SHORT and ending.cause == "Error":
         return replace(ending, message=message, cut_short=True)
-    if reason in _WAITS:
+    if reason in (notes.CUT_SHORT, *_WAITS):
         return replace(ending, message=f"{ending.message}: {message}", cut_short=True)
     return ending
+
+
+def vanished(message: str, island: Path, member: str) -> Ending:
+    """The ending of a member that is gone unseen. Its note says whether it came to its end with nothing cut short."""
+    reason, code = read_note(island, member)
+    if reason == notes.EXITED and code.isdecimal():
+        return Ending("Lost", int(code), message, vanished=True)
+    return explained(Ending("Lost", message=message), island, member)

@@ -16,6 +16,7 @@ from skerry_operator.cluster.settings import Settings
 from skerry_operator.core.names import RunNames
 from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Job, Seat
 from skerry_operator.launchers.pod_placement import kueue_marks, node_affinity
+from skerry_operator.launchers.pod_supervisor import IN_ANY_IMAGE, IN_OWN_IMAGE, MOUNT
 from skerry_operator.scheduling.policy import CLUSTER_MILLICPUS
 from skerry_operator.topics import login_secret
 
@@ -37,7 +38,12 @@ def pod_name(engine: str, member: str) -> str:
     return engine if member == MAIN else f"{engine}-{member}"
 
 
-def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -> Body:
+def supervisor_command(engine: EngineConfig, settings: Settings) -> list[str]:
+    return IN_OWN_IMAGE if engine.image in (None, settings.image) else IN_ANY_IMAGE
+
+
+def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None, supervisor: str | None) -> Body:
+    """`supervisor` is the buffer's folder that holds it, for an image that does not."""
     engine = job.engine
     allowed: Any = engine.pod
     _check_secrets(engine, settings)
@@ -72,7 +78,7 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None) -
             "nodeSelector": allowed.get("nodeSelector", {}),
             "tolerations": _tolerations(allowed.get("tolerations", [])),
             "affinity": {"nodeAffinity": node_affinity(pinned_to or seat.machine)},
-            "containers": [_container(job, seat, settings, mounted)],
+            "containers": [_container(job, seat, settings, mounted, supervisor)],
             "volumes": volumes,
         },
     }
@@ -97,7 +103,7 @@ def _metadata(job: Job, seat: Seat, settings: Settings) -> Body:
     return metadata | {"labels": metadata["labels"] | labels, "annotations": annotations}
 
 
-def _container(job: Job, seat: Seat, settings: Settings, mounted: Body) -> Body:
+def _container(job: Job, seat: Seat, settings: Settings, mounted: Body, supervisor: str | None) -> Body:
     engine, demand = job.engine, job.engine.demand
     allowed: Any = engine.pod
     limits = {name: str(amount) for name, amount in ({"memory": demand.memory} | demand.extended).items() if amount}
@@ -112,11 +118,15 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body) -> Body:
     mounts += [{"name": name, "mountPath": each["path"], "readOnly": True} for name, each in mounted.items()]
     # A container's own /dev/shm holds only 64 MB, which ranks that share a pod soon fill.
     mounts += [{"name": "shared-memory", "mountPath": "/dev/shm"}] if engine.kind == "mpi" else []
+    if supervisor:
+        mounts.append({"name": "buffer", "mountPath": MOUNT, "subPath": supervisor, "readOnly": True})
     return {
         "name": CONTAINER,
         "image": engine.image or settings.image,
         **({} if engine.image else {"imagePullPolicy": settings.image_pull_policy}),
-        "command": [_literal(word) for word in seat.member.command],
+        "command": [
+            _literal(word) for word in (*supervisor_command(engine, settings), seat.member.name, *seat.member.command)
+        ],
         "workingDir": ISLAND,
         "env": [{"name": name, "value": _literal(value)} for name, value in env.items()]
         + [{"name": "SKERRY_HOST", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],

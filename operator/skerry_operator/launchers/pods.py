@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from skerry_buffer import Buffer
 from skerry_engines.kinds import member_count
@@ -15,6 +16,7 @@ from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.launchers import pod_states
 from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Seat
+from skerry_operator.launchers.member_notes import explained, read_wait, vanished
 from skerry_operator.launchers.pod_logs import FOLLOWED_AT_ONCE, PodLog, read_on
 from skerry_operator.launchers.pod_specs import (
     ENGINE_LABEL,
@@ -23,11 +25,14 @@ from skerry_operator.launchers.pod_specs import (
     build_claim,
     build_pod,
     pod_name,
+    supervisor_command,
 )
+from skerry_operator.launchers.pod_supervisor import IN_OWN_IMAGE, install
 from skerry_operator.launchers.policies import admit_members, remove_policy
 from skerry_operator.launchers.services import close_service, open_service
 
 _SLOW_START = 5  # seconds, after which a pod's Events are asked why
+_NOTE_INTERVAL = 3  # seconds between looks at what a running pod waits for
 _STOP_PATIENCE = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
 
 
@@ -51,6 +56,11 @@ class PodLauncher:
         self.pinned_to: str | None = None
         self._engines: defaultdict[str, dict[str, _Pod]] = defaultdict(dict)
         self._log_turns = asyncio.Semaphore(FOLLOWED_AT_ONCE)
+        self._installed: str | None = None
+        self._installing = asyncio.Lock()
+
+    def supervisor(self, engine: EngineConfig) -> list[str]:
+        return supervisor_command(engine, self._settings)
 
     def saw(self, body: Body, gone: bool) -> None:
         metadata = body["metadata"]
@@ -90,7 +100,8 @@ class PodLauncher:
             await self._remove(pods[name])
         log = pods[name].log if name in pods else self._log_of(name, job.log(seat.member.name))
         pod = pods[name] = _Pod(name, log)
-        body = await (self._find(pod) if seat.adopt else self._create(job, seat))
+        island = self._buffer.root / job.island.path
+        body = await (self._find(pod, island, seat) if seat.adopt else self._create(job, seat))
         if isinstance(body, Ending):
             return body
         if pod.body is None or pod.body["metadata"]["uid"] != body["metadata"]["uid"]:
@@ -98,11 +109,16 @@ class PodLauncher:
         pod.seat = seat
         self.saw(body, gone=False)
         movable = bool(seat.machine) and not (self.pinned_to or seat.adopt or any(each.claim for each in job.mounts))
-        if (ending := await self._follow(pod, seat, movable=movable)) is None:
+        if (ending := await self._follow(pod, seat, island, movable=movable)) is None:
             seat.machine = None
             return await self.run(job, seat)
         if ending.cause == "Lost" and job.island.kept:
             await self._let_it_end(pod, seat)
+        if ending.cause and ending.cause != "CannotStart":
+            ending = await asyncio.to_thread(explained, ending, island, seat.member.name)
+            if ending.cause == "CannotStart":
+                image = job.engine.image or self._settings.image
+                return replace(ending, message=f"its program could not be started in {image}: {ending.message}")
         if ending.cause in ("Error", "OutOfMemory"):
             return replace(ending, last_lines=await log.last_lines())
         return ending
@@ -124,16 +140,27 @@ class PodLauncher:
     async def close_ports(self, service: str) -> None:
         await close_service(self._kube, service)
 
-    async def _find(self, pod: _Pod) -> Body | Ending:
+    async def _find(self, pod: _Pod, island: Path, seat: Seat) -> Body | Ending:
         body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
         if body is None or "deletionTimestamp" in body["metadata"]:
             pod.body = body
-            return Ending("Lost", message="its pod was gone when the operator came back", vanished=True)
+            message = "its pod was gone when the operator came back"
+            return await asyncio.to_thread(vanished, message, island, seat.member.name)
         return body
+
+    async def _supervisor_folder(self, engine: EngineConfig) -> str | None:
+        if self.supervisor(engine) == IN_OWN_IMAGE:
+            return None
+        async with self._installing:
+            try:
+                self._installed = self._installed or await asyncio.to_thread(install, self._buffer)
+            except OSError as error:
+                raise CannotStart(f"Skerry's supervisor could not be put in the buffer: {error}") from None
+            return self._installed
 
     async def _create(self, job: Job, seat: Seat) -> Body | Ending:
         try:
-            body = build_pod(job, seat, self._settings, self.pinned_to)
+            body = build_pod(job, seat, self._settings, self.pinned_to, await self._supervisor_folder(job.engine))
         except CannotStart as fault:
             return Ending("CannotStart", message=str(fault))
         deadline = time.monotonic() + self._settings.start_deadline
@@ -157,9 +184,10 @@ class PodLauncher:
             seat.report(running=False, waits=("PodRefused", message))
             await seat.rest(1)
 
-    async def _follow(self, pod: _Pod, seat: Seat, *, movable: bool) -> Ending | None:
+    async def _follow(self, pod: _Pod, seat: Seat, island: Path, *, movable: bool) -> Ending | None:
         """None if its node would not take it, and it was withdrawn so that Kubernetes can choose another."""
         began, faulty_since, started = time.monotonic(), None, False
+        waits = None
         while True:
             assert pod.body
             if ending := pod_states.ending_of(pod.body, stopped=pod.stopped_at is not None):
@@ -174,9 +202,11 @@ class PodLauncher:
                 await self._stop(pod, seat.grace)
             elif started:
                 seat.node, seat.image = machine, pod_states.image_of(pod.body)
-                seat.report(running=True)
+                seat.report(running=True, waits=waits)
                 pod.log.follow()
-                await seat.rest(None if pod.stopped_at is None else 1)
+                await seat.rest(_NOTE_INTERVAL if pod.stopped_at is None else 1)
+                if not seat.nudge.is_set():
+                    waits = await asyncio.to_thread(read_wait, island, seat.member.name)
             elif self._settings.kueue_queue and pod.stopped_at is None and pod.body["spec"].get("schedulingGates"):
                 seat.report(running=False, waits=("Gated", f"waits in Kueue's queue {self._settings.kueue_queue}"))
                 await seat.rest(None)

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from skerry_model.engine import EngineConfig
 from skerry_operator.core import effects
 from skerry_operator.core.state import State
 from skerry_operator.launchers.launcher import Ending, Job, Seat
@@ -30,6 +31,9 @@ class Pools:
         self._busy: dict[str, Worker] = {}  # by the name of its item's engine
         self._idle: dict[Worker, float] = {}  # and since when
         self._timer: asyncio.TimerHandle | None = None
+
+    def supervisor(self, engine: EngineConfig) -> list[str]:
+        return self._site.launcher.supervisor(engine)
 
     def review(self, committed: Sequence[effects.Effect]) -> None:
         """Must see each round's effects once they are on record, and before they are carried out."""

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from skerry_model.events import Submission
 from skerry_operator.core.names import RunNames
 from skerry_operator.launchers.launcher import Ending, Job, Seat, exited, tail
 from skerry_operator.launchers.member_notes import explained, read_wait
-from skerry_operator.launchers.supervisors import Supervisor
+from skerry_operator.launchers.module_path import python_path
+from skerry_operator.launchers.supervisors import FROM_ANY_FOLDER, Supervisor
 
 _HOST = "127.0.0.1"
 _NOTE_INTERVAL = 0.5  # seconds
@@ -31,6 +32,9 @@ class ProcessLauncher:
         self._idle: dict[bool, list[Supervisor]] = {False: [], True: []}
         """By whether they have mounted inputs. Those stay in their namespace, which other stages are spared."""
         self._inherited = {name: value for name, value in os.environ.items() if name != "SKERRY_INDEX"}
+
+    def supervisor(self, engine: EngineConfig) -> list[str]:
+        return FROM_ANY_FOLDER if sys.platform == "linux" else []
 
     async def run(self, job: Job, seat: Seat) -> Ending:
         if seat.adopt:
@@ -108,19 +112,12 @@ class ProcessLauncher:
         # mpiexec and dask lie beside the interpreter, whose environment need not be active.
         own, path = _OWN_PROGRAMS, env.get("PATH", os.defpath)
         env["PATH"] = os.pathsep.join([path, own] if job.engine.command else [own, path])
-        if project := self._importable(job.submission, island):
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [project, env.get("PYTHONPATH")]))
+        # Staging and delivery have no use for the user's modules.
+        if job.submission.folder and not (job.engine.python or "").startswith("skerry_engines."):
+            run = self._buffer.root / RunNames.of(job.submission).folder
+            entries = [*python_path(job.submission.folder, run, island), env.get("PYTHONPATH")]
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, entries))
         return env
-
-    def _importable(self, block: Submission, island: Path) -> str | None:
-        """The manifest's folder, by a name that PYTHONPATH can hold."""
-        if block.folder is None or os.pathsep not in block.folder:
-            return block.folder
-        # The link lasts as long as the block, since a rerun looks for the sources where they were loaded from.
-        link = self._buffer.root / RunNames.of(block).folder / "project"
-        with suppress(FileExistsError):
-            link.symlink_to(block.folder)
-        return os.path.relpath(link, island)  # the buffer may lie in that folder too
 
     @staticmethod
     async def _follow(supervisor: Supervisor, seat: Seat, island: Path) -> int | None:

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from skerry_engines.supervisor.server import Request
 
 # -I and -S keep out the user's modules. Nothing here says "skerry", so `pkill -9 -f skerry` leaves it to clean up.
-_COMMAND = [os.path.realpath(sys.executable), "-I", "-S", "supervisor"]
+_PYTHON = [os.path.realpath(sys.executable), "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}"]
+_COMMAND = [*_PYTHON, "supervisor"]
 _FOLDER = Path(skerry_engines.__file__).parent
+FROM_ANY_FOLDER = [*_PYTHON, str(_FOLDER / "supervisor")]
 
 
 def can_mount(folder: Path) -> bool:

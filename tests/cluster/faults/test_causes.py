@@ -73,20 +73,20 @@ def test_a_full_buffer_fails_clearly_and_a_rerun_works(lab):
         )
         volume = until(lambda: release.get("pvc", "small")["spec"].get("volumeName"))
         folders.append(Path(release.get("pv", volume)["spec"]["hostPath"]["path"]))
-        run("mount", "-t", "tmpfs", "-o", "size=3m,mode=777", "tmpfs", folders[0])
+        run("mount", "-t", "tmpfs", "-o", "size=30m,mode=777", "tmpfs", folders[0])
 
     with Release.installed(*ON_SHARED_STORAGE, "buffer.existingClaim=small", first=small_claim) as release:
         small = shell("small", "echo 1 > out/x/file", outputs={"x": {}})
         large = shell(
             "large",
-            "head -c 5000000 /dev/zero > out/y/file || true",
+            "head -c 50000000 /dev/zero > out/y/file || true",
             inputs={"x": {"from": "small.x"}},
             outputs={"y": {"product": True}},
         )
         assert "the buffer is full" in release.run(block("full", small, large), "Failed")["message"]
-        run("mount", "-o", "remount,size=30m", folders[0])
+        run("mount", "-o", "remount,size=200m", folders[0])
         release.skerry("rerun", "full", "--failed")
         status = release.finish("full")
         assert [status["stages"][name]["attempts"] for name in ("small", "large")] == [0, 1]
-        assert len(release.read(status, "large.y", "file")) == 5_000_000
+        assert release.inside("stat", "-c", "%s", f"{status['products']['large.y']}/file") == "50000000\n"
     run("umount", "--lazy", folders[0])

@@ -14,7 +14,7 @@ start_dask() {
     set -- "$@" --protocol tls --host "$_host" --scheduler-file .skerry/dask-scheduler.json \
         "${SKERRY_DASHBOARD:---no-dashboard}" --dashboard-address 127.0.0.1:0
     if [ "$SKERRY_DASK_PYTHON" ]; then
-        "$SKERRY_DASK_PYTHON" -P -u -m dask "$@" &
+        "$SKERRY_DASK_PYTHON" -P -u -c "$SKERRY_RUN_MODULE" dask.__main__ "$@" &
     else
         PYTHONUNBUFFERED=1 dask "$@" &
     fi

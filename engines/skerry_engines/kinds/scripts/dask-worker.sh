@@ -1,7 +1,7 @@
 # dask-worker.sh OPTION...: run one worker. It has no nanny, since the launcher replaces it.
 . .skerry/dask-common.sh
 
-start_dask worker --no-nanny --local-directory scratch/.dask "$@"
+start_dask worker --no-nanny --local-directory scratch/.dask --preload .skerry/skerry_dask_worker.py "$@"
 _worker=$!
 trap 'kill -KILL "$_worker" 2>/dev/null' EXIT
 
