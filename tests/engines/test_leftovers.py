@@ -26,6 +26,7 @@ sys.exit(pod.supervise("main", ["bash", "-c", sys.argv[1]]))
 # A script, what it leaves in out/x/f, and the words of its failure.
 CASES = [
     ("while :; do sleep 0.1; done & echo 1 > out/x/f", "1", None),
+    ("echo 1 > out/x/f; timeout 600 tail -f out/x/f &", "1", None),
     ("echo 1 > out/x/f; tail -f out/x/f &", "1", None),
     ("echo 1 > out/x/f; cd out/x; timeout 600 sleep 600 &", "1", None),
     ("exec > >(cat > out/x/f); echo 1; sleep 600 &", "1", None),

@@ -16,6 +16,7 @@ SERVER_QUIET = 1.0
 """The same for one that listens on a socket."""
 
 _OWN_KILL = 0.5  # seconds in which a death by SIGTERM is put down to the program's own tidying up
+_MONITOR_SHARE = 0.25  # of the time: what is busy for less only wakes now and then, as a monitor does
 _BUSY_LOOKS = 3  # in a row, in which a process was running
 _SIGINT, _SIGPIPE, _SIGTERM = 130, 141, 143  # as exit codes
 
@@ -35,6 +36,8 @@ class Leftovers:
         self._island, self._helper = island, helper
         self._began = self._looked = self._wrote = self._worked = time.monotonic()
         self._wakes = self._began
+        self._computed = 0.0  # seconds since the last write
+        self._last_busy: list[str] = []
         self._version: int | None = None
         self._processes: Mapping[int, Process] = {}
         self._open: dict[int, str] = {}
@@ -71,7 +74,9 @@ class Leftovers:
         busy = self._busy(before, now - self._looked)
         self._judge_exits(before, was_open, unseen=unseen)
 
-        for pid, file in (dict.fromkeys(wrote if unseen else (), "an output") | self._open).items():
+        # One that only names a file may turn out to read it.
+        holding = {pid: file for pid, file in self._open.items() if changed or outputs.open_in(processes[pid])}
+        for pid, file in (dict.fromkeys(wrote if unseen else (), "an output") | holding).items():
             self._have_written |= dict.fromkeys(self._with_ancestors(pid), file)
         self._have_written = {pid: file for pid, file in self._have_written.items() if pid in processes}
         files = {pid: file for pid, file in self._have_written.items() if self._quiet(processes[pid]) == QUIET}
@@ -82,35 +87,40 @@ class Leftovers:
         self.writers = {pid: f"{processes[pid].name}, writing {file}" for pid, file in files.items()}
         for pid in busy if now > self._began + SERVER_QUIET else ():
             self._must_succeed |= {each: processes[each].name for each in self._with_ancestors(pid)}
-        self._must_succeed |= self.writers
+        for pid, file in files.items():
+            for each in self._with_ancestors(pid):
+                self._must_succeed[each] = f"{processes[each].name}, writing {file}"
 
-        if changed or self._open.keys() & wrote:
-            self._wrote = self._worked = now
         if busy:
-            self._worked = now
+            self._worked, self._computed = now, self._computed + now - self._looked
+            self._last_busy = [processes[pid].name for pid in busy]
+        if changed or self._open.keys() & wrote:
+            self._wrote, self._worked, self._computed = now, now, 0
         self._version, self._looked = outputs.version, now
         self.idle_feeders = servers if now > self._worked + QUIET else []
-        self._decide(now, busy)
+        self._decide(now)
 
     def is_idle_for(self, seconds: float) -> bool:
         return not self.writers and time.monotonic() > self._worked + seconds
 
     def are_as_they_were(self, processes: Mapping[int, Process]) -> bool:
-        """Whether none has begun to write since the last look."""
+        """Whether none has begun to write since the last look, and that missed none that was detaching itself."""
+        if any(pid not in self._processes and each.parent not in processes for pid, each in processes.items()):
+            return False
         outputs = Outputs(self._island)
         writes = (outputs.open_in(each) for each in processes.values() if not _is_sleep(each))
         return outputs.version == self._version and not any(writes)
 
-    def _decide(self, now: float, busy: list[int]) -> None:
+    def _decide(self, now: float) -> None:
         self.may_end = False
         if self.writers:
-            self._wrote = max(self._wrote, self._worked)
+            self._wrote, self._computed = max(self._wrote, self._worked), 0
             if now > self._worked + STALL:
                 self._fail(f"{listed(self.writers.values())}, made no progress for {STALL:g} s and was killed")
         elif now > max(self._wrote + STALL, self._wakes + QUIET):
-            self.may_end = not busy
-            if busy:
-                names = listed(self._processes[pid].name for pid in busy)
+            self.may_end = self._computed < STALL * _MONITOR_SHARE or now > self._worked + QUIET / 2
+            if not self.may_end and self._processes:
+                names = listed(self._last_busy)
                 self._fail(f"{names} was still computing after {STALL:g} s, perhaps for an output, and was killed")
         elif not any(self._runs.values()):
             quiet = max(map(self._quiet, self._processes.values()), default=0)
