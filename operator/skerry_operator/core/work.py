@@ -8,7 +8,7 @@ from skerry_model.events import Source, Work
 from skerry_model.expression import ExpressionError
 from skerry_model.plan import FETCHING, Feed
 from skerry_model.problems import suggest
-from skerry_model.product import DATA_FOLDER
+from skerry_model.product import DATA_FOLDER, destination_of
 from skerry_operator.core.gates import Gate, applies
 from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.provenance import describe
@@ -68,9 +68,12 @@ def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
 def staging_work(state: State, source: Source, reader: EngineConfig) -> Work:
     """The errand behind a source. A URL's gets its first reader's environment and secrets, for the credentials."""
     engine: dict[str, Any] = {"outputs": ["data"]}
-    if source.moves:
+    if far := source.moves:
         engine |= {"python": RECALL, "inputs": ["source"], "pod": reader.pod}
-        return Work(engine=_engine(state, reader.stage, source.node, engine), inputs={"source": source.moves})
+        if far.folder:  # a product, which is checked against the record beside it
+            far = far.model_copy(update={"folder": destination_of(far.folder)})
+            engine["arguments"] = {"product": True}
+        return Work(engine=_engine(state, reader.stage, source.node, engine), inputs={"source": far})
     is_product = any(source.url in products.values() for products in state.dependencies.values())
     access = {"pod": _archive_access(state)} if is_product else {"env": reader.env, "pod": reader.pod}
     engine |= {"python": FETCH, "arguments": {"url": source.url}, **access}
