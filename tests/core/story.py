@@ -10,7 +10,6 @@ from skerry_operator.core import effects
 from skerry_operator.core.decider import recover
 from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted
 from skerry_operator.core.summary import summarise
-from skerry_operator.reruns import what_to_keep
 from skerry_operator.scheduling.account import Account
 from skerry_operator.scheduling.machines import Machine
 from skerry_operator.scheduling.scheduler import Scheduler
@@ -29,7 +28,7 @@ class Story:
     def __init__(self, text, *, cpus=1000, after=None, **changes):
         self.text, spec = text, with_programs(yaml.safe_load(text)) | changes
         self.folders = after.folders if after else Folders()
-        kept = what_to_keep(self.folders, after.state, compile_block("story", spec)) if after else {}
+        kept = self.folders.what_to_keep(after.state, compile_block("story", spec)) if after else {}
         run = spec.get("rerun", {}).get("run", 1)
         submission = Submission(name="story", uid="uid", run=run, spec=spec, products=f"products/{run}")
         self.now, self.inbox, self.timers, self.effects = 1000.0, deque(), [], []

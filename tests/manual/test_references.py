@@ -51,4 +51,7 @@ def test_the_plot_shows_the_figures_of_its_page():
 def test_each_guarantee_names_a_test_that_exists():
     cited = re.findall(r"`([\w/]+\.py)::(\w+)`", PAGES["guarantees.md"].read_text())
     assert len(cited) > 20
-    assert [name for file, name in cited if f"def {name}(" not in (ROOT / "tests/cluster" / file).read_text()] == []
+    texts = {
+        file: (ROOT / ("" if file.startswith("tests/") else "tests/cluster") / file).read_text() for file, _ in cited
+    }
+    assert [name for file, name in cited if f"def {name}(" not in texts[file]] == []

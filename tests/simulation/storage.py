@@ -1,10 +1,12 @@
 """A buffer and a journal in memory."""
 
 from dataclasses import dataclass
+from unittest.mock import patch
 
 from skerry_model.events import Batch
 from skerry_operator.core import effects
 from skerry_operator.ledger import encode
+from skerry_operator.reruns import what_to_keep
 
 
 class Folders:
@@ -31,6 +33,10 @@ class Folders:
     def take(self, path):
         parent, _, name = path.rpartition("/")
         return (self.get(parent) or {}).pop(name, None)
+
+    def what_to_keep(self, last, plan):
+        with patch("skerry_operator.catalogue.product_fault", return_value=None):  # there are no files to read
+            return what_to_keep(self, last, plan)
 
     def do(self, chore):
         match chore:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 import yaml
 
 from skerry_model.compiler import compile_block
-from skerry_operator.reruns import what_to_keep
 from tests.simulation import safety
 from tests.simulation.agreement import check_agreement
 from tests.simulation.simulator import Simulator, Weather
@@ -66,7 +65,7 @@ def rerun(seed):
                 spec["parameters"] = world.state.submission.spec["parameters"]
             else:
                 spec["parameters"]["width"] += pick([0, 0, 0, 1])
-            kept = what_to_keep(world.folders, world.state, compile_block("drawn", spec))
+            kept = world.folders.what_to_keep(world.state, compile_block("drawn", spec))
             world = Simulator(spec, seed, Weather(faults=pick([0, 5])), after=world, kept=kept).run()
             check_agreement(world)
             _check_first_launch_is_needed(world, made, kept)
