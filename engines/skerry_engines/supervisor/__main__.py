@@ -1,15 +1,14 @@
-"""Run by its path, with `python -I -S`.
+"""Run as a script, with `python -I -S`, which is quicker than `-m`.
 
-supervisor                      serves a laptop's controller
-supervisor MEMBER COMMAND...    is a pod's first process
-supervisor --rank COMMAND...    runs one MPI rank
+With no arguments it serves a laptop's controller. With `MEMBER COMMAND...` it is a pod's first process, and with
+`--rank COMMAND...` it runs one MPI rank.
 """
 
 import os
 import sys
 
 if __name__ == "__main__":
-    sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(sys.path.pop(0)))))
+    sys.path.append(os.path.abspath(f"{__file__}/../../.."))
     if sys.argv[1:2] == ["--rank"]:
         from skerry_engines.supervisor.rank import supervise_rank
 

@@ -22,16 +22,16 @@ _PYTHON = os.path.realpath(sys.executable)
 _OPTIONS = ["-I", "-S", "-X", "utf8"]
 _SOURCE = Path(supervisor.__file__).parent
 _LIST_MODULES = """
-import runpy, sys
+import sys
 sys.path += sys.argv[1:]
 from skerry_engines.supervisor import cleanup, pod, rank
 print(*{getattr(module, "__file__", None) or "" for module in sys.modules.values()}, sep="\\n")
 """
 
 
-IN_OWN_IMAGE = [_PYTHON, *_OPTIONS, str(_SOURCE)]
+IN_OWN_IMAGE = [_PYTHON, *_OPTIONS, str(_SOURCE / "__main__.py")]
 _LOADER = [f"{MOUNT}/ld.so", "--library-path", f"{MOUNT}/lib"]
-IN_ANY_IMAGE = [*_LOADER, f"{MOUNT}/bin/python", *_OPTIONS, f"{MOUNT}/skerry_engines/supervisor"]
+IN_ANY_IMAGE = [*_LOADER, f"{MOUNT}/bin/python", *_OPTIONS, f"{MOUNT}/skerry_engines/supervisor/__main__.py"]
 
 
 def install(buffer: Buffer) -> str:

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 # -I and -S keep out the user's modules. Nothing here says "skerry", so `pkill -9 -f skerry` leaves it to clean up.
 _PYTHON = [os.path.realpath(sys.executable), "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}"]
-_COMMAND = [*_PYTHON, "supervisor"]
+_COMMAND = [*_PYTHON, "supervisor/__main__.py"]
 _FOLDER = Path(skerry_engines.__file__).parent
-FROM_ANY_FOLDER = [*_PYTHON, str(_FOLDER / "supervisor")]
+FROM_ANY_FOLDER = [*_PYTHON, str(_FOLDER / "supervisor/__main__.py")]
 
 
 def can_mount(folder: Path) -> bool:
