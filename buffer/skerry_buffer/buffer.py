@@ -13,6 +13,7 @@ from skerry_buffer.files import holds_files, private_copy, remove_tree, sync, wr
 FORMAT = "1"
 _CLAIMS_KEY = "claims.key"
 IMPORTS = "imports"
+RESCUED = "rescued"  # among the imports
 PRODUCTS = "products"
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import stat
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,8 +47,8 @@ _NEARLY_FULL = 1024 * 1024
 _PROBE = 64 * 1024
 _OWN_NAMES = ("in", "out", "scratch", RESULT_FILE)
 _STRAYS_SHOWN = 5
-ITEM = "~item"
-"""Ends the name of the file that says to which item of a `forEach` a kept folder belongs."""
+OWNER = "~owner"
+"""Ends the name of the file that says by which work a kept folder was written."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ def link_input(buffer: Buffer, mount: Mount, view: Path) -> None:
     view.mkdir()
     if buffer.mounts_inputs:
         linked_copy(buffer.root / mount.source, view)
-    else:  # root writes whatever the mode, and to find that out afterwards is too late for some data
-        (private_copy if mount.irreplaceable and os.geteuid() == 0 else linked_copy)(buffer.root / mount.source, view)
+    else:  # a mode stops neither root nor chmod, and to find that out afterwards is too late for some data
+        (private_copy if mount.irreplaceable else linked_copy)(buffer.root / mount.source, view)
         forbid_writing(view)
 
 
@@ -174,20 +175,35 @@ class Island:
             self.buffer.discard(aside)  # at most an earlier copy of the same
             self.buffer.copy(aside + HAUNTED, aside)
             self.buffer.discard(aside + HAUNTED)
-        if self.config.item:  # a rerun may give this place in a `forEach` to another item
-            owner = self.buffer.root / f"{aside}{ITEM}"
-            if not owner.exists() or owner.read_text() != self.config.item:
-                if owner.exists():
-                    self.buffer.rescue(aside, f"{self.config.rescued}/{'.'.join(Path(aside).parts[-2:])}")
-                write_durably(owner, self.config.item.encode())
+        self._rescue_if_changed(aside)
         self.buffer.move(aside, output, durably=True)
 
+    def _rescue_if_changed(self, aside: str) -> None:
+        """Other work may write over what was kept, and another item of a `forEach` must not start with it at all."""
+        config, marker = self.config, self.buffer.root / f"{aside}{OWNER}"
+        owner = f"{config.item} {config.work}"
+        before = marker.read_text() if marker.exists() else f"{config.item} "
+        if before != owner:
+            if before.partition(" ")[0] != config.item:
+                self.buffer.rescue(aside, self._rescued_as(Path(aside).name))
+            elif holds_files(self.buffer.root / aside):
+                self.buffer.copy(aside, self._rescued_as(Path(aside).name))
+            write_durably(marker, owner.encode())
+
+    def _rescued_as(self, name: str) -> str:
+        return self.buffer.free_name(f"{self.config.rescued}/{self.path.name.rpartition('@')[0]}.{name}")
+
     def drop_empty_kept_files(self) -> None:
-        """A power cut empties files that were not flushed, and the next attempt would take them for done."""
+        """A power cut empties files that were not flushed, and the next attempt would take them for done.
+
+        One may have been empty all along, as a mark of what is done, so the output is first rescued as it was found.
+        """
         for name in self.config.kept:
-            for path, found in list(walk(self.path / "out" / name, skip_errors=True)):
-                if stat.S_ISREG(found.st_mode) and not found.st_size:
-                    (self.path / "out" / name / path).unlink()
+            entries = walk(folder := self.path / "out" / name, skip_errors=True)
+            if empty := [path for path, found in entries if stat.S_ISREG(found.st_mode) and not found.st_size]:
+                self.buffer.copy(f"{self.config.path}/out/{name}", self._rescued_as(name), linked_copy)
+                for path in empty:
+                    (folder / path).unlink()
 
     def write_private(self, name: str, content: bytes) -> None:
         if not is_folder(self.path / PRIVATE_FOLDER):
@@ -209,7 +225,7 @@ class Island:
                 return None
             if len(content) > RESULT_LIMIT:
                 raise ValueError(f"it is over the limit of {RESULT_LIMIT // 1024} KiB; write large data to an output")
-            result: JsonValue = json.loads(content)
+            result: JsonValue = json.loads(content, object_pairs_hook=_unique_keys)
             json.dumps(result, allow_nan=False, ensure_ascii=False).encode()  # refuses NaN, and half a character
             if _depth(result) > _RESULT_DEPTH:
                 raise RecursionError
@@ -272,7 +288,7 @@ class Island:
         return output.seal(files, durable=durable)
 
     def misplaced(self, seals: Mapping[str, Seal]) -> str | None:
-        """An empty output beside files that will be lost shows that the program wrote in the wrong place."""
+        """An empty output beside other files shows that the program wrote in the wrong place."""
         config = self.config
         empty = [name for name, seal in seals.items() if seal.is_empty and name not in config.allow_empty]
         if not empty:
@@ -285,11 +301,23 @@ class Island:
         )
         if not strays:
             return None
+        where = ""
+        if config.kept:  # they may be the very data that cannot be had again
+            where = self._rescued_as("strays")
+            for stray in strays:
+                (self.buffer.root / where / stray).parent.mkdir(parents=True, exist_ok=True)
+                (self.path / stray).rename(self.buffer.root / where / stray)
         more = f" and {len(strays) - _STRAYS_SHOWN:,} more" if len(strays) > _STRAYS_SHOWN else ""
         return (
-            f"its output out/{empty[0]} is empty, but it left {', '.join(strays[:_STRAYS_SHOWN])}{more}, which would "
-            f"be lost; write into out/{empty[0]}/, or give the output `allowEmpty: true`"
+            f"its output out/{empty[0]} is empty, but it left {', '.join(strays[:_STRAYS_SHOWN])}{more}"
+            f"{where and f', now in {where}'}; write into out/{empty[0]}/, or give the output `allowEmpty: true`"
         )
+
+
+def _unique_keys(pairs: list[tuple[str, JsonValue]]) -> dict[str, JsonValue]:
+    if len(unique := dict(pairs)) < len(pairs):
+        raise ValueError(f"it has the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!a} twice")
+    return unique
 
 
 def _depth(value: JsonValue) -> int:

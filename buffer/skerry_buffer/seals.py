@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skerry_buffer.buffer import Buffer
-from skerry_buffer.files import CHUNK, FEW, is_folder, walk
+from skerry_buffer.files import CHUNK, FEW, is_folder, sync, walk, write_durably
 
 _FORMAT = 1
 _SMALL = 128 * 1024  # bytes, which are hashed in less time than a process takes to start
@@ -80,8 +80,12 @@ class SealedOutput:
         seal = Seal(describe(self.folder, walk(self.folder)) if files is None else files, self._buffer.boot, durable)
         if len(seal.files) <= FEW and seal.size <= _SMALL:
             self._hash(seal, lambda: False)
-        self._record.parent.mkdir(parents=True, exist_ok=True)
-        self._record.write_bytes(_encode(seal))
+        if durable:
+            write_durably(self._record, _encode(seal))
+            sync(self._record.parents[1])
+        else:
+            self._record.parent.mkdir(parents=True, exist_ok=True)
+            self._record.write_bytes(_encode(seal))
         return seal
 
     def load(self) -> Seal | None:
@@ -99,9 +103,7 @@ class SealedOutput:
         if seal and not seal.is_hashed:
             self._hash(seal, stopped)
             seal.durable = True
-            draft = self._record.with_suffix(".draft")
-            draft.write_bytes(_encode(seal))
-            draft.replace(self._record)
+            write_durably(self._record, _encode(seal))
 
     def _hash(self, seal: Seal, stopped: Callable[[], bool]) -> None:
         for path, file in seal.files.items():
@@ -115,7 +117,7 @@ class SealedOutput:
         """The first way in which the output, or its subfolder `within`, differs from its seal.
 
         A file is read only if its times and inode cannot vouch for it. While the output is `in_use`, readers may
-        hold hard links to it, so its ctime says nothing.
+        hold hard links to it, which change its ctime. That is then no reason to read a large file.
         """
         if not is_folder(self.folder):
             return "it is gone"
@@ -143,7 +145,10 @@ class SealedOutput:
         # Other bits of the mode are changed by read-only views, and by the kubelet for `fsGroup`.
         if sealed.size != now.size or (sealed.mode ^ now.mode) & stat.S_IXUSR:
             return False
-        untouched = in_use or (sealed.ctime, sealed.inode) == (now.ctime, now.inode)
+        untouched = (in_use and (sealed.size > CHUNK or not sealed.content)) or (sealed.ctime, sealed.inode) == (
+            now.ctime,
+            now.inode,
+        )
         if trusted and untouched and sealed.mtime == now.mtime:
             return True
         return sealed.content is not None and sealed.content == _checksum(self.folder / path, lambda: False)[0]

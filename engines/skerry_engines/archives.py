@@ -44,8 +44,9 @@ def _check_is_whole(archive: tarfile.TarFile) -> None:
     archive.fileobj.seek(archive.offset)
     if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
         raise TransferError("the archive is cut short or damaged: it has no end mark after its last member.")
-    while archive.fileobj.read(CHUNK):
-        pass
+    while rest := archive.fileobj.read(CHUNK):
+        if rest.strip(b"\0"):
+            raise TransferError("the archive is damaged, or is several joined together: data follows its end mark.")
 
 
 def tar_entry(member: tarfile.TarInfo) -> TreeEntry:

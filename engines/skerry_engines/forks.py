@@ -4,16 +4,21 @@ import importlib
 import mmap
 import os
 import select
+import signal
 import sys
 from collections.abc import Iterable
 from functools import cache
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from skerry_engines.errors import EngineError
+
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
 
 GRACE = 5.0
 """Seconds for which a process that `os.fork` made may outlive the function."""
 
+_NO_FAULT = (0, -signal.SIGTERM)  # which is how a pool ends its workers
 _LONGEST_FAULT = 1000
 _NOT_SENDABLE = (
     "The Context and its queues cannot be sent to another process. Have that process return its values, and put them "
@@ -67,6 +72,15 @@ class ForkWaiter:
 
     def __init__(self) -> None:
         self._reading, self._writing = os.pipe()
+        self._pid = os.getpid()
+        self._processes: set[BaseProcess] = set()
+        os.register_at_fork(after_in_parent=self._remember_processes)
+
+    def _remember_processes(self) -> None:
+        """`multiprocessing` forgets a process once it has ended, with an exit code that nobody may have read."""
+        if os.getpid() == self._pid and (module := sys.modules.get("multiprocessing.process")):
+            made = {*self._processes, *module._dangling}
+            self._processes = {each for each in made if _exit_code(each) not in _NO_FAULT}
 
     def wait(self) -> None:
         """Only for a process that is about to exit, since `multiprocessing` cannot be used afterwards."""
@@ -81,6 +95,16 @@ class ForkWaiter:
                 f"A forked process is still running {GRACE:g} s after the function returned, so it may have more to "
                 "put on the stage's queues. Wait for it, or end it, before returning."
             )
+        for process in self._processes:
+            if (code := _exit_code(process)) not in (None, *_NO_FAULT):
+                raise EngineError(f"The process {process.name} exited {code}, so the stage's queues may lack messages.")
+
+
+def _exit_code(process: "BaseProcess") -> int | None:
+    try:
+        return process.exitcode
+    except ValueError:  # it was closed, by someone who had the chance to look
+        return 0
 
 
 @cache

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from aiohttp import ClientRequest, ClientTimeout
+from aiohttp import ClientRequest, ClientResponse, ClientTimeout
 from fsspec.asyn import sync
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 from fsspec.implementations.http import HTTPFileSystem
@@ -57,6 +57,14 @@ OPTIONS = {
 
 
 class Web(HTTPFileSystem):  # type: ignore[misc]
+    def _raise_not_found_for_status(self, response: ClientResponse, url: str) -> None:
+        """fsspec takes any answer below 400 for the file, even a part of it, or a 202 that says to come back later."""
+        super()._raise_not_found_for_status(response, url)
+        if response.status not in (200, 203) and "Range" not in response.request_info.headers:
+            raise TransferError(
+                f"the server answered {response.status} {response.reason}, and not with the whole file."
+            )
+
     async def _get_file(self, rpath: str, lpath: str, callback: Callback = DEFAULT_CALLBACK, **_: object) -> None:
         """A Content-Encoding that fits the file's name describes the file. Any other was applied on the way."""
         session = await self.set_session()
@@ -81,15 +89,11 @@ class Web(HTTPFileSystem):  # type: ignore[misc]
         parts = urlsplit(url)
         if parts.path.rpartition("/")[2]:
             (info,) = sync(self.loop, self._describe, [url])
-            # A server says that this is a folder by a redirect to the same path with a slash.
-            if unquote(urlsplit(info.get("url", url)).path) != f"{unquote(parts.path)}/":
+            if not _is_folder(url, info):
                 return [_described(TreeEntry("", "file", url), info)]
-        entries = list(self._walk(parts._replace(path=f"{parts.path.rstrip('/')}/").geturl()))
-        if not entries:
+        if not (entries := list(self._walk(url))):
             raise TransferError("it names a folder, but its page links to nothing in that folder.")
-        files = [entry for entry in entries if entry.kind == "file"]
-        infos = sync(self.loop, self._describe, [file.source for file in files])
-        return as_tree([*(entry for entry in entries if entry.kind == "folder"), *map(_described, files, infos)])
+        return as_tree(entries)
 
     async def _describe(self, urls: list[str]) -> list[dict[str, Any]]:
         turns = asyncio.Semaphore(_AT_ONCE)
@@ -105,22 +109,40 @@ class Web(HTTPFileSystem):  # type: ignore[misc]
         return await asyncio.gather(*map(describe, urls))
 
     def _walk(self, top: str) -> Iterator[TreeEntry]:
-        """Follows each index page's links into its own folder. fsspec would take the links that sort it for files."""
-        waiting = [TreeEntry("", "folder", top)]
+        waiting, seen = [TreeEntry("", "folder", top)], set[str]()
         while waiting:
-            folder, found = waiting.pop(), dict[str, TreeEntry]()
-            check_depth(folder.path)
-            page = urlsplit(folder.source)
-            for target in _Links(self.cat_file(folder.source, auto_decompress=True)).targets:
-                link = urlsplit(urljoin(folder.source, escape(target)))
-                parent, _, name = link.path.removesuffix("/").rpartition("/")
-                if (link.hostname, unquote(f"{parent}/")) == (page.hostname, unquote(page.path)) and name:
-                    check_name(name := unquote(name, errors="surrogateescape"))
-                    source = page._replace(path=link.path, query=link.query or page.query).geturl()
-                    entry = TreeEntry(join(folder.path, name), "folder" if link.path.endswith("/") else "file", source)
-                    found.setdefault(name, entry)
-            yield from found.values()
-            waiting += [entry for entry in found.values() if entry.kind == "folder"]
+            found = [each for each in self._links(waiting.pop()) if each.path not in seen]
+            seen.update(each.path for each in found)
+            files = [each for each in found if each.kind == "file"]
+            folders = [each for each in found if each.kind == "folder"]
+            for file, info in zip(files, sync(self.loop, self._describe, [each.source for each in files]), strict=True):
+                if _is_folder(file.source, info):
+                    folders.append(file._replace(kind="folder"))
+                else:
+                    yield _described(file, info)
+            yield from folders
+            waiting += folders
+
+    def _links(self, folder: TreeEntry) -> list[TreeEntry]:
+        """An index page's links into its own folder. fsspec would take the links that sort it for files."""
+        page = urlsplit(folder.source)
+        page = page._replace(path=f"{page.path.rstrip('/')}/")
+        above, found = unquote(page.path, errors="surrogateescape").split("/")[:-1], dict[str, TreeEntry]()
+        for target in _Links(self.cat_file(page.geturl(), auto_decompress=True)).targets:
+            link = urlsplit(urljoin(page.geturl(), escape(target)))
+            parts = [unquote(each, errors="surrogateescape") for each in link.path.removesuffix("/").split("/")]
+            if link.hostname == page.hostname and parts[: len(above)] == above and (names := parts[len(above) :]):
+                for name in names:
+                    check_name(name)
+                check_depth(path := join(folder.path, "/".join(names)))
+                source = page._replace(path=link.path, query=link.query or page.query).geturl()
+                found.setdefault(path, TreeEntry(path, "folder" if link.path.endswith("/") else "file", source))
+        return list(found.values())
+
+
+def _is_folder(url: str, info: dict[str, Any]) -> bool:
+    """A server says so by a redirect to the same path with a slash."""
+    return bool(unquote(urlsplit(info.get("url", url)).path) == f"{unquote(urlsplit(url).path)}/")
 
 
 def escape(url: str) -> str:

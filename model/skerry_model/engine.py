@@ -183,10 +183,11 @@ class IslandConfig(Stored):
     """The outputs that may be empty even if the program left files beside them."""
     irreplaceable: list[str] = []
     """The inputs that cannot be made again."""
-    item: str | None = None
-    """For `keep` outputs under a `forEach`, a digest of the items."""
+    item: str = ""
+    work: str = ""
+    """For `keep` outputs: digests of its items in each `forEach`, and of all that a rerun compares."""
     rescued: str = ""
-    """Where what was kept for other items goes."""
+    """Where `keep` data goes that this attempt must not have, or could harm."""
     seal: str | None = None
     """The ID of this execution, which starts the path of each output's seal."""
     boot: str | None = None

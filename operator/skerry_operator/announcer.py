@@ -9,6 +9,7 @@ from skerry_model.engine import EngineConfig, EngineStatus, Report
 from skerry_model.status import BlockStatus
 from skerry_operator.core.state import State
 from skerry_operator.core.summary import summarise
+from skerry_operator.rescue import rescue_notes
 from skerry_operator.scheduling.account import Account
 from skerry_operator.site import Site
 
@@ -51,6 +52,10 @@ class Announcer:
         more: dict[str, object] = {"products": {name: site.buffer.locate(at) for name, at in status.products.items()}}
         if not status.ended and (fault := next(iter(self.queue_faults.values()), None)):
             more |= {"reason": "QueueFault", "message": fault}
+        if status.ended:
+            more["notes"] = status.notes + await site.in_buffer(
+                lambda: rescue_notes(site.buffer, names), is_brief=lambda: True
+            )
         reports, self.reports = self.reports, {}
         writes: list[Write] = []
         for engine, report in reports.values():

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from skerry_buffer import Buffer
 from skerry_buffer.files import linked_copy
-from skerry_buffer.islands import ITEM
+from skerry_buffer.islands import OWNER
 from skerry_model.plan import Plan
 from skerry_operator.core.names import RunNames, file_name
 
@@ -12,7 +12,7 @@ from skerry_operator.core.names import RunNames, file_name
 def rescue(buffer: Buffer, plan: Plan, names: RunNames, runs: Iterable[int], *, unpublished: bool) -> None:
     """Takes the `keep` outputs that these runs published, and if asked those that wait for another attempt."""
     if unpublished:
-        for marker in (buffer.root / names.block_folder).glob(f"keep/*/*{ITEM}"):
+        for marker in (buffer.root / names.block_folder).glob(f"keep/*/*{OWNER}"):
             marker.unlink()
         buffer.rescue(f"{names.block_folder}/keep", f"{names.rescued}/unpublished")
     for folder in _published(buffer, names, runs, _kept_outputs(plan)):
@@ -23,6 +23,14 @@ def rescue_no_longer_kept(buffer: Buffer, before: Plan, after: Plan, names: RunN
     """For a rerun whose spec drops a `keep`. The output also stays where it is, since it may be reused."""
     for folder in _published(buffer, names, range(1, names.run + 1), _kept_outputs(before) - _kept_outputs(after)):
         buffer.copy(folder, buffer.free_name(names.rescued_as(folder)), linked_copy)
+
+
+def rescue_notes(buffer: Buffer, names: RunNames) -> list[str]:
+    """Tells of what was rescued from this block, or from an earlier one of its name."""
+    start = buffer.root / names.rescued.removesuffix(names.block_id)
+    found = [*start.parent.glob(start.name + "[0-9a-f]" * len(names.block_id))]
+    where = found[0] if len(found) == 1 else f"{start}*"
+    return [f"`keep` data of this or an earlier run was set aside in {where}"] if found else []
 
 
 def is_kept(plan: Plan, stage: str, output: str) -> bool:

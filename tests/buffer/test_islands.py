@@ -145,7 +145,7 @@ def test_files_beside_an_empty_output_are_named(buffer, files, named):
     island = laid(buffer)
     (write(island.path, files) / "out/o/no-files-here").mkdir()
     seals, _ = island.seal()
-    assert f"but it left {named}, which" in island.misplaced(seals) if named else island.misplaced(seals) is None
+    assert f"but it left {named};" in island.misplaced(seals) if named else island.misplaced(seals) is None
     assert Island(buffer, island.config.model_copy(update={"allow_empty": ["o"]})).misplaced(seals) is None
 
 
@@ -172,6 +172,7 @@ def test_a_result(buffer, content, result):
     ("make", "fault"),
     [
         (lambda at: at.write_text("{'a': 1}"), "line 1 column 2"),
+        (lambda at: at.write_text('{"a": 1, "a": 2}'), "the key 'a' twice"),
         (lambda at: at.write_text("NaN"), "not JSON compliant"),
         (lambda at: at.write_text('"\\ud800"'), "surrogates"),
         (lambda at: at.write_text("1" + " " * 65536), "over the limit of 64 KiB"),

@@ -74,3 +74,29 @@ def test_a_damaged_one_is_set_aside_and_not_built_on(project):
     project.rerun(code=1)
     project.skerry("delete", "demo")
     assert rescued(project) == ["fir", "first\n"]
+
+
+@pytest.mark.parametrize(("again", "saved"), [("echo first", []), ("echo other", ["first\n"])])
+def test_what_a_failed_stage_stored_is_saved_before_other_work_starts_with_it(project, again, saved):
+    def receive(how):
+        return spec(RECEIVE | {"command": ["sh", "-c", f"{how} > out/raw/vis; false"]})
+
+    project.run(receive("echo first"), code=1)
+    project.block(receive(again))
+    status = project.rerun("-f", "block.yaml", code=1)
+    assert rescued(project) == saved
+    assert ["imports/rescued/demo-" in note for note in status["notes"]] == [True] * len(saved)
+
+
+def test_its_stage_is_never_repeated_for_the_sake_of_another_output(project):
+    both = RECEIVE | {"outputs": {"raw": {"keep": True}, "meta": {}}}
+    project.run(spec(both, {"name": "use", "command": ["true"], "inputs": {"meta": {"from": "receive.meta"}}}))
+    assert project.rerun("--from", "use")["stages"]["receive"]["attempts"] == 0
+
+
+def test_what_was_written_beside_it_is_saved_and_no_upload_replaces_that(project):
+    status = project.run(spec(RECEIVE | {"command": ["sh", "-c", "echo first > out/vis"]}), code=1)
+    assert "it left out/vis, now in imports/rescued/" in status["message"]
+    project.write("rescued/other")
+    assert "no upload may go there" in project.skerry("upload", "rescued", "--overwrite", code=1).stderr
+    assert rescued(project) == ["first\n"]

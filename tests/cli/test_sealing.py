@@ -80,6 +80,19 @@ def test_without_mounts_a_changed_input_fails_the_block_whatever_its_rules(proje
     assert status["stages"]["look"]["result"] == 1
 
 
+@pytest.mark.parametrize(("keep", "code"), [("false", 1), ("true", 0)])
+def test_without_mounts_a_disguised_change_is_found_and_keep_data_is_out_of_reach(project, keep, code):
+    project.env["SKERRY_MOUNT_INPUTS"] = "0"
+    edit = "cp -p in/o/v scratch; chmod u+w in/o/v; echo 2 > in/o/v; touch -r scratch/v in/o/v"
+    spec = f"""
+        stages:
+        - {{name: make, command: [sh, -c, 'echo 1 > out/o/v'], outputs: {{o: {{keep: {keep}}}}}}}
+        - {{name: edit, command: [sh, -c, '{edit}'], inputs: {{o: {{from: make.o}}}}}}
+        - {{name: look, after: [edit], command: [cp, in/o/v, result.json], inputs: {{o: {{from: make.o}}}}}}
+    """
+    assert project.run(spec, code=code)["stages"]["look"]["result"] == (None if code else 1)
+
+
 def test_without_mounts_a_product_has_the_modes_that_its_stage_gave_it(project):
     project.env["SKERRY_MOUNT_INPUTS"] = "0"
     status = project.run("""
@@ -239,6 +252,7 @@ def test_after_a_restart_a_keep_output_has_no_empty_files(project, monkeypatch):
     running.kill(), running.wait()
     status = run_after_a_restart(project, monkeypatch)
     assert [path.name for path in Path(status["products"]["receive.raw"]).iterdir()] == ["whole"]
+    assert len(list((project / ".skerry/buffer/imports/rescued").rglob("unflushed"))) == 1
 
 
 def test_a_run_from_before_outputs_were_sealed_is_taken_as_it_is(project):

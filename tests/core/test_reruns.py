@@ -67,10 +67,11 @@ def test_an_output_that_is_gone_is_made_again():
 
 
 @pytest.mark.parametrize(("digest", "why"), [("same", {}), ("other", {"a": ["an input file changed"]})])
-def test_an_input_file_is_staged_again_and_compared(digest, why):
+@pytest.mark.parametrize("failed", [False, True])
+def test_an_input_file_is_staged_again_and_compared(digest, why, failed):
     story = Story("stages: [{name: a, inputs: {i: {url: file}}}]")
     story.finish(*story.running, result={"digest": "same"})
-    story = story.finish_all().rerun()
+    story = story.finish_all().rerun(failed=failed)
     story.finish(*story.running, result={"digest": digest})
     assert whys(story) == why
 

@@ -134,6 +134,24 @@ def test_an_index_page_leads_only_into_its_own_folder():
         assert stage(f"http://{address}/obs/")[0] == {"a": b"1", "b&c": b"2"}
 
 
+def test_an_index_page_may_link_further_down_or_to_a_folder_without_its_slash():
+    pages = {
+        "/obs/": (200, {}, b'<a href="sub"><a href="deep/x"><a href="sub/y">'),
+        "/obs/sub": (301, {"Location": "/obs/sub/"}, b""),
+        "/obs/sub/": (200, {}, b'<a href="y"><a href="z">'),
+    } | {f"/obs/{path}": (200, {}, b"1") for path in ("deep/x", "sub/y", "sub/z")}
+    with scripted(pages) as address:
+        assert stage(f"http://{address}/obs/")[0] == {"deep": None, "sub": None} | dict.fromkeys(
+            ["deep/x", "sub/y", "sub/z"], b"1"
+        )
+
+
+@pytest.mark.parametrize("status", [202, 204, 206, 300])
+def test_an_answer_that_is_not_the_whole_file_is_refused(status):
+    with scripted({"/vis": (status, {}, b"")}) as address, pytest.raises(TransferError, match=f"answered {status}"):
+        stage(f"http://{address}/vis")
+
+
 @pytest.mark.parametrize(("link", "reason"), [("..%2Fescape", "not a name within"), ("/login", "links to nothing")])
 def test_an_unusable_index_page_is_refused(link, reason):
     page = (200, {}, f'<a href="{link}">'.encode())
@@ -193,6 +211,7 @@ def tar_of(members):
         (tar_of([("d/" * 1500 + "file", None)]), "over 200 deep"),
         (tar_of([("a", None), ("b", None)])[:512], "cut short"),
         (tar_of([("a", None), ("b", None)]).replace(b"b\0", b"c\0", 1), "damaged"),
+        (bytes(512).join([(whole := tar_of([("a", None), ("b", None), ("c", None)]))[:512], whole[1024:]]), "damaged"),
     ],
     ids=itertools.count(),
 )

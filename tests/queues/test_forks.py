@@ -87,6 +87,8 @@ def test_all_that_forks_put_arrives_in_order(stage, terms):
         ("os.waitpid(forked(lambda: ctx.queue('q').put(object())), 0)", "A forked process could not put on queue 'q'"),
         ("ctx.queue('q').close(); os.waitpid(forked(lambda: work(0)), 0)", "has been closed"),
         ("ctx.queue('q').close(); (t := threading.Thread(target=work, args=[0])).start(); t.join()", "has been closed"),
+        ("(p := fork.Process(target=lambda: (work(0), 1 / 0))).start(); p.join(); del p", "exited 1, so"),
+        ("(p := fork.Process(target=lambda: os.kill(os.getpid(), 9))).start(); p.join()", "exited -9, so"),
         ("os.waitpid(forked(lambda: ctx.queue('q').get(0)), 0)", "cannot be read in a forked process"),
         ("q = ctx.queue('q'); q.latest(); os.waitpid(forked(lambda: list(q)), 0)", "cannot be read in a forked"),
         ("with fork.Pool(1) as pool: pool.apply_async(print, [ctx]).wait()", "cannot be sent to another process"),

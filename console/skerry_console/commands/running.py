@@ -113,4 +113,4 @@ def delete(blocks: Blocks, cluster: Cluster = False, namespace: Namespace = None
 
         for block in blocks:
             client.delete(block)
-            out.say(f"{block} is deleted; its products stay")
+            out.say(f"{block} is deleted; its products stay, and any undelivered `keep` data is in imports/rescued")

@@ -8,7 +8,7 @@ from skerry_model.events import AnyEvent, Hook, Source
 from skerry_operator.core import effects
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.fold import apply
-from skerry_operator.core.freeing import can_be_had_again
+from skerry_operator.core.freeing import can_run_again
 from skerry_operator.core.names import digest
 from skerry_operator.core.state import REMAKING, Node, State
 from skerry_operator.core.views import descend, folder_of, phase_of
@@ -34,7 +34,8 @@ def enact(state: State, event: AnyEvent) -> tuple[Node, list[Effect]]:
         case events.Stopping():
             return node, [stop_of(state, node)]
         case events.Compared() if not event.reused and node.id in state.kept:
-            return node, list(_carry_over(state, node))
+            stored = state.kept[node.id].outputs
+            return node, [effects.Move(stored[name], at) for name, at in _kept(state, node).items() if name in stored]
         case events.Exited() if leaving:
             lost_on = event.exit.machine if event.exit.cause == "Lost" else None
             return node, [effects.Vacate(node.id, lost_on), effects.Clear(leaving), _announce(node, "Exited")]
@@ -57,15 +58,6 @@ def stop_of(state: State, node: Node) -> effects.Stop:
 
 def _kept(state: State, task: Node) -> dict[str, str]:
     return {name: state.names.kept(task.id, name) for name, each in task.step.program.outputs.items() if each.keep}
-
-
-def _carry_over(state: State, task: Node) -> Iterator[Effect]:
-    """A task that has succeeded and runs again starts with a copy of what it kept, since it may write over that."""
-    stored = state.kept[task.id].outputs
-    for name, aside in _kept(state, task).items():
-        if name in stored:
-            yield effects.Copy(stored[name], aside)
-            yield effects.Rescue(stored[name], state.names.rescued_as(stored[name]))
 
 
 def _leave_island(state: State, task: Node, attempt: int, haunted: bool) -> list[Effect]:
@@ -110,7 +102,8 @@ def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bo
         copies={name: each.copy_of for name, each in outputs.items() if each.copy_of},
         allow_empty=[name for name, each in outputs.items() if each.allow_empty or hook],
         irreplaceable=[name for name, each in inputs.items() if _is_irreplaceable(state, each)],
-        item=_items_of(node) if kept else None,
+        item=_items_of(node) if kept else "",
+        work=digest(node.fingerprint) if kept else "",
         rescued=state.names.rescued if kept else "",
         seal=state.names.seal(node.id, node.attempt) if engine.outputs and not hook else None,
     )
@@ -123,12 +116,12 @@ def launch_of(state: State, node: Node, *, fresh_island: bool = False, adopt: bo
 
 def _is_irreplaceable(state: State, source: Source) -> bool:
     step = state.plan.stages.get(source.stage)
-    return step is not None and not can_be_had_again(state, step.body, source.output)
+    return step is not None and not can_run_again(state, step.body)
 
 
-def _items_of(task: Node) -> str | None:
+def _items_of(task: Node) -> str:
     items = [scope.items[task.place[scope.step.depth]] for scope in task.ancestors() if scope.items]
-    return digest(items) if items else None
+    return digest(items)
 
 
 def _folder_behind(state: State, source: Source) -> str:

@@ -25,10 +25,11 @@ class _Hold:
     holders: frozenset[Step]
 
 
-def can_be_had_again(state: State, task: Step, output: str) -> bool:
+def can_run_again(state: State, task: Step) -> bool:
+    """Whether its outputs can be made again. With one `keep` output none can, since that would be taken anew too."""
     live = state.realtime and (task.circle or task.program.ports)
     reads_global = any(state.plan.spec.queues[name].global_ for name in task.program.subscribes)
-    return not (live or reads_global or task.program.outputs[output].keep)
+    return not (live or reads_global or any(output.keep for output in task.program.outputs.values()))
 
 
 class Freeing:
@@ -63,7 +64,7 @@ class Freeing:
         homes = [common_group(task, reader, link.previous_of or link.target) for reader, link in readers]
         home = min([*homes, common_group(task.outermost)], key=lambda group: len(group.lineage))
         holders = frozenset(step.anchor_in(home) for step in [task, *(reader for reader, _ in readers)])
-        safe = task.program.outputs[output].product or can_be_had_again(self._state, task, output)
+        safe = task.program.outputs[output].product or can_run_again(self._state, task)
         for holder in holders if safe else ():
             self._holds[holder].append(_Hold(task, output, task.anchor_in(home), holders))
         self._carried |= {(link.previous_of, task.stage, output) for _, link in readers if link.previous_of}
@@ -121,7 +122,7 @@ class Freeing:
         is_previous = node is loop.children[-2] and loop.phase != "Succeeded"
         for task, output in loop.step.outputs():
             carried = is_previous and (loop.step, task.stage, output) in self._carried
-            if not carried and can_be_had_again(self._state, task, output):
+            if not carried and can_run_again(self._state, task):
                 yield from self._free(node, task, output)
 
     def _free(self, node: Node, task: Step, output: str) -> Iterator[events.Freed]:

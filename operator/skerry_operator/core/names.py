@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from skerry_buffer import IMPORTS
+from skerry_buffer.buffer import IMPORTS, RESCUED
 from skerry_model.events import Submission
 
 
@@ -69,7 +69,7 @@ class RunNames:
     @property
     def rescued(self) -> str:
         """Where `keep` data goes that no run needs any more."""
-        return f"{IMPORTS}/rescued/{self.block_folder.rpartition('/')[2]}"
+        return f"{IMPORTS}/{RESCUED}/{self.block_folder.rpartition('/')[2]}"
 
     def rescued_as(self, published: str) -> str:
         """The place there for an output of any run of the block, or for one instance's part of it."""

@@ -6,7 +6,7 @@ from skerry_model import events, units
 from skerry_model.events import Exit, Hook, Source
 from skerry_operator.core.consequences import engine_of
 from skerry_operator.core.effects import Request
-from skerry_operator.core.freeing import can_be_had_again
+from skerry_operator.core.freeing import can_run_again
 from skerry_operator.core.state import REMAKING, STAGING, Node
 from skerry_operator.core.turn import Meeting, Turn
 from skerry_operator.core.views import producers_of
@@ -27,7 +27,7 @@ def is_ready(turn: Turn, task: Node) -> bool:
         return False
     if next_hook(task) != "beforeRestart" and not turn.is_past(task, task.not_before):
         pause = units.format_seconds(task.not_before - (task.retried_at or 0))
-        task.waits = "BackOff", f"restarts after a pause of {pause}, since {task.message}"
+        task.waits = "BackOff", f"restarts after a pause of {pause}" + (task.message and f", since {task.message}")
         return False
     assert task.work
     # Every errand is sent before any is waited for, so that they run side by side.
@@ -60,7 +60,7 @@ def _send_for(turn: Turn, task: Node, source: Source) -> Iterator[Node]:
         yield errand
     elif state.kept and task.fingerprint is not None and not source.folder:
         for producer in producers_of(state.nodes[source.node], state.plan.stages[source.stage]):
-            if source.output in producer.freed and not can_be_had_again(state, producer.step, source.output):
+            if source.output in producer.freed and not can_run_again(state, producer.step):
                 name = f"{source.stage}.{source.output}"
                 raise _Gone(f"{name} has left the buffer and cannot be made again; read its product by `url` instead")
             if source.output in producer.freed:

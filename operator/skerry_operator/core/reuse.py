@@ -21,7 +21,7 @@ _CHANGES = {
     "circle": "a stage joined to it by a queue changed",
     "upstream": "a stage before it ran again",
 }
-_WHEN_FAILED_ONLY = ("inputs", "upstream")
+_WHEN_FAILED_ONLY = ("files", "inputs", "upstream")
 _OTHERWISE = tuple(part for part in _CHANGES if part != "upstream")
 
 

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from skerry_buffer import Buffer, BufferFault
-from skerry_buffer.buffer import IMPORTS
+from skerry_buffer.buffer import IMPORTS, RESCUED
 from skerry_buffer.entries import (
     TreeEntry,
     as_name,
@@ -159,6 +159,8 @@ def _tree_of(upload: Upload) -> list[TreeEntry]:
     stray += [path for path in paths if path != name and path.rpartition("/")[0] not in folders]
     if stray or name not in paths or len(set(paths)) < len(paths) or any(link.path == name for link in upload.links):
         raise Refused(f"an upload must list {name!r}, and each folder and file in it once")
+    if PurePosixPath(upload.destination).parts[:1] == (RESCUED,):
+        raise Refused(f"{RESCUED}/ holds data that cannot be had again, so no upload may go there; give another name")
     described = {folder.path: folder for folder in upload.folder_attributes}
     files = [
         file.model_copy(update={"mode": 0o755 if file.executable else 0o644}) if file.mode is None else file

@@ -106,9 +106,6 @@ def _unpack(packed: Path, folder: Path) -> Path:
                 for member in tar:
                     _extract(tar, member, folder)
                 _check_is_whole(tar)
-                # tarfile stops before the end of a compressed stream, which is where its checksum is tested.
-                while tar.fileobj.read(1 << 20):
-                    pass
         else:
             with gzip.open(packed) as source, (folder / packed.stem).open("wb") as target:
                 shutil.copyfileobj(source, target)
@@ -124,6 +121,9 @@ def _check_is_whole(tar: tarfile.TarFile) -> None:
     tar.fileobj.seek(tar.offset)
     if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
         raise tarfile.TarError(f"it is damaged or cut short at byte {tar.offset:,}")
+    while rest := tar.fileobj.read(1 << 20):  # a compressed stream's checksum is tested only at its end
+        if rest.strip(b"\0"):
+            raise tarfile.TarError(f"data follows its end mark at byte {tar.offset:,}")
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
