@@ -4,6 +4,7 @@ _ISLAND = """
 test -d in/data -a ! -L in/data -a -d scratch -a -z "$(ls -A out/fresh)"
 test "$(cat in/data/file) $(cat out/edited/file)" = "original original"
 echo changed > out/edited/file
+test "$(cat in/data/absolute)" = original
 test "$(cat in/data/file)" = original
 cp -r in/data scratch/copy && test ! -L scratch/copy
 """
@@ -32,7 +33,9 @@ def _shell(name, script, *arguments, **fields):
 SPEC = {
     "supervision": {"backoff": "0s", "rules": [{"exitCodes": [75], "action": "restart"}, {"action": "stop"}]},
     "stages": [
-        _shell("make", "echo original > out/data/file", outputs={"data": {}}),
+        _shell(
+            "make", "echo original > out/data/file; ln -s $PWD/out/data/file out/data/absolute", outputs={"data": {}}
+        ),
         _shell(
             "island",
             _ISLAND,
@@ -60,6 +63,9 @@ SPEC = {
         _shell("writer-dies", "sh -c 'echo 1; sleep 1; kill -9 $$' > out/x/f &", outputs={"x": {}}),
         _shell("endless", "while :; do echo 1; sleep 0.1; done > out/x/f &", outputs={"x": {}}, timeout="3s"),
         _shell("start", _START, env={"odd.name": "1", "PYTHONHOME": "/nowhere"}),
+        _shell("edits", "chmod u+w in/data/file || echo 1 > in/data/file", inputs={"data": {"from": "make.data"}}),
+        _shell("misplaced", "touch picture.fits", outputs={"x": {}}),
+        _shell("threads", "echo $OMP_NUM_THREADS > result.json", resources={"cpu": 0.1}),
         _shell("signalled", "kill -SEGV $$"),
         _shell("fails", "echo last words; exit 9"),
         _shell("slow", "trap 'exit 0' TERM; sleep 600 & wait", timeout="1s"),
@@ -73,8 +79,8 @@ def check(status, block):
     ended = {name: (stage["phase"], stage.get("reason", ""), stage["attempts"]) for name, stage in stages.items()}
     assert ended == {
         **dict.fromkeys(["make", "island", "names", "text", "leaves-a-child"], ("Succeeded", "", 1)),
-        **dict.fromkeys([*_LATE_WRITERS, "whole", "late-result", "start"], ("Succeeded", "", 1)),
-        **dict.fromkeys(["writer-fails", "writer-dies", "signalled"], ("Dropped", "Error", 1)),
+        **dict.fromkeys([*_LATE_WRITERS, "whole", "late-result", "start", "threads"], ("Succeeded", "", 1)),
+        **dict.fromkeys(["writer-fails", "writer-dies", "signalled", "edits", "misplaced"], ("Dropped", "Error", 1)),
         "endless": ("Dropped", "Timeout", 1),
         "restarted": ("Succeeded", "", 2),
         "fails": ("Dropped", "Error", 1),
@@ -87,6 +93,9 @@ def check(status, block):
     assert "writing out/x/f, failed with exit code 3" in stages["writer-fails"]["message"]
     assert "writing out/x/f, failed with exit code 137" in stages["writer-dies"]["message"]
     assert "writing out/x/f" in stages["endless"]["message"]
+    assert "Read-only file system" in stages["edits"]["message"]
+    assert "but it left picture.fits" in stages["misplaced"]["message"]
+    assert stages["threads"]["result"] == 1
     assert stages["signalled"]["message"].startswith("exit code 139 (SIGSEGV)")
     assert stages["fails"]["message"] == "exit code 9\n  last words"
     assert "no-such-program" in stages["absent"]["message"]

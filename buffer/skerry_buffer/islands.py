@@ -287,10 +287,12 @@ class Island:
         output = SealedOutput(self.buffer, self.config.seal, name, f"{self.config.path}/out/{name}")
         return output.seal(files, durable=durable)
 
+    def empty_outputs(self, seals: Mapping[str, Seal]) -> list[str]:
+        return [name for name, seal in seals.items() if seal.is_empty and name not in self.config.allow_empty]
+
     def misplaced(self, seals: Mapping[str, Seal]) -> str | None:
         """An empty output beside other files shows that the program wrote in the wrong place."""
-        config = self.config
-        empty = [name for name, seal in seals.items() if seal.is_empty and name not in config.allow_empty]
+        config, empty = self.config, self.empty_outputs(seals)
         if not empty:
             return None
         beside = [path for path in self.path.iterdir() if path.name not in _OWN_NAMES]

@@ -1,12 +1,15 @@
 """Says how an attempt ended, from how its program did and what that left in the island."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from skerry_buffer import BufferFault
 from skerry_buffer.islands import Island
+from skerry_buffer.seals import Seal
 from skerry_model.events import Exit
 from skerry_operator.launchers.launcher import Ending
+from skerry_operator.launchers.member_notes import ended_while_idle
 
 _LAST_LINES = 15
 
@@ -30,7 +33,7 @@ def examine(island: Island, ending: Ending) -> Exit:
         if seals.keys() == set(island.config.outputs):
             found["seal"] = island.config.seal
         found["result"] = island.result()
-        fault = fault or (None if ending.cause else island.misplaced(seals))
+        fault = fault or (None if ending.cause else island.misplaced(seals) or _never_written(island, seals))
     except (BufferFault, OSError) as error:
         fault = str(error)
     if fault and ending.cause is None and not island.is_full():
@@ -47,6 +50,15 @@ def examine(island: Island, ending: Ending) -> Exit:
             message, found["exceptions"] = f"{message}: {rank}{outcome.message}", outcome.exceptions
         found["message"] = "\n".join([message, *_last_lines(ending.last_lines)])
     return exit.model_copy(update=found)
+
+
+def _never_written(island: Island, seals: Mapping[str, Seal]) -> str | None:
+    if (empty := island.empty_outputs(seals)) and (names := ended_while_idle(island.path)):
+        return (
+            f"its output out/{empty[0]} is empty, and the idle process {names} was ended, which might have written it; "
+            "wait for that in the program, or give the output `allowEmpty: true`"
+        )
+    return None
 
 
 def _last_lines(log: bytes) -> list[str]:

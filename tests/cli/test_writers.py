@@ -192,3 +192,27 @@ def test_a_finish_lets_a_filter_read_to_the_end_of_its_input(project):
     project.sign("began")
     project.skerry("finish", "demo")
     assert delivered(json.loads(project.finish(running).stdout), "record.x", "f") == "whole\n"
+
+
+def test_an_idle_job_that_is_ended_before_it_has_written_fails_the_stage(project):
+    status = project.run(
+        "stages: [{name: a, command: [sh, -c, '(sleep 600; echo > out/x/f) &'], outputs: {x: {}}}]", code=1
+    )
+    assert "out/x is empty, and the idle process `sh -c" in status["message"]
+
+
+@pytest.mark.parametrize(("keep", "code"), [("false", 1), ("true", 0)])
+def test_a_crash_during_a_finish_publishes_only_what_is_kept(project, keep, code):
+    project.block(f"""
+        type: realtime
+        stages:
+        - name: a
+          command: [sh, -c, 'trap "exit 3" TERM; echo half | tee out/x/f > $HERE/held; sleep 600 & wait']
+          outputs: {{x: {{keep: {keep}, product: true}}}}
+    """)
+    running = project.start("run", "block.yaml", "--json")
+    project.sign("held")
+    project.skerry("finish", "demo", code=code)
+    status = json.loads(project.finish(running, code).stdout)
+    assert "and then: exit code 3" in status["stages"]["a"]["message"]
+    assert list(status["products"]) == ["a.x"] * (1 - code)

@@ -77,6 +77,8 @@ def _signal_if_idle(program: Program, leftovers: Leftovers, number: int) -> bool
         send(processes, number)
         if number == signal.SIGTERM and program.code is not None and processes:
             program.say(f"ending {listed(each.name for each in processes.values())}, which wrote to no output")
+            if doubtful := leftovers.not_servers():
+                notes.write_file(f"{program.island}/{notes.IDLE_FILE}", listed(doubtful))
     send(held, signal.SIGCONT)
     return idle
 

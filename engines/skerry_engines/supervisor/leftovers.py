@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from skerry_engines.supervisor.outputs import Outputs
 from skerry_engines.supervisor.process_table import HAS_PROC, Process
@@ -100,6 +101,9 @@ class Leftovers:
         self.idle_feeders = servers if now > self._worked + QUIET else []
         self._decide(now)
 
+    def not_servers(self) -> list[str]:
+        return [each.name for each in self._processes.values() if self._quiet(each) == QUIET and not _is_sleep(each)]
+
     def is_idle_for(self, seconds: float) -> bool:
         return not self.writers and time.monotonic() > self._worked + seconds
 
@@ -147,6 +151,8 @@ class Leftovers:
             return None if self._helper else "an output, for all that is known"
         if files := outputs.open_in(process):
             return min(files.values())
+        if ("queue", "put") in pairwise(process.arguments[:4]):
+            return "to a queue"
         is_tool = process.pid != self._helper and not process.is_listening and not self._children(process)
         return outputs.named_by(process) if is_tool else None
 

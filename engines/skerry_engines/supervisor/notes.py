@@ -9,6 +9,8 @@ DRAIN_FILE = f"{FOLDER}/drain"
 """From the controller: the first member has succeeded, so the others end as soon as they have finished writing."""
 STOPPED_FILE = f"{FOLDER}/stopped"
 """From the first member's supervisor: it has passed on a SIGTERM that was no graceful finish."""
+IDLE_FILE = f"{FOLDER}/idle"
+"""From a supervisor: the names of idle processes that it has ended, and that were not known to be servers."""
 
 MAIN = "main"
 # The reason that a note gives. The first two are shown in the status, and the others say how the member ended.

@@ -1,6 +1,8 @@
 """The graceful end of a real-time block. What listens is told to stop, and what follows it runs as usual."""
 
+from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model import events
+from skerry_operator.core.halting import fail
 from skerry_operator.core.state import Node
 from skerry_operator.core.turn import Turn
 
@@ -28,7 +30,20 @@ def ends_with_finish(turn: Turn, task: Node) -> bool:
         return False
     if task.attempt == 0:
         turn.end(task, "Skipped", "Finished", f"{_MESSAGE} before it started")
+    elif task.exit and task.exit.cause and _is_not_whole(task, task.exit):
+        fail(turn, task, task.exit.cause, f"{_MESSAGE}, and then: {task.exit.message}")
     else:
-        trouble = f", and then: {task.exit.message}" if task.exit and task.exit.code not in _AS_ASKED else ""
+        trouble = f", and then: {task.exit.message}" if task.exit and _has_crashed(task.exit) else ""
         turn.end(task, "Succeeded", "Finished", _MESSAGE + (trouble if told else ", while it waited to restart"))
     return True
+
+
+def _is_not_whole(task: Node, exit: events.Exit) -> bool:
+    """A `keep` output is made to outlast a crash, and is published as it stands. Any other may be half written."""
+    if exit.code in (0, CUT_SHORT):  # the fault is in what it left
+        return True
+    return _has_crashed(exit) and not all(output.keep for output in task.step.program.outputs.values())
+
+
+def _has_crashed(exit: events.Exit) -> bool:
+    return exit.code not in _AS_ASKED or exit.cause == "Lost"

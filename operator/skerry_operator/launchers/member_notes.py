@@ -28,6 +28,14 @@ def read_wait(island: Path, member: str) -> tuple[str, str] | None:
     return note if note[0] in _WAITS else None
 
 
+def ended_while_idle(island: Path) -> str:
+    """The processes that were ended as idle, though they might have written later."""
+    with suppress(OSError):
+        if content := read_regular(island, notes.IDLE_FILE, _LONGEST):
+            return "".join(filter(str.isprintable, content.decode(errors="replace")))
+    return ""
+
+
 def explained(ending: Ending, island: Path, member: str) -> Ending:
     """The ending, with what the supervisor has to say of a failure."""
     reason, message = read_note(island, member) if ending.cause else ("", "")
