@@ -2,10 +2,11 @@
 
 format                        the version of this layout
 claims.key                    on a cluster: signs what stands for a claim, and is mounted in no engine's pod
-imports/                      what users uploaded
+imports/                      what users uploaded, and in rescued/ the `keep` data that no run holds
 products/BLOCK/RUN/NAME/      data/ and product.json
 catalogue/                    the records of products that are too long for the Configuration Database
 blocks/BLOCK-HASH/RUN/        islands/, data/, seals/, logs/, delivered/, history/, spilled/
+supervisor/                   on a cluster: what starts a program in an image of the user's
 trash/                        discarded, and on its way out
 """
 

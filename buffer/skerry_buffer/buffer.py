@@ -65,7 +65,7 @@ class Buffer:
 
     def move(self, source: str, destination: str, *, durably: bool = False) -> None:
         origin, target = self.root / source, self.root / destination
-        if self._is_real(origin) and not target.exists():
+        if self.is_real(origin) and not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             origin.rename(target)
             for folder in Path(destination).parents if durably else ():
@@ -73,7 +73,7 @@ class Buffer:
 
     def copy(self, source: str, destination: str, method: Callable[[Path, Path], None] = private_copy) -> None:
         """The copy appears whole or not at all, and is on disk, so that the original may then go."""
-        if self._is_real(self.root / source) and not (self.root / destination).exists():
+        if self.is_real(self.root / source) and not (self.root / destination).exists():
             draft = f"{destination}~draft"
             self.discard(draft)
             self.make_folder(draft)
@@ -83,7 +83,7 @@ class Buffer:
 
     def rescue(self, source: str, destination: str) -> None:
         """Moves data that cannot be had again. If the destination is taken, it gets a number."""
-        if self._is_real(self.root / source) and holds_files(self.root / source):
+        if self.is_real(self.root / source) and holds_files(self.root / source):
             self.move(source, self.free_name(destination), durably=True)
 
     def free_name(self, path: str) -> str:
@@ -91,7 +91,7 @@ class Buffer:
         return next(name for name in names if not os.path.lexists(self.root / name))
 
     @staticmethod
-    def _is_real(folder: Path) -> bool:
+    def is_real(folder: Path) -> bool:
         """A lost attempt's island is never examined, so any part of a path into it may have become a link."""
         return folder.is_dir() and os.path.realpath(folder) == str(folder)
 

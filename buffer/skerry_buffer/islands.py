@@ -199,7 +199,8 @@ class Island:
         One may have been empty all along, as a mark of what is done, so the output is first rescued as it was found.
         """
         for name in self.config.kept:
-            entries = walk(folder := self.path / "out" / name, skip_errors=True)
+            folder = self.path / "out" / name
+            entries = walk(folder, skip_errors=True) if self.buffer.is_real(folder) else ()
             if empty := [path for path, found in entries if stat.S_ISREG(found.st_mode) and not found.st_size]:
                 self.buffer.copy(f"{self.config.path}/out/{name}", self._rescued_as(name), linked_copy)
                 for path in empty:
