@@ -298,6 +298,8 @@ class Island:
             return None
         beside = [path for path in self.path.iterdir() if path.name not in _OWN_NAMES]
         beside += [path for path in (self.path / "out").iterdir() if path.name not in config.outputs]
+        if config.kept.keys() & empty and is_folder(self.path / "scratch"):  # it may not have got as far as moving it
+            beside += (self.path / "scratch").iterdir()
         visible = (path for path in beside if not path.name.startswith("."))
         strays = sorted(
             str(path.relative_to(self.path)) for path in visible if not is_folder(path) or holds_files(path)

@@ -26,9 +26,21 @@ _REST = 0.02
 class Background:
     def __init__(self, island: Path, function: str) -> None:
         self._island, self._package = str(island), function.partition(":")[0].partition(".")[0]
+        self._raised: list[BaseException] = []
+        self._print_failure, threading.excepthook = threading.excepthook, self._note_failure
+
+    def _note_failure(self, failure: threading.ExceptHookArgs) -> None:
+        """Python only prints what a thread raises, and `join` says nothing of it."""
+        frames = (frame.f_globals for frame, _ in traceback.walk_tb(failure.exc_traceback))
+        is_own = any(is_users(each.get("__name__", ""), each.get("__file__"), self._package) for each in frames)
+        if is_own and isinstance(failure.exc_value, Exception) and not (failure.thread and failure.thread.daemon):
+            self._raised.append(failure.exc_value)
+        self._print_failure(failure)
 
     def wait(self) -> None:
         """Does now what Python would do at exit. Raises what a thread raised, or an EngineError."""
+        if self._raised:
+            raise self._raised[0]
         if any(not thread.daemon for thread in _other_threads()):
             with self._shown(), _failures() as failures:
                 vars(threading)["_shutdown"]()  # joining is not enough: this also tells executors to finish

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from skerry_engines.background import Background
 from skerry_engines.context import Context
@@ -79,6 +79,11 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
     function = load_function(engine.python)
     dask = cleanup.enter_context(_join_dask()) if engine.kind == "dask" else None
 
+    def wait() -> None:
+        if dask and dask.status == "running":
+            _wait_for_forgotten_tasks(dask)
+        background.wait()
+
     finishing = Finishing()
     if engine.realtime:
         finishing.listen(engine, island)
@@ -94,7 +99,7 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
             finishing=finishing,
             journal=_journal(engine),
             rank=rank,
-            wait=background.wait,
+            wait=wait,
         )
     except BaseException:
         atexit.unregister(last_check)
@@ -142,6 +147,18 @@ def _join_dask() -> Client:
 
     # As the default client it also serves dask.compute, which would otherwise run everything in this process.
     return Client(os.environ["DASK_SCHEDULER_ADDRESS"])
+
+
+def _wait_for_forgotten_tasks(client: Client) -> None:
+    """Those given to `fire_and_forget`, which are meant to run though nobody holds their futures."""
+
+    def are_done(dask_scheduler: Any, last: str) -> bool:
+        return last in dask_scheduler.tasks and not dask_scheduler.clients["fire-and-forget"].wants_what
+
+    # Once the scheduler knows this task, it knows all that this client sent before.
+    last = client.submit(int, pure=False)
+    while not client.run_on_scheduler(are_done, last=last.key):
+        time.sleep(0.02)
 
 
 def _join_ranks() -> Intracomm:

@@ -83,6 +83,8 @@ class Document:
                     entries |= self._mapping(each, path, merged + 1, hidden)
                 continue
             key = self._key(key_node)
+            if ":" in key and node.flow_style and not getattr(key_node, "style", None) and value.value == "":
+                raise self._refuse(key_node, f"YAML reads all of {key:.80} as a key; put a space after the colon")
             if key in keys:
                 raise self._refuse(key_node, f"the key {key!r} appears twice; remove one")
             keys.add(key)

@@ -1,17 +1,22 @@
 """Says how an attempt ended, from how its program did and what that left in the island."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from skerry_buffer import BufferFault
+from skerry_buffer.entries import printable
 from skerry_buffer.islands import Island
 from skerry_buffer.seals import Seal
+from skerry_engines.supervisor.program import CUT_SHORT
+from skerry_model.engine import FINISH_FILE
 from skerry_model.events import Exit
 from skerry_operator.launchers.launcher import Ending
 from skerry_operator.launchers.member_notes import ended_while_idle
 
 _LAST_LINES = 15
+_TERMINATED = 143
 
 
 def examine(island: Island, ending: Ending) -> Exit:
@@ -34,11 +39,15 @@ def examine(island: Island, ending: Ending) -> Exit:
             found["seal"] = island.config.seal
         found["result"] = island.result()
         fault = fault or (None if ending.cause else island.misplaced(seals) or _never_written(island, seals))
+        # A stage that is finished is published even if the signal ended it.
+        is_finished = ending.code == _TERMINATED and os.path.lexists(island.path / FINISH_FILE)
+        if is_finished and (stray := fault or island.misplaced(seals)):
+            ending = replace(ending, message=printable(stray))
+            found["code"] = CUT_SHORT
     except (BufferFault, OSError) as error:
         fault = str(error)
     if fault and ending.cause is None and not island.is_full():
-        printable = fault.encode(errors="backslashreplace").decode()  # a file's name may not be UTF-8
-        return exit.model_copy(update=found | {"cause": "Error", "message": printable})
+        return exit.model_copy(update=found | {"cause": "Error", "message": printable(fault)})
     # Many a program fails to notice, and exits 0 with half its output written.
     if ending.cause in (None, "Error") and (island.config.outputs or fault) and island.is_full():
         full = f"the buffer is full, so its outputs may be cut short; make room and rerun ({ending.message})"

@@ -83,6 +83,10 @@ def harmless(ctx):
     write(pause=0)
 
 def thread_fails(ctx): threading.Thread(target=write, kwargs={"error": OSError("disk trouble")}).start()
+def joined_thread_fails(ctx):
+    (saver := threading.Thread(target=write, kwargs={"error": OSError("disk trouble")})).start()
+    saver.join()
+
 def task_fails(ctx): ThreadPoolExecutor(1).submit(write, error=OSError("disk trouble"))
 def child_fails(ctx): multiprocessing.Process(target=write, kwargs={"error": OSError()}, name="saver").start()
 
@@ -106,6 +110,8 @@ def tasks(ctx):
         threading.Thread(target=lambda: (time.sleep(4), file.write("whole"), file.close())).start()
         subprocess.Popen("(sleep 4; printf whole) > out/x/f", shell=True)
     ctx.dask.submit(task).result()
+    from distributed import fire_and_forget
+    fire_and_forget([ctx.dask.submit(write, f"out/x/{name}") for name in ("first", "second")])
 """
 
 
@@ -130,6 +136,7 @@ def test_what_a_function_leaves_running_finishes_or_fails_the_stage(project, fie
     whole = ["thread", "daemon", "executor", "processes", "child", "command", "workers", "harmless"]
     faults = {
         "thread_fails": "OSError: disk trouble",
+        "joined_thread_fails": "OSError: disk trouble",
         "task_fails": "OSError: disk trouble",
         "child_fails": "process saver outlived the function, and exited 1",
         "daemon_at_exit": "daemon thread saver, writing out/x/f, was cut off",
@@ -180,7 +187,8 @@ def test_the_writers_of_every_member_are_waited_for(project):
     ]
     status, ended = run(project, stages, supervision=DROP)
     files = [("dask.x", "f"), ("dask.x", "thread"), ("dask.x", "left"), ("mpi.x", "0"), ("mpi.x", "1")]
-    assert [delivered(status, *each) for each in files] == ["whole"] * 5
+    files += [("dask.x", "first"), ("dask.x", "second")]
+    assert [delivered(status, *each) for each in files] == ["whole"] * 7
     assert "writing out/x/f, failed with exit code 3" in ended["broken"]["message"]
 
 
@@ -216,3 +224,35 @@ def test_a_crash_during_a_finish_publishes_only_what_is_kept(project, keep, code
     status = json.loads(project.finish(running, code).stdout)
     assert "and then: exit code 3" in status["stages"]["a"]["message"]
     assert list(status["products"]) == ["a.x"] * (1 - code)
+
+
+def test_a_finish_spares_a_stage_that_reads_what_was_received(project):
+    project.block("""
+        type: realtime
+        stages:
+        - {name: record, command: [touch, out/raw/f], outputs: {raw: {keep: true}}}
+        - name: read
+          command: [sh, -c, 'echo > $HERE/held; until test -e $HERE/go; do sleep 0.02; done; echo 7 > result.json']
+          inputs: {raw: {from: record.raw}}
+    """)
+    running = project.start("run", "block.yaml", "--json")
+    project.sign("held")
+    project.start("finish", "demo")
+    wait_until(lambda: project.json("status", "demo")[0]["reason"] == "Finishing")
+    project.write("go")
+    assert json.loads(project.finish(running).stdout)["stages"]["read"]["result"] == 7
+
+
+def test_a_finish_rescues_a_recording_that_had_not_left_scratch(project):
+    project.block("""
+        type: realtime
+        stages:
+        - name: record
+          command: [sh, -c, 'echo sky | tee scratch/r > $HERE/held; sleep 600; mv scratch/r out/raw']
+          outputs: {raw: {keep: true, product: true}}
+    """)
+    running = project.start("run", "block.yaml")
+    project.sign("held")
+    project.skerry("finish", "demo", code=1)
+    assert "it left scratch/r, now in imports/rescued/" in project.finish(running, 1).stderr
+    assert [path.read_text() for path in (project / ".skerry/buffer/imports").rglob("r")] == ["sky\n"]

@@ -80,6 +80,7 @@ def test_a_null_field_is_an_absent_one():
         ("a:\n  n: 1", "2: kubectl reads the key n as false; put it in quotes"),
         ("a: .inf", "1: Kubernetes cannot store .inf; put it in quotes"),
         ("a: [x, ${{ 1 }}]", "; put quotes around a value that holds ${{ … }}"),
+        ("a: {niter:100}", "1: YAML reads all of niter:100 as a key; put a space after the colon"),
         ("a: {[b]: 1}", "1: a key must be text"),
         ("a:\n\tb: 1", "; indent with spaces, not tabs"),
         ("a:\n\xa0\xa0b: 1", "2: a no-break space"),

@@ -44,6 +44,18 @@ def test_a_folder_with_no_observation_or_several(folder, tmp_path):
         read(folder, tmp_path)
 
 
+def test_a_second_observation_counts_though_it_is_packed_or_damaged(folder, tmp_path):
+    write_ms(folder / "a.ms", WINDOWS)
+    write_ms(tmp_path / "b.ms", WINDOWS)
+    packed = Path(shutil.make_archive(folder / "b.ms", "gztar", tmp_path, "b.ms"))
+    with pytest.raises(BadInput, match="several observations"):
+        read(folder, tmp_path)
+    packed.unlink()
+    ((tmp_path / "b.ms").rename(folder / "b.ms") / "table.dat").unlink()
+    with pytest.raises(BadInput, match="several observations"):
+        read(folder, tmp_path)
+
+
 @pytest.mark.parametrize("packing", ["gztar", "zip"])
 @pytest.mark.parametrize("kept", [0.02, 0.7])
 def test_an_archive_cut_short(folder, tmp_path, packing, kept):

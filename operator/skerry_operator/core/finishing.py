@@ -2,6 +2,7 @@
 
 from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model import events
+from skerry_model.plan import Step
 from skerry_operator.core.halting import fail
 from skerry_operator.core.state import Node
 from skerry_operator.core.turn import Turn
@@ -14,17 +15,29 @@ def finish(turn: Turn) -> None:
     turn.record(events.Finishing())
     for tasks in list(turn.state.busy.values()):
         for task in [task for task in tasks if task.parent and not task.step.delivers and not task.verdict]:
-            if task.flight and not task.flight.stopping:
+            if task.flight and not task.flight.stopping and not _only_processes(task.step):
                 turn.record(events.Stopping(node=task.id, cause="Finished", message=_MESSAGE))
             turn.consider(task)
 
 
+def _listens(task: Step) -> bool:
+    program = task.program
+    keeps = any(each.keep for each in program.outputs.values())
+    return bool(program.ports or program.publishes or program.subscribes or keeps)
+
+
+def _only_processes(task: Step) -> bool:
+    """Whether it works on what a listener has ended with. It would run as usual if it started after the finish."""
+    before = [task]
+    for step in before:
+        links = (link for around in step.lineage for link in around.links if link.kind != "addresses")
+        before += {each for link in links for each in link.target.walk()} - set(before)
+    return not _listens(task) and any(step.kind == "task" and _listens(step) for step in before)
+
+
 def ends_with_finish(turn: Turn, task: Node) -> bool:
     """Ends a task that is not in flight, if it was stopped for the finish or would otherwise start to listen."""
-    program = task.step.program
-    listens = (
-        program.ports or program.publishes or program.subscribes or any(each.keep for each in program.outputs.values())
-    )
+    listens = _listens(task.step)
     told = task.stopped is not None and task.stopped.cause == "Finished"
     if not told and (not turn.state.root.finishing or not listens or task.exit or task.verdict):
         return False
@@ -34,6 +47,8 @@ def ends_with_finish(turn: Turn, task: Node) -> bool:
         fail(turn, task, task.exit.cause, f"{_MESSAGE}, and then: {task.exit.message}")
     else:
         trouble = f", and then: {task.exit.message}" if task.exit and _has_crashed(task.exit) else ""
+        if not (trouble or listens) and task.step.program.outputs:  # nothing says that it is made to be stopped
+            trouble = ", and its outputs hold what it had written by then"
         turn.end(task, "Succeeded", "Finished", _MESSAGE + (trouble if told else ", while it waited to restart"))
     return True
 

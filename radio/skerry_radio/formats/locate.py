@@ -41,12 +41,15 @@ def _observations(path: Path, scratch: Path, others: list[str], packings: int) -
             others.append(f"{name_of(each)} is a FITS file with no visibilities (random groups): is it an image?")
         else:
             found.append(each)
-    if found:  # an archive left beside what came out of it is not a second observation
-        return found
+    # An archive left beside what came out of it is not a second observation.
+    unpacked = {each.name.partition(".")[0].lower() for each in found}
     for archive in archives:
+        if archive.name.partition(".")[0].lower() in unpacked:
+            continue
         if not packings:
             raise BadInput(f"{name_of(archive)} is packed more than {MAX_PACKINGS} times over")
-        found += _observations(_unpack(archive, Path(tempfile.mkdtemp(dir=scratch))), scratch, others, packings - 1)
+        inside = _observations(_unpack(archive, Path(tempfile.mkdtemp(dir=scratch))), scratch, others, packings - 1)
+        found += [each for each in inside if each.name.partition(".")[0].lower() not in unpacked]
         if len(found) > 1:
             break
     return found
@@ -68,7 +71,7 @@ def _has_visibilities(path: Path) -> bool:
 
 
 def _candidates(path: Path) -> Iterator[Path]:
-    if (path / "table.dat").is_file():
+    if (path / "table.dat").is_file() or (path.is_dir() and _is_measurement_set(path)):
         yield path
     elif path.is_dir():
         for child in sorted(path.iterdir()):

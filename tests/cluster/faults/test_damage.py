@@ -1,7 +1,11 @@
 """Outputs that were harmed while the machine that holds the buffer was down."""
 
+import pytest
+
 from tests.cluster.faults.sabotage import WAIT_FOR_GO
 from tests.cluster.harness import block, shell
+
+pytestmark = pytest.mark.faults
 
 # The lab's nodes share one kernel, so the restart is made by changing the boot ID on record.
 _RESTART = """
