@@ -72,19 +72,17 @@ def test_urls_name_files_folders_and_web_pages(project):
     assert delivered(status, "read.all", "text") == "one\ntwo\nthree\n"
 
 
-def test_an_input_is_read_only_and_no_copy(project):
+def test_an_input_is_read_only_and_no_copy(project, mounts):
     status = project.run("""
         stages:
         - name: write
           command: [sh, -c, 'echo x > out/data/file; stat -c %i out/data/file > result.json']
           outputs: {data: {}}
         - name: read
-          command: [sh, -c, 'stat -L -c ''[%i, "%A"]'' in/data/file > result.json']
+          command: [sh, -c, 'stat -L -c %i in/data/file > result.json; ! touch in/data/file']
           inputs: {data: {from: write.data}}
     """)
-    inode, mode = status["stages"]["read"]["result"]
-    assert inode == status["stages"]["write"]["result"]
-    assert "w" not in mode
+    assert status["stages"]["read"]["result"] == status["stages"]["write"]["result"]
 
 
 PATHS = """

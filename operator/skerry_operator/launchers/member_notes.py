@@ -19,7 +19,7 @@ def read_note(island: Path, member: str) -> tuple[str, str]:
         if notes.exists(str(island / notes.note_file(member))):
             content = read_regular(island, notes.note_file(member), _LONGEST)
     reason, _, message = (content or b"").decode(errors="replace").partition("\n")
-    return reason, "".join(filter(str.isprintable, message))
+    return reason, message
 
 
 def read_wait(island: Path, member: str) -> tuple[str, str] | None:
@@ -32,7 +32,7 @@ def ended_while_idle(island: Path) -> str:
     """The processes that were ended as idle, though they might have written later."""
     with suppress(OSError):
         if content := read_regular(island, notes.IDLE_FILE, _LONGEST):
-            return "".join(filter(str.isprintable, content.decode(errors="replace")))
+            return content.decode(errors="replace")
     return ""
 
 
