@@ -195,7 +195,7 @@ def _frames(thread: threading.Thread) -> list[Any]:
 def _refers_to(thread: threading.Thread, file: Path) -> bool:
     """Whether a library's code, running in that thread, has the file or its path in a variable."""
     for value in (value for frame in _frames(thread) for value in list(frame.f_locals.values())):
-        with suppress(OSError, ValueError):
+        with suppress(Exception):  # `fileno` of a library's own stream may raise anything once that is closed
             if issubclass(type(value), IOBase) and os.path.samestat(os.fstat(value.fileno()), file.stat()):
                 return True
             if issubclass(type(value), str | Path) and file.samefile(value):

@@ -118,7 +118,7 @@ def test_an_archive_writes_nothing_outside_its_output_and_brings_no_link(shared,
         "archive",
         [
             ("not a name within its folder", reading(f"zip://::simplecache::http://{site}/climbs.zip")),
-            (f"{TOKEN}' not found", reading(f"tar://::simplecache::http://{site}/links.tar")),
+            (f"{TOKEN}', which is not in the data", reading(f"tar://::simplecache::http://{site}/links.tar")),
         ],
     )
     assert not shared.inside("find", "/buffer/blocks", "-name", "planted")
