@@ -66,6 +66,7 @@ SPEC = {
         _shell("edits", "chmod u+w in/data/file || echo 1 > in/data/file", inputs={"data": {"from": "make.data"}}),
         _shell("misplaced", "touch picture.fits", outputs={"x": {}}),
         _shell("threads", "echo $OMP_NUM_THREADS > result.json", resources={"cpu": 0.1}),
+        _shell("long", 'sleep 0.1; test "${#1}" = 20000', "x" * 20_000),
         _shell("signalled", "kill -SEGV $$"),
         _shell("fails", "echo last words; exit 9"),
         _shell("slow", "trap 'exit 0' TERM; sleep 600 & wait", timeout="1s"),
@@ -79,7 +80,7 @@ def check(status, block):
     ended = {name: (stage["phase"], stage.get("reason", ""), stage["attempts"]) for name, stage in stages.items()}
     assert ended == {
         **dict.fromkeys(["make", "island", "names", "text", "leaves-a-child"], ("Succeeded", "", 1)),
-        **dict.fromkeys([*_LATE_WRITERS, "whole", "late-result", "start", "threads"], ("Succeeded", "", 1)),
+        **dict.fromkeys([*_LATE_WRITERS, "whole", "late-result", "start", "threads", "long"], ("Succeeded", "", 1)),
         **dict.fromkeys(["writer-fails", "writer-dies", "signalled", "edits", "misplaced"], ("Dropped", "Error", 1)),
         "endless": ("Dropped", "Timeout", 1),
         "restarted": ("Succeeded", "", 2),

@@ -42,7 +42,9 @@ KILLER = """
         kill_at(catalogue, step, lambda *_: True, os.getpid())
     elif "SKERRY_STAGE" in os.environ:
         from skerry_engines import delivery
-        kill_at(delivery, "put_whole", lambda place, source, file, path, drafts: path == step, os.getppid())
+        import psutil
+        runner = psutil.Process().parent().ppid()  # past the supervisor
+        kill_at(delivery, "put_whole", lambda place, source, file, path, drafts: path == step, runner)
 """
 
 

@@ -34,8 +34,9 @@ def serve() -> None:
     adopt_orphans()
     signals, mounts = Signals(connection=0), Mounts()
     while length := int.from_bytes(sys.stdin.buffer.read(4)):
+        request = marshal.loads(sys.stdin.buffer.read(length))  # all of it, since more to read means the end
         signals.wait(0)  # one that came between two members is for neither
-        code = _run(marshal.loads(sys.stdin.buffer.read(length)), signals, mounts)
+        code = _run(request, signals, mounts)
         mounts.unmount()  # before the reply, after which the island is renamed
         _reply(code)
     os._exit(0)

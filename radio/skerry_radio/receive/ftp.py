@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import fsspec
+from fsspec.implementations.ftp import FTPFileSystem
 
 from skerry_radio.errors import BadInput
 from skerry_radio.receive.faults import Faults
@@ -62,7 +62,7 @@ class FtpSource(Source):
         while not last:
             last = self._closing.wait(pause)  # the last look takes all that is there, on a connection of its own
             try:
-                server = fsspec.filesystem("ftp", **self._server)
+                server = FTPFileSystem(**self._server)
                 with closing(server.ftp):
                     self._look(server, last=last)
                     pause = POLL
