@@ -69,6 +69,8 @@ class Disk:
 
     def unmount(self):
         wait_until(lambda: subprocess.run(["umount", self.root], capture_output=True).returncode == 0)
+        # Until the last process has left its mount namespace, a new mount would get the file system that was shut down.
+        wait_until(lambda: not subprocess.check_output(["losetup", "--associated", self.image]))
 
     def cut_power(self, *, names_written):
         """ext4 writes names every few seconds, and data much later. A cut may come just after that, or before."""

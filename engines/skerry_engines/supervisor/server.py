@@ -33,13 +33,22 @@ if TYPE_CHECKING:
 def serve() -> None:
     adopt_orphans()
     signals, mounts = Signals(connection=0), Mounts()
-    while length := int.from_bytes(sys.stdin.buffer.read(4)):
-        request = marshal.loads(sys.stdin.buffer.read(length))  # all of it, since more to read means the end
+    while request := _next_request():
         signals.wait(0)  # one that came between two members is for neither
         code = _run(request, signals, mounts)
         mounts.unmount()  # before the reply, after which the island is renamed
         _reply(code)
     os._exit(0)
+
+
+def _next_request() -> Request | None:
+    """None once the controller has gone. It reads all of the request, since more to read is taken for that."""
+    try:
+        length = int.from_bytes(sys.stdin.buffer.read(4))
+        request: Request = marshal.loads(sys.stdin.buffer.read(length))
+    except (ConnectionError, EOFError):
+        return None
+    return request
 
 
 def _run(request: Request, signals: Signals, mounts: Mounts) -> int:
