@@ -6,7 +6,7 @@ from typing import Any
 from skerry_buffer import PRODUCTS
 from skerry_buffer.islands import Mount
 from skerry_engines.kinds.member import MAIN
-from skerry_model.engine import Claim, EngineConfig
+from skerry_model.engine import POD_ISLAND, Claim, EngineConfig
 from skerry_model.events import Submission
 from skerry_model.plan import DELIVERING, FETCHING
 from skerry_model.resource import GROUP
@@ -21,7 +21,6 @@ from skerry_operator.scheduling.policy import CLUSTER_MILLICPUS
 from skerry_operator.topics import login_secret
 
 CONTAINER = "engine"
-ISLAND = "/island"
 ENGINE_LABELS = {"app.kubernetes.io/name": "skerry", "app.kubernetes.io/component": "engine"}
 ENGINES = ",".join(f"{key}={value}" for key, value in ENGINE_LABELS.items())
 ENGINE_LABEL = f"{GROUP}/engine"
@@ -109,10 +108,10 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body, supervis
     limits = {name: str(amount) for name, amount in ({"memory": demand.memory} | demand.extended).items() if amount}
     env = {"HOME": "/tmp"} | seat.member.env | job.env
     from_secrets = [each["name"] for each in allowed.get("secrets", []) if "path" not in each]
-    mounts: list[Body] = [{"name": "buffer", "mountPath": ISLAND, "subPath": job.island.path}]
-    mounts += [{"name": "scratch", "mountPath": f"{ISLAND}/scratch"}] if _has_local_scratch(job, settings) else []
+    mounts: list[Body] = [{"name": "buffer", "mountPath": POD_ISLAND, "subPath": job.island.path}]
+    mounts += [{"name": "scratch", "mountPath": f"{POD_ISLAND}/scratch"}] if _has_local_scratch(job, settings) else []
     mounts += [
-        _place(each, settings) | {"mountPath": f"{ISLAND}/{each.name}", "readOnly": not each.writable}
+        _place(each, settings) | {"mountPath": f"{POD_ISLAND}/{each.name}", "readOnly": not each.writable}
         for each in job.mounts
     ]
     mounts += [{"name": name, "mountPath": each["path"], "readOnly": True} for name, each in mounted.items()]
@@ -127,7 +126,7 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body, supervis
         "command": [
             _literal(word) for word in (*supervisor_command(engine, settings), seat.member.name, *seat.member.command)
         ],
-        "workingDir": ISLAND,
+        "workingDir": POD_ISLAND,
         "env": [{"name": name, "value": _literal(value)} for name, value in env.items()]
         + [{"name": "SKERRY_HOST", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
         "envFrom": [
