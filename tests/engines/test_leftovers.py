@@ -33,6 +33,8 @@ CASES = [
     ("(echo 1; sleep 600; echo 2) > out/x/f & until [ -s out/x/f ]; do :; done; kill $!", "1", None),
     ("yes | (sleep 0.7; head -n 1) > out/x/f &", "y", None),
     ("(sleep 2; echo 1 > out/x/f) &", "1", None),
+    ("(sleep 0.3; sleep 2; echo 1 > out/x/f) &", "1", None),
+    ("while :; do sleep 1; done & echo 1 > out/x/f", "1", None),
     ("(SECONDS=0; while ((SECONDS < 2)); do :; done; echo 1 > out/x/f) &", "1", None),
     ("echo 1 > out/x/big; (sleep 0.3; gzip out/x/big; zcat out/x/big.gz > out/x/f) &", "1", None),
     ("(echo 1; sleep 600; echo 2) > out/x/f &", "1", "writing out/x/f, made no progress"),

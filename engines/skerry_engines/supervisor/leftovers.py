@@ -37,6 +37,7 @@ class Leftovers:
         self._island, self._helper = island, helper
         self._began = self._looked = self._wrote = self._worked = time.monotonic()
         self._wakes = self._began
+        self._paused: set[int] = set()
         self._computed = 0.0  # seconds since the last write
         self._last_busy: list[str] = []
         self._version: int | None = None
@@ -66,8 +67,11 @@ class Leftovers:
         outputs, now = Outputs(self._island), time.monotonic()
         changed = self._version not in (None, outputs.version)
         was_open, before, self._processes = self._open, self._processes, processes
-        if self._version is None:
-            self._wakes += max((self._nap(each) for each in processes.values()), default=0)
+        # A script may reach its pause only after the first look. Later pauses of the same one are a loop's.
+        for process in processes.values() if now < self._began + QUIET else ():
+            if process.parent not in self._paused and (nap := self._nap(process)):
+                self._paused.add(process.parent)
+                self._wakes = max(self._wakes, now + nap)
         self._open = {pid: file for pid, each in processes.items() if (file := self._file_of(each, outputs))}
         # A file that is opened and closed between two looks shows only as a change.
         unseen = changed and not (was_open or self._open)
