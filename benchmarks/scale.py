@@ -25,6 +25,7 @@ from benchmarks.scale_nodes import Nodes, simulated_nodes
 from skerry_buffer import Buffer
 from skerry_config_db import keys
 from skerry_config_db.etcd import EtcdStore
+from skerry_engines.encryption import Cipher
 from skerry_model.events import Submission
 from skerry_model.spec import API_VERSION, KIND
 from skerry_operator.cluster.kube import Body, Kube
@@ -146,7 +147,7 @@ class Bench:
         submission = Submission(name="old", uid=block["metadata"]["uid"], run=1, spec=block["spec"], products="old")
         lease = await self.store.acquire(keys.LEADER, "benchmark", wait=True)
         buffer = Buffer(self.folder / "buffer", mounted=True)
-        await record_past(Ledger(self.store, buffer), lease, submission, "step", events)
+        await record_past(Ledger(self.store, buffer, Cipher(lambda: "")), lease, submission, "step", events)
         await lease.release()
         self.nodes.holding = True
         async with self.operator():

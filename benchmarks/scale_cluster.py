@@ -107,6 +107,7 @@ async def _furnish(kube: Kube) -> None:
 def operator(folder: Path, etcd: EtcdServer, port: int, **settings: object) -> Iterator[psutil.Popen]:
     settings |= {"namespace": NAMESPACE, "pod_name": "operator", "pod_ip": HOST, "node_name": "node-0"}
     settings |= {"buffer": folder / "buffer", "buffer_claim": "buffer", "image": "skerry", "user": 1000, "group": 1000}
+    settings["encryption_key"] = secrets.token_hex()
     settings |= {"engine_service_account": "engine", "api_token": secrets.token_hex()}
     settings |= {"listen_host": HOST, "listen_port": port, "api_url": f"http://{HOST}:{port}"}
     passed_on = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "SKERRY_SERVICE_ACCOUNT", "PYTHONPATH")

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
+from skerry_engines.config import read_config
 from skerry_engines.errors import EngineError, unknown_name
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import sender_of
@@ -28,7 +29,7 @@ def enclosing_island() -> Path | None:
 
 @contextmanager
 def own_queue(island: Path, name: str, role: Literal["publishes", "subscribes"]) -> Iterator[Queue]:
-    engine = EngineConfig.model_validate_json((island / CONFIG_FILE).read_bytes())
+    engine = read_config(island)
     if name not in engine.queues:
         raise unknown_name("queue", name, engine.queues)
     if not getattr(engine.queues[name], role):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from skerry_engines.background import Background
+from skerry_engines.config import read_config
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
 from skerry_engines.finishing import Finishing
@@ -21,7 +22,7 @@ from skerry_engines.outcome import failure, log_failure, write_outcome
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
 from skerry_engines.sources import loaded_sources
-from skerry_model.engine import CONFIG_FILE, EngineConfig, Outcome
+from skerry_model.engine import EngineConfig, Outcome
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -43,7 +44,7 @@ def run_engine(imported: float | None = None) -> int:
     with ExitStack() as cleanup:
         cleanup.callback(reporter.close)
         try:
-            engine = EngineConfig.model_validate_json((island / CONFIG_FILE).read_bytes())
+            engine = read_config(island)
             if engine.kind == "mpi":
                 rank = int(os.environ["PMI_RANK"])
                 reporter.posts_counts = rank == 0

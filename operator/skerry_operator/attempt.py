@@ -1,6 +1,7 @@
 """Carries out one launch: lays the island, runs the engine, and says how it ended."""
 
 import asyncio
+import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,9 @@ from skerry_buffer import BufferFault, imports
 from skerry_buffer.globs import expand
 from skerry_buffer.islands import Island, Mount
 from skerry_config_db import keys
+from skerry_engines.encryption import ENCRYPTED, KEY_VARIABLE, Cipher, dump
 from skerry_engines.kinds import private_files
+from skerry_engines.scrubbing import encrypt_secrets, has_secrets
 from skerry_engines.supervisor.notes import DRAIN_FILE
 from skerry_model.engine import (
     CONFIG_FILE,
@@ -38,6 +41,9 @@ from skerry_operator.thread_limits import thread_limits
 from skerry_operator.threads import in_thread
 
 _FINISH_GRACE = 30  # seconds
+_KEY_LOST = (
+    "its password was encrypted with a key that is no longer here; put that key back, or give the password again"
+)
 
 
 class Attempt:
@@ -87,6 +93,8 @@ class Attempt:
             engine, config = await self._stored_configs()
         island = Island(self._site.buffer, config)
         try:
+            if not self.launch.adopt and engine.python != DELIVER and ENCRYPTED.search(engine.model_dump_json()):
+                raise CannotStart(_KEY_LOST)
             if engine.python == FETCH and (path := imports.local_path(str(engine.arguments["url"]))) is not None:
                 return await self._import(path, island)
             if engine.ports:
@@ -94,7 +102,7 @@ class Attempt:
             if self.launch.adopt:
                 engine, mounts = await asyncio.to_thread(_as_laid, island, engine)
             elif await self._have_topics(engine):
-                lay = partial(_lay, island, engine, fresh=self.launch.fresh_island)
+                lay = partial(_lay, island, engine, Cipher(self._block_key), fresh=self.launch.fresh_island)
                 has_globs = not all(isinstance(word, str) for word in engine.command or ())
                 is_brief = partial(island.is_quickly_laid, has_globs=has_globs)
                 engine, mounts = await self._site.in_buffer(lay, is_brief=is_brief)
@@ -181,12 +189,18 @@ class Attempt:
             )
         return not creations
 
+    def _block_key(self) -> str:
+        """For what its engines are told. It opens no record, and nothing of another block."""
+        return self._site.ledger.cipher.derive_key(f"block {self._submission.uid}")
+
     async def _environment(self, engine: EngineConfig) -> dict[str, str]:
         env = thread_limits(engine, os.environ if self._site.launcher.local else ()) | engine.env
         env |= {"SKERRY_BLOCK": engine.block, "SKERRY_STAGE": engine.stage, "SKERRY_ATTEMPT": str(engine.attempt)}
         env |= {
             f"SKERRY_PORT_{name.upper().replace('-', '_')}": str(port.number) for name, port in engine.ports.items()
         }
+        if engine.pooled or (engine.python and has_secrets(encode(engine))):  # a pool's later items may have some
+            env[KEY_VARIABLE] = self._block_key()
         if engine.index is not None:
             env["SKERRY_INDEX"] = str(engine.index)
         return env | (await self._site.reports.environment(engine.name) if engine.python or engine.queues else {})
@@ -208,7 +222,7 @@ class Attempt:
         self._changed(self)
 
 
-def _lay(island: Island, engine: EngineConfig, *, fresh: bool) -> tuple[EngineConfig, list[Mount]]:
+def _lay(island: Island, engine: EngineConfig, cipher: Cipher, *, fresh: bool) -> tuple[EngineConfig, list[Mount]]:
     inputs = island.inputs()
     island.lay(inputs, fresh=fresh, views=not engine.pooled, read_only=engine.python != DELIVER)
     folders = {f"in/{name}": island.buffer.root / folder for name, folder in inputs.items()}
@@ -217,10 +231,19 @@ def _lay(island: Island, engine: EngineConfig, *, fresh: bool) -> tuple[EngineCo
         word for each in engine.command for word in ([each] if isinstance(each, str) else expand(each.glob, folders))
     ]
     engine = engine.model_copy(update={"inputs": list(inputs), "command": command})
-    island.write_private(CONFIG_FILE, encode(engine))
+    island.write_private(CONFIG_FILE, _for_island(engine, cipher))
     for name, content in private_files(engine).items():
         island.write_private(f"{PRIVATE_FOLDER}/{name}", content)
     return engine, island.mounts(inputs)
+
+
+def _for_island(engine: EngineConfig, cipher: Cipher) -> bytes:
+    if not has_secrets(config := encode(engine)):
+        return config
+    fields = json.loads(encrypt_secrets(config, cipher.encrypt))
+    if fields["arguments"] != engine.arguments:  # as a whole, which an image with an older Skerry refuses
+        fields["arguments"] = cipher.encrypt(engine.arguments)
+    return dump(fields)
 
 
 def _as_laid(island: Island, engine: EngineConfig) -> tuple[EngineConfig, list[Mount]]:

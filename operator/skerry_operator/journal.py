@@ -58,7 +58,8 @@ class Journal:
         epoch = self._epoch + bool(self._commits)
         if self._commits:
             path = self._ledger.buffer.root / self._file(self._epoch)
-            await in_thread(lambda: write_durably(path, b"\n".join(self._commits) + b"\n"))
+            lines = map(self._ledger.encrypted, self._commits)
+            await in_thread(lambda: write_durably(path, b"\n".join(lines) + b"\n"))
         value = encode(Batch.model_construct(events=[first] if first else []))
         put = await self._ledger.put(self._key(epoch, 0), value, self._names.folder)
         old = [Delete(self._prefix(self._epoch), prefix=True)] if self._commits else []
@@ -86,7 +87,8 @@ class Journal:
         self._size = sum(map(len, self._commits))
 
     async def _archived(self, epoch: int) -> list[bytes]:
-        return (await asyncio.to_thread((self._ledger.buffer.root / self._file(epoch)).read_bytes)).splitlines()
+        lines = (await asyncio.to_thread((self._ledger.buffer.root / self._file(epoch)).read_bytes)).splitlines()
+        return list(map(self._ledger.cipher.decrypt_record, lines))
 
 
 def _events_of(commit: bytes) -> list[AnyEvent]:

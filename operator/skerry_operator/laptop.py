@@ -1,19 +1,23 @@
 """The controllers, embedded: SQLite for the Configuration Database, files for queues, and processes for pods."""
 
 import asyncio
+import fcntl
 import os
 import re
+import secrets
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from skerry_buffer import Buffer
 from skerry_config_db import Delete, Held, Lease, Put, Unavailable, keys
 from skerry_config_db.embedded import EmbeddedStore
+from skerry_engines.encryption import Cipher
 from skerry_model.events import Submission
 from skerry_model.problems import Invalid, Problem
 from skerry_model.spec import without_controls
@@ -63,7 +67,7 @@ class Laptop:
         self._reports = LoopbackReports()
         self._controllers: list[BlockController] = []
         self._cancelled = False
-        self.ledger = Ledger(EmbeddedStore(home), buffer)
+        self.ledger = Ledger(EmbeddedStore(home), buffer, Cipher(cache(partial(_own_key, home / "encryption.key"))))
         scheduler = Scheduler([machine], Policy(laptop=True), alarm=alarm, gauge=BufferGauge(buffer.root))
         self._site = Site(self.ledger, self._launcher, Topics(queues), scheduler, self._reports)
         if products := os.environ.get("SKERRY_PRODUCTS", "").rstrip("/"):
@@ -194,6 +198,17 @@ class Laptop:
             if last := await self.processing.submission(name):
                 await self._end(last, lease, request)
             yield lease
+
+
+def _own_key(path: Path) -> str:
+    """Made by whichever process first needs it. Only its owner can read it."""
+    with open(path, "a+", opener=partial(os.open, mode=0o600)) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        if not (key := file.read().strip()):
+            print(key := secrets.token_hex(32), file=file, flush=True)
+            os.fsync(file.fileno())
+        return key
 
 
 def _usable_cpus() -> int:

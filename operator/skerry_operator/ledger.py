@@ -9,6 +9,8 @@ from typing import TypeVar
 from skerry_buffer import Buffer
 from skerry_buffer.files import write_durably
 from skerry_config_db import MAX_BYTES, MAX_WRITES, Lease, Put, Store, Write
+from skerry_engines.encryption import Cipher
+from skerry_engines.scrubbing import encrypt_secrets
 from skerry_model.record import Stored
 from skerry_operator.threads import in_thread
 
@@ -20,23 +22,27 @@ _REFERENCE = b'{"format":1,"spilled":'
 
 
 class Ledger:
-    def __init__(self, store: Store, buffer: Buffer) -> None:
-        self.store, self.buffer = store, buffer
+    def __init__(self, store: Store, buffer: Buffer, cipher: Cipher) -> None:
+        self.store, self.buffer, self.cipher = store, buffer, cipher
         self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def put(self, key: str, record: Stored | bytes, folder: str, *, name: str | None = None) -> Put:
         """The write that stores the record. If it is spilled into the folder, it is named by its content or `name`."""
-        value = record if isinstance(record, bytes) else encode(record)
+        value = self.encrypted(record if isinstance(record, bytes) else encode(record))
         if len(value) <= _LARGEST:
             return Put(key, value)
         path = f"{folder}/spilled/{name or hashlib.sha256(value).hexdigest()}.json"
         await in_thread(lambda: write_durably(self.buffer.root / path, value))
         return Put(key, _REFERENCE + json.dumps(path).encode() + b"}")
 
+    def encrypted(self, record: bytes) -> bytes:
+        """As it may be stored: with its passwords encrypted."""
+        return encrypt_secrets(record, self.cipher.encrypt)
+
     async def content(self, value: bytes) -> bytes:
         if value.startswith(_REFERENCE):
-            return await asyncio.to_thread((self.buffer.root / str(json.loads(value)["spilled"])).read_bytes)
-        return value
+            value = await asyncio.to_thread((self.buffer.root / str(json.loads(value)["spilled"])).read_bytes)
+        return self.cipher.decrypt_record(value)
 
     async def get(self, key: str, kind: type[R]) -> R | None:
         async with self._turns:

@@ -1,9 +1,12 @@
 """What a backup holds besides files: the Configuration Database's keys, and the ProcessingBlocks."""
 
+import json
 from typing import Any
 
 from skerry_config_db import Lease, Put, Store, keys
 from skerry_config_db.store import ROOT
+from skerry_engines.encryption import dump
+from skerry_engines.scrubbing import has_secrets
 from skerry_model.compiler import compile_block
 from skerry_model.events import Submission
 from skerry_model.record import Stored
@@ -13,6 +16,8 @@ from skerry_operator.backup.archive import BackupFault
 from skerry_operator.cluster.kube import Body, Kube
 from skerry_operator.core.names import RunNames
 from skerry_operator.ledger import Ledger
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Records(Stored):
@@ -24,10 +29,19 @@ class Records(Stored):
         return f"{len(self.blocks)} block(s) and a catalogue of {products} product(s)"
 
 
-async def take(store: Store, kube: Kube) -> Records:
-    values = {each.key: each.value.decode() for each in await store.list(ROOT) if not each.key.startswith(keys.LEASES)}
+async def take(ledger: Ledger, kube: Kube) -> Records:
+    entries = [each for each in await ledger.store.list(ROOT) if not each.key.startswith(keys.LEASES)]
+    values = {each.key: ledger.encrypted(each.value).decode() for each in entries}  # an earlier release did not encrypt
     blocks = [each for each in await kube.list(kube.blocks) if "deletionTimestamp" not in each["metadata"]]
-    return Records(values=values, blocks=blocks)
+    return Records(values=values, blocks=[_without_passwords(each, ledger) for each in blocks])
+
+
+def _without_passwords(block: Body, ledger: Ledger) -> Body:
+    annotations = block["metadata"].get("annotations", {})
+    if has_secrets(annotations.get(_LAST_APPLIED, "{}").encode()):
+        del annotations[_LAST_APPLIED]  # kubectl writes it again
+    encrypted: Body = json.loads(ledger.encrypted(dump(block)))
+    return encrypted
 
 
 async def check_is_new(store: Store, kube: Kube) -> None:
@@ -43,7 +57,8 @@ async def put_back(records: Records, ledger: Ledger, kube: Kube, fence: Lease) -
     """
     writes = {key: Put(key, value.encode()) for key, value in records.values.items()}
     submissions, cancelled = [], []
-    for block in records.blocks:
+    for saved in records.blocks:
+        block = json.loads(ledger.cipher.decrypt_record(dump(saved)))
         name, spec = block["metadata"]["name"], block["spec"]
         stored = writes.get(keys.spec(name))
         last = Submission.model_validate_json(await ledger.content(stored.value)) if stored else None

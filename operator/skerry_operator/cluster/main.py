@@ -17,6 +17,7 @@ from aiohttp import web
 from skerry_buffer import Buffer
 from skerry_config_db import Fenced, Lease, keys
 from skerry_config_db.etcd import EtcdStore
+from skerry_engines.encryption import Cipher
 from skerry_model import units
 from skerry_operator.api.app import build_app, has_token
 from skerry_operator.cluster.blocks import Blocks
@@ -47,7 +48,8 @@ class Operator:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._settings = settings = Settings.from_environment(environ)
         self._kube = Kube(settings.namespace)
-        ledger = Ledger(EtcdStore.from_environment(environ), Buffer(settings.buffer, mounted=True))
+        cipher = Cipher(lambda: settings.encryption_key)
+        ledger = Ledger(EtcdStore.from_environment(environ), Buffer(settings.buffer, mounted=True), cipher)
         self._launcher = PodLauncher(self._kube, ledger.buffer, settings)
         reports = Reports(settings.api_token, settings.api_url)
         self._gauge = BufferGauge(ledger.buffer.root)

@@ -30,6 +30,7 @@ class Settings(BaseModel, hide_input_in_errors=True):  # the input holds passwor
     api_token: str
     storage: Json[Storage] = Storage()
     expiry: Json[dict[str, str]] = {}
+    encryption_key: str
     autoscaler: bool = False
     kueue_queue: str = ""
     start_deadline: float = 300

@@ -170,11 +170,12 @@ class State:
         for scope in scopes:
             if scope.step.kind == "loop" and (old := scope.children[:-_AT_HAND]):
                 nodes: dict[str, Facts] = {node.id: node for iteration in old for node in iteration.walk()}
-                scope.shelves += (Shelf(len(old), len(nodes), pack(nodes)),)
-                scope.children, scope.unshelve = scope.children[-_AT_HAND:], self._unshelve
-                self.shelved += len(nodes)
-                for name in nodes:
-                    del self.nodes[name]
+                if packed := pack(nodes):
+                    scope.shelves += (Shelf(len(old), len(nodes), packed),)
+                    scope.children, scope.unshelve = scope.children[-_AT_HAND:], self._unshelve
+                    self.shelved += len(nodes)
+                    for name in nodes:
+                        del self.nodes[name]
             scopes += scope.children
 
     def unshelve(self) -> None:

@@ -1,0 +1,60 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skerry_engines.encryption import Cipher
+from skerry_engines.scrubbing import encrypt_secrets, has_secrets
+
+CIPHER = Cipher(lambda: "a key")
+
+
+def stored(record):
+    return encrypt_secrets(json.dumps(record).encode(), CIPHER.encrypt)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"url": "ftp://ann:hunter2@archive/obs.ms"},
+        {"url": "ftp://ann:a/b@hunter2:é@archive/obs.ms"},
+        {"url": "https://hunter2@archive/obs.ms"},
+        {"url": "zip://*::ftp://ann:hunter2@archive/obs.zip"},
+        {"url": "https://archive/get?id=7&X-Amz-Signature=hunter2&format=fits"},
+        {"command": ["sh", "-c", 'curl -f "ftp://ann:hunter2@archive/a" ftp://bob:hunter2@archive/b']},
+        {"paths": {"ftp://ann:hunter2@archive/a": "archive"}},
+        {"parameters": {"pw": "hunter2"}, "url": "ftp://ann:${{ parameters.pw }}@archive/a"},
+        {"parameters": {"pw": "hunter2"}, "url": "${{ 'ftp://ann:' + parameters['pw'] + '@archive/a' }}"},
+        {"parameters": {"pin": 271828}, "url": "https://archive/a?key=${{ parameters.pin }}"},
+        {"parameters": {"a": [{"pw": "hunter2"}]}, "url": "ftp://ann:${{ item.pw }}@archive/a"},
+        {
+            "parameters": {"a": "hunter2"},
+            "with": {"b": "${{ parameters.a }}"},
+            "url": "s://u:${{ parameters.b }}@archive",
+        },
+        {"items": [{"host": "archive", "password": "hunter2"}]},
+    ],
+)
+def test_a_password_is_encrypted_and_the_rest_stays_readable(record):
+    text = stored(record)
+    assert b"hunter2" not in text and b"271828" not in text and b"archive" in text
+    assert json.loads(CIPHER.decrypt_record(text)) == record
+    assert json.loads(Cipher(lambda: "another key").decrypt_record(text)) == json.loads(text)
+    assert not has_secrets(text)
+
+
+def test_a_record_with_no_password_needs_no_key():
+    record = {"url": "https://archive:8443/get?id=7&mail=ann@example.org", "pod": {"secrets": [{"name": "archive"}]}}
+    assert not has_secrets(json.dumps(record).encode())
+
+
+_PIECES = ["ftp://", "https://", "::", ":", "@", "?", "&", "token=", "a", "7", " ", "/", '"', "\\", "é", "${{ x.a }}"]
+_TEXTS = st.lists(st.sampled_from(_PIECES)).map("".join)
+_KEYS = st.sampled_from(["parameters", "env", "a", "password"]) | _TEXTS
+
+
+@given(st.recursive(_TEXTS | st.integers() | st.none(), lambda inner: st.lists(inner) | st.dictionaries(_KEYS, inner)))
+def test_any_record_comes_back_exactly_however_often_it_is_stored(record):
+    again = encrypt_secrets(stored(record), CIPHER.encrypt)
+    assert json.dumps(json.loads(CIPHER.decrypt_record(again))) == json.dumps(record)
