@@ -21,9 +21,11 @@ _TERMINATED = 143
 
 def examine(island: Island, ending: Ending) -> Exit:
     outcome = island.outcome()
-    if ending.vanished and outcome and outcome.exit_code == ending.code:
-        ending = replace(ending, cause="Error" if outcome.exit_code else None, code=outcome.exit_code)
-        ending = replace(ending, message=f"exit code {outcome.exit_code}")
+    # A stage that is finished is published even if the signal ended it.
+    is_finished = ending.code == _TERMINATED and os.path.lexists(island.path / FINISH_FILE)
+    # A command leaves no outcome, and only its pod could have told an error from a kill for memory.
+    if ending.vanished and (outcome.exit_code == ending.code if outcome else ending.code == 0 or is_finished):
+        ending = replace(ending, cause="Error" if ending.code else None, message=f"exit code {ending.code}")
     exit = Exit(
         cause=ending.cause, code=ending.code, passing=ending.passing, machine=ending.machine, image=ending.image
     )
@@ -39,8 +41,6 @@ def examine(island: Island, ending: Ending) -> Exit:
             found["seal"] = island.config.seal
         found["result"] = island.result()
         fault = fault or (None if ending.cause else island.misplaced(seals) or _never_written(island, seals))
-        # A stage that is finished is published even if the signal ended it.
-        is_finished = ending.code == _TERMINATED and os.path.lexists(island.path / FINISH_FILE)
         if is_finished and (stray := fault or island.misplaced(seals)):
             ending = replace(ending, message=printable(stray))
             found["code"] = CUT_SHORT

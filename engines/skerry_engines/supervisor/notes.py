@@ -26,13 +26,22 @@ def note_file(member: str) -> str:
     return f"{FOLDER}/{member}.note"
 
 
+def terminated_file(member: str) -> str:
+    """From a pod's supervisor, before it passes on a SIGTERM that is no graceful finish."""
+    return f"{FOLDER}/{member}.terminated"
+
+
 def write_note(member: str, reason: str, message: str, island: str = ".") -> None:
     write_file(f"{island}/{note_file(member)}", f"{reason}\n{message}")
 
 
 def clear_note(member: str, island: str = ".") -> None:
+    remove_file(f"{island}/{note_file(member)}")
+
+
+def remove_file(path: str) -> None:
     try:
-        os.unlink(f"{island}/{note_file(member)}")
+        os.unlink(path)
     except OSError:
         return
 

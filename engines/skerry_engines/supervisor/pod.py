@@ -17,9 +17,11 @@ def supervise(member: str, command: list[str]) -> int:
 
         adopt_orphans()
     notes.clear_note(member)
+    notes.remove_file(terminated := f"{island}/{notes.terminated_file(member)}")
     if (child := launch(command, first_environment(), island, member)) is None:
         return CANNOT_START
     program = Program(child.pid, island, member, signals)
+    program.on_stop = lambda: notes.write_file(terminated, "")
     child.returncode = code = program.follow(to_group=False)
     if code == program.code and not program.stopped:  # for an operator that finds the pod gone
         notes.write_note(member, notes.EXITED, str(code), island)

@@ -53,6 +53,7 @@ class Program:
         self.unsignalled: set[int] = set()
         """The processes that are owed that SIGTERM once the program has ended."""
         self.on_orphan_exit: Callable[[int, int], None] = lambda pid, code: None
+        self.on_stop: Callable[[], None] = lambda: None
         self._to_group, self._grace = True, 0.0
         self._deadline: float | None = None
 
@@ -124,6 +125,7 @@ class Program:
             processes = [each for each in processes if each.pid == self.pid or not each.is_filter]
         else:
             self.stopped = True
+            self.on_stop()
             if self.member == notes.MAIN:
                 notes.write_file(f"{self.island}/{notes.STOPPED_FILE}", "")
         first = {each.pid for each in processes if (each.group if self._to_group else each.pid) == self.pid}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from skerry_engines.kinds import members
+from skerry_engines.kinds import Member, members
 from skerry_engines.supervisor.notes import WAITING_FOR_WRITERS
 from skerry_operator.launchers.launcher import Ending, Job, Runner, Seat
 
@@ -28,6 +28,10 @@ class Gang:
         """`drain` tells the other members, through the island, that the first has succeeded."""
         self._launcher, self._job, self._drain = launcher, job, drain
         self._draining = False
+        self._replaced: Ending | None = None
+        """The last loss of a member that can be replaced alone."""
+        # A claim may be one that only a single node can mount.
+        self._stays = len(set(machines)) == 1 and any(mount.claim for mount in job.mounts)
         found = members(
             job.engine, python=launcher.python, local=launcher.local, supervisor=launcher.supervisor(job.engine)
         )
@@ -49,7 +53,8 @@ class Gang:
                 await asyncio.wait([main], timeout=_LAST_WORD)
             finished = main.done()
             succeeded = finished and main.result().code == 0 and (main.result().vanished or not main.result().cause)
-            if succeeded and self.seats[0].grace is None:
+            asked_to_stop = self.seats[0].grace is not None
+            if succeeded and not asked_to_stop:
                 await self._let_writers_finish({task: tasks[task] for task in others})
             for seat in self.seats:
                 seat.stop(_TEARDOWN_GRACE)
@@ -57,18 +62,19 @@ class Gang:
         if succeeded:
             for task in others:
                 ending, member = task.result(), tasks[task].member
-                if ending.cut_short or (ending.cause == "Lost" and not ending.vanished and not member.replaceable):
-                    return replace(ending, message=f"its member {member.name}: {ending.message}")
+                if ending.cut_short or (_is_loss(ending) and not member.replaceable):
+                    return _of_member(member, ending)
             return main.result()
         # The first member sees only that another is gone. That one's own ending says why.
-        for task in others:
-            if task.result().cause in ("Lost", "OutOfMemory") and not tasks[task].member.replaceable:
-                first_fault, finished = task, finished and main.result().cause != "Error"
-                break
-        blamed = main if finished or first_fault is None else first_fault
-        if blamed is main:
-            return main.result()
-        return replace(blamed.result(), message=f"its member {tasks[blamed].member.name}: {blamed.result().message}")
+        failed = main.result().cause == "Error" or main.result().vanished
+        for task in others if failed or not finished else ():
+            ending, member = task.result(), tasks[task].member
+            if (_is_loss(ending) or ending.cause == "OutOfMemory") and not member.replaceable:
+                return _of_member(member, ending)
+        if first_fault and not finished:
+            return _of_member(tasks[first_fault].member, first_fault.result())
+        # What a lost worker held, such as scattered data, cannot always be computed again.
+        return self._replaced if self._replaced and failed and not asked_to_stop else main.result()
 
     async def _let_writers_finish(self, others: dict[asyncio.Task[Ending], Seat]) -> None:
         self._draining = True
@@ -90,7 +96,7 @@ class Gang:
         pending = {main, *others}
         while not main.done():
             done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
-            if fault := next((task for task in others if task in done and task.result().cause), None):
+            if fault := next((task for task in others if task in done and _is_fault(task.result())), None):
                 return fault
         return None
 
@@ -100,6 +106,8 @@ class Gang:
             ending = await self._launcher.run(self._job, seat)
             if not seat.member.replaceable or ending.cause == "CannotStart" or ending.cut_short:
                 return ending
+            if _is_loss(ending):
+                self._replaced = _of_member(seat.member, ending)
             if (
                 seat.grace is None and not self._draining
             ):  # a worker also ends when its scheduler does, just before the engine's end
@@ -107,7 +115,21 @@ class Gang:
             program_has_ended = (self.seats[0].waits or ("",))[0] == WAITING_FOR_WRITERS
             if seat.grace is not None or self._draining or program_has_ended:
                 return replace(ending, cause=None) if program_has_ended else ending
-            seat.adopt, seat.machine = False, None
+            seat.adopt, seat.machine = False, seat.machine if self._stays else None
         return replace(
             ending, cause=ending.cause or "Error", message=f"{ending.message}, after {_REPLACEMENTS} replacements"
         )
+
+
+def _is_loss(ending: Ending) -> bool:
+    """Whether the member was taken away before it had ended by itself."""
+    return ending.cause == "Lost" and not ending.vanished
+
+
+def _is_fault(ending: Ending) -> bool:
+    return bool(ending.code if ending.vanished else ending.cause)
+
+
+def _of_member(member: Member, ending: Ending) -> Ending:
+    """Only the first member's exit code can vouch for an engine whose pods are gone."""
+    return replace(ending, message=f"its member {member.name}: {ending.message}", vanished=False)

@@ -28,6 +28,11 @@ def read_wait(island: Path, member: str) -> tuple[str, str] | None:
     return note if note[0] in _WAITS else None
 
 
+def was_terminated(island: Path, member: str) -> bool:
+    """Whether its pod has had a SIGTERM that was no graceful finish."""
+    return notes.exists(str(island / notes.terminated_file(member)))
+
+
 def ended_while_idle(island: Path) -> str:
     """The processes that were ended as idle, though they might have written later."""
     with suppress(OSError):

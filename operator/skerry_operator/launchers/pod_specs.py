@@ -54,7 +54,7 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None, s
     ]
     volumes += [{"name": "scratch", "emptyDir": {}}] if _has_local_scratch(job, settings) else []
     volumes += [{"name": name, "secret": {"secretName": each["name"]}} for name, each in mounted.items()]
-    volumes += [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}] if engine.kind == "mpi" else []
+    volumes += [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}]
     return {
         "metadata": _metadata(job, seat, settings),
         "spec": {
@@ -76,11 +76,20 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None, s
             ],
             "nodeSelector": allowed.get("nodeSelector", {}),
             "tolerations": _tolerations(allowed.get("tolerations", [])),
-            "affinity": {"nodeAffinity": node_affinity(pinned_to or seat.machine)},
+            "affinity": {"nodeAffinity": node_affinity(pinned_to or seat.machine)} | _pod_affinity(job),
             "containers": [_container(job, seat, settings, mounted, supervisor)],
             "volumes": volumes,
         },
     }
+
+
+def _pod_affinity(job: Job) -> Body:
+    """Keeps the pods that write a ReadWriteOnce claim on one node, also where Kubernetes chooses it."""
+    classes = job.submission.storage.classes if job.submission.storage else {}
+    if all(classes[claim.storage].access_mode == "ReadWriteMany" for claim in job.island.claims.values()):
+        return {}
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {ENGINE_LABEL: job.engine.name}}}
+    return {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 
 
 def _metadata(job: Job, seat: Seat, settings: Settings) -> Body:
@@ -115,8 +124,8 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body, supervis
         for each in job.mounts
     ]
     mounts += [{"name": name, "mountPath": each["path"], "readOnly": True} for name, each in mounted.items()]
-    # A container's own /dev/shm holds only 64 MB, which ranks that share a pod soon fill.
-    mounts += [{"name": "shared-memory", "mountPath": "/dev/shm"}] if engine.kind == "mpi" else []
+    # A container's own /dev/shm holds only 64 MB. The kubelet makes this one as large as the pod's memory limit.
+    mounts += [{"name": "shared-memory", "mountPath": "/dev/shm"}]
     if supervisor:
         mounts.append({"name": "buffer", "mountPath": MOUNT, "subPath": supervisor, "readOnly": True})
     return {
@@ -173,8 +182,8 @@ def _has_local_scratch(job: Job, settings: Settings) -> bool:
 
 
 def owned_metadata(name: str, block: Submission) -> Body:
-    """For an object that Kubernetes removes with the block."""
-    owner = {"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.resource_uid}
+    """For an object that Kubernetes removes with the block. `kubectl drain` refuses a pod that has no controller."""
+    owner = {"apiVersion": API_VERSION, "kind": KIND, "name": block.name, "uid": block.resource_uid, "controller": True}
     labels = {"app.kubernetes.io/name": "skerry", f"{GROUP}/block": _label_value(block.name)}
     return {"name": name, "labels": labels, "ownerReferences": [owner]}
 

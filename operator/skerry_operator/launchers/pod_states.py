@@ -12,6 +12,20 @@ FAULTS = (*_PULLING, "CreateContainerConfigError", "CreateContainerError", "Fail
 """Waits that are tried again for a while, in case they pass, and then fail the attempt."""
 
 
+class FaultTimer:
+    """Times a pod's present fault. One that has passed does not count against the next."""
+
+    def __init__(self) -> None:
+        self._fault, self._since = "", 0.0
+
+    def saw(self, reason: str, now: float) -> float:
+        """Gives the seconds for which the pod has waited for this reason."""
+        fault = _PULLING[0] if reason in _PULLING else reason  # a failing pull goes back and forth between these
+        if fault != self._fault:
+            self._fault, self._since = fault, now
+        return now - self._since
+
+
 def _container(pod: Body) -> Body:
     statuses = pod.get("status", {}).get("containerStatuses", [])
     return next((each for each in statuses if each["name"] == CONTAINER), {"state": {}})
@@ -66,6 +80,21 @@ def wait_of(pod: Body) -> tuple[str, str]:
     if reason in FAULTS:
         return reason, f"its container cannot be made: {message}"
     return "Starting", "its pod is starting"
+
+
+def failed_mount(events: list[Body]) -> str | None:
+    """Only an Event tells of a Secret that cannot be mounted, and it stays after the kubelet has gone on."""
+    if any(event.get("reason") in ("Pulling", "Pulled") for event in events):
+        return None
+    faults = (event["message"] for event in events if event.get("reason") == "FailedMount")
+    return next((fault for fault in faults if "not found" in fault), None)
+
+
+def is_pulling_again(reason: str, events: list[Body]) -> bool:
+    """A pod goes on showing its last failed pull for as long as the next one takes."""
+    begun = sum(event.get("count", 1) for event in events if event.get("reason") == "Pulling")
+    failed = sum(event.get("count", 1) for event in events if event.get("message", "").startswith("Failed to pull"))
+    return reason in _PULLING and begun > failed
 
 
 def is_hopeless(reason: str) -> bool:

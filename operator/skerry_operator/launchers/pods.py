@@ -10,13 +10,14 @@ from pathlib import Path
 from skerry_buffer import Buffer
 from skerry_engines.kinds import member_count
 from skerry_engines.kinds.member import MAIN
+from skerry_engines.supervisor import notes
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
 from skerry_operator.cluster.kube import ApiError, Body, Kube, is_newer
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.launchers import pod_states
 from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Seat
-from skerry_operator.launchers.member_notes import explained, read_wait, vanished
+from skerry_operator.launchers.member_notes import explained, read_wait, vanished, was_terminated
 from skerry_operator.launchers.pod_logs import FOLLOWED_AT_ONCE, PodLog, read_on
 from skerry_operator.launchers.pod_specs import (
     ENGINE_LABEL,
@@ -34,6 +35,7 @@ from skerry_operator.launchers.services import close_service, open_service
 _SLOW_START = 5  # seconds, after which a pod's Events are asked why
 _NOTE_INTERVAL = 3  # seconds between looks at what a running pod waits for
 _STOP_PATIENCE = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
+_TERMINATED = Ending("Lost", message="its pod got a termination signal that Skerry did not send")
 
 
 @dataclass(eq=False)
@@ -112,6 +114,8 @@ class PodLauncher:
         if (ending := await self._follow(pod, seat, island, movable=movable)) is None:
             seat.machine = None
             return await self.run(job, seat)
+        if ending.cause == "Error" and await self._was_terminated(pod, seat, island):
+            ending = replace(_TERMINATED, machine=ending.machine)
         if ending.cause == "Lost" and job.island.kept:
             await self._let_it_end(pod, seat)
         if ending.cause and ending.cause != "CannotStart":
@@ -142,11 +146,19 @@ class PodLauncher:
 
     async def _find(self, pod: _Pod, island: Path, seat: Seat) -> Body | Ending:
         body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
-        if body is None or "deletionTimestamp" in body["metadata"]:
-            pod.body = body
-            message = "its pod was gone when the operator came back"
-            return await asyncio.to_thread(vanished, message, island, seat.member.name)
-        return body
+        if body and "deletionTimestamp" not in body["metadata"]:
+            return body
+        if body and _is_finishing(island, seat) and not await self._was_terminated(pod, seat, island):
+            pod.stopped_at = time.monotonic()  # by the operator before
+            return body
+        pod.body = body
+        message = "its pod was gone when the operator came back"
+        return await asyncio.to_thread(vanished, message, island, seat.member.name)
+
+    @staticmethod
+    async def _was_terminated(pod: _Pod, seat: Seat, island: Path) -> bool:
+        """By another. Its pod may not show that yet, and never does if the node shuts down with no eviction."""
+        return pod.stopped_at is None and await asyncio.to_thread(was_terminated, island, seat.member.name)
 
     async def _supervisor_folder(self, engine: EngineConfig) -> str | None:
         if self.supervisor(engine) == IN_OWN_IMAGE:
@@ -186,7 +198,7 @@ class PodLauncher:
 
     async def _follow(self, pod: _Pod, seat: Seat, island: Path, *, movable: bool) -> Ending | None:
         """None if its node would not take it, and it was withdrawn so that Kubernetes can choose another."""
-        began, faulty_since, started = time.monotonic(), None, False
+        began, faults, started = time.monotonic(), pod_states.FaultTimer(), False
         waits = None
         while True:
             assert pod.body
@@ -199,6 +211,8 @@ class PodLauncher:
             if pod.gone or (pod.stopped_at and now > pod.stopped_at + (seat.grace or 0) + _STOP_PATIENCE):
                 return Ending("Lost", message="its pod was not seen to end", machine=machine)
             if seat.grace is not None and pod.stopped_at is None:
+                if started and await self._was_terminated(pod, seat, island):
+                    return replace(_TERMINATED, machine=machine)
                 await self._stop(pod, seat.grace)
             elif started:
                 seat.node, seat.image = machine, pod_states.image_of(pod.body)
@@ -216,9 +230,12 @@ class PodLauncher:
                 reason, message = await self._wait_of(seen, slow=now > began + _SLOW_START)
                 if movable and reason == "Unschedulable" and now > began + _SLOW_START and await self._withdraw(pod):
                     return None
+                faulty_for = faults.saw(reason, now)
                 if reason in pod_states.FAULTS:
-                    faulty_since = faulty_since or now
-                    if pod_states.is_hopeless(reason) or now > faulty_since + self._settings.cannot_start_deadline:
+                    overdue = faulty_for > self._settings.cannot_start_deadline
+                    if overdue and now < began + self._settings.start_deadline:
+                        overdue = not pod_states.is_pulling_again(reason, await self._events_of(seen))
+                    if overdue or pod_states.is_hopeless(reason):
                         return Ending("CannotStart", message=message, machine=machine)
                 elif now > began + self._settings.start_deadline:
                     return Ending("CannotStart", message=f"it did not start in time: {message}", passing=True)
@@ -236,12 +253,14 @@ class PodLauncher:
     async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:
         reason, message = pod_states.wait_of(body)
         mounts_secret = any("secret" in volume for volume in body["spec"]["volumes"])
-        if reason == "Starting" and slow and mounts_secret:  # only an Event tells of one that cannot be mounted
-            selector = f"involvedObject.uid={body['metadata']['uid']},reason=FailedMount"
-            for event in await self._kube.list(f"{self._kube.core}/events", fieldSelector=selector):
-                if "not found" in event["message"]:
-                    return "FailedMount", event["message"]
+        may_lack_one = reason == "Starting" and slow and mounts_secret
+        if may_lack_one and (fault := pod_states.failed_mount(await self._events_of(body))):
+            return "FailedMount", fault
         return reason, message
+
+    async def _events_of(self, body: Body) -> list[Body]:
+        selector = f"involvedObject.uid={body['metadata']['uid']}"
+        return await self._kube.list(f"{self._kube.core}/events", fieldSelector=selector)
 
     async def _withdraw(self, pod: _Pod) -> bool:
         """Deletes the pod only if it is still as it was last seen, on no node, so that it cannot have run."""
@@ -280,3 +299,7 @@ class PodLauncher:
         options = {"gracePeriodSeconds": grace, "preconditions": {"uid": body["metadata"]["uid"]}}
         with suppress(ApiError):  # it has gone already; any other stray is swept up later
             await self._kube.call("DELETE", f"{self._kube.pods}/{body['metadata']['name']}", options)
+
+
+def _is_finishing(island: Path, seat: Seat) -> bool:
+    return seat.grace is not None and notes.exists(str(island / notes.FINISH_FILE))

@@ -1,0 +1,23 @@
+"""Faults at a pod's start that have passed."""
+
+from skerry_operator.launchers.pod_states import FaultTimer, failed_mount, is_pulling_again
+
+
+def test_only_the_present_fault_is_timed():
+    timer = FaultTimer()
+    seen = [(0, "ErrImagePull"), (9, "ImagePullBackOff"), (20, "Starting"), (90, "ErrImagePull"), (95, "FailedMount")]
+    assert [timer.saw(reason, now) for now, reason in seen] == [0, 9, 0, 0, 0]
+
+
+def test_a_pull_that_is_under_way_is_no_fault():
+    failed = {"reason": "Failed", "message": 'Failed to pull image "a": timeout', "count": 1}
+    echo = {"reason": "Failed", "message": "Error: ErrImagePull", "count": 1}
+    assert not is_pulling_again("ImagePullBackOff", [{"reason": "Pulling", "count": 1}, failed, echo])
+    assert is_pulling_again("ImagePullBackOff", [{"reason": "Pulling", "count": 2}, failed, echo])
+    assert not is_pulling_again("CreateContainerConfigError", [{"reason": "Pulling", "count": 1}])
+
+
+def test_a_secret_that_came_late_is_no_fault():
+    missing = {"reason": "FailedMount", "message": 'secret "a" not found'}
+    assert failed_mount([missing]) == missing["message"]
+    assert failed_mount([missing, {"reason": "Pulling"}]) is None
