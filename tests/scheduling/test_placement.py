@@ -1,4 +1,8 @@
+import random
 from collections import Counter
+from dataclasses import replace
+
+import pytest
 
 from skerry_model.storage import Storage, StorageKind
 from tests.scheduling.world import GIB, World, nodes, stage
@@ -71,3 +75,54 @@ def test_a_consumer_waits_for_the_node_that_holds_its_input():
 def test_a_gang_that_writes_to_one_nodes_disk_stays_on_one_node():
     block = World(nodes(3)).submit("b", stage("a", pods=3, **_ON_DISK), storage=_STORAGE)
     assert block.machines == {"a": ["node-0"] * 3}
+
+
+_ATTACHED = Storage(classes={"disk": StorageKind()})
+
+
+def most_nodes_at_once(block, readers, seconds=10):
+    """Over the times at which one of these started."""
+    spans = [(block.starts[name], block.machines[name]) for name in readers]
+    return max(len({each for at, on in spans if at <= now < at + seconds for each in on}) for now, _ in spans)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_read_write_once_claim_is_never_in_use_on_two_nodes(seed):
+    chance, world = random.Random(seed), World(nodes(3))
+    reads = {f"r{n}": chance.sample("abc", chance.randint(1, 2)) for n in range(10)}
+    writers = [stage(name, chance.randint(1, 20), pods=chance.randint(1, 2), **_ON_DISK) for name in "abc"]
+    readers = [stage(name, reads=each, pods=chance.randint(1, 3)) for name, each in reads.items()]
+    block = world.submit("b", *writers, *readers, storage=_ATTACHED, **chance.choice([{}, {"maxParallel": 3}]))
+    world.run()
+    assert block.ended_at
+    for writer in "abc":
+        assert most_nodes_at_once(block, [writer, *(name for name in reads if writer in reads[name])], 1) == 1
+        assert most_nodes_at_once(block, [name for name in reads if writer in reads[name]] or [writer]) == 1
+
+
+def test_read_write_once_claims_from_several_nodes_are_gathered():
+    world = World(nodes(3, 1))
+    block = world.submit("b", stage("a", forEach="range(3)", **_ON_DISK), stage("use", reads=["a"]), storage=_ATTACHED)
+    world.run()
+    assert block.ended_at == 20
+
+
+def test_readers_that_need_different_nodes_take_turns_at_a_read_write_once_claim():
+    world = World([replace(each, labels={"name": each.name}) for each in nodes(2)])
+    readers = [stage(f"r{n}", reads=["a"], pod={"nodeSelector": {"name": f"node-{n}"}}) for n in range(2)]
+    block = world.submit("b", stage("a", **_ON_DISK), *readers, storage=_ATTACHED)
+    world.run(15)
+    assert "whose claim is ReadWriteOnce" in block.status.model_dump_json()
+    world.run()
+    assert block.ended_at == 30
+
+
+def test_readers_of_a_read_write_once_claim_leave_a_cordoned_node_together():
+    world = World(machines := nodes(2, 2))
+    readers = stage("use", reads=["a"], forEach="range(4)")
+    block = world.submit("b", stage("a", **_ON_DISK), readers, storage=_ATTACHED)
+    world.run(15)
+    world.scheduler.update([replace(each, ready=False) for each in machines if [each.name] == block.machines["a"]])
+    world.run()
+    assert (block.ended_at, most_nodes_at_once(block, [f"use.{n}" for n in range(4)])) == (30, 1)
+    assert block.machines["use.3"] != block.machines["a"]

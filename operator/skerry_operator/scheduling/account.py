@@ -8,11 +8,13 @@ from dataclasses import replace
 from skerry_operator.core.effects import Request
 from skerry_operator.core.observations import Observation
 from skerry_operator.core.state import Node, State
+from skerry_operator.scheduling.attachments import Attachments
 from skerry_operator.scheduling.delays import Delays, stage_to_delay
 from skerry_operator.scheduling.estimates import Estimates, Length, Paths
+from skerry_operator.scheduling.fleet import Fleet
 from skerry_operator.scheduling.graph import indices_of
 from skerry_operator.scheduling.history import History
-from skerry_operator.scheduling.machines import SHARED, Amounts, Loads
+from skerry_operator.scheduling.machines import ANYWHERE, SHARED, Amounts, Loads
 from skerry_operator.scheduling.needs import Part, Shape, is_gang
 from skerry_operator.scheduling.occupancy import Holding
 from skerry_operator.scheduling.placement import Placement
@@ -41,6 +43,9 @@ class Account:
         self.waiting: dict[str, Entry] = {}
         self.holdings: dict[str, Holding] = {}
         self.delays = Delays()
+        self.attachments = Attachments(state)
+        self.shut_out: dict[str, Entry] = {}
+        """Requests that read a ReadWriteOnce claim which is in use where they cannot run."""
         self._state = state
         self._due = 0.0
         self._backlog: list[Entry] = []
@@ -85,10 +90,17 @@ class Account:
     def drop(self, ticket: str) -> None:
         """Takes out a request that was granted, refused or withdrawn."""
         entry = self.waiting.pop(ticket)
+        self.attachments.unbind(entry)
         if ticket in self.delays:
             self.delays.remove(ticket)
-        elif not remove_ranked(self._backlog, entry.rank):
+        elif not (self.shut_out.pop(ticket, None) or remove_ranked(self._backlog, entry.rank)):
             self._in_line -= len(entry.request.engines)
+
+    def take_back(self, entry: Entry) -> None:
+        """From the scheduler's line, so that its machines are chosen again."""
+        self.attachments.unbind(entry)
+        self._in_line -= len(entry.request.engines)
+        insort(self._backlog, entry, key=BY_RANK)
 
     def hold(self, name: str, loads: Loads, ticket: str, now: float) -> Holding:
         task = self.node(name)
@@ -97,6 +109,8 @@ class Account:
         together = (circle, task.place[: circle.home.depth]) if task and circle else ticket
         holding = self.holdings[name] = Holding(self, name, loads, since, together)
         self._estimate_holding(holding)
+        if task:
+            self.attachments.attach(name, ANYWHERE if loads[-1][0] == SHARED else loads[-1][0])
         return holding
 
     def placed(self, name: str, machine: str) -> None:
@@ -104,15 +118,18 @@ class Account:
             self.placement.placed(task, machine)
 
     def ended(self, holding: Holding, *, lost: bool) -> None:
+        self.attachments.detach(holding.name)
         if self.estimates and self.placement and (task := self.node(holding.name)):
             self.estimates.saw(task)
             self.delays.task_ended(task)
             if (machine := holding.loads[-1][0]) != SHARED and not lost:
                 self.placement.vacated(task, machine)
 
-    def release(self, now: float, capacity: Amounts) -> Iterator[Entry]:
+    def release(self, now: float, fleet: Fleet) -> Iterator[Entry]:
         """The requests that from now on wait only for room."""
-        due = list(self.delays.take_due(self.estimates, now, capacity)) if self.estimates else []
+        due = list(self.delays.take_due(self.estimates, now, fleet.total)) if self.estimates else []
+        due += self.shut_out.values()
+        self.shut_out.clear()
         idle = not (due or self.holdings or self._in_line or self._backlog)  # a delay must never idle the block
         for entry in self.delays.take_all() if idle else due:
             insort(self._backlog, entry, key=BY_RANK)
@@ -120,8 +137,11 @@ class Account:
             in_line = self._in_line + len(self._backlog[0].request.engines)
             if self.max_engines and len(self.holdings) + in_line > self.max_engines:
                 return
-            self._in_line = in_line
-            yield self._backlog.pop(0)
+            if self.attachments.bind(entry := self._backlog.pop(0), fleet):
+                self._in_line = in_line
+                yield entry
+            else:
+                self.shut_out[entry.request.ticket] = entry
 
     def learn(self) -> Iterable[Entry]:
         """Takes in how long this run's instances have taken, and gives the requests that it has estimated again."""

@@ -23,9 +23,9 @@ class Placement:
         return {machine for source in sources if (machine := self._state.holder_of(source))}
 
     def writes_locally(self, task: Node) -> bool:
-        """Whether it has an output that only one machine can mount."""
+        """Whether it has an output that only one machine at a time can mount."""
         kinds = (self._state.storage_of(task.step.stage, output) for output in task.step.program.outputs)
-        return any(kind and kind.node_local for kind in kinds)
+        return any(kind and (kind.node_local or kind.access_mode == "ReadWriteOnce") for kind in kinds)
 
     def prefers(self, task: Node, fleet: Fleet) -> list[str]:
         """Where a worker of its pool waits, or else where its inputs were made and then the home of its part."""

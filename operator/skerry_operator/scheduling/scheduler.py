@@ -49,6 +49,8 @@ class Scheduler:
         self._touched: dict[Account, None] = {}
         """Those that may have requests to add to the line."""
         self._delaying: dict[Account, None] = {}
+        self._binding: dict[Account, None] = {}
+        """Those with requests that are bound to a machine by a ReadWriteOnce claim."""
         self._stand_ins: dict[Entry, tuple[Account, list[Holding]]] = {}
         """For each request that has preempted: who holds its room meanwhile, and the engines that have yet to go."""
         self._arrivals = itertools.count()
@@ -66,6 +68,11 @@ class Scheduler:
         for machine in changed:
             self._quota = machine if machine.name == SHARED else self._quota
             self._set(machine)
+        for account in self._binding:
+            for entry in account.attachments.stranded(self._fleet):
+                self._line.remove(entry)
+                account.take_back(entry)
+                self._touched[account] = None
         self._stale = True
         self.schedule()
 
@@ -121,6 +128,8 @@ class Scheduler:
             return "waits its turn"
         if ticket in account.delays:
             return "starts later, since its output would only lie in the buffer until its reader can start"
+        if ticket in account.shut_out:
+            return "waits for stages on another node to finish reading its input, whose claim is ReadWriteOnce"
         if entry in self._stand_ins:
             return "waits for batch engines to stop and give it their room"
         if entry.lane is None:
@@ -173,8 +182,11 @@ class Scheduler:
                 self._line.add(entry)
         touched, self._touched = self._touched, {}
         for account in touched:
-            for entry in account.release(now, self._fleet.total):
+            for entry in account.release(now, self._fleet):
                 self._line.add(entry)
+            self._binding.pop(account, None)
+            if account.attachments.has_bound:
+                self._binding[account] = None
             self._delaying.pop(account, None)
             if (moment := account.delays.next_recheck) is not None:
                 self._delaying[account] = None
