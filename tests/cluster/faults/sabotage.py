@@ -1,11 +1,14 @@
 """Ways to break a release, and a workflow whose product shows whether that mattered."""
 
+import json
 import re
 from contextlib import contextmanager
 
 from tests.cluster.harness import block, shell, until
 
 WAIT_FOR_GO = 'while [ "$SKERRY_ATTEMPT" = 1 ] && [ ! -e scratch/go ]; do sleep 0.1; done'
+# A disk that can move between the nodes, and that a real cluster would attach to one at a time.
+DISK_CLASS = ("storage.classes.disk.storageClass=shared", "storage.classes.disk.accessMode=ReadWriteOnce")
 
 
 def hash_chain(name, length, width=3):
@@ -27,6 +30,13 @@ def start_chain(release, name):
 def checksum(release, status):
     (product,) = status["products"]
     return release.read(status, product, "sum")
+
+
+def evict(release, pod, **options):
+    """As a drain does."""
+    eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})
+    path = f"/api/v1/namespaces/{release.namespace}/pods/{pod}/eviction"
+    return release.kubectl("create", "--raw", path, "-f", "-", input=eviction, **options)
 
 
 class Saboteur:
