@@ -93,7 +93,7 @@ def failed_mount(events: list[Body]) -> str | None:
 def is_pulling_again(reason: str, events: list[Body]) -> bool:
     """A pod goes on showing its last failed pull for as long as the next one takes."""
     begun = sum(event.get("count", 1) for event in events if event.get("reason") == "Pulling")
-    failed = sum(event.get("count", 1) for event in events if event.get("message", "").startswith("Failed to pull"))
+    failed = sum(event.get("count", 1) for event in events if "Failed to pull" in event.get("message", ""))
     return reason in _PULLING and begun > failed
 
 
