@@ -13,6 +13,7 @@ import psutil
 import yaml
 
 from skerry_operator.cluster.kube import UNREACHABLE, ApiError, Kube
+from tests.services.certificates import issue
 from tests.services.etcd import EtcdServer
 from tests.services.ports import free_port
 from tests.services.programs import LAB_HOME, ROOT
@@ -109,7 +110,10 @@ def operator(folder: Path, etcd: EtcdServer, port: int, **settings: object) -> I
     settings |= {"buffer": folder / "buffer", "buffer_claim": "buffer", "image": "skerry", "user": 1000, "group": 1000}
     settings["encryption_key"] = secrets.token_hex()
     settings |= {"engine_service_account": "engine", "api_token": secrets.token_hex()}
-    settings |= {"listen_host": HOST, "listen_port": port, "api_url": f"http://{HOST}:{port}"}
+    (certificates := folder / "api").mkdir(exist_ok=True)
+    issue(certificates, "tls", issue(certificates, "ca"))
+    settings |= {"listen_host": HOST, "listen_port": port, "report_port": (reports := free_port())}
+    settings |= {"api_url": f"https://{HOST}:{reports}", "api_certificates": certificates}
     passed_on = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "SKERRY_SERVICE_ACCOUNT", "PYTHONPATH")
     environment = {name: os.environ[name] for name in passed_on if name in os.environ} | etcd.environment
     environment |= {f"SKERRY_{name.upper()}": str(value) for name, value in settings.items()}

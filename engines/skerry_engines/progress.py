@@ -5,18 +5,20 @@ import math
 import os
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
 
 from skerry_engines.counters import CounterFile, read_counters
 from skerry_engines.errors import EngineError
+from skerry_engines.report_connection import ReportConnection
 from skerry_model.engine import Progress, Report
 
 _INTERVAL = 0.25
 _REPEAT = 5.0  # an operator that has restarted knows nothing of what its predecessor was told
 _REQUEST_TIMEOUT = 5.0
 _LAST_FLUSH = 0.5
+_FORK_PATIENCE = 0.2  # a post that takes longer is waiting for the network
 
 
 class Reporter:
@@ -37,6 +39,7 @@ class Reporter:
         """By process, since a fork needs its own."""
         self._ready = False
         self._closing = threading.Event()
+        self._resting = threading.Event()
         self._thread = threading.Thread(target=self._run, name="skerry-progress", daemon=True)
         self._unstarted = threading.Lock()
 
@@ -79,7 +82,14 @@ class Reporter:
     def _start(self) -> None:
         if self._url and self._unstarted.acquire(blocking=False):
             _import_before_forks()
+            if self._url.startswith("https:"):
+                os.register_at_fork(before=self._await_rest)
             self._thread.start()
+
+    def _await_rest(self) -> None:
+        """A fork in the middle of a handshake would inherit OpenSSL's locks."""
+        if os.getpid() == self._pid:
+            self._resting.wait(_FORK_PATIENCE)
 
     def _run(self) -> None:
         sent, sent_at = None, 0.0
@@ -88,21 +98,20 @@ class Reporter:
             if (latest := self.latest()) != sent or time.monotonic() > sent_at + _REPEAT:
                 # Whatever goes wrong, the next turn tries again.
                 with suppress(Exception):
-                    self._post(latest)
-                    sent, sent_at = latest, time.monotonic()
+                    if self._post(latest):
+                        sent, sent_at = latest, time.monotonic()
+            self._resting.set()
             if last_turn:
                 return
             self._closing.wait(_INTERVAL)
 
-    def _post(self, report: Report) -> None:
-        from urllib.request import ProxyHandler, Request, build_opener
-
-        headers = {"Content-Type": "application/json", "X-Skerry-Token": self._token}
-        request = Request(self._url, report.model_dump_json().encode(), headers)
-        build_opener(ProxyHandler({})).open(request, timeout=_REQUEST_TIMEOUT).close()
+    def _post(self, report: Report) -> bool:
+        self._resting.clear()
+        with closing(ReportConnection(self._url, self._token, _REQUEST_TIMEOUT)) as connection:
+            return connection.post(report.model_dump_json().encode())
 
 
 @cache
 def _import_before_forks() -> None:
     """A fork in the middle of the thread's import would inherit its locks, and hang at an import of its own."""
-    os.register_at_fork(before=partial(importlib.import_module, "urllib.request"))
+    os.register_at_fork(before=partial(importlib.import_module, "http.client"))

@@ -23,7 +23,10 @@ spec:
     metadata:
       labels: {{- include "skerry.labels" "operator" | nindent 8 }}
       annotations:
-        checksum/kafka: {{ toJson .Values.kafka.existing | sha256sum | quote }}
+        {{- $api := include "skerry.api.secrets" . }}
+        checksum/api: {{ sha256sum $api | quote }}
+        # With the API's key as a salt, or whoever sees this pod could try guesses at Kafka's password.
+        checksum/kafka: {{ toJson .Values.kafka.existing | print $api | sha256sum | quote }}
         {{- if $ownEtcd }}
         checksum/etcd: {{ include "skerry.etcd.certificates" . | sha256sum | quote }}
         {{- end }}
@@ -73,8 +76,10 @@ spec:
             - {name: SKERRY_KAFKA_SHARED_LOGIN, value: {{ quote .Values.kafka.sharedLogin }}}
             - {name: SKERRY_KAFKA_PREFIX, value: {{ .Values.kafka.topicPrefix | default (print .Release.Namespace ".") | quote }}}
             - {name: SKERRY_RESERVED_SECRETS, value: {{ include "skerry.reservedSecrets" . | quote }}}
-            - {name: SKERRY_API_URL, value: "http://skerry-api.{{ .Release.Namespace }}.svc:8080"}
+            - {name: SKERRY_API_URL, value: "https://skerry-api.{{ .Release.Namespace }}.svc:8444"}
             - {name: SKERRY_API_TOKEN, valueFrom: {secretKeyRef: {name: skerry-api, key: token}}}
+            - {name: SKERRY_VIEWER_TOKEN, valueFrom: {secretKeyRef: {name: skerry-api-viewer, key: token}}}
+            - {name: SKERRY_METRICS_TOKEN, valueFrom: {secretKeyRef: {name: skerry-api-metrics, key: token}}}
             - {name: SKERRY_AUTOSCALER, value: {{ quote .Values.scheduling.autoscaler }}}
             - {name: SKERRY_KUEUE_QUEUE, value: {{ quote .Values.scheduling.kueue.queue }}}
             - {name: SKERRY_START_DEADLINE, value: {{ int64 .Values.engines.startDeadline | quote }}}
@@ -86,19 +91,20 @@ spec:
           envFrom:
             - secretRef: {name: {{ include "skerry.kafkaSecret" . | quote }}}
           ports:
-            - {name: http, containerPort: 8080}
+            - {name: https, containerPort: 8443}
+            - {name: reports, containerPort: 8444}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {{- toYaml .Values.operator.resources | nindent 12 }}
@@ -108,6 +114,7 @@ spec:
             - {name: cold, mountPath: /buffer/products}
             {{- end }}
             - {name: etcd, mountPath: /etc/skerry/etcd, readOnly: true}
+            - {name: api, mountPath: /etc/skerry/api, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: buffer, persistentVolumeClaim: {claimName: {{ include "skerry.bufferClaim" . | quote }}}}
@@ -115,6 +122,7 @@ spec:
         - {name: cold, persistentVolumeClaim: {claimName: skerry-cold}}
         {{- end }}
         - {name: tmp, emptyDir: {}}
+        - {name: api, secret: {secretName: skerry-api-server, defaultMode: 288}} # 0440
         - name: etcd
           {{- include "skerry.etcd.volume" . | nindent 10 }}
 {{- if gt (int64 .Values.operator.replicas) 1 }}

@@ -13,17 +13,20 @@ if TYPE_CHECKING:
 
 ROUTE = "/reports/{engine}"
 TOKEN_HEADER = "X-Skerry-Token"
+URL_VARIABLE = "SKERRY_REPORT_URL"
 _LONGEST = 16 * 1024
 
 
 class Reports:
-    def __init__(self, secret: str, address: str) -> None:
+    def __init__(self, secret: str, address: str, authority: str = "") -> None:
+        """`authority` is the certificate, as PEM text, that vouches for an `https` address."""
         self._secret, self._address = secret, address
+        self._trust = {"SKERRY_REPORT_CA": authority} if authority else {}
         self.listeners: dict[str, Callable[[Report], None]] = {}
 
     async def environment(self, engine: str) -> dict[str, str]:
         url = await self._reachable_at() + ROUTE.format(engine=engine)
-        return {"SKERRY_REPORT_URL": url, "SKERRY_REPORT_TOKEN": self._token(engine)}
+        return {URL_VARIABLE: url, "SKERRY_REPORT_TOKEN": self._token(engine)} | self._trust
 
     async def handle(self, request: "web.Request") -> "web.Response":
         from aiohttp import web

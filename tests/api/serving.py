@@ -10,7 +10,7 @@ from skerry_operator.api import build_app
 from skerry_operator.inspection import Inspector
 from skerry_operator.laptop import Laptop
 
-TOKEN = "the-token"
+TOKEN, VIEWER_TOKEN = "the-token", "a-viewers-token"
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def serving(home, live_log=None):
         return web.Response(text="ok")
 
     async def start():
-        application = build_app(Inspector(laptop.ledger, live_log), TOKEN)
+        application = build_app(Inspector(laptop.ledger, live_log), TOKEN, VIEWER_TOKEN)
         application.router.add_get("/healthz", healthy)
         runner = web.AppRunner(application, shutdown_timeout=0.1)
         await runner.setup()

@@ -14,7 +14,7 @@ from skerry_operator.api import build_app
 from skerry_operator.core.names import RunNames
 from skerry_operator.inspection import Inspector
 from skerry_operator.inspection.records import LogQuery, ProductQuery
-from tests.api.serving import TOKEN, reader_at, serving
+from tests.api.serving import TOKEN, VIEWER_TOKEN, reader_at, serving
 from tests.cli.project import manifest
 
 SPEC = """
@@ -54,6 +54,22 @@ def test_every_route_needs_the_token(url):
         for headers in ({}, {"X-Skerry-Token": ""}, {"X-Skerry-Token": "é"}):
             assert urllib3.request(method, url + path, headers=headers).status == 401
     assert urllib3.request("GET", f"{url}/healthz").status == 200
+
+
+def test_a_viewers_token_opens_only_the_routes_that_read(url):
+    def is_refused(route):
+        path = route.resource.canonical.format(block="demo", id="0")
+        return urllib3.request(route.method, url + path, headers={"X-Skerry-Token": VIEWER_TOKEN}).status in (401, 403)
+
+    routes = [route for route in build_app(None, TOKEN).router.routes() if route.resource.canonical != "/v1/health"]
+    assert not any(is_refused(route) for route in routes if route.method == "GET")
+    assert {
+        route.resource.canonical for route in routes if route.method in ("PUT", "POST") and not is_refused(route)
+    } == {
+        "/v1/products/checksums",
+        "/v1/topic/spans",
+        "/v1/topic/poll",
+    }
 
 
 def test_it_tells_what_a_laptop_does(home, url):

@@ -1,5 +1,6 @@
 """A release of the chart in a namespace of its own, driven as users drive it: by kubectl, helm and skerry."""
 
+import base64
 import json
 import os
 import subprocess
@@ -76,30 +77,36 @@ class Release:
 
     @classmethod
     @contextmanager
-    def installed(cls, *values, first=lambda release: None):
+    def installed(cls, *values, first=lambda release: None, **earlier):
+        """`chart` and `image` install an earlier release, on which `skerry` works only once it is upgraded."""
         release = cls(f"skerry-test-{uuid.uuid4().hex[:6]}")
         run("kubectl", "create", "namespace", release.namespace)
         try:
             run("kubectl", "label", "namespace", release.namespace, "pod-security.kubernetes.io/enforce=restricted")
             first(release)
-            release.helm("install", *values)
-            release.skerry("upload", Path(__file__).with_name("functions.py"))
+            release.helm("install", *values, **earlier)
+            functions = Path(__file__).with_name("functions.py")
+            if earlier:
+                script = "mkdir -p /buffer/imports; cat >/buffer/imports/functions.py"
+                release.inside("sh", "-ec", script, input=functions.read_text())
+            else:
+                release.skerry("upload", functions)
             yield release
         finally:
             release.uninstall(check=False)
             run("kubectl", "delete", "namespace", release.namespace, "--wait=false")
 
-    def helm(self, verb, *values, check=True):
+    def helm(self, verb, *values, check=True, chart=ROOT / "helm", image=None):
         """Installs or upgrades the packaged chart. Each value is NAME=VALUE, or the path of a file of them."""
         settings = [
             word
-            for value in (f"image={os.environ['SKERRY_TEST_IMAGE']}", *values)
+            for value in (f"image={image or os.environ['SKERRY_TEST_IMAGE']}", *values)
             for word in ("--values" if isinstance(value, Path) else "--set", value)
         ]
         with TemporaryDirectory() as folder:
-            run("helm", "package", ROOT / "helm", "--destination", folder)
-            (chart,) = Path(folder).iterdir()
-            return run("helm", verb, "skerry", chart, "--namespace", self.namespace, "--wait", *settings, check=check)
+            run("helm", "package", chart, "--destination", folder)
+            (packed,) = Path(folder).iterdir()
+            return run("helm", verb, "skerry", packed, "--namespace", self.namespace, "--wait", *settings, check=check)
 
     def uninstall(self, check=True):
         run("helm", "uninstall", "skerry", "--namespace", self.namespace, check=check)
@@ -109,6 +116,9 @@ class Release:
 
     def skerry(self, *arguments, **options):
         return run(SKERRY, *arguments, "--cluster", "--namespace", self.namespace, **options)
+
+    def secret(self, name):
+        return {key: base64.b64decode(value).decode() for key, value in self.get("secret", name)["data"].items()}
 
     def get(self, *what):
         return json.loads(self.kubectl("get", *what, "-o", "json").stdout)

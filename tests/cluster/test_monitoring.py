@@ -2,10 +2,10 @@
 
 import json
 import re
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
+import ssl
+from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
-import pytest
+import urllib3
 
 from skerry import Client
 from skerry_console.web.server import serve
@@ -13,17 +13,26 @@ from tests.cluster.harness import BUSYBOX, SKERRY, block, python, run, shell, un
 from tests.web.site import Site
 
 
-def fetch(url, **headers):
-    return build_opener(ProxyHandler({})).open(Request(url, headers=headers), timeout=30).read().decode()
+def fetch(url, authority=None):
+    trust = HTTPSHandler(context=ssl.create_default_context(cadata=authority))
+    return build_opener(ProxyHandler({}), trust).open(url, timeout=30).read().decode()
+
+
+def ask_operator(release, pod, method, path, token="", port=8443, body=None):
+    """As Prometheus does: at the pod's address, with the Service's name and the authority from its Secret."""
+    trust = ssl.create_default_context(cadata=release.secret("skerry-api-metrics")["ca.crt"])
+    name = f"skerry-api.{release.namespace}.svc"
+    headers = {"X-Skerry-Token": token} if body else {"Authorization": f"Bearer {token}"}
+    with urllib3.HTTPSConnectionPool(pod["status"]["podIP"], port, ssl_context=trust, server_hostname=name) as pool:
+        return pool.request(method, path, body=body, headers=headers, timeout=30)
 
 
 def test_metrics_logs_and_events_tell_of_a_block(shared):
     shared.run(block("measured", shell("a", "echo hunter2; exit 3")), "Failed")
-    url = f"http://{shared.operators()[0]['status']['podIP']}:8080"
-    for path in ("/metrics", "/v1/blocks", "/v1/health"):
-        with pytest.raises(HTTPError, match="401"):
-            fetch(url + path)
-    metrics = fetch(f"{url}/metrics", Authorization=f"Bearer {shared.inside('printenv', 'SKERRY_API_TOKEN').strip()}")
+    pod, token = shared.operators()[0], shared.secret("skerry-api-metrics")["token"]
+    for path, given in (("/metrics", ""), ("/v1/health", ""), ("/v1/blocks", ""), ("/v1/blocks", token)):
+        assert ask_operator(shared, pod, "GET", path, given).status == 401
+    metrics = ask_operator(shared, pod, "GET", "/metrics", token).data.decode()
     assert "skerry_leader 1.0" in metrics and re.search(r'skerry_blocks_ended_total\{phase="Failed"\} [1-9]', metrics)
 
     log = shared.kubectl("logs", "deployment/skerry-operator", "-c", "operator").stdout

@@ -20,7 +20,7 @@ from skerry_operator.inspection import NotFound
 def ask(request, tmp_path):
     on_kafka = request.param == "kafka"
     environ = request.getfixturevalue("kafka").environment if on_kafka else {"SKERRY_QUEUES": str(tmp_path)}
-    loop, runner = asyncio.new_event_loop(), web.AppRunner(build_app(None, "token", environ))
+    loop, runner = asyncio.new_event_loop(), web.AppRunner(build_app(None, "token", environ=environ))
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
     (thread := threading.Thread(target=loop.run_forever)).start()

@@ -3,20 +3,29 @@
 from collections.abc import Callable, Iterator
 
 from skerry_client.checks import Check, room
-from skerry_client.cluster.connection import Body, Connection
-from skerry_client.cluster.operator_api import OperatorApi
+from skerry_client.cluster.connection import USER, VIEWER, Body, Connection, Forbidden
+from skerry_client.cluster.operator_api import SERVICE, USER_SECRET, VIEWER_SECRET, OperatorApi
 from skerry_client.cluster.resources import Resources
 from skerry_model.resource import GROUP, PLURAL
 from skerry_operator.inspection import Refused
 
 _OWN = "app.kubernetes.io/name=skerry,app.kubernetes.io/component in (operator,etcd,kafka,buffer)"
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-_RIGHTS = [
-    *((verb, GROUP, PLURAL, "") for verb in ("get", "list", "create", "patch", "delete")),
-    ("list", "", "services", ""),
-    ("list", "", "secrets", ""),
-    *((verb, "", "services", "proxy") for verb in ("get", "create", "update")),
+_Right = tuple[str, str, str, str, str]
+"""A verb, a group, a resource, a subresource and a name."""
+_TO_READ = [
+    *((verb, GROUP, PLURAL, "", "") for verb in ("get", "list")),
+    *((verb, "", "services", "proxy", SERVICE) for verb in ("get", "create")),
 ]
+_RIGHTS = {
+    VIEWER: [*_TO_READ, ("get", "", "secrets", "", VIEWER_SECRET)],
+    USER: [
+        *_TO_READ,
+        *((verb, GROUP, PLURAL, "", "") for verb in ("create", "patch", "delete")),
+        ("update", "", "services", "proxy", SERVICE),
+        ("get", "", "secrets", "", USER_SECRET),
+    ],
+}
 
 
 def examine_cluster(connection: Connection) -> Iterator[Check]:
@@ -32,8 +41,11 @@ def examine_cluster(connection: Connection) -> Iterator[Check]:
         try:
             yield from look(connection)
         except Refused as refusal:
-            # A user may well be allowed to run blocks, and not to see what they run on.
-            yield Check(subject, "note" if subject in ("pods", "claims") else "fault", str(refusal))
+            # One may well be allowed to see blocks, and not what they run on.
+            if isinstance(refusal, Forbidden) and subject in ("pods", "claims"):
+                yield Check(subject, "note", f"not checked; the role {USER} may list them")
+            else:
+                yield Check(subject, "fault", str(refusal))
             if look is _server:
                 return
 
@@ -44,16 +56,17 @@ def _server(connection: Connection) -> Iterator[Check]:
 
 
 def _rights(connection: Connection) -> Iterator[Check]:
-    lacking = []
-    for verb, group, resource, subresource in _RIGHTS:
-        asked = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}
+    def is_allowed(right: _Right) -> bool:
+        asked = dict(zip(("verb", "group", "resource", "subresource", "name"), right, strict=True))
         review = {"spec": {"resourceAttributes": asked | {"namespace": connection.namespace}}}
-        if not connection.call("POST", _REVIEWS, review)["status"]["allowed"]:
-            lacking.append(f"{verb} {resource}/{subresource}".rstrip("/"))
-    if lacking:
-        yield Check("your rights", "fault", f"ask for: {', '.join(lacking)}")
-    else:
+        return bool(connection.call("POST", _REVIEWS, review)["status"]["allowed"])
+
+    if all(map(is_allowed, _RIGHTS[USER])):
         yield Check("your rights", "ok", "enough")
+    elif all(map(is_allowed, _RIGHTS[VIEWER])):
+        yield Check("your rights", "note", f"enough to read; any change needs the role {USER}")
+    else:
+        yield Check("your rights", "fault", f"ask for the role {USER}, or {VIEWER} if you need only read")
 
 
 def _definition(connection: Connection) -> Iterator[Check]:

@@ -17,7 +17,16 @@ from skerry_operator.inspection import NotFound, Refused
 Body = dict[str, Any]
 Query = Mapping[str, object]
 
+VIEWER, USER = "skerry-viewer", "skerry-user"
+
 _CONNECT_SECONDS = 10
+
+
+class Forbidden(Refused):
+    """The user's role does not allow it."""
+
+    def __init__(self, role: str, namespace: str, why: str) -> None:
+        super().__init__(f"you need the role {role} in the namespace {namespace!r}: {why}")
 
 
 class Connection:
@@ -75,6 +84,8 @@ class Connection:
         if response.status < 300:
             answer: Body = response.json()
             return answer
+        if lacks_right(response):
+            raise Forbidden(VIEWER if method == "GET" else USER, self.namespace, explanation(response))
         fault = Unreachable if is_temporary(response) else NotFound if response.status == 404 else Refused
         raise fault(f"the cluster says: {explanation(response)}")
 
@@ -88,6 +99,11 @@ def segment(name: str) -> str:
 
 def is_temporary(response: urllib3.BaseHTTPResponse) -> bool:
     return response.status in (429, 500, 502, 503, 504)
+
+
+def lacks_right(response: urllib3.BaseHTTPResponse) -> bool:
+    """A quota or an admission policy answers 403 too, and no role would help there."""
+    return response.status == 403 and "is forbidden: User " in explanation(response)
 
 
 def explanation(response: urllib3.BaseHTTPResponse) -> str:

@@ -4,12 +4,14 @@ import re
 import subprocess
 import threading
 
+from skerry_client.cluster.connection import USER, Forbidden
 from skerry_operator.inspection import Refused
 
 
 class Forwards:
     def __init__(self, context: str | None, namespace: str) -> None:
         self._kubectl = ["kubectl", f"--namespace={namespace}", *([f"--context={context}"] if context else [])]
+        self._namespace = namespace
         self._open: dict[tuple[str, int], tuple[subprocess.Popen[str], int]] = {}
 
     def port_of(self, pod: str, port: int) -> int:
@@ -21,7 +23,8 @@ class Forwards:
             said = process.stdout.readline()
             if not (local := re.match(r"Forwarding from 127\.0\.0\.1:(\d+)", said)):
                 process.kill()
-                raise Refused(f"kubectl cannot forward a port of {pod}: {said}{process.communicate()[0]}".strip())
+                why = f"kubectl cannot forward a port of {pod}: {said}{process.communicate()[0]}".strip()
+                raise Forbidden(USER, self._namespace, why) if "is forbidden: User " in why else Refused(why)
             threading.Thread(target=process.stdout.read, daemon=True).start()  # it tells of every connection
             self._open[pod, port] = process, int(local[1])
         return self._open[pod, port][1]

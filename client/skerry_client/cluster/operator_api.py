@@ -3,12 +3,23 @@
 import base64
 import functools
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 from skerry_client.backend import Unreachable
-from skerry_client.cluster.connection import Body, Connection, Query, explanation, is_temporary, segment
+from skerry_client.cluster.connection import (
+    USER,
+    VIEWER,
+    Connection,
+    Forbidden,
+    Query,
+    explanation,
+    is_temporary,
+    lacks_right,
+    segment,
+)
 from skerry_client.cluster.relayed import RelayedBroker
 from skerry_model.events import AnyEvent
 from skerry_model.product import ProductFile
@@ -35,7 +46,10 @@ from skerry_operator.reports import TOKEN_HEADER
 
 T = TypeVar("T")
 
-_LABELS = "app.kubernetes.io/name=skerry,app.kubernetes.io/component=api"
+SERVICE = "https:skerry-api:https"
+"""The scheme, the name and the port. A role must name them in just this way."""
+USER_SECRET, VIEWER_SECRET = "skerry-api", "skerry-api-viewer"
+
 _CHECKSUM_SECONDS = 6 * 3600  # the operator says nothing while it reads a large file
 
 
@@ -45,16 +59,20 @@ class OperatorApi:
 
     @classmethod
     def find(cls, connection: Connection) -> "OperatorApi":
-        def labelled(kind: str) -> Body:
-            found = connection.call("GET", connection.path("/api/v1", kind), query={"labelSelector": _LABELS})["items"]
-            if not found:
-                hint = "install its Helm chart there, or give --namespace"
-                raise Refused(f"Skerry is not installed in the namespace {connection.namespace!r}; {hint}")
-            first: Body = found[0]
-            return first
-
-        root = connection.path("/api/v1", "services", f"{labelled('services')['metadata']['name']}:http", "proxy")
-        return cls(connection, root, base64.b64decode(labelled("secrets")["data"]["token"]).decode())
+        """With the token that can write if the user may read that, and otherwise with the viewers'."""
+        namespace = connection.namespace
+        try:
+            try:
+                secret = connection.call("GET", connection.path("/api/v1", "secrets", USER_SECRET))
+            except Forbidden:
+                secret = connection.call("GET", connection.path("/api/v1", "secrets", VIEWER_SECRET))
+        except NotFound:
+            hint = "install its Helm chart there, or give --namespace"
+            raise Refused(f"Skerry is not installed in the namespace {namespace!r}; {hint}") from None
+        if "ca.crt" not in secret["data"]:
+            raise Refused(f"the release in the namespace {namespace!r} is older than this client; upgrade its chart")
+        root = connection.path("/api/v1", "services", SERVICE, "proxy")
+        return cls(connection, root, base64.b64decode(secret["data"]["token"]).decode())
 
     def blocks(self) -> list[BlockStatus]:
         return _read(list[BlockStatus], self._send("GET", "blocks"))
@@ -95,7 +113,8 @@ class OperatorApi:
         return _read(list[ProductFile | None], found)
 
     def note(self, finding: Finding) -> None:
-        self._send("POST", "products/findings", body=finding.model_dump_json().encode())
+        with suppress(Forbidden):  # a viewer may verify a product, but not change what a rerun will do
+            self._send("POST", "products/findings", body=finding.model_dump_json().encode())
 
     def register(self, record: bytes, location: str) -> Rebuilt:
         return _read(Rebuilt, self._send("PUT", "products", {"location": location}, record))
@@ -140,8 +159,12 @@ class OperatorApi:
         if is_temporary(response):
             where = f"see `kubectl get pods --namespace {self._connection.namespace}`"
             raise Unreachable(f"the operator does not answer ({explanation(response)}); {where}")
+        if lacks_right(response):
+            raise Forbidden(VIEWER if method == "GET" else USER, self._connection.namespace, explanation(response))
         if not response.data.startswith(b'{"error"'):
             raise Refused(f"the cluster says: {explanation(response)}")
+        if response.status == 403:
+            raise Forbidden(USER, self._connection.namespace, "a viewer can change nothing")
         raise (NotFound if response.status == 404 else Refused)(explanation(response))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from skerry_client.backend import persistently
+from skerry_client.cluster.connection import Forbidden
 from skerry_model.engine import GLOBAL_TOPICS
 from skerry_operator.inspection import NotFound, Refused
 from skerry_queues import Broker, MissingTopic
@@ -44,7 +45,14 @@ class RelayedBroker(Broker):
             raise MissingTopic.named(topic) from None
 
     def _create(self, topic: str, partitions: int, retention: int | None) -> int:
-        self._to_global("PUT", "queue", topic, None)
+        try:
+            self._to_global("PUT", "queue", topic, None)
+        except Forbidden as refusal:  # a viewer may still read a queue that is there
+            try:
+                self.spans(topic, [0])
+            except MissingTopic:
+                name = topic.removeprefix(GLOBAL_TOPICS)
+                raise Refused(f"there is no global queue {name!r}, and to make it {refusal}") from None
         return partitions
 
     def _to_global(self, method: str, route: str, topic: str, body: bytes | None) -> None:

@@ -7,11 +7,10 @@ import re
 import signal
 import time
 from contextlib import suppress
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from skerry_buffer.files import remove_tree
+from skerry_engines.report_connection import ReportConnection
 from skerry_engines.supervisor.notes import MAIN
 from skerry_engines.supervisor.program import Program, Signals
 from skerry_engines.supervisor.subreaper import adopt_orphans
@@ -28,7 +27,7 @@ class Worker:
         self._grace = grace
         self._folder = Path.cwd()
         self._local_scratch = self._folder / "scratch"  # there only if the pod has a volume for it
-        self._bell = _Bell(os.environ["SKERRY_REPORT_URL"], os.environ["SKERRY_REPORT_TOKEN"])
+        self._bell = ReportConnection(os.environ["SKERRY_REPORT_URL"], os.environ["SKERRY_REPORT_TOKEN"], timeout=1)
         self._signals = Signals()
         adopt_orphans()
         for record in (EngineConfig, Order, Outcome, Report):
@@ -38,7 +37,7 @@ class Worker:
         """Returns once for each item: in that item's own process, with its island as the working folder."""
         (self._folder / STARTING).unlink()
         while True:
-            self._bell.ring()
+            self._bell.post(b"{}")  # tells the controller to look in the folder, as it would later unasked
             engine = self._next_item()
             importlib.invalidate_caches()  # an input may be on the module path
             kills = _killed_for_memory()
@@ -88,25 +87,6 @@ class Worker:
         if program.stopped or program.finishing:  # with no receipt, since only the controller knows whether it asked
             os._exit(code)
         return code
-
-
-class _Bell:
-    """Tells the controller to look in the folder. It also does so unasked, only later."""
-
-    def __init__(self, url: str, token: str) -> None:
-        address = urlsplit(url)
-        self._connection = HTTPConnection(address.netloc, timeout=1)
-        self._path, self._headers = address.path, {"X-Skerry-Token": token}
-
-    def ring(self) -> None:
-        try:
-            self._connection.request("POST", self._path, b"{}", self._headers)
-            self._connection.getresponse().read()
-        except (OSError, HTTPException):
-            self.close()
-
-    def close(self) -> None:
-        self._connection.close()
 
 
 def _killed_for_memory() -> int:

@@ -1,4 +1,4 @@
-"""Puts the routes under /v1, behind the token."""
+"""Puts the routes under /v1, behind the tokens."""
 
 import hmac
 import os
@@ -15,16 +15,23 @@ from skerry_operator.api.relay import Relay
 from skerry_operator.inspection import Inspector, NotFound, Refused
 from skerry_operator.reports import TOKEN_HEADER
 
+# These change nothing, and are POSTs only because they take a body.
+_READS = (products.measure, queues.spans, queues.poll)
 
-def build_app(inspector: Inspector, token: str, environ: Mapping[str, str] = os.environ) -> web.Application:
+
+def build_app(
+    inspector: Inspector, token: str, viewer_token: str = "", environ: Mapping[str, str] = os.environ
+) -> web.Application:
     """An application to which routes outside /v1 can be added. Those are not guarded."""
     if not token:
         raise ValueError("the API needs a token")
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not has_token(request, token):
-            return _error(401, f"the header {TOKEN_HEADER} must hold the API's token")
+        if not has_token(request, token, viewer_token):
+            return _error(401, f"the header {TOKEN_HEADER} must hold one of the API's tokens")
+        if not (request.method in ("GET", "HEAD") or request.match_info.handler in _READS or has_token(request, token)):
+            return _error(403, "a viewer's token can change nothing; that needs the role skerry-user")
         return await handler(request)
 
     api = web.Application(middlewares=[guard, _explain])
@@ -37,10 +44,10 @@ def build_app(inspector: Inspector, token: str, environ: Mapping[str, str] = os.
     return application
 
 
-def has_token(request: web.Request, token: str) -> bool:
+def has_token(request: web.Request, *tokens: str) -> bool:
     """The API server's proxy takes `Authorization` for itself, while Prometheus can send nothing else."""
     given = request.headers.get(TOKEN_HEADER) or request.headers.get("Authorization", "").removeprefix("Bearer ")
-    return hmac.compare_digest(given.encode(errors="replace"), token.encode())
+    return any(hmac.compare_digest(given.encode(errors="replace"), token.encode()) for token in tokens if token)
 
 
 @web.middleware

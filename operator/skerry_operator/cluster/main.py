@@ -5,11 +5,13 @@ import gc
 import logging
 import os
 import signal
+import ssl
 import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import web
@@ -24,6 +26,7 @@ from skerry_operator.cluster.blocks import Blocks
 from skerry_operator.cluster.expiry import Expiry
 from skerry_operator.cluster.kafka_logins import TopicsWithLogins
 from skerry_operator.cluster.kube import UNREACHABLE, Kube
+from skerry_operator.cluster.plain_reports import serve_plain_reports
 from skerry_operator.cluster.settings import Settings
 from skerry_operator.cluster.survey import Survey
 from skerry_operator.cluster.watches import follow_pods, watch_blocks
@@ -51,7 +54,9 @@ class Operator:
         cipher = Cipher(lambda: settings.encryption_key)
         ledger = Ledger(EtcdStore.from_environment(environ), Buffer(settings.buffer, mounted=True), cipher)
         self._launcher = PodLauncher(self._kube, ledger.buffer, settings)
-        reports = Reports(settings.api_token, settings.api_url)
+        authority = (settings.api_certificates / "ca.crt").read_text()
+        reports = Reports(settings.api_token, settings.api_url, authority)
+        self._trust = ssl.create_default_context(cadata=authority)
         self._gauge = BufferGauge(ledger.buffer.root)
         policy = Policy(
             autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), patience=settings.start_deadline
@@ -68,14 +73,16 @@ class Operator:
 
     async def run(self) -> None:
         """Returns on SIGTERM, and raises if the lease is lost. Nothing is wound down: the next leader recovers."""
-        await self._serve_api()
-        leading = asyncio.create_task(self._lead())
+        await self._serve(self._api(), self._settings.listen_port)
+        reports = web.Application()
+        reports.router.add_post(ROUTE, self._report)
+        leading = asyncio.create_task(self._lead(await self._serve(reports, self._settings.report_port)))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leading.cancel)
         with suppress(asyncio.CancelledError):
             await leading
         await asyncio.wait_for(self._site.ledger.store.close(), 3)
 
-    async def _lead(self) -> None:
+    async def _lead(self, reports: web.AppRunner) -> None:
         settings = self._settings
         lease = await self._site.ledger.store.acquire(keys.LEADER, f"{settings.pod_name} {settings.pod_ip}", wait=True)
         _log.info("%s leads", settings.pod_name)
@@ -87,6 +94,7 @@ class Operator:
         async with asyncio.TaskGroup() as group:
             group.create_task(_until_lost(lease))
             group.create_task(survey.follow())
+            group.create_task(serve_plain_reports(self._kube, reports, settings.listen_host))
             group.create_task(blocks.run())
             await blocks.recovered.wait()
             watch_blocks(settings.namespace, blocks.saw)
@@ -119,15 +127,21 @@ class Operator:
         assert self._blocks
         self._blocks.show_outages()
 
-    async def _serve_api(self) -> None:
-        application = build_app(Inspector(self._site.ledger, self._launcher.live_log), self._settings.api_token)
+    def _api(self) -> web.Application:
+        inspector = Inspector(self._site.ledger, self._launcher.live_log)
+        application = build_app(inspector, self._settings.api_token, self._settings.viewer_token)
         application.router.add_get("/healthz", self._health)
         application.router.add_get("/readyz", self._health)
         application.router.add_get("/metrics", self._metrics)
-        application.router.add_post(ROUTE, self._report)
+        return application
+
+    async def _serve(self, application: web.Application, port: int) -> web.AppRunner:
+        folder, context = self._settings.api_certificates, ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        context.load_cert_chain(folder / "tls.crt", folder / "tls.key")
         runner = web.AppRunner(application, access_log=None)
         await runner.setup()
-        await web.TCPSite(runner, self._settings.listen_host, self._settings.listen_port).start()
+        await web.TCPSite(runner, self._settings.listen_host, port, ssl_context=context).start()
+        return runner
 
     async def _health(self, _: web.Request) -> web.Response:
         """Alive means making progress, or waiting for a service that a restart would not bring back."""
@@ -138,7 +152,8 @@ class Operator:
         return web.Response(text="ok")
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        if not has_token(request, self._settings.api_token):
+        settings = self._settings
+        if not has_token(request, settings.metrics_token, settings.viewer_token, settings.api_token):
             raise web.HTTPUnauthorized
         return web.Response(body=self._monitor.exposition(), headers={"Content-Type": "text/plain; version=0.0.4"})
 
@@ -150,9 +165,13 @@ class Operator:
                 leader = (await self._site.ledger.store.holder(keys.LEADER) or "").rpartition(" ")[2]
                 if leader in ("", self._settings.pod_ip):
                     raise web.HTTPServiceUnavailable
-                url = request.url.with_host(leader).with_port(self._settings.listen_port)
-                headers = {TOKEN_HEADER: request.headers.get(TOKEN_HEADER, "")}
-                async with session.post(url, data=await request.read(), headers=headers) as answer:
+                async with session.post(
+                    request.url.with_scheme("https").with_host(leader).with_port(self._settings.report_port),
+                    data=await request.read(),
+                    headers={TOKEN_HEADER: request.headers.get(TOKEN_HEADER, "")},
+                    ssl=self._trust,
+                    server_hostname=urlsplit(self._settings.api_url).hostname,
+                ) as answer:
                     return web.Response(status=answer.status)
         except UNREACHABLE:
             raise web.HTTPServiceUnavailable from None

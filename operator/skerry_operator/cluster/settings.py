@@ -27,7 +27,12 @@ class Settings(BaseModel, hide_input_in_errors=True):  # the input holds passwor
     kafka_shared_login: bool = False
     reserved_secrets: Names = []
     api_url: str
+    """Where engines report."""
     api_token: str
+    viewer_token: str = ""
+    metrics_token: str = ""
+    api_certificates: Path = Path("/etc/skerry/api")
+    """A folder with ca.crt, tls.crt and tls.key."""
     storage: Json[Storage] = Storage()
     expiry: Json[dict[str, str]] = {}
     encryption_key: str
@@ -37,7 +42,8 @@ class Settings(BaseModel, hide_input_in_errors=True):  # the input holds passwor
     cannot_start_deadline: float = 30
     listen_host: str | None = None
     """The one address on which to serve, if not on all."""
-    listen_port: int = 8080
+    listen_port: int = 8443
+    report_port: int = 8444
     compaction: float = 600
     """Seconds between compactions of etcd."""
 

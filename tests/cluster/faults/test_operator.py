@@ -41,7 +41,7 @@ def test_twenty_kills_at_random_moments_repeat_nothing(pair, lab, tmp_path):
 
 
 def is_serving(release, pod):
-    path = f"/api/v1/namespaces/{release.namespace}/pods/{pod['metadata']['name']}:8080/proxy/healthz"
+    path = f"/api/v1/namespaces/{release.namespace}/pods/https:{pod['metadata']['name']}:8443/proxy/healthz"
     return release.kubectl("get", "--raw", path, check=False).returncode == 0
 
 
