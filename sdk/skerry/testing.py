@@ -20,6 +20,7 @@ from skerry_engines.errors import EngineError
 from skerry_engines.finishing import Finishing
 from skerry_engines.flow.journal import Address
 from skerry_engines.function import load_function, run_function
+from skerry_engines.kinds.mpi import LOOPBACK_ONLY
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
 from skerry_model.engine import PRIVATE_FOLDER, RESULT_FILE, EngineConfig, EngineKind, Port, QueueLink, Share
@@ -235,7 +236,7 @@ def _dask_client(workers: int) -> Client:
 
 def _single_rank() -> Intracomm:
     # MPI starts as it is imported, and a lone rank needs no network.
-    with patch.dict(os.environ, UCX_TLS="self"):
+    with patch.dict(os.environ, LOOPBACK_ONLY, UCX_TLS="self"):
         from mpi4py import MPI
 
     return MPI.COMM_SELF

@@ -1,6 +1,9 @@
 import json
+import os
 import shutil
+import signal
 import sys
+import textwrap
 from pathlib import Path
 
 import psutil
@@ -11,11 +14,12 @@ from tests.engines.island import BIN, DEADLINE
 from tests.waiting import wait_until
 
 GANG = {"kind": "mpi", "ranks": 3, "ranks_per_pod": 2}
+both_launchers = pytest.mark.parametrize("local", [False, True], ids=["pods", "laptop"])
 
 AWKWARD = [":", "", "-n", "2", "two words", "$(echo x) `y` $HOME", "'\"\\", "*", "line\nbreak", "é", ":"]
 
 
-@pytest.mark.parametrize("local", [False, True])
+@both_launchers
 def test_ranks_talk_across_members_and_rank_zero_gives_the_result(island, local):
     (island.code / "lazy.py").write_text("")
     island.lay(
@@ -37,8 +41,9 @@ def test_ranks_talk_across_members_and_rank_zero_gives_the_result(island, local)
     for name in ("ranks-1", "main"):
         island.start(name, env={"MEMBER": name})
 
-    assert (island.wait(), island.wait("ranks-1")) == (0, 0)
-    assert island.result == {"total": 6.0, "members": ["main", "main", "ranks-1"]}
+    assert island.wait() == 0
+    assert local or island.wait("ranks-1") == 0
+    assert island.result == {"total": 6.0, "members": ["main", "main", "main" if local else "ranks-1"]}
     assert {Path(path).name for path in island.outcome.sources} == {"stage.py", "lazy.py"}
     assert sorted(island.log().splitlines()) == [f"hello from {rank}" for rank in range(3)]
 
@@ -48,14 +53,15 @@ def test_the_counts_of_every_rank_reach_the_outcome(island):
     assert island.outcome.counters == {"rows": 111}
 
 
-def test_the_lines_of_ranks_do_not_mix(island):
+@both_launchers
+def test_the_lines_of_ranks_do_not_mix(island, local):
     source = """
         def main(ctx):
             print("rank", end=" ")
             ctx.comm.barrier()
             print(ctx.comm.rank)
     """
-    assert island.run(source, **GANG) == 0
+    assert island.run(source, local=local, **GANG) == 0
     assert sorted(island.log().splitlines()) == ["rank 0", "rank 1", "rank 2"]
 
 
@@ -69,14 +75,15 @@ def test_a_member_may_come_late(island):
     assert island.result == 3
 
 
-def test_an_exception_ends_ranks_that_wait_and_names_the_rank(island):
+@both_launchers
+def test_an_exception_ends_ranks_that_wait_and_names_the_rank(island, local):
     source = """
         def main(ctx):
             if ctx.comm.rank == 2:
                 raise ValueError("no solution")
             ctx.comm.barrier()
     """
-    assert island.run(source, **GANG) == 1
+    assert island.run(source, local=local, **GANG) == 1
     assert (island.outcome.rank, island.outcome.message) == (2, "ValueError: no solution")
     assert 'raise ValueError("no solution")' in island.log()
 
@@ -95,12 +102,14 @@ def test_no_success_until_every_rank_has_returned(island):
     assert (island.outcome.exit_code, island.outcome.rank) == (75, 1)
 
 
-def test_when_all_ranks_fail_the_exit_code_is_that_of_the_one_named(island):
-    code = island.run("def main(ctx): raise SystemExit(10 + ctx.comm.rank)", **GANG)
+@both_launchers
+def test_when_all_ranks_fail_the_exit_code_is_that_of_the_one_named(island, local):
+    code = island.run("def main(ctx): raise SystemExit(10 + ctx.comm.rank)", local=local, **GANG)
     assert code == island.outcome.exit_code == 10 + island.outcome.rank
 
 
-def test_a_killed_rank_is_named(island):
+@both_launchers
+def test_a_killed_rank_is_named(island, local):
     source = """
         import os
 
@@ -109,7 +118,7 @@ def test_a_killed_rank_is_named(island):
                 os.kill(os.getpid(), 9)
             ctx.comm.barrier()
     """
-    assert island.run(source, **GANG) == 137
+    assert island.run(source, local=local, **GANG) == 137
     assert (island.outcome.exit_code, island.outcome.rank) == (137, 2)
 
 
@@ -135,7 +144,7 @@ def test_a_lost_member_fails_the_engine(island):
 
 
 def test_no_rank_outlives_the_process_groups(island):
-    island.lay(WAITING, local=True, **GANG)
+    island.lay(WAITING, **GANG)
     island.start()
     island.wait_for("scratch/started")
     ranks = [psutil.Process(int(pid)) for pid in str((island.path / "scratch/pids").readlink()).split()]
@@ -185,10 +194,11 @@ def test_sigterm_ends_the_gang_as_a_failure(island):
     island.wait("ranks-1")
 
 
-def test_a_command_gets_its_arguments_untouched(island):
+@both_launchers
+def test_a_command_gets_its_arguments_untouched(island, local):
     arguments = AWKWARD + [f"in/vis/{number}.fits" for number in range(2000)]
     script = "import json, os, sys; json.dump(sys.argv[1:], open('scratch/' + os.environ['PMI_RANK'], 'w'))"
-    assert island.run(command=[sys.executable, "-c", script, *arguments], **GANG) == 0
+    assert island.run(command=[sys.executable, "-c", script, *arguments], local=local, **GANG) == 0
     for rank in "012":
         assert json.loads((island.path / "scratch" / rank).read_text()) == arguments
 
@@ -203,19 +213,22 @@ def test_a_command_needs_only_sh_and_mpich(island, tmp_path):
 
 
 @pytest.mark.parametrize("rank", [0, 2])
-def test_a_command_that_fails_before_mpi_init_keeps_its_code_and_hangs_nobody(island, rank):
+@both_launchers
+def test_a_command_that_fails_before_mpi_init_keeps_its_code_and_hangs_nobody(island, local, rank):
     script = f"import os; os.environ['PMI_RANK'] == '{rank}' and os._exit(3); from mpi4py import MPI"
-    assert island.run(command=[sys.executable, "-c", script], **GANG) == 3
+    assert island.run(command=[sys.executable, "-c", script], local=local, **GANG) == 3
     assert island.outcome.rank == rank
 
 
-def test_mpi_abort_keeps_its_code(island):
+@both_launchers
+def test_mpi_abort_keeps_its_code(island, local):
     script = "from mpi4py.MPI import COMM_WORLD as c; c.Abort(7) if c.rank == 2 else c.barrier()"
-    assert island.run(command=[sys.executable, "-c", script], **GANG) == 7
+    assert island.run(command=[sys.executable, "-c", script], local=local, **GANG) == 7
 
 
-def test_a_missing_program_is_named(island):
-    assert island.run(command=["no-such-solver"], **GANG) == 127
+@both_launchers
+def test_a_missing_program_is_named(island, local):
+    assert island.run(command=["no-such-solver"], local=local, **GANG) == 127
     assert "no-such-solver" in island.log()
 
 
@@ -228,3 +241,70 @@ def test_a_failure_is_reported_though_a_member_never_comes(island):
     island.lay(command=["false"], **GANG)
     island.start("main")
     assert island.wait() == 1
+
+
+@both_launchers
+def test_ranks_are_grouped_as_into_pods_and_can_publish_names(island, local):
+    source = """
+        import os
+        from mpi4py import MPI
+
+        def main(ctx):
+            if ctx.comm.rank == 0:
+                MPI.Publish_name("solver", "port-7")
+            ctx.comm.barrier()
+            place = [int(os.environ[name]) for name in ("MPI_LOCALRANKID", "MPI_LOCALNRANKS")]
+            found = ctx.comm.gather([*place, MPI.Lookup_name("solver")])
+            if found:
+                MPI.Unpublish_name("solver", "port-7")
+                try:
+                    MPI.Lookup_name("solver")
+                except MPI.Exception:
+                    return found
+    """
+    assert island.run(source, local=local, **GANG) == 0
+    assert island.result == [[0, 2, "port-7"], [1, 2, "port-7"], [0, 1, "port-7"]]
+
+
+def test_on_a_laptop_ranks_share_memory_as_in_pods(island):
+    source = """
+        from mpi4py import MPI
+
+        def main(ctx):
+            return ctx.comm.gather(ctx.comm.Split_type(MPI.COMM_TYPE_SHARED).size)
+    """
+    assert island.run(source, local=True, **GANG) == 0
+    assert island.result == [2, 2, 1]
+
+
+def test_on_a_laptop_each_rank_gets_sigterm_once_and_decides_what_comes_of_it(island):
+    script = """
+        import signal, time
+        from mpi4py.MPI import COMM_WORLD as comm
+        got = []
+        signal.signal(signal.SIGTERM, lambda *_: got.append(1))
+        comm.barrier()
+        open("scratch/started", "w")
+        while not got:
+            time.sleep(0.01)
+        comm.barrier()
+        open(f"scratch/{comm.rank}", "w").write(str(len(got)))
+    """
+    island.lay(command=[sys.executable, "-c", textwrap.dedent(script)], local=True, **GANG)
+    island.start()
+    wait_until(lambda: (island.path / "scratch/started").exists(), DEADLINE)
+    os.killpg(island.processes["main"].pid, signal.SIGTERM)
+    island.wait()
+    assert [(island.path / "scratch" / rank).read_text() for rank in "012"] == ["1"] * 3
+
+
+def test_on_a_laptop_a_rank_that_leaves_the_others_waiting_fails_the_engine(island):
+    script = "import os, time; from mpi4py.MPI import COMM_WORLD as c; time.sleep(600) if c.rank else os._exit(0)"
+    assert island.run(command=[sys.executable, "-c", script], local=True, **GANG) == 1
+    assert "rank 0 ended without calling MPI_Finalize" in island.outcome.message
+
+
+def test_on_a_laptop_spawning_is_an_error_and_no_hang(island):
+    script = "from mpi4py import MPI; MPI.COMM_SELF.Spawn('true')"
+    assert island.run(command=[sys.executable, "-c", script], local=True, kind="mpi") != 0
+    assert "called MPI_Comm_spawn" in island.log()
