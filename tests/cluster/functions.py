@@ -129,9 +129,10 @@ def knock_with_no_credential(ctx):
 
     import redis
 
+    assert ctx.cache.ping()
     cache = ctx.cache.get_connection_kwargs()
     try:
-        answers = {"cache": redis.Redis(cache["host"], cache["port"]).ping()}
+        answers = {"cache": redis.Redis(cache["host"], cache["port"], ssl=True, ssl_cert_reqs="none").ping()}
     except redis.AuthenticationError:
         answers = {"cache": "refused"}
 

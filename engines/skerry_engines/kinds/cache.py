@@ -2,7 +2,10 @@
 
 import secrets
 from dataclasses import replace
+from urllib.parse import quote
 
+from skerry_engines.cache import SERVER_NAME
+from skerry_engines.kinds.certificate import self_signed
 from skerry_engines.kinds.member import Member, scripts, shell
 from skerry_model.engine import EngineConfig
 
@@ -23,4 +26,12 @@ def beside(members: list[Member], engine: EngineConfig) -> list[Member]:
 def private_files() -> dict[str, bytes]:
     # The password travels in a file, since any user can see a command line.
     settings = f"requirepass {secrets.token_hex(24)}\n".encode()
-    return scripts("cache-wait.sh", "cache-server.sh", "cache-entries.sh") | {"cache.conf": settings}
+    key, certificate = self_signed(SERVER_NAME)
+    # With these in the URL, redis-py needs nothing else. It could match only the address, which the certificate lacks.
+    options = f"ssl_check_hostname=false&ssl_ca_data={quote(certificate, safe='')}\n".encode()
+    return scripts("cache-wait.sh", "cache-server.sh", "cache-entries.sh") | {
+        "cache.conf": settings,
+        "cache.key": key,
+        "cache.crt": certificate,
+        "cache-options": options,
+    }

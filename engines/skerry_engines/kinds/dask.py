@@ -1,7 +1,6 @@
 """Dask: the scheduler and the program in the first member, and one member for each worker."""
 
-from datetime import UTC, datetime, timedelta
-
+from skerry_engines.kinds.certificate import self_signed
 from skerry_engines.kinds.member import MAIN, RUN_MODULE, Member, program, scripts, shell
 from skerry_model.engine import EngineConfig
 
@@ -37,26 +36,5 @@ def member_count(engine: EngineConfig) -> int:
 
 def private_files() -> dict[str, bytes]:
     return scripts("dask-common.sh", "dask-main.sh", "dask-worker.sh", "dask_gang.py", "skerry_dask_worker.py") | {
-        "dask.pem": _credential()
+        "dask.pem": b"".join(self_signed("skerry-dask"))  # the engine's processes all show it, and trust nothing else
     }
-
-
-def _credential() -> bytes:
-    """A key and its self-signed certificate. The engine's processes all show it, and trust nothing else."""
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes
-    from cryptography.hazmat.primitives.asymmetric import ec
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=skerry-dask")
-    now = datetime.now(UTC)
-    certificate = x509.CertificateBuilder(
-        issuer_name=name,
-        subject_name=name,
-        public_key=key.public_key(),
-        serial_number=x509.random_serial_number(),
-        not_valid_before=now - timedelta(days=1),  # nodes' clocks differ
-        not_valid_after=now + timedelta(days=3650),
-    ).sign(key, hashes.SHA256())
-    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + certificate.public_bytes(Encoding.PEM)

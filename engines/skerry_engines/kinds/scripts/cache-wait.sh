@@ -5,5 +5,5 @@
 until { read -r SKERRY_CACHE_URL <.skerry/cache-url; } 2>/dev/null; do
     pause
 done
-export SKERRY_CACHE_URL
+export SKERRY_CACHE_URL SKERRY_CACHE_CA="$PWD/.skerry/cache.crt"
 exec "$@"

@@ -4,10 +4,13 @@
 # A container's first process gets no signal that it does not ask for. Until there is a program to tell, just end.
 trap 'exit 143' TERM
 
+# Where the engine's own servers listen. On a laptop that is loopback, even if the program is told another address.
+_address=${SKERRY_ENGINE_HOST:-$SKERRY_HOST}
+
 # The address as a URL holds it.
-case $SKERRY_HOST in
-*:*) _host="[$SKERRY_HOST]" ;;
-*) _host=$SKERRY_HOST ;;
+case $_address in
+*:*) _host="[$_address]" ;;
+*) _host=$_address ;;
 esac
 
 fail() {
