@@ -24,7 +24,7 @@ from skerry_model.spec import without_controls
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.core.observations import Cancel, Finish
-from skerry_operator.launchers.processes import ProcessLauncher
+from skerry_operator.launchers.processes import LOOPBACK, ProcessLauncher, check_host
 from skerry_operator.launchers.supervisors import can_mount
 from skerry_operator.ledger import Ledger
 from skerry_operator.processing import ProcessingController
@@ -63,7 +63,8 @@ class Laptop:
         queues = {"SKERRY_QUEUES": str(home / "queues")}
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         machine = Machine("laptop", Counter(cpu=round((cpus or _usable_cpus()) * 1000), memory=memory))
-        self._launcher = ProcessLauncher(buffer, queues)
+        self._host = os.environ.get("SKERRY_LISTEN") or LOOPBACK
+        self._launcher = ProcessLauncher(buffer, queues, self._host)
         self._reports = LoopbackReports()
         self._controllers: list[BlockController] = []
         self._cancelled = False
@@ -87,6 +88,10 @@ class Laptop:
         if re.search(r"://[^/]*:[^/]*@|\?", self._site.products):
             fault = "it would show in every status, so give its password or token in the environment instead"
             raise Invalid([Problem((), fault, "SKERRY_PRODUCTS")])
+        try:
+            check_host(self._host)
+        except ValueError as error:
+            raise Invalid([Problem((), str(error), "SKERRY_LISTEN")]) from None
         async with AsyncExitStack() as held:
             leases = [await held.enter_async_context(self._lease(order.name)) for order in orders]
             # All begin before any runs, so that none takes another's last run for the one that it waits for.

@@ -1,6 +1,7 @@
 """Runs members on this machine, each under a supervisor."""
 
 import asyncio
+import ipaddress
 import os
 import socket
 import sys
@@ -13,12 +14,12 @@ from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.launcher import Ending, Job, Seat, exited, tail
+from skerry_operator.launchers.launcher import CannotStart, Ending, Job, Seat, exited, tail
 from skerry_operator.launchers.member_notes import explained, read_wait
 from skerry_operator.launchers.module_path import python_path
 from skerry_operator.launchers.supervisors import FROM_ANY_FOLDER, Supervisor
 
-_HOST = "127.0.0.1"
+LOOPBACK = "127.0.0.1"
 _NOTE_INTERVAL = 0.5  # seconds
 _OWN_PROGRAMS = str(Path(sys.executable).parent)
 
@@ -27,8 +28,9 @@ class ProcessLauncher:
     python = sys.executable
     local = True
 
-    def __init__(self, buffer: Buffer, queues: dict[str, str]) -> None:
-        self._buffer, self._queues = buffer, queues
+    def __init__(self, buffer: Buffer, queues: dict[str, str], host: str = LOOPBACK) -> None:
+        """`host` is where a stage with `ports` listens."""
+        self._buffer, self._queues, self._host = buffer, queues, host
         self._idle: dict[bool, list[Supervisor]] = {False: [], True: []}
         """By whether they have mounted inputs. Those stay in their namespace, which other stages are spared."""
         self._inherited = {name: value for name, value in os.environ.items() if name != "SKERRY_INDEX"}
@@ -83,10 +85,12 @@ class ProcessLauncher:
         with ExitStack() as held:
             for name, port in engine.ports.items():
                 kind = socket.SOCK_DGRAM if port.protocol == "UDP" else socket.SOCK_STREAM
-                probe = held.enter_context(socket.socket(type=kind))
-                probe.bind((_HOST, 0))
+                try:
+                    probe = held.enter_context(_bound(self._host, kind))
+                except OSError as error:  # the machine may have lost the address since the run began
+                    raise CannotStart(f"it cannot listen on {self._host}: {error.strerror}") from None
                 ports[name] = port.model_copy(update={"number": port.number or probe.getsockname()[1]})
-        return _HOST, ports
+        return self._host, ports
 
     async def close_ports(self, service: str) -> None:
         """They closed with the process."""
@@ -107,7 +111,8 @@ class ProcessLauncher:
         return [*mounts, (str(published), str(published))]
 
     def _environment(self, job: Job, seat: Seat, island: Path) -> dict[str, str]:
-        env = self._inherited | seat.member.env | job.env | {"SKERRY_HOST": _HOST, "PWD": str(island)}
+        env = self._inherited | seat.member.env | job.env | {"PWD": str(island)}
+        env |= {"SKERRY_HOST": self._host if job.engine.ports else LOOPBACK, "SKERRY_ENGINE_HOST": LOOPBACK}
         env |= self._queues if job.engine.needs_queues else {}
         # mpiexec and dask lie beside the interpreter, whose environment need not be active.
         own, path = _OWN_PROGRAMS, env.get("PATH", os.defpath)
@@ -137,6 +142,27 @@ class ProcessLauncher:
         finally:
             if ended.cancel():
                 await asyncio.wait([ended])  # which lets go of the socket before that is closed
+
+
+def check_host(host: str) -> None:
+    """Raises ValueError unless a stage can listen on this address, and a sender can be given it."""
+    address = ipaddress.ip_address(host)
+    if address.is_unspecified or address.is_multicast:
+        raise ValueError(f"{host} is not the address of one interface")
+    try:
+        _bound(host, socket.SOCK_STREAM).close()
+    except OSError as error:
+        raise ValueError(f"this machine cannot listen on {host}: {error.strerror}") from None
+
+
+def _bound(host: str, kind: socket.SocketKind) -> socket.socket:
+    probe = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, kind)
+    try:
+        probe.bind((host, 0))
+    except OSError:
+        probe.close()
+        raise
+    return probe
 
 
 def _take_supervisor(idle: list[Supervisor]) -> Supervisor:

@@ -1,5 +1,6 @@
 """Playing an observation over SPEAD, in place of a telescope."""
 
+import socket
 import time
 from contextlib import closing
 from itertools import count
@@ -73,6 +74,14 @@ def _end(sender: "Sender", steering: Steering | None, heaps: int, linger: float)
         steering.stow()
 
 
+def _route(host: str, port: int) -> tuple[str, tuple[str, int]]:
+    """The local address that leads there, and the endpoint. A socket left unbound would receive on every interface."""
+    family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)  # which sends nothing
+        return probe.getsockname()[0], (str(address[0]), port)
+
+
 class Sender:
     def __init__(self, address: str, rate: float, packet: int = PACKET) -> None:
         host, _, port = address.rpartition(":")
@@ -94,7 +103,10 @@ class Sender:
     def send(self, heap: spead2.send.Heap) -> None:
         # Address translation can hold a socket's packets to a pod that has gone. A new socket finds its successor.
         if self._stream is None or time.monotonic() > self._renew_at:
-            self._stream = spead2.send.UdpStream(self._pool, [self._endpoint], self._config, buffer_size=0)
+            source, target = _route(*self._endpoint)
+            self._stream = spead2.send.UdpStream(
+                self._pool, [target], self._config, buffer_size=0, interface_address=source
+            )
             self._renew_at = time.monotonic() + SOCKET_SECONDS
         self._stream.send_heap(heap, next(self._numbers))
 
