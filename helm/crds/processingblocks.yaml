@@ -649,16 +649,10 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
-        - rule: 'oldSelf.?status.?run.orValue(0) < self.spec.?rerun.?run.orValue(1) || ((has(self.spec.type) ? has(oldSelf.spec.type)
-            && self.spec.type == oldSelf.spec.type : !has(oldSelf.spec.type)) && (has(self.spec.priority) ? has(oldSelf.spec.priority)
-            && self.spec.priority == oldSelf.spec.priority : !has(oldSelf.spec.priority)) && (has(self.spec.dependsOn) ? has(oldSelf.spec.dependsOn)
-            && self.spec.dependsOn == oldSelf.spec.dependsOn : !has(oldSelf.spec.dependsOn)) && (has(self.spec.parameters)
-            ? has(oldSelf.spec.parameters) && self.spec.parameters == oldSelf.spec.parameters : !has(oldSelf.spec.parameters))
-            && (has(self.spec.image) ? has(oldSelf.spec.image) && self.spec.image == oldSelf.spec.image : !has(oldSelf.spec.image))
-            && (has(self.spec.maxParallel) ? has(oldSelf.spec.maxParallel) && self.spec.maxParallel == oldSelf.spec.maxParallel
-            : !has(oldSelf.spec.maxParallel)) && (has(self.spec.stages) ? has(oldSelf.spec.stages) && self.spec.stages ==
-            oldSelf.spec.stages : !has(oldSelf.spec.stages)) && (has(self.spec.queues) ? has(oldSelf.spec.queues) && self.spec.queues
-            == oldSelf.spec.queues : !has(oldSelf.spec.queues)) && (has(self.spec.supervision) ? has(oldSelf.spec.supervision)
-            && self.spec.supervision == oldSelf.spec.supervision : !has(oldSelf.spec.supervision)))'
+        - rule: oldSelf.?status.?run.orValue(0) < self.spec.?rerun.?run.orValue(1) || ([dyn(self.spec).?type, dyn(self.spec).?priority,
+            dyn(self.spec).?dependsOn, dyn(self.spec).?parameters, dyn(self.spec).?image, dyn(self.spec).?maxParallel, dyn(self.spec).?stages,
+            dyn(self.spec).?templates, dyn(self.spec).?queues, dyn(self.spec).?supervision] == [dyn(oldSelf.spec).?type, dyn(oldSelf.spec).?priority,
+            dyn(oldSelf.spec).?dependsOn, dyn(oldSelf.spec).?parameters, dyn(oldSelf.spec).?image, dyn(oldSelf.spec).?maxParallel,
+            dyn(oldSelf.spec).?stages, dyn(oldSelf.spec).?templates, dyn(oldSelf.spec).?queues, dyn(oldSelf.spec).?supervision])
           message: 'this block has started, so its spec changes only with a rerun: use `skerry rerun --cluster -f FILE`, set
             spec.rerun.run to one more than status.run, or delete the block first'

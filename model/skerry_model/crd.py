@@ -38,11 +38,15 @@ def _structural(schema: Schema, definitions: Schema, depth: int, name: str = "")
     return described | {"type": schema["type"]} | (_ANYTHING if schema["type"] == "object" else {})
 
 
-def _unchanged(spec: Schema) -> str:
-    """A CEL rule that the spec is as it was, but for its controls. CEL cannot see a field that has no type."""
-    names = [name for name, each in spec["properties"].items() if name not in CONTROLS and "type" in each]
-    same = "(has(self.spec.{0}) ? has(oldSelf.spec.{0}) && self.spec.{0} == oldSelf.spec.{0} : !has(oldSelf.spec.{0}))"
-    return " && ".join(map(same.format, names))
+def _unchanged() -> str:
+    """A CEL rule that every field of the model is as it was, but for the controls.
+
+    The type checker knows no field that lacks a type, such as `templates`, so `dyn` leaves the look-up to run time.
+    It could not bound the cost of comparing those either, unless they stand in a list.
+    """
+    names = [name for field in BlockSpec.model_fields.values() if (name := field.alias) not in CONTROLS]
+    new, old = (", ".join(f"dyn({each}.spec).?{name}" for name in names) for each in ("self", "oldSelf"))
+    return f"[{new}] == [{old}]"
 
 
 def definition() -> Schema:
@@ -50,7 +54,7 @@ def definition() -> Schema:
     spec = _structural(schema, schema["$defs"], 0)
     spec["properties"]["rerun"]["required"] = ["run"]
     frozen = {
-        "rule": f"oldSelf.?status.?run.orValue(0) < self.spec.?rerun.?run.orValue(1) || ({_unchanged(spec)})",
+        "rule": f"oldSelf.?status.?run.orValue(0) < self.spec.?rerun.?run.orValue(1) || ({_unchanged()})",
         "message": (
             "this block has started, so its spec changes only with a rerun: use `skerry rerun --cluster -f FILE`,"
             " set spec.rerun.run to one more than status.run, or delete the block first"
