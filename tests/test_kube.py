@@ -12,13 +12,15 @@ from aiohttp.test_utils import RawTestServer
 from kubernetes.aio import client
 from kubernetes.aio.config import incluster_config
 
-from skerry_model.resource import FINALIZER
+from skerry_model.resource import UID_ANNOTATION
 from skerry_model.status import BlockStatus, StageStatus
 from skerry_operator.cluster import kube as adapter
 from skerry_operator.cluster.blocks import Blocks
 from skerry_operator.cluster.kube import ApiError, Kube
 from skerry_operator.cluster.mirror import Mirror
+from skerry_operator.cluster.namespace import is_terminating
 from skerry_operator.cluster.reflection import Reflection
+from skerry_operator.laptop import Laptop
 from skerry_operator.launchers import pod_logs
 
 
@@ -149,31 +151,37 @@ async def test_a_status_that_does_not_fit_beside_its_spec_is_cut_to_the_phase():
     assert (list(whole["stages"]), cut["stages"], cut["phase"]) == (["s"], {}, "Failed")
 
 
-async def test_a_late_sight_of_a_deleted_block_begins_no_run():
-    deleted = asyncio.Event()
+async def test_a_late_sight_of_a_deleted_block_begins_no_run(tmp_path, monkeypatch):
+    async def claim_uid(_):
+        return "claim"
 
-    async def nothing(*_, **__):
-        return []
-
-    async def no_submission(_):
-        return None
-
-    async def delete(*_):
-        deleted.set()
-
-    site = SimpleNamespace(
-        scheduler=SimpleNamespace(schedule=lambda: None), ledger=SimpleNamespace(store=SimpleNamespace(list=nothing))
-    )
-    late = thing("a")
-    late["metadata"]["finalizers"] = [FINALIZER]
-    async with answering(page(1), refusal(404)) as kube:
-        blocks = Blocks(kube, SimpleNamespace(site=site, submission=no_submission, delete=delete), None, [])
+    monkeypatch.setattr("skerry_operator.cluster.blocks.buffer_claim_uid", claim_uid)
+    late = thing("a") | {"spec": {"stages": [{"name": "a", "command": ["true"]}]}}
+    late["metadata"]["annotations"] = {UID_ANNOTATION: "a"}
+    async with Laptop(tmp_path) as laptop, answering(page(1), refusal(404)) as kube:
+        blocks = Blocks(kube, laptop.processing, await laptop.ledger.store.acquire("leader", "test", wait=False), [])
         serving = asyncio.create_task(blocks.run())
         await blocks.recovered.wait()
         blocks.saw(late, gone=False)
-        await deleted.wait()
+        while blocks._blocks:
+            assert not blocks.troubled
+            await asyncio.sleep(0)
         serving.cancel()
-    assert not blocks.troubled
+        assert len(kube.asked) == 2 and await laptop.processing.submission("a") is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "terminating"),
+    [
+        (lambda: refusal(403, "unable to create new content in namespace home because it is being terminated"), True),
+        (lambda: refusal(403, "exceeded quota"), False),
+        (lambda: refusal(422, "involvedObject.namespace: Invalid value"), False),
+    ],
+)
+async def test_only_a_terminating_namespace_is_taken_for_one(answer, terminating):
+    async with answering(answer()) as kube:
+        assert await is_terminating(kube) == terminating
+    assert kube.asked[0].query["dryRun"] == "All"
 
 
 @asynccontextmanager

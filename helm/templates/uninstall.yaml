@@ -1,4 +1,4 @@
-{{- /* Runs once the operator has lost its rights, so that nothing puts a finalizer back. */}}
+{{- /* Runs once the operator has lost its rights, so that nothing starts another engine. */}}
 {{- define "skerry.uninstall.metadata" -}}
 name: skerry-uninstall
 labels: {{- include "skerry.labels" "uninstall" | nindent 2 }}

@@ -35,6 +35,8 @@ class Submission(Stored):
     """What the cluster offers. A laptop keeps everything in its buffer."""
     restored_as: str | None = None
     """After a restore from a backup, the UID of the resource that now stands for the block."""
+    claim_uid: str | None = None
+    """On a cluster, the UID that the buffer's claim had when the block's resource was last seen."""
     boot: str | None = None
     """The buffer's boot ID when the run began."""
 

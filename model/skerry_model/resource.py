@@ -9,7 +9,10 @@ from skerry_model.status import BlockStatus, StageStatus
 GROUP = "skerry.dev"
 VERSION = "v1alpha1"
 PLURAL = "processingblocks"
-FINALIZER = f"{GROUP}/clean-up"
+OLD_FINALIZER = f"{GROUP}/clean-up"
+"""An earlier release put it on every block. The operator takes it off."""
+UID_ANNOTATION = f"{GROUP}/uid"
+"""The UID by which the block's records go. A restore keeps annotations, but gives a resource a new UID."""
 PATHS_ANNOTATION = f"{GROUP}/paths"
 
 _BUDGET = 24_000  # characters, for the stages and again half as many for the products

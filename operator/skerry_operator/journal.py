@@ -2,14 +2,17 @@
 
 They are kept in epochs. The first commit of each begins the run or is a snapshot, so recovery reads only the last.
 That one is in the Configuration Database while the block runs. All others are files in the buffer.
+On a cluster the first commit is there from the start, so that the buffer says whose data it holds.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from itertools import count, takewhile
+from pathlib import Path
 
 from skerry_buffer.files import write_durably
 from skerry_config_db import Delete, Lease, Write, keys
-from skerry_model.events import AnyEvent, Batch, Submission
+from skerry_model.events import AnyEvent, Batch, Begun, Submission
 from skerry_operator.core.names import RunNames
 from skerry_operator.ledger import Ledger, encode
 from skerry_operator.threads import in_thread
@@ -66,6 +69,26 @@ class Journal:
         await self._ledger.commit_as_one([*old, *writes, put], fence)
         self._epoch, self._commits, self._size = epoch, [value], len(value)
 
+    async def archive_beginning(self) -> None:
+        """Follows `load`. The whole epoch replaces this file in the end."""
+        path = self._ledger.buffer.root / self._file(0)
+        if self._epoch == 0 and not await asyncio.to_thread(path.exists):
+            await in_thread(lambda: write_durably(path, self._ledger.encrypted(self._commits[0]) + b"\n"))
+
+    async def load_archive(self) -> list[AnyEvent]:
+        """The run's events as far as the buffer has them, without asking the database."""
+        root, events = self._ledger.buffer.root, list[AnyEvent]()
+        for epoch in takewhile(lambda epoch: (root / self._file(epoch)).exists(), count()):
+            self._epoch, self._commits = epoch, await self._archived(epoch)
+            events += [event for commit in self._commits[epoch > 0 :] for event in _events_of(commit)]
+        return events
+
+    async def close_archive(self, last: Sequence[AnyEvent], fence: Lease, writes: Sequence[Write]) -> None:
+        """Follows `load_archive`: adds these events, and enters the run in the database as closed."""
+        if last:
+            self._commits.append(encode(Batch.model_construct(events=list(last))))
+        await self.start(None, fence, writes)
+
     @property
     def wants_snapshot(self) -> bool:
         # An epoch outgrows its own snapshot before the next, so snapshots cost a constant for each event.
@@ -78,7 +101,7 @@ class Journal:
         return f"{self._prefix(epoch)}{commit:08}"
 
     def _file(self, epoch: int) -> str:
-        return f"{self._names.folder}/history/{epoch:06}.jsonl"
+        return f"{self._names.folder}/{_epoch_file(epoch)}"
 
     async def _read_last_epoch(self) -> None:
         entries = await self._ledger.store.list(keys.events(self._names.block))
@@ -89,6 +112,20 @@ class Journal:
     async def _archived(self, epoch: int) -> list[bytes]:
         lines = (await asyncio.to_thread((self._ledger.buffer.root / self._file(epoch)).read_bytes)).splitlines()
         return list(map(self._ledger.cipher.decrypt_record, lines))
+
+
+def archived_submission(ledger: Ledger, run_folder: Path) -> Submission | None:
+    """None if the folder has no history that can be read."""
+    try:
+        with (run_folder / _epoch_file(0)).open("rb") as file:
+            first = _events_of(ledger.cipher.decrypt_record(file.readline()))[0]
+    except (FileNotFoundError, ValueError):
+        return None
+    return first.submission if isinstance(first, Begun) else None
+
+
+def _epoch_file(epoch: int) -> str:
+    return f"history/{epoch:06}.jsonl"
 
 
 def _events_of(commit: bytes) -> list[AnyEvent]:

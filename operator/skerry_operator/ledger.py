@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from skerry_buffer import Buffer
@@ -25,6 +25,8 @@ class Ledger:
     def __init__(self, store: Store, buffer: Buffer, cipher: Cipher) -> None:
         self.store, self.buffer, self.cipher = store, buffer, cipher
         self._turns = asyncio.Semaphore(_AT_ONCE)
+        self.is_behind: Callable[[str], Awaitable[bool]] | None = None
+        """On a cluster: whether the block of this name was applied, rerun or deleted, and that is not yet recorded."""
 
     async def put(self, key: str, record: Stored | bytes, folder: str, *, name: str | None = None) -> Put:
         """The write that stores the record. If it is spilled into the folder, it is named by its content or `name`."""

@@ -1,6 +1,7 @@
 """The Processing Controller: begins, recovers and deletes blocks, giving each a controller of its own."""
 
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ from skerry_config_db import Delete, Lease, Write, keys
 from skerry_model.compiler import check_storage, compile_block
 from skerry_model.events import AnyEvent, Begun, Submission
 from skerry_model.problems import Invalid
+from skerry_model.spec import without_controls
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
 from skerry_operator.chores import do_chores
@@ -24,6 +26,12 @@ from skerry_operator.rescue import rescue, rescue_no_longer_kept
 from skerry_operator.scheduling.history import History
 from skerry_operator.site import Site
 from skerry_operator.threads import in_thread
+
+
+def changed_fields(run: Submission, spec: dict[str, Any]) -> list[str]:
+    """The fields, other than the controls, in which this spec is not the one that the run was given."""
+    before, after = without_controls(run.spec), without_controls(spec)
+    return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
 
 class ProcessingController:
@@ -71,6 +79,12 @@ class ProcessingController:
         await ledger.store.flush()  # or after a power cut, a later run could take this one's number and folder
         return submission
 
+    async def amend(self, submission: Submission, fence: Lease, **fields: str | None) -> Submission:
+        """Records what has changed around a run."""
+        amended, ledger = submission.model_copy(update=fields), self.site.ledger
+        await ledger.commit([await ledger.put(keys.spec(amended.name), amended, RunNames.of(amended).folder)], fence)
+        return amended
+
     async def refuse(self, status: BlockStatus, fence: Lease) -> None:
         """Records that a block is invalid, for those that depend on it."""
         folder = RunNames(status.name, status.uid, 0).folder
@@ -81,6 +95,9 @@ class ProcessingController:
         journal = Journal(self.site.ledger, submission)
         if (commits := await journal.load()) is None:
             return None
+        if self.site.buffer.mounted:  # a laptop's database is lost only with its buffer
+            with suppress(OSError):  # the block itself says that the buffer is full
+                await journal.archive_beginning()
         history = await self.site.ledger.get(keys.history(submission.name), History)
         damage = await self._damage(submission, commits)
         controller = BlockController(self.site, journal, commits, fence, history or History())
@@ -119,5 +136,9 @@ class ProcessingController:
             await in_thread(lambda: rescue(self.site.buffer, plan, names, range(1, last.run + 1), unpublished=True))
             await do_chores(self.site, [Discard(names.block_folder)])
             await self.site.empty_trash()
+        await self.forget(name, fence, keep_history=keep_history)
+
+    async def forget(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:
+        """Removes a block's keys, and leaves its folder."""
         history = [] if keep_history else [Delete(keys.history(name))]
         await self.site.ledger.commit([*history, *(Delete(each, prefix=True) for each in keys.prefixes(name))], fence)

@@ -1,6 +1,8 @@
 """Data that cannot be had again is never deleted with its run. It becomes an import, for the user to decide on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
 
 from skerry_buffer import Buffer
 from skerry_buffer.files import linked_copy
@@ -9,14 +11,37 @@ from skerry_model.plan import Plan
 from skerry_operator.core.names import RunNames, file_name
 
 
-def rescue(buffer: Buffer, plan: Plan, names: RunNames, runs: Iterable[int], *, unpublished: bool) -> None:
-    """Takes the `keep` outputs that these runs published, and if asked those that wait for another attempt."""
+def rescue(buffer: Buffer, plan: Plan, names: RunNames, runs: Sequence[int], *, unpublished: bool) -> None:
+    """Takes the `keep` outputs that these runs published, and if asked those of attempts that have not succeeded."""
     if unpublished:
         for marker in (buffer.root / names.block_folder).glob(f"keep/*/*{OWNER}"):
             marker.unlink()
         buffer.rescue(f"{names.block_folder}/keep", f"{names.rescued}/unpublished")
+    _rescue_from_islands(buffer, plan, names, runs)
     for folder in _published(buffer, names, runs, _kept_outputs(plan)):
         buffer.rescue(folder, names.rescued_as(folder))
+
+
+def _rescue_from_islands(buffer: Buffer, plan: Plan, names: RunNames, runs: Sequence[int]) -> None:
+    """A run leaves islands only if its record was lost. They go by the output's name, whichever stage wrote it."""
+    outputs = {name for task, name in plan.root.outputs() if task.program.outputs[name].keep}
+    for run, name, pattern in product(runs, outputs, ("*", "~pools/*/*")):
+        for folder in list((buffer.root / names.block_folder).glob(f"{run}/islands/{pattern}/out/{name}")):
+            destination = f"{names.rescued}/run-{run}/{folder.parents[1].name}.{name}"
+            buffer.rescue(str(folder.relative_to(buffer.root)), destination)
+
+
+def rescue_unrecorded(buffer: Buffer, names: RunNames) -> None:
+    """Takes all of any run after this one. With no spec on record, any part of it may be `keep` data."""
+    for folder in run_folders(buffer.root / names.block_folder):
+        if int(folder.name) > names.run and any((folder / each).exists() for each in ("islands", "data")):
+            buffer.rescue(f"{names.block_folder}/{folder.name}", f"{names.rescued}/run-{folder.name}~unrecorded")
+    if not names.run:
+        buffer.rescue(f"{names.block_folder}/keep", f"{names.rescued}/unpublished")
+
+
+def run_folders(block_folder: Path) -> list[Path]:
+    return sorted((each for each in block_folder.glob("*") if each.name.isdecimal()), key=lambda each: int(each.name))
 
 
 def rescue_no_longer_kept(buffer: Buffer, before: Plan, after: Plan, names: RunNames) -> None:

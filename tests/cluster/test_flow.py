@@ -1,5 +1,6 @@
 """The example flow on a cluster, where its journal is in Kafka."""
 
+from tests.cluster.harness import until
 from tests.cluster.test_examples import apply_and_wait, collect
 from tests.flow.test_commands import check_example
 
@@ -19,4 +20,4 @@ def test_the_example_and_its_replay_with_the_service_down(default, tmp_path):
 
     assert len(journals()) == 2
     default.kubectl("delete", "pb", "flaky-service")
-    assert not journals()
+    until(lambda: not journals())

@@ -81,9 +81,9 @@ def test_deleting_in_mid_run_leaves_only_the_products(shared):
     assert shared.topics()
 
     shared.kubectl("delete", "pb", "doomed-run")
-    assert not shared.pods("doomed-run")
+    until(lambda: [key.split("/")[2] for key in shared.stored() if "/doomed-run/" in key] == ["catalogue"])
+    until(lambda: not shared.pods("doomed-run"))
     assert not shared.topics()
-    assert [key.split("/")[2] for key in shared.stored() if "/doomed-run/" in key] == ["catalogue"]
     assert "doomed-run" not in shared.inside("ls", "/buffer/blocks")
     assert not shared.inside("ls", "/buffer/trash")
     assert shared.read(status, "early.x", "file") == "kept\n"
@@ -126,6 +126,12 @@ def test_a_block_reads_the_product_of_another(shared):
     until(lambda: "waits for the block maker" in shared.status("reader").get("message", ""))
     shared.apply(block("maker", shell("make", "echo 42 > out/x/file", outputs={"x": {"product": True}})))
     assert shared.finish("reader")["stages"]["read"]["result"] == 42
+
+    # A block that is applied with its reader, though after it, counts before the product that its namesake left.
+    shared.kubectl("delete", "pb", "maker", "reader")
+    maker = block("maker", shell("make", "echo 43 > out/x/file", outputs={"x": {"product": True}}))
+    shared.apply(block("reader", reader), maker)
+    assert shared.finish("reader")["stages"]["read"]["result"] == 43
 
 
 def test_the_chart_asks_for_under_one_cpu(default):

@@ -66,7 +66,7 @@ def test_two_gangs_that_fit_one_at_a_time_both_finish_where_they_were_placed(rel
 
     assert "/skerry/history/first" in until(lambda: release.stored("/skerry/history/first"))
     release.kubectl("delete", "pb", "first")
-    assert not [key for key in release.stored() if "first" in key]
+    until(lambda: not [key for key in release.stored() if "first" in key])
 
 
 def test_a_real_time_block_displaces_batch_work_which_finishes_later(release):

@@ -7,13 +7,14 @@ from skerry_config_db import Lease, Put, Store, keys
 from skerry_config_db.store import ROOT
 from skerry_engines.encryption import dump
 from skerry_engines.scrubbing import has_secrets
-from skerry_model.compiler import compile_block
 from skerry_model.events import Submission
 from skerry_model.record import Stored
 from skerry_model.spec import API_VERSION, KIND
 from skerry_model.status import BlockStatus
 from skerry_operator.backup.archive import BackupFault
 from skerry_operator.cluster.kube import Body, Kube
+from skerry_operator.cluster.namespace import buffer_claim_uid
+from skerry_operator.cluster.restoring import needs_more_than_the_buffer
 from skerry_operator.core.names import RunNames
 from skerry_operator.ledger import Ledger
 
@@ -23,6 +24,7 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 class Records(Stored):
     values: dict[str, str]
     blocks: list[dict[str, Any]]
+    claim_uid: str | None = None
 
     def __str__(self) -> str:
         products = sum(key.startswith(keys.CATALOGUE) for key in self.values)
@@ -33,7 +35,8 @@ async def take(ledger: Ledger, kube: Kube) -> Records:
     entries = [each for each in await ledger.store.list(ROOT) if not each.key.startswith(keys.LEASES)]
     values = {each.key: ledger.encrypted(each.value).decode() for each in entries}  # an earlier release did not encrypt
     blocks = [each for each in await kube.list(kube.blocks) if "deletionTimestamp" not in each["metadata"]]
-    return Records(values=values, blocks=[_without_passwords(each, ledger) for each in blocks])
+    blocks = [_without_passwords(each, ledger) for each in blocks]
+    return Records(values=values, blocks=blocks, claim_uid=await buffer_claim_uid(kube))
 
 
 def _without_passwords(block: Body, ledger: Ledger) -> Body:
@@ -66,21 +69,20 @@ async def put_back(records: Records, ledger: Ledger, kube: Kube, fence: Lease) -
             await _create(kube, block)
             continue
         status = BlockStatus.model_validate_json(await ledger.content(writes[keys.status(name)].value))
-        if not status.ended and _needs_more_than_the_buffer(last):
+        if not status.ended and needs_more_than_the_buffer(last):
             spec = spec | {"cancel": True}
             cancelled.append(name)
         last = last.model_copy(update={"restored_as": await _create(kube, block | {"spec": spec})})
         folder = RunNames.of(last).folder
         submissions.append(await ledger.put(writes.pop(keys.spec(name)).key, last, folder))
+    claim_uid = await buffer_claim_uid(kube)
+    for key in [key for key in writes if key.startswith(keys.BLOCKS) and key == keys.spec(key.split("/")[-2])]:
+        last = Submission.model_validate_json(await ledger.content(writes[key].value))
+        if last.claim_uid == records.claim_uid:  # its resource had been deleted, and it was still to be removed
+            last = last.model_copy(update={"claim_uid": claim_uid})
+            writes[key] = await ledger.put(key, last, RunNames.of(last).folder)
     await ledger.commit([*writes.values(), *submissions], fence)
     return cancelled
-
-
-def _needs_more_than_the_buffer(run: Submission) -> bool:
-    """Going on without its messages, a subscriber could take an empty stream for a whole one."""
-    plan = compile_block(run.name, run.spec)
-    claims = any(task.program.outputs[name].storage for task, name in plan.root.outputs())
-    return claims or bool(plan.spec.queues) or any(task.program.kind == "stream" for task in plan.root.walk())
 
 
 async def _create(kube: Kube, block: Body) -> str:

@@ -33,6 +33,8 @@ class Reflection:
         self._ended = asyncio.Event()
         self._writer: asyncio.Task[None] | None = None
         self._cramped = False
+        self.warnings: list[str] = []
+        """Notes on the resource itself, of which the block's controller knows nothing."""
         self.behind = False
         """Whether the last write was refused, or told of an outage that may since have passed."""
 
@@ -47,11 +49,11 @@ class Reflection:
 
     def _wanted(self) -> Body:
         assert self._status
-        status = self._status.model_copy(update={"notes": self._status.notes + self._notes})
+        status = self._status.model_copy(update={"notes": self.warnings + self._status.notes + self._notes})
         if not status.ended and (outage := self._outage()):
             status = status.model_copy(update={"reason": "ServiceDown", "message": outage})
         if self._cramped:
-            status = status.model_copy(update={"stages": {}, "products": {}, "notes": [_CRAMPED]})
+            status = status.model_copy(update={"stages": {}, "products": {}, "notes": [*self.warnings, _CRAMPED]})
         return resource_status(status, self._generation, self._written, time.time())
 
     async def _write(self) -> None:

@@ -74,4 +74,4 @@ def test_a_restored_release_has_its_blocks_and_products_and_repeats_no_finished_
         new.skerry("download", "done", "-o", tmp_path / "got")
         assert (tmp_path / "got/first.y/id").read_text() == new.read(done, "first.y", "id")
         new.kubectl("delete", "pb", "--all", "--timeout=120s")
-        assert not new.inside("ls", "/buffer/blocks")
+        until(lambda: not new.inside("ls", "/buffer/blocks"))

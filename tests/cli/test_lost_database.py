@@ -1,0 +1,64 @@
+"""A block's records are taken from the buffer, wherever its history there breaks off."""
+
+import shutil
+
+from skerry_config_db import Delete, keys
+from skerry_model.status import BlockStatus
+from skerry_operator.core.names import RunNames
+from skerry_operator.journal import Journal
+from skerry_operator.laptop import Laptop
+from skerry_operator.recovery import recover_run, runs_named
+from skerry_operator.rescue import rescue_unrecorded
+
+SPEC = """
+    queues: {q: {}}
+    stages:
+    - {name: send, python: "stages:send", publishes: [q]}
+    - {name: take, python: "stages:take", subscribes: [q]}
+    - name: observe
+      forEach: range(2)
+      command: [cp, in/x/block.yaml, out/raw]
+      inputs: {x: {url: block.yaml}}
+      outputs: {raw: {keep: true, product: true}}
+    - {name: again, loop: {maxIterations: 2}, stages: [{name: step, command: ["true"]}]}
+"""
+STAGES = """
+    def send(ctx): pass
+    def take(ctx): pass
+"""
+
+
+async def test_a_run_is_as_it_was_if_its_end_is_in_the_buffer_and_otherwise_has_failed(project):
+    project.write("stages.py", STAGES)
+    project.run(SPEC)
+    async with Laptop(project / ".skerry") as laptop:
+        ledger, lease = laptop.ledger, await laptop.ledger.store.acquire("demo", "test", wait=False)
+        before = await ledger.get(keys.status("demo"), BlockStatus)
+        catalogue = [(each.key, each.value) for each in await ledger.store.list(keys.CATALOGUE)]
+        (run,) = runs_named(ledger, "demo")
+        names = RunNames.of(run)
+        history = ledger.buffer.root / names.folder / "history/000000.jsonl"
+        commits = history.read_bytes().splitlines(keepends=True)
+
+        async def recovered(length):
+            history.write_bytes(b"".join(commits[:length]))
+            await ledger.commit([Delete(each, prefix=True) for each in [*keys.prefixes("demo"), keys.CATALOGUE]], lease)
+            await recover_run(laptop.processing.site, run, lease)
+            assert await laptop.processing.submission("demo") == run
+            assert await Journal(ledger, run).load() is None
+            assert [(each.key, each.value) for each in await ledger.store.list(keys.CATALOGUE)] == catalogue
+            return await ledger.get(keys.status("demo"), BlockStatus)
+
+        assert await recovered(len(commits)) == before
+        for length in range(1, len(commits)):
+            project.write(f"{ledger.buffer.root}/{names.island('observe.0', 1)}/out/raw/{length}", "seen once")
+            status = await recovered(length)
+            assert (status.phase, status.reason) == ("Failed", "HistoryLost")
+            assert not {stage.phase for stage in status.stages.values()} & {"Running", "Pending"}
+            assert len(list((ledger.buffer.root / names.rescued).glob("run-1/observe.0@1.raw*/*"))) == length
+
+        shutil.rmtree(history.parent)
+        project.write(f"{ledger.buffer.root}/{names.island('any', 1)}/out/thing/file", "of no known spec")
+        assert runs_named(ledger, "demo") == []
+        rescue_unrecorded(ledger.buffer, RunNames("demo", run.uid, 0))
+        assert (ledger.buffer.root / names.rescued / "run-1~unrecorded/islands/any@1/out/thing/file").exists()
