@@ -1,5 +1,6 @@
 """The way of a product's record into the catalogue, and what is known of whether the product is still there."""
 
+import asyncio
 import re
 
 from skerry_buffer import Buffer
@@ -8,6 +9,7 @@ from skerry_buffer.imports import local_path
 from skerry_buffer.islands import Island
 from skerry_buffer.products import product_fault
 from skerry_config_db import Put, keys
+from skerry_config_db.store import Entry
 from skerry_model.engine import EngineConfig
 from skerry_model.events import Exit, Submission
 from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductEntry, delivery_of
@@ -52,6 +54,21 @@ def key_of(product: ProductEntry) -> str:
 
 async def entry(ledger: Ledger, key: str, record: bytes) -> Put:
     return await ledger.put(key, record, FOLDER, name=digest(key, 32))
+
+
+async def last_products(ledger: Ledger, block: str) -> dict[str, str]:
+    """Where the last block of this name to deliver anything put each product. A rerun delivers only some again."""
+    deliveries: dict[str, list[Entry]] = {}
+    for stored in await ledger.store.list(f"{keys.CATALOGUE}{block}/"):
+        deliveries.setdefault(stored.key.split("/")[-2].partition("-")[0], []).append(stored)
+    found: list[Product] = []
+    for second in sorted(deliveries, reverse=True):  # a delivery's name starts with the time at which its run began
+        records = [await ledger.content(stored.value) for stored in deliveries[second]]
+        products = [await asyncio.to_thread(Product.model_validate_json, record) for record in records]
+        found += sorted(products, key=lambda product: product.delivered_at, reverse=True)
+        if found[-1].uid != found[0].uid:
+            break
+    return {each.name: ledger.buffer.locate(each.location) for each in reversed(found) if each.uid == found[0].uid}
 
 
 def mark(buffer: Buffer, location: str, *, whole: bool) -> None:
