@@ -32,6 +32,20 @@ def persistently(call, seconds=_PATIENCE):
         time.sleep(1)
 
 
+def drain_and_uncordon(node):
+    def drain():
+        options = "--ignore-daemonsets", "--delete-emptydir-data", "--timeout=120s"
+        done = run("kubectl", "drain", node, *options, check=False, timeout=150)
+        if "use --force" in done.stderr:
+            raise RuntimeError(done.stderr)  # which no second try would mend
+        assert done.returncode == 0, done.stderr
+
+    try:
+        persistently(drain)
+    finally:
+        persistently(lambda: run("kubectl", "uncordon", node, timeout=30))
+
+
 def shuffled_rounds(chance, items):
     """Each item once, again and again, so that even a short run has them all."""
     while True:
@@ -66,7 +80,7 @@ class Disruptions:
         self._report.note(f"fault: {kind}{how}")
         with self._report.checking(f"the fault {kind} could not be caused"):
             if kind == "drain":
-                self._drain(node)
+                drain_and_uncordon(node)
             elif kind == "evict":
                 self._evict(node)
             elif kind == "api":
@@ -74,19 +88,6 @@ class Disruptions:
             else:
                 self._restart(kind, abruptly)
             self.counts[kind] += 1
-
-    def _drain(self, node):
-        def drain():
-            options = "--ignore-daemonsets", "--delete-emptydir-data", "--timeout=120s"
-            done = run("kubectl", "drain", node, *options, check=False, timeout=150)
-            if "use --force" in done.stderr:
-                raise RuntimeError(done.stderr)  # which no second try would mend
-            assert done.returncode == 0, done.stderr
-
-        try:
-            persistently(drain)
-        finally:
-            persistently(lambda: run("kubectl", "uncordon", node, timeout=30))
 
     def _evict(self, node):
         for pod in self._pods(_OWN_PODS):

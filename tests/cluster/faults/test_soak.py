@@ -47,7 +47,7 @@ def inventory(release, buffer):
         return release.kubectl("get", *what, "-o", "name", timeout=30).stdout.split()
 
     return {
-        *names("pb,services,secrets,configmaps,networkpolicies,pvc"),
+        *names("pb,services,secrets,configmaps,networkpolicies,pvc", "-l", "app.kubernetes.io/component!=kafka"),
         *names("pods", "-l", ENGINES),
         *(f"key {key}" for key in release.stored() if not key.startswith("/skerry/catalogue/")),
         *(f"topic {topic}" for topic in release.topics()),
