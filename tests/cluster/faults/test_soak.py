@@ -87,10 +87,8 @@ def test_routine_operations_change_no_product_and_leave_nothing_behind(lab, caps
         before = persistently(lambda: inventory(release, buffer))
         report = Report(release, Path(tempfile.mkdtemp(prefix=f"skerry-soak-{SEED}-")))
         print(f"\nThe report is {report.path}")
-        blocks, disruptions = (
-            Blocks(release, report, buffer, SEED),
-            Disruptions(release, lab, report, SEED, CHOSEN_FAULTS),
-        )
+        blocks = Blocks(release, report, buffer, SEED)
+        disruptions = Disruptions(release, lab, report, SEED, CHOSEN_FAULTS)
 
         stop, end = threading.Event(), time.monotonic() + MINUTES * 60
         with ThreadPoolExecutor(1) as pool:
