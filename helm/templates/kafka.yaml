@@ -12,17 +12,28 @@
   {{- $voters = append $voters (printf "%d@%s:9093" . ($alone | ternary "localhost" (print "skerry-kafka-" .))) }}
 {{- end }}
 {{- $copies := min $replicas 3 }}
+{{- $certificate := include "skerry.kafka.certificate" . | fromJson }}
+{{- $authority := get $certificate "ca.crt" }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: skerry-kafka-server
+  labels: {{- include "skerry.labels" "kafka" | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
+data: {{ toJson $certificate }}
+---
 apiVersion: v1
 kind: Secret
 metadata:
   name: skerry-kafka
   labels: {{- include "skerry.labels" "kafka" | nindent 4 }}
-  # The claim is formatted with this password, so the two must last as long as each other.
+  # It says for how many brokers the claims were formatted, so it must last as long as they do.
   annotations: {helm.sh/resource-policy: keep}
 data:
   SKERRY_QUEUES: {{ print "kafka://" $address | b64enc }}
-  SKERRY_KAFKA_PROTOCOL: {{ b64enc "SASL_PLAINTEXT" }}
-  SKERRY_KAFKA_MECHANISM: {{ b64enc "SCRAM-SHA-256" }}
+  SKERRY_KAFKA_PROTOCOL: {{ b64enc "SASL_SSL" }}
+  SKERRY_KAFKA_CA: {{ $authority }}
+  SKERRY_KAFKA_MECHANISM: {{ b64enc "PLAIN" }}
   SKERRY_KAFKA_USERNAME: {{ b64enc "skerry" }}
   SKERRY_KAFKA_PASSWORD: {{ include "skerry.password" (list . "skerry-kafka" "SKERRY_KAFKA_PASSWORD") | b64enc }}
   KAFKA_PEER_PASSWORD: {{ include "skerry.password" (list . "skerry-kafka" "KAFKA_PEER_PASSWORD") | b64enc }}
@@ -92,6 +103,8 @@ spec:
   template:
     metadata:
       labels: {{- include "skerry.labels" "kafka" | nindent 8 }}
+      annotations:
+        checksum/certificate: {{ sha256sum $authority | quote }}
     spec:
       {{- include "skerry.pod" . | nindent 6 }}
       automountServiceAccountToken: false
@@ -104,9 +117,9 @@ spec:
             - sh
             - -ec
             - |
-              # Controllers cannot use SCRAM among themselves, as its users are kept in the log that they must first agree on.
-              peer="org.apache.kafka.common.security.plain.PlainLoginModule required username=\"peer\""
-              peer="$peer password=\"$KAFKA_PEER_PASSWORD\" user_peer=\"$KAFKA_PEER_PASSWORD\";"
+              # SCRAM users are kept in Kafka's own log, so the brokers and the operator, which mends them, use PLAIN.
+              plain="org.apache.kafka.common.security.plain.PlainLoginModule required"
+              peer="$plain username=\"peer\" password=\"$KAFKA_PEER_PASSWORD\" user_peer=\"$KAFKA_PEER_PASSWORD\";"
               cat > /tmp/server.properties <<END
               process.roles=broker,controller
               node.id=${POD##*-}
@@ -118,7 +131,11 @@ spec:
               listeners=CLIENT://:9092,CONTROLLER://:9093,PEER://:9094
               advertised.listeners=CLIENT://$POD.{{ .Release.Namespace }}.svc:9092,CONTROLLER://$POD:9093,PEER://$POD:9094
               {{- end }}
-              listener.security.protocol.map=CLIENT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT,PEER:SASL_PLAINTEXT
+              listener.security.protocol.map=CLIENT:SASL_SSL,CONTROLLER:SASL_SSL,PEER:SASL_SSL
+              ssl.keystore.type=PEM
+              ssl.keystore.location=/etc/skerry/kafka/keystore.pem
+              ssl.truststore.type=PEM
+              ssl.truststore.location=/etc/skerry/kafka/ca.crt
               controller.quorum.voters={{ join "," $voters }}
               controller.listener.names=CONTROLLER
               inter.broker.listener.name=PEER
@@ -127,7 +144,9 @@ spec:
               sasl.mechanism.inter.broker.protocol=PLAIN
               listener.name.controller.plain.sasl.jaas.config=$peer
               listener.name.peer.plain.sasl.jaas.config=$peer
-              listener.name.client.sasl.enabled.mechanisms=$SKERRY_KAFKA_MECHANISM
+              listener.name.client.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256
+              listener.name.client.plain.sasl.jaas.config=$plain user_$SKERRY_KAFKA_USERNAME="$SKERRY_KAFKA_PASSWORD";
+              listener.name.client.scram-sha-256.connections.max.reauth.ms=600000
               listener.name.client.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
               authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
               super.users=User:peer;User:$SKERRY_KAFKA_USERNAME
@@ -139,28 +158,42 @@ spec:
               min.insync.replicas={{ min $replicas 2 }}
               offsets.topic.replication.factor={{ $copies }}
               END
+              {{- if not $alone }}
+              [ -d /data/log ] || touch $JOINED
+              {{- end }}
               # The cluster's ID is any 16 bytes, as long as they never change.
               java kafka.tools.StorageTool format --ignore-formatted --config /tmp/server.properties \
-                --cluster-id {{ b64enc "skerry-queues-v1" | trimSuffix "==" }} \
-                --add-scram "$SKERRY_KAFKA_MECHANISM=[name=$SKERRY_KAFKA_USERNAME,password=$SKERRY_KAFKA_PASSWORD]"
+                --cluster-id {{ b64enc "skerry-queues-v1" | trimSuffix "==" }}
               exec java -Xmx{{ .Values.kafka.heap }} -XX:+ExitOnOutOfMemoryError -Dlog4j2.level=WARN \
                 kafka.Kafka /tmp/server.properties
           env:
             - {name: CLASSPATH, value: /opt/kafka/libs/*}
             - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- if not $alone }}
+            - {name: JOINED, value: /data/joined-{{ sha256sum $authority | trunc 16 }}}
+            {{- end }}
           envFrom:
             - secretRef: {name: skerry-kafka}
           ports:
             - {name: client, containerPort: 9092}
           readinessProbe:
+            {{- if $alone }}
             tcpSocket: {port: client}
+            {{- else }}
+            # With a new authority, a broker finds no quorum until others have it too, so it must not hold up their turn.
+            exec:
+              command: [bash, -c, 'if : </dev/tcp/127.0.0.1/9092; then : >>$JOINED; else [ ! -e $JOINED ]; fi']
+            timeoutSeconds: 5
+            {{- end }}
             periodSeconds: 2
           resources: {{- toYaml .Values.kafka.resources | nindent 12 }}
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
+            - {name: certificate, mountPath: /etc/skerry/kafka, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - {name: certificate, secret: {secretName: skerry-kafka-server, defaultMode: 288}} # 0440
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim

@@ -36,11 +36,13 @@ from skerry_operator.durability import OutputFlusher
 from skerry_operator.journal import Journal
 from skerry_operator.launchers.pools import Pools
 from skerry_operator.ledger import encode
+from skerry_operator.queue_watch import QueueWatch
 from skerry_operator.scheduling.account import Account
 from skerry_operator.scheduling.history import History, remember
 from skerry_operator.site import Site, tidily
 
 _UNHURRIED = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
+_DROP_PATIENCE = 10  # seconds for which a run's end waits for its topics to go
 
 
 class BlockController:
@@ -73,6 +75,7 @@ class BlockController:
         self.announcer = Announcer(site, self.state, self._account, fence, self._stirred.set)
         self._pools = Pools(site, self.state, self._spawn, self._stirred.set)
         self._flusher = OutputFlusher(site.buffer, self.state)
+        self._queue_watch = QueueWatch(site, self.state, self.observe, partial(self._show_queue_fault, QueueWatch))
         self._decide()
 
     def observe(self, observation: Observation) -> None:
@@ -90,6 +93,7 @@ class BlockController:
                 flushing = self._group.create_task(self._flusher.run())
                 for name in self.state.awaited_blocks:
                     self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
+                self._spawn(self._queue_watch.run(), needed=False)
                 while await self._round():
                     await self._stirred.wait()
                 for task in self._cancellable:
@@ -100,12 +104,14 @@ class BlockController:
         finally:
             self.announcer.close()
             self._site.scheduler.leave(self._account)
+        self._queue_watch.renew()
         await self._patiently(lambda: tidy_after_run(self._site, self.state))
         await self.announcer.publish()
         if (history := remember(self.state, self._history)) != self._history:
             await self._site.ledger.commit([Put(keys.history(self.name), encode(history))], self._fence)
         if self.state.plan.spec.queues:
-            await self._drop_topics(self.state.names.queue_topics)
+            with suppress(TimeoutError):  # the removal goes on
+                await asyncio.wait_for(self._drop_topics(self.state.names.queue_topics), _DROP_PATIENCE)
         with suppress(OSError):  # if the buffer is full, the history stays where it is
             await self._journal.start(None, self._fence)
         await self._patiently(self._site.ledger.store.flush)
@@ -206,6 +212,8 @@ class BlockController:
                 self._spawn(self._end_streams(effect), needed=False)
             case effects.DropTopics():
                 self._spawn(self._drop_topics(effect.prefix), needed=False)
+            case effects.RenewLogin():
+                self._queue_watch.renew()
 
     def _inputs_to_check(self, launch: effects.Launch) -> dict[str, list[Published]]:
         """A product is checked before it leaves. So is what a stage has read, if no mount kept it from writing."""
@@ -216,17 +224,21 @@ class BlockController:
 
     async def _end_streams(self, effect: effects.EndStreams) -> None:
         """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
-        faults = self.announcer.queue_faults
         while True:
             try:
                 await self._site.topics.end(effect.link, effect.streams)
                 break
             except Exception as error:
-                faults[effect.streams] = f"cannot tell subscribers that a publisher has ended: {error}"
-                self._stirred.set()
+                self._show_queue_fault(effect.streams, f"cannot tell subscribers that a publisher has ended: {error}")
                 await asyncio.sleep(1)
-        if faults.pop(effect.streams, None):
+        self._show_queue_fault(effect.streams, None)
+
+    def _show_queue_fault(self, source: object, fault: str | None) -> None:
+        faults = self.announcer.queue_faults
+        if faults.pop(source, None) != fault:
             self._stirred.set()
+        if fault:
+            faults[source] = fault
 
     async def _drop_topics(self, prefix: str) -> None:
         await tidily(f"the topics {prefix}*", lambda: self._site.topics.drop(prefix))  # deleting the block tries again
@@ -242,7 +254,10 @@ class BlockController:
         engine, listeners = attempt.launch.engine, self._site.reports.listeners
         listeners[engine.name] = lambda report: self._hear(attempt, report)
         try:
-            self.observe(EngineExited(engine.instance, engine.name, await attempt.run()))
+            exit = await attempt.run()
+            if exit.cause not in (None, "CannotStart"):
+                await self._queue_watch.explain_failure(self.state.nodes[engine.instance])
+            self.observe(EngineExited(engine.instance, engine.name, exit))
             if attempt.damage:
                 self.observe(OutputDamaged(f"stage {engine.instance} failed: {attempt.damage}"))
         finally:

@@ -2,17 +2,20 @@
 
 import asyncio
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.events import Submission
 from skerry_operator.core.names import RunNames
+from skerry_operator.core.observations import QueuesLost
 
 if TYPE_CHECKING:
     from skerry_queues import Broker
+
+T = TypeVar("T")
 
 
 def login_secret(block: Submission) -> str:
@@ -23,11 +26,14 @@ def login_secret(block: Submission) -> str:
 class Topics:
     """Calls that concern the same topic take effect in the order in which they were made, even if cancelled."""
 
+    inspection_interval: float | None = None
+    """Seconds between two calls of `inspect`. None where queues lie beside the block's record, and last as long."""
+
     def __init__(self, environ: Mapping[str, str], threads: Executor | None = None) -> None:
         self._environ, self._threads = environ, threads
         self._last_calls: dict[str, asyncio.Task[None]] = {}
         """For each topic or prefix, the last call that is still under way."""
-        self._creations: dict[str, asyncio.Task[None]] = {}
+        self._creations: dict[str, asyncio.Future[None]] = {}
         self._ended: dict[str, set[str]] = {}
         self._dropped: set[str] = set()
         self.outage: str | None = None
@@ -38,11 +44,21 @@ class Topics:
 
         return connect(self._environ)
 
-    def prepare(self, block: Submission, engine: EngineConfig) -> set[asyncio.Task[None]]:
+    def prepare(self, block: Submission, engine: EngineConfig) -> set[asyncio.Future[None]]:
         """What must be done before the engine starts. The tasks are shared, so they must not be cancelled."""
         return {self.create(link) for link in engine.queues.values()}
 
-    def create(self, link: QueueLink) -> asyncio.Task[None]:
+    def inherit(self, block: Submission, links: Iterable[QueueLink]) -> None:
+        """Takes over what an earlier controller has given to engines."""
+
+    async def inspect(self, block: Submission, links: Iterable[QueueLink]) -> QueuesLost | None:
+        """What is lost of these topics and of the block's login. It changes nothing, and raises in an outage."""
+        return None
+
+    def renew(self, block: Submission) -> None:
+        """Lets the block's next launch make its login again."""
+
+    def create(self, link: QueueLink) -> asyncio.Future[None]:
         """One creation serves all the engines that share the topic."""
         last = self._creations.get(link.topic)
         # A refusal is not remembered, nor that a global topic exists, since anyone may delete that.
@@ -82,8 +98,11 @@ class Topics:
 
     async def remove(self, names: RunNames) -> None:
         """Leaves nothing of a block that is being deleted."""
-        await self.drop(names.topics)
-        self._dropped = {topic for topic in self._dropped if not topic.startswith(names.topics)}
+        await self._forget(names.topics)
+
+    async def _forget(self, prefix: str) -> None:
+        await self.drop(prefix)
+        self._dropped = {topic for topic in self._dropped if not topic.startswith(prefix)}
 
     def _in_turn(self, prefix: str, call: Callable[[], None]) -> asyncio.Task[None]:
         """The task must not be cancelled: its thread would run on, beside the next call."""
@@ -104,17 +123,20 @@ class Topics:
         task = self._last_calls[prefix] = asyncio.create_task(take_turn())
         return task
 
-    async def _patiently(self, call: Callable[[], None]) -> None:
+    async def _in_thread(self, call: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+
+    async def _patiently(self, call: Callable[[], T]) -> T:
         from skerry_queues import BrokerUnavailable
 
         pause = 0.2
         while True:
             try:
-                await asyncio.get_running_loop().run_in_executor(self._threads, call)
+                answer = await self._in_thread(call)
             except BrokerUnavailable as error:
                 self.outage = f"waits for Kafka: {error}"
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, 5)
             else:
                 self.outage = None
-                return
+                return answer

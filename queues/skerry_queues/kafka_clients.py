@@ -40,8 +40,8 @@ class Clients:
             **_security(environ),
         }
 
-    def as_user(self, user: str, password: str) -> "Clients":
-        return Clients({**self._environ, "SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": password})
+    def as_user(self, user: str, password: str, mechanism: str) -> "Clients":
+        return Clients({**self._environ, **login_variables(user, password, mechanism)})
 
     def open(self, kind: type, **settings: object) -> Any:
         """A connected producer, consumer or admin client."""
@@ -78,6 +78,10 @@ class Clients:
             raise BrokerUnavailable(f"{self.address} is not available{doubt}: {error}") from error
         except errors.KafkaError as error:
             raise QueueError(f"{self.address} refused: {error}") from error
+
+
+def login_variables(user: str, password: str, mechanism: str) -> dict[str, str]:
+    return {"SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": password, "SKERRY_KAFKA_MECHANISM": mechanism}
 
 
 def until(answer: Callable[[], T], complaint: str) -> T:

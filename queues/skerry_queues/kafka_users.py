@@ -1,6 +1,14 @@
-"""Kafka users that reach only some topics."""
+"""Kafka users that reach only some topics.
 
-from collections.abc import Iterator
+No user is ever deleted: Kafka 4.1 can forget every SCRAM user when it replays a deletion from its log. One that is no
+longer needed is marked as idle, and is given out again. Kafka's ACLs are the only record of who has which.
+"""
+
+import re
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,16 +23,20 @@ from kafka.admin import (
     ResourcePattern,
     ResourcePatternFilter,
     ResourceType,
-    UserScramCredentialDeletion,
     UserScramCredentialUpsertion,
 )
 
 from skerry_queues.errors import BrokerUnavailable, QueueError
-from skerry_queues.kafka_clients import Clients, until
+from skerry_queues.kafka_clients import MECHANISMS, Clients, until
 from skerry_queues.kafka_network import LOGIN_REFUSALS, describe_everywhere
 
 _FORBIDDEN_TOPIC = "skerry.global.-"
 """No queue has this name, so no user should be told whether it exists."""
+_USER = re.compile("skerry-[0-9a-f]{10}")
+_IDLE_SINCE = "skerry.idle."
+"""An idle user's one ACL denies it a topic whose name is this, and then a time."""
+IDLE_SECONDS = 660
+"""How long a user stays idle. A connection outlives its password until Kafka's `connections.max.reauth.ms` is up."""
 
 
 class CannotConfine(QueueError):
@@ -39,41 +51,116 @@ class Reach:
     writes: frozenset[str] = frozenset()
 
 
-def grant(clients: Clients, user: str, password: str, reach: Reach) -> None:
-    """Gives the user this reach and no other, and returns once every broker lets it in. Safe to repeat."""
-    with _managing(clients) as (admin, mechanism):
-        wanted, held = _rules(clients.prefix, user, reach), set(admin.describe_acls(_all_of(user))[0])
-        _withdraw(admin, list(held - wanted))
-        for error in admin.create_acls(list(wanted))["failed"]:
-            raise error(f"the rights of {user}")
-        # kafka-python gives only this failure's text. The calls above need the same rights, so it is an outage.
-        if fault := admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, mechanism, password)])[user]:
-            raise BrokerUnavailable(f"{clients.address} would not make a user: {fault}")
-    _await_brokers(clients.as_user(user, password), reach)
+def block_mechanism(clients: Clients) -> str:
+    """That of the users made here. Only SCRAM's can be made while Kafka runs."""
+    own = str(clients.settings.get("sasl_mechanism"))
+    return own if own.startswith("SCRAM") else MECHANISMS[0]
 
 
-def revoke(clients: Clients, user: str) -> None:
-    """Safe to repeat."""
-    with _managing(clients) as (admin, mechanism):
-        _withdraw(admin, [_all_of(user)])
-        fault = admin.alter_user_scram_credentials([UserScramCredentialDeletion(user, mechanism)])[user]
-        # It fails also for a user that was gone already.
-        if fault and admin.describe_user_scram_credentials([user])[user]["credential_infos"]:
-            raise BrokerUnavailable(f"{clients.address} still has the user {user}: {fault}")
+def holders(clients: Clients, own: str) -> list[str]:
+    """The users that have been given the topics whose names start so."""
+    with _managing(clients) as admin:
+        return _holders(_rules_by_user(admin), clients.prefix + own)
+
+
+def assign(clients: Clients, reach: Reach, former: str | None = None, taken: Container[str] = ()) -> str:
+    """Gives a user this reach and no other, and names it. Safe to repeat, but two calls must not overlap.
+
+    It is the first of: the user that has these topics, the former one if Kafka has lost it, an idle one, a new one.
+    A broker that lags may still show as idle a user that is `taken`.
+    """
+    with _managing(clients) as admin:
+        rules = _rules_by_user(admin)
+        forgotten = [former] if former and _USER.fullmatch(former) and former not in rules else []
+        idle = [user for user, held in sorted(rules.items()) if user not in taken and _is_free(clients.prefix, held)]
+        user = [*_holders(rules, clients.prefix + reach.own), *forgotten, *idle, f"skerry-{secrets.token_hex(5)}"][0]
+        _replace_rules(admin, user, _rules(clients.prefix, user, reach))
+        return user
+
+
+def admit(clients: Clients, user: str, password: str, reach: Reach) -> None:
+    """Sets the password of a user that has this reach, and returns once every broker lets it in. Safe to repeat."""
+    with _managing(clients) as admin:
+        _set_password(clients, admin, user, password)
+    with clients.explained():
+        until(lambda: is_admitted(clients, user, password, reach), "the brokers have not all learnt of a new user")
+
+
+def revoke(clients: Clients, own: str) -> None:
+    """Makes idle whichever user has these topics. Safe to repeat."""
+    with _managing(clients) as admin:
+        for user in _holders(_rules_by_user(admin), clients.prefix + own):
+            _set_password(clients, admin, user, secrets.token_hex(24))
+            mark = ResourcePattern(ResourceType.TOPIC, f"{clients.prefix}{_IDLE_SINCE}{int(time.time())}")
+            _replace_rules(admin, user, {ACL(f"User:{user}", "*", ACLOperation.ALL, ACLPermissionType.DENY, mark)})
+
+
+def is_admitted(clients: Clients, user: str, password: str, reach: Reach) -> bool:
+    """Each broker learns of users and rights in its own time, and an engine would take a refusal as final."""
+    topics = [clients.prefix + name for name in (_FORBIDDEN_TOPIC, reach.own, *reach.reads, *reach.writes)]
+    try:
+        with clients.as_user(user, password, block_mechanism(clients)).admin() as admin:
+            views = describe_everywhere(admin, topics)
+    except QueueError as error:
+        if isinstance(error.__cause__, errors.UnsupportedSaslMechanismError):
+            raise CannotConfine(f"{clients.address} takes no login by {block_mechanism(clients)}") from None
+        if isinstance(error.__cause__, LOGIN_REFUSALS):
+            return False
+        raise
+    denied = errors.TopicAuthorizationFailedError.errno
+    if any(view[topics[0]]["error_code"] != denied for view in views):
+        raise CannotConfine(f"{clients.address} lets any user reach topics that it was not given")
+    return all(view[topic]["error_code"] != denied for view in views for topic in topics[1:])
 
 
 @contextmanager
-def _managing(clients: Clients) -> Iterator[tuple[Any, str]]:
-    mechanism = str(clients.settings.get("sasl_mechanism"))
-    if not mechanism.startswith("SCRAM"):
-        raise CannotConfine(f"the login to {clients.address} is not by SCRAM, so no users can be made there")
+def _managing(clients: Clients) -> Iterator[Any]:
+    if "sasl_mechanism" not in clients.settings:
+        raise CannotConfine(f"the login to {clients.address} is not by SASL, so no users can be made there")
     with clients.admin() as admin:
         try:
-            yield admin, mechanism
+            yield admin
         except errors.SecurityDisabledError:
             raise CannotConfine(f"{clients.address} has no authorizer") from None
         except errors.ClusterAuthorizationFailedError:
             raise CannotConfine(f"the login to {clients.address} may not manage users and ACLs") from None
+
+
+def _set_password(clients: Clients, admin: Any, user: str, password: str) -> None:
+    change = UserScramCredentialUpsertion(user, block_mechanism(clients), password)
+    # kafka-python gives only this failure's text. Setting ACLs needs the same rights, so it is an outage.
+    if fault := admin.alter_user_scram_credentials([change])[user]:
+        raise BrokerUnavailable(f"{clients.address} would not set a user's password: {fault}")
+
+
+def _rules_by_user(admin: Any) -> dict[str, set[Any]]:
+    rules: dict[str, set[Any]] = defaultdict(set)
+    for rule in admin.describe_acls(_all_of(None))[0]:
+        rules[rule.principal.removeprefix("User:")].add(rule)
+    return rules
+
+
+def _holders(rules: dict[str, set[Any]], own: str) -> list[str]:
+    """Whoever else an administrator has let at those topics is not Skerry's to change."""
+    ours = (user for user in sorted(rules) if _USER.fullmatch(user))
+    return [user for user in ours if any(rule.resource_pattern.resource_name == own for rule in rules[user])]
+
+
+def _is_free(prefix: str, held: set[Any]) -> bool:
+    marks = [
+        re.fullmatch(re.escape(prefix + _IDLE_SINCE) + r"(\d+)", each.resource_pattern.resource_name) for each in held
+    ]
+    return all(mark and int(mark[1]) + IDLE_SECONDS <= time.time() for mark in marks)
+
+
+def _replace_rules(admin: Any, user: str, wanted: set[Any]) -> None:
+    """The new come first, so that a user is never without a record."""
+    held = set(admin.describe_acls(_all_of(user))[0])
+    for error in admin.create_acls(list(wanted - held))["failed"] if wanted - held else ():
+        raise error(f"the rights of {user}")
+    for _, _, error in admin.delete_acls(list(held - wanted)) if held - wanted else ():
+        if error is not errors.NoError:
+            raise error(f"withdrawing rights of {user}")
 
 
 def _rules(prefix: str, user: str, reach: Reach) -> set[Any]:
@@ -89,33 +176,6 @@ def _rules(prefix: str, user: str, reach: Reach) -> set[Any]:
     }
 
 
-def _all_of(user: str) -> Any:
+def _all_of(user: str | None) -> Any:
     anything = ResourcePatternFilter(ResourceType.ANY, None, ACLResourcePatternType.ANY)
-    return ACLFilter(f"User:{user}", None, ACLOperation.ANY, ACLPermissionType.ANY, anything)
-
-
-def _withdraw(admin: Any, rules: list[Any]) -> None:
-    for _, _, error in admin.delete_acls(rules) if rules else ():
-        if error is not errors.NoError:
-            raise error("withdrawing rights")
-
-
-def _await_brokers(clients: Clients, reach: Reach) -> None:
-    """Each broker learns of users and rights in its own time, and an engine would take a refusal as final."""
-    topics = [clients.prefix + name for name in (_FORBIDDEN_TOPIC, reach.own, *reach.reads, *reach.writes)]
-
-    def is_let_in() -> bool:
-        try:
-            with clients.admin() as admin:
-                views = describe_everywhere(admin, topics)
-        except QueueError as error:
-            if isinstance(error.__cause__, LOGIN_REFUSALS):
-                return False
-            raise
-        denied = errors.TopicAuthorizationFailedError.errno
-        if any(view[topics[0]]["error_code"] != denied for view in views):
-            raise CannotConfine(f"{clients.address} lets any user reach topics that it was not given")
-        return all(view[topic]["error_code"] != denied for view in views for topic in topics[1:])
-
-    with clients.explained():
-        until(is_let_in, "the brokers have not all learnt of a new user")
+    return ACLFilter(user and f"User:{user}", None, ACLOperation.ANY, ACLPermissionType.ANY, anything)

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import random
 import threading
+import time
 import uuid
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition
@@ -19,16 +22,21 @@ from kafka.admin import (
     ResourceType,
     UserScramCredentialUpsertion,
 )
+from kafka.errors import KafkaError
 
 from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.events import Submission
-from skerry_operator.cluster.kafka_logins import TopicsWithLogins
+from skerry_operator.cluster import kafka_logins
+from skerry_operator.cluster.kafka_logins import LEFTOVERS, TopicsWithLogins
 from skerry_operator.core.names import RunNames
+from skerry_operator.core.observations import QueuesLost
 from skerry_operator.topics import login_secret
 from skerry_queues import MissingTopic, QueueError, connect, kafka_users
 from skerry_queues.kafka_clients import Clients
-from skerry_queues.kafka_users import CannotConfine, Reach, grant
+from skerry_queues.kafka_users import CannotConfine, Reach, admit, assign, is_admitted
 from tests.queues.support import stored_frames
+from tests.services.kafka import REAUTH_SECONDS
+from tests.services.ports import free_ports
 from tests.waiting import wait_until
 
 FLOW = EngineConfig.model_construct(kind="stream", queues={})
@@ -63,6 +71,9 @@ class Block:
 
     async def prepare(self, operator):
         await asyncio.gather(*operator.prepare(self.submission, FLOW))
+
+    def remove(self):
+        asyncio.run(self.operator().remove(self.names))
 
     def log_in(self, operator=None):
         """The variables that its engines get."""
@@ -124,7 +135,7 @@ def test_a_block_reaches_nothing_of_another(release):
         with denied():
             use(other, journal)
     with pytest.raises(CannotConfine, match="may not manage users"):
-        grant(Clients(other), other["SKERRY_KAFKA_USERNAME"], "new", Reach("skerry"))
+        assign(Clients(other), Reach("skerry"))
     clients = Clients(other)
     with closing(clients.open(KafkaConsumer, group_id="any")) as consumer, denied(), clients.explained():
         consumer.committed(TopicPartition(clients.prefix + journal, 0), timeout_ms=30_000)
@@ -144,35 +155,146 @@ def test_a_new_operator_keeps_the_password_and_a_new_run_has_only_its_own_rights
     wait_until(lambda: connect(before).topics() == ["skerry.global.orders"])
 
 
-def test_the_user_goes_with_its_block(release):
+def is_refused(environ):
+    try:
+        connect(environ).topics()
+    except QueueError as error:
+        return "refused the login" in str(error)
+    return False
+
+
+def is_idle(environ, user):
+    return [rule.permission_type for rule in rights_of(environ, user)] == [ACLPermissionType.DENY]
+
+
+def test_a_deleted_blocks_user_loses_its_password_and_rights_but_is_not_deleted(release):
     block = Block(release, publishes=["quality"])
     own = block.log_in()
     connect(own).create(block.names.journal("flow") + "1", 1)
     user = own["SKERRY_KAFKA_USERNAME"]
     assert len(rights_of(release, user)) == 4
     for _ in range(2):
-        asyncio.run(block.operator().remove(block.names))
+        block.remove()
+    wait_until(lambda: is_refused(own) and is_idle(release, user))
     with Clients(release).admin() as admin:
-        wait_until(lambda: not admin.describe_user_scram_credentials([user])[user]["credential_infos"])
-    assert (rights_of(release, user), connect(release).topics("skerry-")) == ([], [])
+        assert admin.describe_user_scram_credentials([user])[user]["credential_infos"]
+    assert connect(release).topics("skerry-") == []
+    assert Block(release).log_in()["SKERRY_KAFKA_USERNAME"] != user  # a connection of the first may still be open
+
+
+def test_users_are_given_out_again_so_they_number_no_more_than_the_blocks_at_one_time(release, monkeypatch):
+    monkeypatch.setattr(kafka_users, "IDLE_SECONDS", 0)
+    chance, living, users = random.Random(15), {}, set()
+    for _ in range(10):
+        if len(living) == 3 or (living and chance.random() < 0.4):
+            (gone := chance.choice(list(living))).remove()
+            wait_until(partial(is_idle, release, living.pop(gone)["SKERRY_KAFKA_USERNAME"]))
+        block = Block(release)
+        living[block] = block.log_in()
+        connect(living[block]).create(block.names.journal("flow"), 1)
+        users.add(living[block]["SKERRY_KAFKA_USERNAME"])
+    assert len(users) <= 3
+    for block, own in living.items():
+        assert connect(own).topics() == [block.names.journal("flow")]
+    other = Block(release | {"SKERRY_KAFKA_PREFIX": "elsewhere."})
+    next(iter(living)).remove()
+    assert other.log_in()["SKERRY_KAFKA_USERNAME"] not in users
+
+
+def test_a_connection_lasts_as_long_as_its_password_and_little_longer(kafka, release):
+    """As in the chart: TLS, an operator that logs in by PLAIN, and blocks that must log in again and again."""
+    block = Block(release | kafka.tls_environment | {"SKERRY_KAFKA_MECHANISM": "PLAIN"})
+    own, topic = block.log_in(), block.names.journal("flow")
+    assert own["SKERRY_KAFKA_MECHANISM"] == "SCRAM-SHA-256"
+    broker, read_back, sent = connect(own), [], 0
+    broker.create(topic, 1)
+    with closing(broker.writer(topic, 30)) as writer, closing(broker.cursor(topic, {0: 0})) as cursor:
+        end = time.monotonic() + 2.5 * REAUTH_SECONDS
+        while time.monotonic() < end:
+            writer.append(0, b"%d" % sent)
+            sent += 1
+            read_back += cursor.read(0.01)
+        writer.flush()
+        read_back += [record for records in cursor.backlog() for record in records]
+    assert [int(record.frame) for record in read_back] == list(range(sent))
+
+    def is_cut_off():
+        try:
+            admin.list_topics()
+        except KafkaError:
+            return True
+        return False
+
+    with Clients(own).admin() as admin:
+        assert not is_cut_off()
+        block.remove()
+        wait_until(is_cut_off)
 
 
 def test_a_login_is_ready_only_once_the_broker_knows_of_it(release):
-    clients, reach, user = Clients(release), Reach("late-"), uuid.uuid4().hex
-    granting = threading.Timer(0.3, grant, (clients, user, "password", reach))
-    granting.start()
-    asyncio.run(Block(release).operator()._patiently(lambda: await_user(clients, user, reach)))
+    clients, reach = Clients(release), Reach("late-")
+    user = assign(clients, reach)
+    assert not is_admitted(clients, user, "password", reach)
+    admit(clients, user, "password", reach)
     connect(release | {"SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": "password"}).create("late-1", 1)
-    granting.join()
 
 
-def await_user(clients, user, reach):
-    kafka_users._await_brokers(clients.as_user(user, "password"), reach)
+def test_deleting_a_block_does_not_wait_for_kafka_and_a_later_operator_tidies_up(kafka, release, monkeypatch):
+    block, later = Block(release), Block(release)
+    own = block.log_in()
+    connect(own).create(block.names.journal("flow"), 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(kafka_logins, "REMOVAL_PATIENCE", 0.2)
+        block.environ = release | {"SKERRY_QUEUES": f"kafka://127.0.0.1:{free_ports('none')['none']}"}
+        block.remove()
+    assert list(block.secrets[LEFTOVERS]["data"]) == [block.names.topics]
+
+    async def remove_another():
+        await TopicsWithLogins(release, block.secrets, shared=False).remove(later.names)
+        while block.secrets[LEFTOVERS]["data"]:
+            await asyncio.sleep(0.05)
+
+    asyncio.run(asyncio.wait_for(remove_another(), 60))
+    assert is_refused(own)
+    assert connect(release).topics("skerry-") == []
+
+
+def test_a_new_operator_sees_what_was_lost_before_it_makes_anything_again(release):
+    block = Block(release, subscribes=["orders"])
+    own, link = block.log_in(), QueueLink(topic=block.names.circle_topics(0, "") + "0-q", partitions=1, streams=1)
+    connect(release).create(link.topic, 1)
+    user, engine = own["SKERRY_KAFKA_USERNAME"], EngineConfig.model_construct(kind="process", queues={"q": link})
+
+    async def take_over():
+        operator = block.operator()
+        operator.inherit(block.submission, [link])
+        preparing = asyncio.gather(*operator.prepare(block.submission, engine))
+        await operator.end(link, ("stream",))
+        loss = await operator.inspect(block.submission, [link])
+        assert not preparing.done()
+        operator.renew(block.submission)
+        await preparing
+        return loss
+
+    assert asyncio.run(take_over()) is None
+    with Clients(release).admin() as admin:
+        admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, "SCRAM-SHA-256", "another")])
+        wait_until(lambda: is_refused(own))
+        assert asyncio.run(take_over()) == QueuesLost(login=True)
+        block.environ = release | {"SKERRY_QUEUES": release["SKERRY_QUEUES"].replace("127.0.0.1", "localhost")}
+        assert asyncio.run(take_over()) == QueuesLost(login=True)
+
+        connect(release).delete(block.names.topics)
+        admin.delete_acls([kafka_users._all_of(user)])
+        wait_until(lambda: not rights_of(release, user))
+    lost = frozenset([link.topic, "skerry.global.orders"])
+    assert asyncio.run(take_over()) == QueuesLost(lost, login=True, journals=True)
+    assert connect(own).topics() == ["skerry.global.orders"]
 
 
 def test_a_login_that_cannot_make_users_is_shared_only_on_request(release):
-    user = uuid.uuid4().hex
-    grant(Clients(release), user, "password", Reach("skerry-"))
+    user = assign(Clients(release), Reach("skerry-"))
+    admit(Clients(release), user, "password", Reach("skerry-"))
     modest = release | {"SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": "password"}
     block = Block(modest)
     with pytest.raises(QueueError, match=r"may not manage users and ACLs.*kafka\.sharedLogin"):
@@ -198,13 +320,13 @@ def test_the_rights_that_the_manual_lists_are_enough_for_the_operator(release):
     write(block.environ, topic)
     assert len(read(own, topic)) == len(read(block.environ, topic)) == 1
     asyncio.run(block.operator().remove(block.names))
-    wait_until(lambda: not rights_of(release, own["SKERRY_KAFKA_USERNAME"]))
+    wait_until(lambda: is_idle(release, own["SKERRY_KAFKA_USERNAME"]))
     assert connect(release).topics("skerry-") == []
 
 
 def test_a_kafka_that_cannot_confine_a_user_is_refused(release):
-    with pytest.raises(QueueError, match="not by SCRAM"):
-        Block(release | {"SKERRY_KAFKA_MECHANISM": "PLAIN"}).log_in()
+    with pytest.raises(QueueError, match="not by SASL"):
+        Block(release | {"SKERRY_KAFKA_PROTOCOL": "PLAINTEXT"}).log_in()
     topic = ResourcePattern(ResourceType.TOPIC, release["SKERRY_KAFKA_PREFIX"] + kafka_users._FORBIDDEN_TOPIC)
     with Clients(release).admin() as admin:
         admin.create_acls([ACL("User:*", "*", ACLOperation.READ, ACLPermissionType.ALLOW, topic)])

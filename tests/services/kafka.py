@@ -17,6 +17,8 @@ HOST = "127.0.0.1"
 USERNAME = "skerry"
 MECHANISM = "SCRAM-SHA-256"
 START_SECONDS = 180
+REAUTH_SECONDS = 3
+"""After which a connection to the TLS port must log in again."""
 
 SETTINGS = """\
 process.roles=broker,controller
@@ -29,6 +31,10 @@ listener.security.protocol.map=CLIENT:SASL_PLAINTEXT,TLS:SASL_SSL,CONTROLLER:PLA
 sasl.enabled.mechanisms=SCRAM-SHA-256
 listener.name.client.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.tls.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.tls.sasl.enabled.mechanisms=SCRAM-SHA-256,PLAIN
+listener.name.tls.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required \
+  user_skerry="{password}";
+listener.name.tls.scram-sha-256.connections.max.reauth.ms={reauth}
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:skerry;User:ANONYMOUS
 ssl.keystore.type=PEM
@@ -68,7 +74,8 @@ class KafkaServer:
         }
 
     def __enter__(self) -> "KafkaServer":
-        self._settings.write_text(SETTINGS.format(host=HOST, folder=self._folder, **self._ports))
+        terms = {"password": self._password, "reauth": REAUTH_SECONDS * 1000, **self._ports}
+        self._settings.write_text(SETTINGS.format(host=HOST, folder=self._folder, **terms))
         user = f"{MECHANISM}=[name={USERNAME},password={self._password}]"
         arguments = ["format", "-t", "c2tlcnJ5LXRlc3Qta2Fma2E", "-c", str(self._settings), "--add-scram", user]
         subprocess.run([*self._java, "kafka.tools.StorageTool", *arguments], check=True, stdout=subprocess.DEVNULL)

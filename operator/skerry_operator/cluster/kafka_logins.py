@@ -3,29 +3,41 @@
 import asyncio
 import logging
 import secrets
-from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 from skerry_model.compiler import compile_block
-from skerry_model.engine import GLOBAL_TOPICS, EngineConfig
+from skerry_model.engine import GLOBAL_TOPICS, EngineConfig, QueueLink
 from skerry_model.events import Submission
+from skerry_operator.cluster.kafka_secrets import change_secret, read_secret
 from skerry_operator.cluster.kube import ApiError, Kube
 from skerry_operator.core.names import RunNames
+from skerry_operator.core.observations import QueuesLost
 from skerry_operator.launchers.pod_specs import owned_metadata
 from skerry_operator.topics import Topics, login_secret
-from skerry_queues import QueueError
-from skerry_queues.kafka_clients import VARIABLES, Clients
-from skerry_queues.kafka_users import CannotConfine, Reach, grant, revoke
+from skerry_queues import BrokerUnavailable, QueueError
+from skerry_queues.kafka_clients import VARIABLES, Clients, login_variables
+from skerry_queues.kafka_users import CannotConfine, Reach, admit, assign, block_mechanism, holders, is_admitted, revoke
 
 _log = logging.getLogger(__name__)
 _THREADS = 8
 _USERNAME, _PASSWORD = "SKERRY_KAFKA_USERNAME", "SKERRY_KAFKA_PASSWORD"
 _ADVICE = "allow that, or set the chart's kafka.sharedLogin to let every block reach all that the operator can"
+REMOVAL_PATIENCE = 15.0  # seconds
+LEFTOVERS = "skerry-kafka-leftovers"
+"""The Secret whose keys say how the topics start of deleted blocks that Kafka may still hold."""
+_LEFTOVERS_METADATA = {
+    "name": LEFTOVERS,
+    "labels": {"app.kubernetes.io/name": "skerry", "app.kubernetes.io/component": "kafka"},
+}
 
 
 class TopicsWithLogins(Topics):
     """The Secret is the only record of a password, so a new operator goes on with what it finds there."""
+
+    inspection_interval = 10
 
     def __init__(self, environ: Mapping[str, str], kube: Kube, *, shared: bool) -> None:
         """`shared` hands every block the operator's own login instead."""
@@ -33,81 +45,166 @@ class TopicsWithLogins(Topics):
         super().__init__(environ, ThreadPoolExecutor(_THREADS, "skerry-kafka"))
         self._kube, self._shared = kube, shared
         self._logins: dict[str, tuple[int, asyncio.Task[None]]] = {}
-        """By UID, the block's run and the making of its login."""
+        """By how the block's topics start, as are the next three: its run, and the making of its login."""
+        self._uninspected: dict[str, asyncio.Event] = {}
+        """To make an inherited login again would hide that Kafka had lost it, so that waits for this."""
+        self._users: dict[str, str] = {}
+        self._removals: dict[str, asyncio.Task[None]] = {}
+        self._assigning = asyncio.Lock()
 
-    def prepare(self, block: Submission, engine: EngineConfig) -> set[asyncio.Task[None]]:
-        if not engine.needs_queues:
-            return set()
-        run, login = self._logins.get(block.uid, (None, None))
-        if login is None or run != block.run or (login.done() and login.exception()):
-            login = asyncio.create_task(self._make_login(block, after=login))
-            self._logins[block.uid] = block.run, login
-        return super().prepare(block, engine) | {login}
+    def prepare(self, block: Submission, engine: EngineConfig) -> set[asyncio.Future[None]]:
+        return super().prepare(block, engine) | {self._login(block)} if engine.needs_queues else set()
+
+    def inherit(self, block: Submission, links: Iterable[QueueLink]) -> None:
+        """Its topics are never made again: an empty one of the same name would pass for the one that was lost."""
+        own = RunNames.of(block).topics
+        self._uninspected.setdefault(own, asyncio.Event())
+        made: asyncio.Future[None] = asyncio.Future()
+        made.set_result(None)
+        for link in links:
+            self._creations.setdefault(link.topic, made)
+
+    async def inspect(self, block: Submission, links: Iterable[QueueLink]) -> QueuesLost | None:
+        own = RunNames.of(block).topics
+        run, login = self._logins.get(own, (None, None))
+        has_login = own in self._uninspected or (run == block.run and _has_succeeded(login))
+        held = await read_secret(self._kube, login_secret(block)) if has_login else {}
+        made = {link.topic for link in links if link.is_global or _has_succeeded(self._creations.get(link.topic))}
+        loss = await self._in_thread(partial(self._find_loss, block, made, held))
+        if loss is None:
+            self._end_inspection(own)
+            self._login(block)
+        return loss
+
+    def renew(self, block: Submission) -> None:
+        own = RunNames.of(block).topics
+        if own in self._logins:
+            self._logins[own] = 0, self._logins[own][1]  # no run has this number
+        self._end_inspection(own)
+
+    def _end_inspection(self, own: str) -> None:
+        if inspected := self._uninspected.pop(own, None):
+            inspected.set()
 
     async def remove(self, names: RunNames) -> None:
-        """Kubernetes removes the Secret, with its owner."""
-        if names.uid in self._logins:
-            await asyncio.wait([self._logins[names.uid][1]])  # or it could make the user after this has removed it
-            self._logins.pop(names.uid, None)
+        """Kubernetes removes the Secret, with its owner. What Kafka does not remove soon is noted, and tried later."""
+        for own in await read_secret(self._kube, LEFTOVERS):
+            self._removal(own)
+        removal = self._removal(names.topics)
+        await asyncio.wait([removal], timeout=REMOVAL_PATIENCE)
+        if not _has_succeeded(removal):
+            _log.warning("%s: its topics and its user are left in Kafka for now", names.block)
+            with suppress(ApiError):  # a namespace that is being deleted takes no new Secret
+                await change_secret(self._kube, _LEFTOVERS_METADATA, lambda held: held | {names.topics: names.block})
+            if _has_succeeded(removal):  # meanwhile
+                await self._strike_off(names.topics)
+
+    def _removal(self, own: str) -> asyncio.Task[None]:
+        def ended(task: asyncio.Task[None]) -> None:
+            del self._removals[own]
+            if not task.cancelled() and task.exception():
+                _log.warning("the topics %s*, or their user, could not be removed: %s", own, task.exception())
+
+        if own not in self._removals:
+            self._removals[own] = asyncio.create_task(self._remove(own))
+            self._removals[own].add_done_callback(ended)
+        return self._removals[own]
+
+    async def _remove(self, own: str) -> None:
+        self._end_inspection(own)
+        if own in self._logins:
+            await asyncio.wait([self._logins[own][1]])  # or it could give rights after this has taken them
+            self._logins.pop(own, None)
         if not self._shared:
             try:
-                await self._patiently(lambda: revoke(Clients(self._environ), _user(names)))
+                await self._patiently(lambda: revoke(Clients(self._environ), own))
             except CannotConfine as fault:
-                _log.warning("the Kafka user %s, if it was ever made, is left: %s", _user(names), fault)
-        await super().remove(names)
+                _log.warning("the Kafka user for %s*, if it was ever made, is left: %s", own, fault)
+        self._users.pop(own, None)
+        await self._forget(own)
+        await self._strike_off(own)
 
-    async def _make_login(self, block: Submission, after: asyncio.Task[None] | None) -> None:
-        if after:
-            await asyncio.wait([after])
-        names = RunNames.of(block)
+    async def _strike_off(self, own: str) -> None:
+        await change_secret(self._kube, _LEFTOVERS_METADATA, lambda held: {k: v for k, v in held.items() if k != own})
+
+    def _find_loss(self, block: Submission, made: set[str], held: dict[str, str]) -> QueuesLost | None:
+        """`held` is the login that engines have been given, if any has."""
+        missing = made - set(self._broker.topics())
+        is_stale, is_wiped = bool(held) and held != self._variables(held.get(_USERNAME), held.get(_PASSWORD)), False
+        if held and not self._shared and held.get(_USERNAME) != self._environ.get(_USERNAME):
+            clients, reach = Clients(self._environ), _reach(block)
+            if not is_admitted(clients, held.get(_USERNAME, ""), held.get(_PASSWORD, ""), reach):
+                # Others may have made its global queues anew by now, but nobody else gives it rights.
+                is_stale, is_wiped = True, not holders(clients, reach.own)
+                missing |= reach.reads | reach.writes if is_wiped else set()
+        return QueuesLost(frozenset(missing), login=is_stale, journals=is_wiped) if missing or is_stale else None
+
+    def _login(self, block: Submission) -> asyncio.Task[None]:
+        own = RunNames.of(block).topics
+        run, login = self._logins.get(own, (None, None))
+        if login is None or run != block.run or (login.done() and login.exception()):
+            login = asyncio.create_task(self._make_login(block, login, self._uninspected.get(own)))
+            self._logins[own] = block.run, login
+        return login
+
+    async def _make_login(
+        self, block: Submission, earlier: asyncio.Task[None] | None, inspected: asyncio.Event | None
+    ) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
+        if inspected:
+            await inspected.wait()
         try:
-            variables = await self._keep_secret(block, _user(names))
+            if self._shared:
+                await self._keep_secret(block, None)
+                return
+            while not await self._try_own_login(block):
+                await asyncio.sleep(1)
         except ApiError as error:
             raise QueueError(f"the Secret {login_secret(block)} was refused: {error}") from None
-        if self._shared:
-            return
-        try:
-            await self._patiently(
-                lambda: grant(Clients(self._environ), _user(names), variables[_PASSWORD], _reach(block, names))
-            )
         except CannotConfine as fault:
             raise QueueError(f"each block needs a Kafka user of its own, but {fault}; {_ADVICE}") from None
 
-    async def _keep_secret(self, block: Submission, user: str) -> dict[str, str]:
+    async def _try_own_login(self, block: Submission) -> bool:
+        """After an outage all of it is done again, since Kafka may have come back empty."""
+        clients, reach = Clients(self._environ), _reach(block)
+        former = (await read_secret(self._kube, login_secret(block))).get(_USERNAME)
+        async with self._assigning:
+            user = await self._patiently(partial(assign, clients, reach, former, set(self._users.values())))
+            self._users[reach.own] = user
+        password = (await self._keep_secret(block, user))[_PASSWORD]
+        try:
+            await self._in_thread(partial(admit, clients, user, password, reach))
+        except BrokerUnavailable as error:
+            self.outage = f"waits for Kafka: {error}"
+            return False
+        return True
+
+    async def _keep_secret(self, block: Submission, user: str | None) -> dict[str, str]:
         """Brings the Secret up to date, but for a password that running engines may hold, and gives what it says."""
-        path, name = f"{self._kube.core}/secrets", login_secret(block)
-        while True:
-            found = await self._kube.find("GET", f"{path}/{name}")
-            held = {key: b64decode(value).decode() for key, value in (found or {}).get("data", {}).items()}
-            variables = {key: self._environ[key] for key in VARIABLES if self._environ.get(key)}
-            if not self._shared:
-                password = held[_PASSWORD] if held.get(_USERNAME) == user else secrets.token_hex(24)
-                variables |= {_USERNAME: user, _PASSWORD: password}
-            if variables == held:
-                return variables
-            data = {key: b64encode(value.encode()).decode() for key, value in variables.items()}
-            try:
-                if found:
-                    await self._kube.call("PUT", f"{path}/{name}", found | {"data": data})
-                else:
-                    await self._kube.call("POST", path, {"metadata": owned_metadata(name, block), "data": data})
-            except ApiError as error:
-                if error.status != 409:  # as when our own request has landed unanswered
-                    raise
-            else:
-                return variables
+
+        def up_to_date(held: dict[str, str]) -> dict[str, str]:
+            return self._variables(user, held.get(_PASSWORD) if held.get(_USERNAME) == user else secrets.token_hex(24))
+
+        return await change_secret(self._kube, owned_metadata(login_secret(block), block), up_to_date)
+
+    def _variables(self, user: str | None, password: str | None) -> dict[str, str]:
+        variables = {key: self._environ[key] for key in VARIABLES if self._environ.get(key)}
+        if user and password and not self._shared:
+            variables |= login_variables(user, password, block_mechanism(Clients(self._environ)))
+        return variables
 
 
-def _user(names: RunNames) -> str:
-    return f"skerry-{names.block_id}"
+def _has_succeeded(task: asyncio.Future[None] | None) -> bool:
+    return task is not None and task.done() and not task.cancelled() and task.exception() is None
 
 
-def _reach(block: Submission, names: RunNames) -> Reach:
+def _reach(block: Submission) -> Reach:
     plan = compile_block(block.name, block.spec)
     programs = [step.program for step in plan.root.walk()]
     topics = {name: GLOBAL_TOPICS + name for name, queue in plan.spec.queues.items() if queue.global_}
     return Reach(
-        names.topics,
+        RunNames.of(block).topics,
         reads=frozenset(topics[name] for each in programs for name in each.subscribes if name in topics),
         writes=frozenset(topics[name] for each in programs for name in each.publishes if name in topics),
     )

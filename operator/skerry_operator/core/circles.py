@@ -80,12 +80,13 @@ def _see_through(turn: Turn, fired: list[Node], live: list[Node]) -> None:
     publishers = [task for task in fired if task.step in publishing]
     for task in publishers:
         # The runtime ends the streams of a function that returns. Nothing else can be relied on to.
-        cut_short = task.ended and (task.phase != "Succeeded" or turn.state.realtime)
-        unended = cut_short or (_has_won(task) and not _returned(task))
+        surely_returned = task.phase == "Succeeded" and task.step.program.python and not task.resumed
+        cut_short = task.ended and (not surely_returned or turn.state.realtime)
+        unended = cut_short or (has_won(task) and not _returned(task))
         if unended:
             _end_streams(turn, task)
-    awaited = next((task for task in publishers if not task.ended and not _has_won(task)), None)
-    for task in () if turn.state.realtime else filter(_has_won, live):
+    awaited = next((task for task in publishers if not task.ended and not has_won(task)), None)
+    for task in () if turn.state.realtime else filter(has_won, live):
         if awaited:
             task.waits = "Waiting", f"has finished, and would have to run again if {awaited.id} restarted"
         else:
@@ -96,7 +97,7 @@ def ending_note(task: Node) -> tuple[str, str]:
     return (task.reason, task.message) if task.reason == "Resumed" else ("", "")
 
 
-def _has_won(task: Node) -> bool:
+def has_won(task: Node) -> bool:
     return task.exit is not None and task.exit.cause is None and task.stopped is None
 
 

@@ -13,6 +13,7 @@ from skerry_operator.core.firing import try_to_begin
 from skerry_operator.core.fold import replay
 from skerry_operator.core.halting import fail, halt
 from skerry_operator.core.observations import Observation
+from skerry_operator.core.queue_loss import answer_queue_loss
 from skerry_operator.core.readiness import launch
 from skerry_operator.core.scopes import advance_scope
 from skerry_operator.core.state import Node
@@ -110,6 +111,8 @@ def _observe(turn: Turn, seen: Observation) -> None:
             finish(turn)
         case observations.OutputDamaged():
             halt(turn, state.root, "Failed", "OutputDamaged", seen.message, kill=True)
+        case observations.QueuesLost():
+            answer_queue_loss(turn, seen)
         case observations.Cancel():
             halt(turn, state.root, "Cancelled", "Cancelled", seen.message, kill=True)
 

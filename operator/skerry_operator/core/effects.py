@@ -138,4 +138,10 @@ class DropTopics:
     prefix: str
 
 
-Effect = Admission | Chore | Launch | Stop | ClosePorts | Clear | Announce | Catalogue | Wake | EndStreams | DropTopics
+@dataclass(frozen=True)
+class RenewLogin:
+    """The answer to a loss in Kafka is on record, so the signs of that loss may go."""
+
+
+OnQueues = EndStreams | DropTopics | RenewLogin
+Effect = Admission | Chore | Launch | Stop | ClosePorts | Clear | Announce | Catalogue | Wake | OnQueues

@@ -15,6 +15,8 @@ from skerry_operator.core.work import product_location
 
 _EXAMPLES = 5  # of a stage's drops, and of its reasons to run again
 _REMADE = "its output was freed, and is needed"
+QUEUES_LOST = "Kafka lost its data"
+LOGIN_LOST = "its login to Kafka, or Kafka's address, changed"
 
 
 def begin(event: AnyEvent) -> State:
@@ -38,6 +40,8 @@ def replay(history: Iterable[AnyEvent]) -> State:
 def apply(state: State, event: AnyEvent) -> Node:
     node = state.errand(event.node) if isinstance(event, events.Sent) else state.nodes[event.node]
     node.waits = None
+    if isinstance(event, events.Stopping | events.Retrying) and event.message in (QUEUES_LOST, LOGIN_LOST):
+        _note_rerun(state, node, event.message)
     match event:
         case events.DependencyMet():
             state.dependencies[event.block] = event.products
@@ -54,8 +58,8 @@ def apply(state: State, event: AnyEvent) -> Node:
             node.work, node.begun_at, node.fingerprint = event.work, event.at, {}
             node.phase, node.reason, node.message, node.verdict, node.ended_at = "Pending", "", "", None, None
             node.freed = []
-            if node.step is not STAGING and _REMADE not in state.tallies[node.step.stage].rerun:
-                state.tallies[node.step.stage].rerun.append(_REMADE)
+            if node.step is not STAGING:
+                _note_rerun(state, node, _REMADE)
             node.timeout = state.nodes[node.id.removeprefix(REMAKING)].timeout
             state.busy[node.step.stage][node] = None
         case events.Compared():
@@ -97,6 +101,11 @@ def apply(state: State, event: AnyEvent) -> Node:
         case _:
             raise ValueError(f"{event.event} can only start a history")
     return node
+
+
+def _note_rerun(state: State, node: Node, why: str) -> None:
+    if why not in (reasons := state.tallies[node.step.stage].rerun):
+        reasons.append(why)
 
 
 def _set_phase(state: State, node: Node, phase: Phase) -> None:

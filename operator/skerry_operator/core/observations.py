@@ -68,6 +68,17 @@ class OutputDamaged:
 
 
 @dataclass(frozen=True)
+class QueuesLost:
+    """Kafka no longer has what the block's engines were given."""
+
+    topics: frozenset[str] = frozenset()
+    """Those whose messages are gone."""
+    login: bool = False
+    """The address or the login that the engines hold no longer works."""
+    journals: bool = False
+
+
+@dataclass(frozen=True)
 class Cancel:
     message: str = "it was cancelled"
 
@@ -78,4 +89,5 @@ class Finish:
 
 
 FromEngine = EngineStarted | EngineReady | EngineExited
-Observation = Awoken | Admitted | Refused | Preempted | FromEngine | DependencyEnded | OutputDamaged | Cancel | Finish
+Damage = OutputDamaged | QueuesLost
+Observation = Awoken | Admitted | Refused | Preempted | FromEngine | DependencyEnded | Damage | Cancel | Finish

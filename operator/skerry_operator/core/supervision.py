@@ -141,17 +141,21 @@ def _retry(turn: Turn, task: Node, decided: events.Retrying, *, whole_circle: bo
         if publishes(task) or (whole_circle and any(map(publishes, live))):
             joined = [each for each in live if each.queues]
     turn.record(decided.model_copy(update={"rejoin": bool(joined)}))
-    message = f"it is joined by a queue to {task.id}, which restarts"
     for other in joined:
-        if other.flight:
-            earlier = other.flight.stopping
-            not_before = earlier.not_before if earlier else 0
-            stop = events.Stopping(node=other.id, cause="Restarted", message=message, not_before=not_before)
-            turn.record(stop.model_copy(update={"rejoin": True}))
-        elif other is not task:
-            again = events.Retrying(node=other.id, not_before=other.not_before, reason="Restarted", message=message)
-            hooks = _hooks_due(other, ran=False) if other.exit else other.hooks
-            turn.record(again.model_copy(update={"rejoin": True, "hooks": hooks}))
+        if other is not task:
+            rejoin(turn, other, f"it is joined by a queue to {task.id}, which restarts")
+
+
+def rejoin(turn: Turn, task: Node, message: str) -> None:
+    """Has the task give up its topics, and start again on fresh ones at no cost to any budget."""
+    if task.flight:
+        not_before = task.flight.stopping.not_before if task.flight.stopping else 0
+        stop = events.Stopping(node=task.id, cause="Restarted", message=message, not_before=not_before)
+        turn.record(stop.model_copy(update={"rejoin": True}))
+    else:
+        again = events.Retrying(node=task.id, not_before=task.not_before, reason="Restarted", message=message)
+        hooks = _hooks_due(task, ran=False) if task.exit else task.hooks
+        turn.record(again.model_copy(update={"rejoin": True, "hooks": hooks}))
 
 
 def _restart_together(turn: Turn, task: Node) -> None:

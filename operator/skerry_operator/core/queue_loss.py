@@ -1,0 +1,69 @@
+"""Answers a loss in Kafka. What can be made again is, at no cost to any budget, and what cannot fails its stage."""
+
+from skerry_model import events
+from skerry_operator.core.circles import has_won, members_of, publishes
+from skerry_operator.core.effects import RenewLogin
+from skerry_operator.core.fold import LOGIN_LOST, QUEUES_LOST
+from skerry_operator.core.halting import fail
+from skerry_operator.core.observations import QueuesLost
+from skerry_operator.core.state import Node
+from skerry_operator.core.supervision import rejoin
+from skerry_operator.core.turn import Meeting, Turn
+
+_REASON = "QueuesLost"
+
+
+def answer_queue_loss(turn: Turn, loss: QueuesLost) -> None:
+    turn.effects.append(RenewLogin())
+    tasks = [task for tasks in turn.state.busy.values() for task in tasks]
+    for task in () if turn.state.realtime else tasks:
+        if not _is_leaving(task) and (why := _beyond_repair(task, loss)):
+            fail(turn, task, _REASON, why, kill=True)
+    affected = [task for task in tasks if any(link.topic in loss.topics for link in task.queues.values())]
+    for meeting in dict.fromkeys(turn.meeting(task.step.circle, task) for task in affected if task.step.circle):
+        _mend_circle(turn, meeting, affected)
+    for task in tasks:
+        if task.flight and not task.flight.stopping and not task.flight.hook and (why := _why_restart(task, loss)):
+            turn.record(events.Stopping(node=task.id, cause="Restarted", message=why))
+
+
+def _is_leaving(task: Node) -> bool:
+    stopping = task.flight and task.flight.stopping
+    return task.ended or bool(stopping and stopping.cause in ("Cancelled", "Finished"))
+
+
+def _beyond_repair(task: Node, loss: QueuesLost) -> str | None:
+    """Why another attempt at a batch task would lack messages, or repeat them."""
+    assert task.work
+    # One that has won stays so only until its circle restarts.
+    if not task.attempt or (has_won(task) and not any(link.topic in loss.topics for link in task.queues.values())):
+        return None
+    for name, link in task.work.engine.queues.items():
+        if link.subscribes and link.topic in loss.topics:
+            return f"Kafka lost the messages of the global queue {name!r}, which cannot be made again"
+    keeps = any(output.keep for output in task.step.program.outputs.values())
+    if loss.journals and task.work.engine.kind == "stream" and keeps:
+        return "Kafka lost its data, with any journal of what this flow has written to its `keep` output"
+    return None
+
+
+def _mend_circle(turn: Turn, meeting: Meeting, affected: list[Node]) -> None:
+    members, _ = members_of(meeting)
+    # Other stages may have used what such a publisher made, so it cannot run again within this run.
+    done = next((task for task in members if task.phase == "Succeeded" and publishes(task)), None)
+    for task in members:
+        if _is_leaving(task) or not task.queues:
+            continue
+        if turn.state.realtime or done is None:
+            rejoin(turn, task, QUEUES_LOST)
+        elif task in affected:
+            why = f"Kafka lost the messages of {done.id}, which had already succeeded; rerun the block"
+            fail(turn, task, _REASON, why, kill=True)
+
+
+def _why_restart(task: Node, loss: QueuesLost) -> str | None:
+    assert task.work
+    engine = task.work.engine
+    if any(link.topic in loss.topics for link in engine.queues.values()) or (loss.journals and engine.kind == "stream"):
+        return QUEUES_LOST
+    return LOGIN_LOST if loss.login and (task.queues or engine.needs_queues) else None
