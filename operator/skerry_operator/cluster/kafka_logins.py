@@ -88,8 +88,7 @@ class TopicsWithLogins(Topics):
 
     async def remove(self, names: RunNames) -> None:
         """Kubernetes removes the Secret, with its owner. What Kafka does not remove soon is noted, and tried later."""
-        for own in await read_secret(self._kube, LEFTOVERS):
-            self._removal(own)
+        await self.sweep()
         removal = self._removal(names.topics)
         await asyncio.wait([removal], timeout=REMOVAL_PATIENCE)
         if not _has_succeeded(removal):
@@ -98,6 +97,11 @@ class TopicsWithLogins(Topics):
                 await change_secret(self._kube, _LEFTOVERS_METADATA, lambda held: held | {names.topics: names.block})
             if _has_succeeded(removal):  # meanwhile
                 await self._strike_off(names.topics)
+
+    async def sweep(self) -> None:
+        """Takes up the removals that were left unfinished."""
+        for own in await read_secret(self._kube, LEFTOVERS):
+            self._removal(own)
 
     def _removal(self, own: str) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:

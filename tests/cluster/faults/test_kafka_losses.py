@@ -16,7 +16,8 @@ import os
 from kafka.admin import UserScramCredentialDeletion, UserScramCredentialUpsertion
 from skerry_queues.kafka_clients import Clients
 with Clients(os.environ).admin() as admin:
-    for change in UserScramCredentialUpsertion("p", "SCRAM-SHA-256", "x"), UserScramCredentialDeletion("p", "SCRAM-SHA-256"):
+    user = "p", "SCRAM-SHA-256"
+    for change in UserScramCredentialUpsertion(*user, "password"), UserScramCredentialDeletion(*user):
         assert admin.alter_user_scram_credentials([change]) == {"p": None}
 """
 
@@ -46,6 +47,8 @@ def test_kafka_restarts_on_a_log_with_a_deleted_user_and_no_deletion_waits_for_i
     release.running("doomed", "send")
     with kafka_down(release):
         release.kubectl("delete", "pb", "doomed", "--timeout=120s")
+        until(lambda: "skerry-kafka-leftovers" in release.kubectl("get", "secrets").stdout)
+        until(lambda: not release.stored("/skerry/blocks/doomed/"))
         assert "waits for Kafka" in release.status("forgotten")["message"]
     assert_each_once(release, "forgotten", {"send": 4, "take": 2})
     status = release.status("forgotten")
@@ -64,7 +67,10 @@ def test_kafka_loses_its_claim_while_the_operator_is_down(release, lab):
     release.apply(block("sent", send, take, queues={"q": {}}, parameters={"stall": 1}))
     listen = {"name": "take", "command": ["skerry", "queue", "tail", "q"], "subscribes": ["q"]}
     release.apply(block("global", listen, queues={"q": {"global": True}}))
-    live = python("send", "publish_forever", publishes=["q"]), python("take", "collect_numbers", subscribes=["q"], outputs={"data": {}})
+    live = (
+        python("send", "publish_forever", publishes=["q"]),
+        python("take", "collect_numbers", subscribes=["q"], outputs={"data": {}}),
+    )
     release.apply(block("live", *live, queues={"q": {}}, type="realtime"))
     until(lambda: release.stage("sent", "send").get("phase") == "Succeeded")
     until(lambda: release.stage("live", "take").get("progress"))
@@ -77,7 +83,7 @@ def test_kafka_loses_its_claim_while_the_operator_is_down(release, lab):
     status = release.status("halfway")
     assert [stage["rerun"] for stage in status["stages"].values()] == [["Kafka lost its data"]] * 2
     assert "global queue 'q', which cannot be made again" in release.finish("global", "Failed")["message"]
-    until(lambda: (take := release.stage("live", "take"))["interruptions"] == 1 and take.get("progress"))
+    until(lambda: (take := release.stage("live", "take")).get("interruptions") == 1 and take.get("progress"))
     release.kubectl("delete", "pb", "live", "--wait=false")
     assert release.finish("sent", "Failed")["reason"] == "QueuesLost"
     release.skerry("rerun", "sent", "-p", "stall=0")
