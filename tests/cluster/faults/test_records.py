@@ -142,6 +142,8 @@ def test_a_namespace_is_deleted_restored_and_deleted_with_no_operator(release, l
         run("kubectl", "delete", "namespace", release.namespace, "--timeout=240s")
         patch_volumes(claimRef={"uid": None, "resourceVersion": None})
         run("kubectl", "create", "namespace", release.namespace)
+        for each in stored:  # a claim that says it is bound, and is not, counts as lost
+            each["metadata"].get("annotations", {}).pop("pv.kubernetes.io/bind-completed", None)
         create(release, *map(made_again, stored))
         release.kubectl("apply", "-f", "-", input=chart)
 
