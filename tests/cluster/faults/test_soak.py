@@ -36,7 +36,8 @@ from skerry_queues.kafka_clients import Clients
 anything = ResourcePatternFilter(ResourceType.ANY, None, ACLResourcePatternType.ANY)
 with Clients(os.environ).admin() as admin:
     for acl in admin.describe_acls(ACLFilter(None, None, ACLOperation.ANY, ACLPermissionType.ANY, anything))[0]:
-        print(acl)
+        if acl.permission_type != ACLPermissionType.DENY:  # which marks a user that waits for another block
+            print(acl)
 """
 
 

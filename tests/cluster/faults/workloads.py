@@ -87,4 +87,4 @@ def workload(kind, name, *, hold=False, source=None):
         case "from":
             stages, expected = [copy(f"{source.manifest['metadata']['name']}/last.x")], source.rows
     # They mostly sleep, and all must fit on the node that a drain leaves.
-    return Workload(block(name, *(each | {"resources": {"cpu": "20m"}} for each in stages), **spec), expected)
+    return Workload(block(name, *(each | {"resources": {"cpu": "50m"}} for each in stages), **spec), expected)
