@@ -86,6 +86,11 @@ def write_when_told(ctx):
     return ctx.attempt
 
 
+def measure_when_told(ctx, text):
+    wait_for_go(ctx)
+    return len(text)
+
+
 def publish_numbers(ctx, count):
     for number in range(count):
         ctx.queue("q").put(number + count * (ctx.index or 0))

@@ -1,0 +1,63 @@
+"""`helm upgrade` from the first release, while every kind of engine is halfway through its work."""
+
+import json
+
+import pytest
+
+from tests.cluster.faults.workloads import PROGRAMS, ROWS, workload
+from tests.cluster.harness import ON_SHARED_STORAGE, Release, block, shell, until
+
+pytestmark = [pytest.mark.faults, pytest.mark.timeout(1200)]
+
+_KINDS = ("command", "python", "pool", "dask", "cache", "mpi", "queues", "loop", "fan", "realtime")
+_FAILING = block(
+    "failed",
+    shell("first", "cat /proc/sys/kernel/random/uuid > out/x/id", outputs={"x": {"keep": True}}),
+    shell(
+        "second",
+        'test -z "$FAIL"; cp in/x/id out/y',
+        env={"FAIL": "${{ parameters.fail }}"},
+        inputs={"x": {"from": "first.x"}},
+        outputs={"y": {"product": True}},
+    ),
+    parameters={"fail": "yes"},
+)
+
+
+def test_an_upgrade_from_the_first_release_in_mid_run_loses_nothing(first_release):
+    with Release.installed(*ON_SHARED_STORAGE, **first_release) as release:
+        release.inside("sh", "-c", "cat > /buffer/imports/rows.py", input=PROGRAMS.read_text())
+        done = workload("command", "done")
+        works = {kind: workload(kind, kind, hold=True) for kind in _KINDS}
+        waiting = workload("from", "waiting", source=works["python"])
+        release.apply(_FAILING, *(each.manifest for each in (done, waiting, *works.values())))
+        before, _ = release.finish("done"), release.finish("failed", "Failed")
+        kept = release.inside("sh", "-c", "cat $(find /buffer/blocks/failed-* -name id | head -n 1)")
+
+        def are_halfway():
+            found = release.inside("find", "/buffer/blocks", "-name", "halfway", check=False)
+            received = release.stage("realtime", "receive").get("progress", {}).get("done", 0)
+            return received >= ROWS and all(f"/blocks/{kind}-" in found for kind in _KINDS if kind != "realtime")
+
+        until(are_halfway, 400, lambda: release.kubectl("get", "pb,pods").stdout)
+        release.helm("upgrade", *ON_SHARED_STORAGE)
+        release.kubectl("patch", "pb", "realtime", "--type=merge", "-p", '{"spec": {"finish": true}}')
+
+        def let_go():
+            script = 'for sign in $(find /buffer/blocks -name halfway); do touch "${sign%halfway}go"; done'
+            release.inside("sh", "-c", script, check=False)
+            return all(release.status(kind).get("phase") in ("Succeeded", "Failed") for kind in _KINDS)
+
+        until(let_go, 500, lambda: release.kubectl("get", "pb,pods").stdout)
+        for name, work in (works | {"done": done, "waiting": waiting}).items():
+            status = release.finish(name)
+            assert release.read(status, "last.x", "rows") == work.rows, name
+            # Kafka's address changes, so the engines of a queue have to start again.
+            assert name == "queues" or "Retrying" not in {event["event"] for event in release.events(name)}, name
+        assert release.status("done")["products"] == before["products"]
+
+        mended = json.loads(release.skerry("rerun", "failed", "--failed", "-p", "fail=", "--json").stdout)
+        assert release.read(mended, "second.y", "id") == kept
+        release.skerry("products", "--verify")
+        release.kubectl("delete", "pb", "--all", "--timeout=180s")
+        until(lambda: not release.inside("ls", "/buffer/blocks") and not release.pods())
