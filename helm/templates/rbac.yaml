@@ -20,7 +20,6 @@ metadata:
 rules:
   - {apiGroups: [skerry.dev], resources: [processingblocks], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [skerry.dev], resources: [processingblocks/status], verbs: [patch]}
-  - {apiGroups: [skerry.dev], resources: [processingblocks/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}

@@ -15,7 +15,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "skerry.uninstall.metadata" 1 | nindent 2 }}
 rules:
-  - {apiGroups: [skerry.dev], resources: [processingblocks], verbs: [list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [deletecollection]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -97,11 +97,10 @@ def test_rights_are_few(release):
     bound = {binding["roleRef"]["name"] for binding in bindings}
     assert {name: rights(role) for name, role in release.all("Role", "ClusterRole").items() if name in bound} == {
         "skerry-capacity-science": {"nodes": "list watch", "pods": "list watch"},
-        "skerry-uninstall": {"processingblocks": "list patch", "pods": "deletecollection"},
+        "skerry-uninstall": {"pods": "deletecollection"},
         "skerry-operator": {
             "processingblocks": "get list watch create patch delete",
             "processingblocks/status": "patch",
-            "processingblocks/finalizers": "update",
             "pods": "get list watch create delete",
             "pods/log": "get",
             "events": "create list",

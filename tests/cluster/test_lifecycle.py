@@ -116,7 +116,7 @@ def test_the_command_line_cancels_reruns_and_deletes(shared, tmp_path):
     assert (tmp_path / "products/second.z/file").read_text() == "one\n"
 
     shared.skerry("delete", "steered")
-    assert "steered" not in shared.kubectl("get", "pb").stdout
+    assert "steered" not in shared.kubectl("get", "pb").stdout + shared.inside("ls", "/buffer/blocks")
     assert "second.z" in shared.skerry("products", "steered").stdout
 
 

@@ -23,7 +23,7 @@ from skerry_operator.inspection import NotFound, Refused
 
 _REFUSALS = ("Invalid", "HistoryLost")
 _TROUBLES = ("ControllerFault", "ServiceDown")
-_CANCEL_SECONDS = 300
+_CANCEL_SECONDS = _REMOVAL_SECONDS = 300
 
 
 class Cluster:
@@ -106,7 +106,15 @@ class Cluster:
         return self._follow([self._resources.finish(self._resources.get(block))], lambda _: None)[0]
 
     def delete(self, block: str) -> None:
-        self._resources.delete(self._resources.get(block))
+        """Returns once the operator has cleared up after it."""
+        resource = self._resources.get(block)
+        uid, deadline = _combined(resource, None).uid, time.monotonic() + _REMOVAL_SECONDS
+        self._resources.delete(resource)
+        with suppress(NotFound):
+            while persistently(lambda: self.reader.status(block)).uid == uid:
+                if time.monotonic() > deadline:
+                    raise Refused(f"{block} is deleted, but the operator has not yet removed its data; is it running?")
+                time.sleep(POLL_SECONDS)
 
     def _cancel(self, names: list[str], on_status: OnStatus) -> None:
         found = persistently(

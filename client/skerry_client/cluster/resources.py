@@ -63,7 +63,7 @@ class Resources:
         return self._patch(resource, {"op": "add", "path": "/spec/finish", "value": True})
 
     def delete(self, resource: Body) -> None:
-        """Returns once the operator has cleared up after it."""
+        """Returns once the resource has gone. The operator clears up after that."""
         name, uid = resource["metadata"]["name"], resource["metadata"]["uid"]
         try:
             self._connection.call("DELETE", self._path(name), {"preconditions": {"uid": uid}})
@@ -72,7 +72,7 @@ class Resources:
         deadline = time.monotonic() + _DELETION_SECONDS
         while (now := self.find(name)) and now["metadata"]["uid"] == uid:
             if time.monotonic() > deadline:
-                raise Refused(f"{name} is marked for deletion, but the operator has not yet removed it; is it running?")
+                raise Refused(f"{name} is marked for deletion, but a finalizer holds it")
             time.sleep(POLL_SECONDS)
 
     def _patch(self, resource: Body, *operations: Body) -> Body:
