@@ -27,6 +27,9 @@ spec:
         checksum/api: {{ sha256sum $api | quote }}
         # With the API's key as a salt, or whoever sees this pod could try guesses at Kafka's password.
         checksum/kafka: {{ toJson .Values.kafka.existing | print $api | sha256sum | quote }}
+        {{- if not (or .Values.kafka.existing.servers .Values.kafka.existingSecret) }}
+        checksum/kafka-certificate: {{ include "skerry.kafka.certificate" . | sha256sum | quote }}
+        {{- end }}
         {{- if $ownEtcd }}
         checksum/etcd: {{ include "skerry.etcd.certificates" . | sha256sum | quote }}
         {{- end }}

@@ -62,8 +62,8 @@ class Operator:
             autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), patience=settings.start_deadline
         )
         scheduler = Scheduler(policy=policy, alarm=alarm, gauge=self._gauge)
-        topics = TopicsWithLogins(environ, self._kube, shared=settings.kafka_shared_login)
-        self._site = Site(ledger, self._launcher, topics, scheduler, reports, settings.start_deadline)
+        self._topics = TopicsWithLogins(environ, self._kube, shared=settings.kafka_shared_login)
+        self._site = Site(ledger, self._launcher, self._topics, scheduler, reports, settings.start_deadline)
         self._site.storage = settings.storage
         self._site.products = settings.storage.products.url.rstrip("/") or self._site.products
         self._blocks: Blocks | None = None
@@ -101,6 +101,7 @@ class Operator:
             group.create_task(follow_pods(self._kube, self._launcher.saw))
             group.create_task(_every(1, self._show_outages))
             group.create_task(_every(1, self._resync))
+            group.create_task(_every(_IDLE_RESYNC, self._topics.sweep))
             group.create_task(_every(settings.compaction, self._site.ledger.store.compact))
             expiry = Expiry(self._kube, settings.expiry)
             group.create_task(_every(expiry.interval, expiry.sweep))

@@ -45,3 +45,12 @@ def test_a_queue_outlives_the_broker_that_leads_it(lab):
         assert "formatted for kafka.replicas=3" in release.helm("upgrade", *ON_SHARED_STORAGE, check=False).stderr
         release.helm("upgrade", *_VALUES)
         until(in_sync)
+
+        # Brokers of two authorities cannot talk to each other, and yet they are replaced one at a time.
+        release.kubectl("delete", "pb", "later")
+        release.skerry("queue", "put", "orders", input="7\n")
+        stream_to_halfway(release, "renewed")
+        release.kubectl("delete", "secret", "skerry-kafka-server")
+        release.helm("upgrade", *_VALUES)
+        assert_each_once(release, "renewed", {"send": 4, "take": 2})
+        assert release.skerry("queue", "tail", "orders", "--from-start", "--count", "1").stdout == "7\n"
