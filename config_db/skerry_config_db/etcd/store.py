@@ -11,6 +11,7 @@ from skerry_config_db.etcd.connection import Connection, Link
 from skerry_config_db.etcd.lease import EtcdLease, acquire, holder_of, is_absent, seize
 from skerry_config_db.etcd.reading import changes_after, listing
 from skerry_config_db.etcd.settings import Settings
+from skerry_config_db.etcd.users import bootstrap
 from skerry_config_db.spans import only, under
 from skerry_config_db.store import MAX_WRITES, Conflict, Entry, Fenced, Lease, Write
 from skerry_config_db.transaction import Transaction, prepare
@@ -33,6 +34,10 @@ class EtcdStore:
     @property
     def outage(self) -> str | None:
         return self._connection.patience.outage
+
+    async def set_up_users(self) -> None:
+        """For the chart's own etcd, which has none after it has lost its claim."""
+        await bootstrap(self._connection)
 
     async def get(self, key: str) -> Entry | None:
         return next(iter((await listing(self._connection, only(key))).entries), None)

@@ -52,7 +52,8 @@ class Operator:
         self._settings = settings = Settings.from_environment(environ)
         self._kube = Kube(settings.namespace)
         cipher = Cipher(lambda: settings.encryption_key)
-        ledger = Ledger(EtcdStore.from_environment(environ), Buffer(settings.buffer, mounted=True), cipher)
+        self._etcd = EtcdStore.from_environment(environ)
+        ledger = Ledger(self._etcd, Buffer(settings.buffer, mounted=True), cipher)
         self._launcher = PodLauncher(self._kube, ledger.buffer, settings)
         authority = (settings.api_certificates / "ca.crt").read_text()
         reports = Reports(settings.api_token, settings.api_url, authority)
@@ -84,7 +85,9 @@ class Operator:
 
     async def _lead(self, reports: web.AppRunner) -> None:
         settings = self._settings
-        lease = await self._site.ledger.store.acquire(keys.LEADER, f"{settings.pod_name} {settings.pod_ip}", wait=True)
+        if settings.own_etcd:  # the loss of its claim brings the leader back here, but not to its init container
+            await self._etcd.set_up_users()
+        lease = await self._etcd.acquire(keys.LEADER, f"{settings.pod_name} {settings.pod_ip}", wait=True)
         _log.info("%s leads", settings.pod_name)
         self._kube.lease = lease
         notes = await self._read_claim()

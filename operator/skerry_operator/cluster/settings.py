@@ -36,6 +36,7 @@ class Settings(BaseModel, hide_input_in_errors=True):  # the input holds passwor
     storage: Json[Storage] = Storage()
     expiry: Json[dict[str, str]] = {}
     encryption_key: str
+    own_etcd: bool = False
     autoscaler: bool = False
     kueue_queue: str = ""
     start_deadline: float = 300
