@@ -304,6 +304,17 @@ def test_on_a_laptop_a_rank_that_leaves_the_others_waiting_fails_the_engine(isla
     assert "rank 0 ended without calling MPI_Finalize" in island.outcome.message
 
 
+def test_in_pods_ranks_that_mpiexec_ended_are_no_success(island):
+    """It returns 0 in that case only now and then, so here it is made to."""
+    (wrapper := island.code / "mpiexec").write_text(f'#!/bin/sh\n{BIN}/mpiexec "$@"\nexit 0\n')
+    wrapper.chmod(0o755)
+    script = "import os; from mpi4py.MPI import COMM_WORLD as c; c.barrier() if c.rank else os._exit(0)"
+    island.lay(command=[sys.executable, "-c", script], kind="mpi", ranks=2, ranks_per_pod=2)
+    island.start("main", env={"PATH": f"{island.code}:{BIN}:{os.environ['PATH']}"})
+    assert island.wait() == 1
+    assert "without calling MPI_Finalize" in island.log()
+
+
 def test_on_a_laptop_spawning_is_an_error_and_no_hang(island):
     script = "from mpi4py import MPI; MPI.COMM_SELF.Spawn('true')"
     assert island.run(command=[sys.executable, "-c", script], local=True, kind="mpi") != 0

@@ -11,7 +11,7 @@ esac
 # Without -genvnone, this member's environment would replace that of the others.
 mpiexec -launcher manual -localhost "$SKERRY_HOST" -hosts "$1" -n "$2" -ppn "$3" -genvnone \
     sh .skerry/mpi-rank.sh >.skerry/mpi-launch &
-_mpiexec=$!
+_mpiexec=$! _ranks=$2
 shift 3
 
 # mpiexec would wait for ever for a proxy that gave up on reaching it.
@@ -33,4 +33,10 @@ while IFS= read -r _line; do
     *) printf '%s\n' "$_line" >&2 ;;
     esac
 done <.skerry/mpi-launch
+
+# mpiexec may give 0 after it has killed ranks.
+set -- .skerry/mpi-returned-*
+if [ "$_code" = 0 ] && ! { [ -e "$1" ] && [ $# = "$_ranks" ]; }; then
+    fail 1 "mpiexec ended some ranks, as it does when one exits without calling MPI_Finalize"
+fi
 exit "$_code"

@@ -20,7 +20,7 @@ trap : TERM
 (exec "$@") >&2 </dev/null 8<&-
 _code=$?
 [ "$SKERRY_LIFELINE" ] && kill -KILL $!
-[ "$_code" = 0 ] && exit
+[ "$_code" = 0 ] && { true >".skerry/mpi-returned-$PMI_RANK"; exit; }
 
 # With -C the file is written only if it is new.
 (set -C && echo "$PMI_RANK $_code" >.skerry/mpi-failure) 2>/dev/null
