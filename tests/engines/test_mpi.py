@@ -308,7 +308,7 @@ def test_in_pods_ranks_that_mpiexec_ended_are_no_success(island):
     """It returns 0 in that case only now and then, so here it is made to."""
     (wrapper := island.code / "mpiexec").write_text(f'#!/bin/sh\n{BIN}/mpiexec "$@"\nexit 0\n')
     wrapper.chmod(0o755)
-    script = "import os; from mpi4py.MPI import COMM_WORLD as c; c.barrier() if c.rank else os._exit(0)"
+    script = "import os; os.environ['PMI_RANK'] == '0' or os.killpg(os.getsid(0), 9)"  # as its proxy does
     island.lay(command=[sys.executable, "-c", script], kind="mpi", ranks=2, ranks_per_pod=2)
     island.start("main", env={"PATH": f"{island.code}:{BIN}:{os.environ['PATH']}"})
     assert island.wait() == 1

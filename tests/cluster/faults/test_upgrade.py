@@ -28,7 +28,7 @@ _FAILING = block(
 _ORDERING = block(
     "ordering",
     {"name": "put", "command": ["sh", "-ec", "echo 7 | skerry queue put orders"], "publishes": ["orders"]},
-    queues={"orders": {"global": True}},
+    queues={"orders": {"global": True, "mayRepeat": True}},
 )
 
 
