@@ -16,7 +16,9 @@ trap 'exit 0' TERM
 for n in $(seq 0 $((COUNT - 1))); do
     echo "$TAG $n" >> out/x/rows
     sleep 0.1
-    while [ "$HOLD $SKERRY_ATTEMPT $n" = "True 1 $((COUNT / 2))" ]; do touch scratch/halfway; sleep 0.1; done
+    while [ "$HOLD $SKERRY_ATTEMPT $n" = "True 1 $((COUNT / 2))" ] && [ ! -e scratch/go ]; do
+        touch scratch/halfway; sleep 0.1
+    done
 done
 """
 _COPY = """
