@@ -8,11 +8,12 @@ from skerry_buffer.files import read_regular, write_durably
 from skerry_buffer.imports import local_path
 from skerry_buffer.islands import Island
 from skerry_buffer.products import product_fault
-from skerry_config_db import Put, keys
+from skerry_config_db import Lease, Put, keys
 from skerry_config_db.store import Entry
 from skerry_model.engine import EngineConfig
 from skerry_model.events import Exit, Submission
 from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductEntry, delivery_of
+from skerry_model.status import BlockStatus
 from skerry_operator.core.names import RunNames, digest, file_name
 from skerry_operator.ledger import Ledger
 
@@ -57,18 +58,34 @@ async def entry(ledger: Ledger, key: str, record: bytes) -> Put:
 
 
 async def last_products(ledger: Ledger, block: str) -> dict[str, str]:
-    """Where the last block of this name to deliver anything put each product. A rerun delivers only some again."""
+    """Where the products are of the last run, of any block of this name, that delivered some. Never of two runs."""
     deliveries: dict[str, list[Entry]] = {}
     for stored in await ledger.store.list(f"{keys.CATALOGUE}{block}/"):
+        # A delivery's name starts with the second at which its run began.
         deliveries.setdefault(stored.key.split("/")[-2].partition("-")[0], []).append(stored)
-    found: list[Product] = []
-    for second in sorted(deliveries, reverse=True):  # a delivery's name starts with the time at which its run began
-        records = [await ledger.content(stored.value) for stored in deliveries[second]]
-        products = [await asyncio.to_thread(Product.model_validate_json, record) for record in records]
-        found += sorted(products, key=lambda product: product.delivered_at, reverse=True)
-        if found[-1].uid != found[0].uid:
-            break
-    return {each.name: ledger.buffer.locate(each.location) for each in reversed(found) if each.uid == found[0].uid}
+    if not deliveries:
+        return {}
+    records = [await ledger.content(stored.value) for stored in deliveries[max(deliveries)]]
+    products = [await asyncio.to_thread(Product.model_validate_json, record) for record in records]
+    last = max(products, key=lambda product: product.delivered_at)
+    rerun = await ledger.get(keys.last_products(block), BlockStatus)
+    if rerun and rerun.uid == last.uid:
+        return rerun.products
+    return {
+        each.name: ledger.buffer.locate(each.location)
+        for each in products
+        if (each.uid, each.run) == (last.uid, last.run)
+    }
+
+
+async def note_last_products(ledger: Ledger, submission: Submission, fence: Lease) -> None:
+    """Before a block is deleted. A rerun delivers only some products again, and only its status says which it kept."""
+    status = await ledger.get(keys.status(submission.name), BlockStatus) if submission.run > 1 else None
+    if status and status.phase == "Succeeded" and status.products:
+        note = BlockStatus(
+            name=status.name, uid=status.uid, run=status.run, phase=status.phase, products=status.products
+        )
+        await ledger.commit([await ledger.put(keys.last_products(status.name), note, FOLDER)], fence)
 
 
 def mark(buffer: Buffer, location: str, *, whole: bool) -> None:

@@ -12,6 +12,7 @@ from skerry_model.problems import Invalid
 from skerry_model.spec import without_controls
 from skerry_model.status import BlockStatus
 from skerry_operator.block import BlockController
+from skerry_operator.catalogue import note_last_products
 from skerry_operator.chores import do_chores
 from skerry_operator.core.decider import recover
 from skerry_operator.core.effects import Chore, Discard
@@ -128,6 +129,7 @@ class ProcessingController:
     async def delete(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:
         """Removes all of an ended block but its products. The keys go last, so that this can be repeated."""
         if last := await self.submission(name):
+            await note_last_products(self.site.ledger, last, fence)
             names = RunNames.of(last)
             plan = compile_block(name, last.spec)
             # An earlier run may have had another spec.

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.waiting import wait_until
 
 MAKER = """
@@ -15,6 +17,7 @@ READER = """
     - {name: scale, command: [cp, in/x/n, result.json], inputs: {x: {from: maker/fit.scale}}}
     - {name: mask, command: [cp, in/x/n, result.json], inputs: {x: {from: maker/flag.mask}}}
 """
+SKIPPED = "when: parameters.size == 1, command: [sleep, 0], "
 
 
 def make(project, n):
@@ -26,12 +29,21 @@ def results(status):
     return [stage["result"] for stage in status["stages"].values()]
 
 
-def test_the_last_delivery_of_each_product_is_read(project):
+def test_the_products_that_it_ended_with_are_read(project):
     make(project, 1)
     make(project, 2)
     project.skerry("rerun", "maker", "-p", "size=3")
     project.skerry("delete", "maker")
     assert results(project.run(READER)) == [3, 7]
+
+
+@pytest.mark.parametrize(("edit", "code"), [("after: [fit], command: [ls, nothing], ", 1), (SKIPPED, 0)])
+def test_a_product_that_the_last_run_did_not_keep_is_not_mixed_with_its_own(project, edit, code):
+    make(project, 1)
+    project.block(maker=MAKER.replace("command: [sh, -c, 'echo 7 > out/mask/n'], ", edit), file="maker.yaml")
+    project.skerry("rerun", "maker", "-f", "maker.yaml", "-p", "size=2", code=code)
+    project.skerry("delete", "maker")
+    assert "maker delivered no 'flag.mask'" in project.run(READER, code=1)["message"]
 
 
 def test_it_is_verified(project):
