@@ -304,6 +304,12 @@ def test_on_a_laptop_a_rank_that_leaves_the_others_waiting_fails_the_engine(isla
     assert "rank 0 ended without calling MPI_Finalize" in island.outcome.message
 
 
+def test_on_a_laptop_a_rank_that_never_joins_the_others_fails_the_engine(island):
+    script = "import os; os.environ['PMI_RANK'] == '1' or __import__('mpi4py.MPI')"
+    assert island.run(command=[sys.executable, "-c", script], local=True, **GANG) == 1
+    assert "rank 1 ended without calling MPI_Init" in island.outcome.message
+
+
 def test_in_pods_ranks_that_mpiexec_ended_are_no_success(island):
     """It returns 0 in that case only now and then, so here it is made to."""
     (wrapper := island.code / "mpiexec").write_text(f'#!/bin/sh\n{BIN}/mpiexec "$@"\nexit 0\n')

@@ -60,16 +60,23 @@ class Ranks:
 
     def _wait(self) -> int:
         unfinalized, deadline = 0, None
+        outside: list[int] = []  # ended with no MPI_Init, which is fine unless another calls it
         while self._running:
-            try:
-                rank, code = self._ended.get(timeout=deadline and max(0, deadline - time.monotonic()))
-            except Empty:
+            if outside and self._server.initialized:
+                return _fail(outside[0], 1, "ended without calling MPI_Init, in which the others wait for it")
+            if deadline and time.monotonic() > deadline:
                 return _fail(unfinalized, 1, "ended without calling MPI_Finalize, while others still ran")
+            try:
+                rank, code = self._ended.get(timeout=1)
+            except Empty:
+                continue
             if code:
                 code = code if code > 0 else 128 - code
                 return _fail(rank, code, f"ended with exit code {code}")
             del self._running[rank]
-            if rank in self._server.unfinalized and deadline is None:
+            if rank not in self._server.initialized:
+                outside.append(rank)
+            elif rank in self._server.unfinalized and deadline is None:
                 unfinalized, deadline = rank, time.monotonic() + _UNFINALIZED_GRACE
         return 0
 

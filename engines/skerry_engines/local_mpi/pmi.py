@@ -14,6 +14,7 @@ class PmiServer:
         self._on_abort = on_abort
         self.unfinalized: set[int] = set()
         """The ranks that have called MPI_Init, and not yet MPI_Finalize."""
+        self.initialized: set[int] = set()
         self._barrier = threading.Barrier(ranks)
         self._name = f"skerry_{os.getpid()}_{os.urandom(4).hex()}"  # MPICH names shared memory after it
         # Ranks are grouped into nodes as they would be into pods, so MPI_COMM_TYPE_SHARED splits them as on a cluster.
@@ -32,6 +33,7 @@ class PmiServer:
     def _answer(self, rank: int, request: dict[str, str]) -> str | None:
         match request:
             case {"cmd": "init", "pmi_version": "1"}:
+                self.initialized.add(rank)
                 self.unfinalized.add(rank)
                 return "response_to_init rc=0 pmi_version=1 pmi_subversion=1"
             case {"cmd": "get_maxes"}:
