@@ -15,6 +15,7 @@ HIDDEN = "…"
 _EXPRESSION = r"\$\{\{(?:(?!\}\}).)*\}\}"
 _SCHEME = r"(?<![\w+])(?!file:)\w[\w+]*://"
 _SETTINGS = ("parameters", "with", "arguments", "env")
+_HOLD_USERS_VALUES = (*_SETTINGS, "items", "result", "paths")
 _SECRET_NAME = re.compile(r"secret|passw(or)?d|token(?![a-z])|api.?key", re.IGNORECASE)
 _PARAMETER = re.compile(r"""parameters(?:\.|\[['"])([\w-]+)""")
 _SECRET_WORDS = (b"secret", b"passw", b"token", b"apikey", b"api_key", b"api-key")  # a quick test for _SECRET_NAME
@@ -23,6 +24,7 @@ _SECRET_IN_QUERY = re.compile(
     re.IGNORECASE,
 )
 _FIELD = re.compile(r"""(?:\.|\[['"])([\w-]+)""")
+_WHOLE_ITEM = re.compile(r"\bitem\b(?![.\[])")
 _SHORTEST = 4  # a shorter text is found in a secret by chance
 
 
@@ -70,6 +72,11 @@ def _split(text: str) -> tuple[str, list[str]]:
     return _replace(text, cut), found
 
 
+def _in_credentials(text: str) -> str:
+    """All that may end up before a URL's `@`, since an expression may put a URL together in any way."""
+    return text.partition("://")[2].rpartition("@")[0] if "${{" in text else ""
+
+
 def without_secrets(text: str) -> str:
     return _split(text)[0]
 
@@ -84,7 +91,7 @@ def scrub(spec: JsonValue, urls: Iterable[str]) -> JsonValue:
         if isinstance(value, dict):
             return {
                 clean_text(key): hide(each)
-                if settings and is_secret(key, each)
+                if (settings or key == "forEach") and is_secret(key, each)
                 else clean(each, settings=key in _SETTINGS)
                 for key, each in value.items()
             }
@@ -93,8 +100,10 @@ def scrub(spec: JsonValue, urls: Iterable[str]) -> JsonValue:
         return clean_text(value) if isinstance(value, str) else value
 
     def clean_text(text: str) -> str:
+        names.update(_PARAMETER.findall(credentials := _in_credentials(text)))
         text, secrets = _split(text)
         names.update(_PARAMETER.findall(" ".join(secrets)))
+        names.update(["forEach"] if _WHOLE_ITEM.search(credentials) else ())
         for secret in evaluated if "${{" in text else ():  # an expression may put a URL together in any way
             text = text.replace(secret, HIDDEN) if len(secret) >= _SHORTEST else text
         return text
@@ -102,8 +111,8 @@ def scrub(spec: JsonValue, urls: Iterable[str]) -> JsonValue:
     def is_secret(name: str, value: JsonValue) -> bool:
         if name in names:
             return True
-        return isinstance(value, str) and bool(
-            _SECRET_NAME.search(name) or (len(value) >= _SHORTEST and value in known)
+        return bool(_SECRET_NAME.search(name)) or (
+            isinstance(value, str) and len(value) >= _SHORTEST and value in known
         )
 
     def hide(value: JsonValue) -> str:
@@ -116,36 +125,44 @@ def scrub(spec: JsonValue, urls: Iterable[str]) -> JsonValue:
             return cleaned
 
 
-def encrypt_secrets(record: bytes, encrypt: Callable[[JsonValue], str]) -> bytes:
-    """In JSON: URLs' passwords and signatures, the settings that go into those, and settings with a secret's name."""
-    lower = record.lower()
-    if not (b"://" in record and (b"@" in record or b"?" in record)) and not any(map(lower.count, _SECRET_WORDS)):
+def encrypt_secrets(record: bytes, encrypt: Callable[[JsonValue], str], known: Iterable[str] = ()) -> bytes:
+    """In JSON: URLs' passwords and signatures, the settings that go into those, and settings with a secret's name.
+
+    `known` gives the secrets of another record, which may have been copied into this one.
+    """
+    lower, values = record.lower(), {each for each in known if len(each) >= _SHORTEST}
+    has_urls = b"://" in record and (b"@" in record or b"?" in record)
+    if not (values or has_urls or any(map(lower.count, _SECRET_WORDS))):
         return record
     names: set[str] = set()
 
     def walk(value: JsonValue, *, setting: bool = False, secret: bool = False) -> JsonValue:
         if isinstance(value, dict):
+            if "forEach" in names and isinstance(items := value.get("forEach"), str):
+                note_names(items)
             return {
-                in_text(key): walk(
+                literals(key) if setting and key in values else in_text(key): walk(
                     each,
-                    setting=setting or key in (*_SETTINGS, "items", "result"),
-                    secret=secret or (setting and (key in names or is_named_secret(key, each))),
+                    setting=setting or key in _HOLD_USERS_VALUES,
+                    secret=secret or ((setting or (key == "forEach" and isinstance(each, list))) and is_secret(key)),
                 )
                 for key, each in value.items()
             }
         if isinstance(value, list):
             return [walk(each, setting=setting, secret=secret) for each in value]
-        if isinstance(value, str):
-            return literals(value) if secret else in_text(value)
+        if isinstance(value, str) and value != HIDDEN:
+            return literals(value) if secret or (setting and value in values) else in_text(value)
         return encrypt(value) if secret and type(value) is int else value
 
-    def is_named_secret(name: str, value: JsonValue) -> bool:
-        return isinstance(value, str) and value != HIDDEN and bool(_SECRET_NAME.search(name))
+    def is_secret(name: str) -> bool:
+        return name in names or name in values or bool(_SECRET_NAME.search(name))
 
     def in_text(text: str) -> str:
-        if "${{" in text:  # an expression may put a URL together in any way
-            names.update(_FIELD.findall(text.partition("://")[2].rpartition("@")[0]))
+        note_names(_in_credentials(text))
         return _replace(text, in_url)
+
+    def note_names(expression: str) -> None:
+        names.update(_FIELD.findall(expression), ["forEach"] if _WHOLE_ITEM.search(expression) else ())
 
     def in_url(secret: str) -> str:
         if secret.startswith("?"):
@@ -157,18 +174,26 @@ def encrypt_secrets(record: bytes, encrypt: Callable[[JsonValue], str]) -> bytes
         """Expressions stay, so that the spec can still be compiled without the key."""
         pieces, at = [], 0
         for kept in re.finditer(rf"{_EXPRESSION}|{ENCRYPTED.pattern}|\Z", text):
-            names.update(_FIELD.findall(kept[0]))
+            note_names(kept[0])
             literal = text[at : kept.start()]
+            values.update([literal] if len(literal) >= _SHORTEST else ())
             pieces += [literal and encrypt(literal), kept[0]]
             at = kept.end()
         return "".join(pieces)
 
     plain = json.loads(record)
     while True:  # one secret setting may name the next
-        before, encrypted = len(names), walk(plain)
-        if len(names) == before:
+        before, encrypted = len(names) + len(values), walk(plain)
+        if len(names) + len(values) == before:
             return record if encrypted == plain else dump(encrypted)
 
 
-def has_secrets(record: bytes) -> bool:
-    return encrypt_secrets(record, lambda _: HIDDEN) != record
+def secrets_in(record: bytes) -> set[str]:
+    found: set[str] = set()
+
+    def note(value: JsonValue) -> str:
+        found.add(str(value))
+        return HIDDEN
+
+    encrypt_secrets(record, note)
+    return found

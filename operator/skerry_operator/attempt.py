@@ -13,7 +13,7 @@ from skerry_buffer.islands import Island, Mount
 from skerry_config_db import keys
 from skerry_engines.encryption import ENCRYPTED, KEY_VARIABLE, Cipher, dump
 from skerry_engines.kinds import private_files
-from skerry_engines.scrubbing import encrypt_secrets, has_secrets
+from skerry_engines.scrubbing import encrypt_secrets, secrets_in
 from skerry_engines.supervisor.notes import DRAIN_FILE
 from skerry_model.engine import (
     CONFIG_FILE,
@@ -199,7 +199,7 @@ class Attempt:
         env |= {
             f"SKERRY_PORT_{name.upper().replace('-', '_')}": str(port.number) for name, port in engine.ports.items()
         }
-        if engine.pooled or (engine.python and has_secrets(encode(engine))):  # a pool's later items may have some
+        if engine.pooled or (engine.python and secrets_in(encode(engine))):  # a pool's later items may have some
             env[KEY_VARIABLE] = self._block_key()
         if engine.index is not None:
             env["SKERRY_INDEX"] = str(engine.index)
@@ -238,7 +238,7 @@ def _lay(island: Island, engine: EngineConfig, cipher: Cipher, *, fresh: bool) -
 
 
 def _for_island(engine: EngineConfig, cipher: Cipher) -> bytes:
-    if not has_secrets(config := encode(engine)):
+    if not secrets_in(config := encode(engine)):
         return config
     fields = json.loads(encrypt_secrets(config, cipher.encrypt))
     if fields["arguments"] != engine.arguments:  # as a whole, which an image with an older Skerry refuses

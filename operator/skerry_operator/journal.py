@@ -7,11 +7,13 @@ On a cluster the first commit is there from the start, so that the buffer says w
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
 
 from skerry_buffer.files import write_durably
 from skerry_config_db import Delete, Lease, Write, keys
+from skerry_engines.scrubbing import secrets_in
 from skerry_model.events import AnyEvent, Batch, Begun, Submission
 from skerry_operator.core.names import RunNames
 from skerry_operator.ledger import Ledger, encode
@@ -26,6 +28,7 @@ class Journal:
     def __init__(self, ledger: Ledger, submission: Submission) -> None:
         self._ledger = ledger
         self._names = RunNames.of(submission)
+        self._submission = submission
         self._epoch = 0
         self._commits: list[bytes] = []
         self._size = 0
@@ -47,7 +50,7 @@ class Journal:
 
     async def append(self, events: Sequence[AnyEvent], writes: Sequence[Write], fence: Lease) -> None:
         """Commits the events, exactly once, and then the writes."""
-        value = encode(Batch.model_construct(events=list(events)))
+        value = self._encrypted(encode(Batch.model_construct(events=list(events))))
         put = await self._ledger.put(self._key(self._epoch, len(self._commits)), value, self._names.folder)
         await self._ledger.commit([put, *writes], fence, absent=put.key)
         self._commits.append(value)
@@ -61,9 +64,9 @@ class Journal:
         epoch = self._epoch + bool(self._commits)
         if self._commits:
             path = self._ledger.buffer.root / self._file(self._epoch)
-            lines = map(self._ledger.encrypted, self._commits)
+            lines = map(self._encrypted, self._commits)
             await in_thread(lambda: write_durably(path, b"\n".join(lines) + b"\n"))
-        value = encode(Batch.model_construct(events=[first] if first else []))
+        value = self._encrypted(encode(Batch.model_construct(events=[first] if first else [])))
         put = await self._ledger.put(self._key(epoch, 0), value, self._names.folder)
         old = [Delete(self._prefix(self._epoch), prefix=True)] if self._commits else []
         await self._ledger.commit_as_one([*old, *writes, put], fence)
@@ -93,6 +96,14 @@ class Journal:
     def wants_snapshot(self) -> bool:
         # An epoch outgrows its own snapshot before the next, so snapshots cost a constant for each event.
         return self._size > max(_SHORTEST_EPOCH, 3 * len(self._commits[0]))
+
+    def _encrypted(self, commit: bytes) -> bytes:
+        return self._ledger.encrypted(commit, self._secrets)
+
+    @cached_property
+    def _secrets(self) -> set[str]:
+        """Those of the spec, which an event may hold with nothing to show what they are."""
+        return secrets_in(encode(self._submission))
 
     def _prefix(self, epoch: int) -> str:
         return f"{keys.events(self._names.block)}{self._names.run}/{epoch:06}/"

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
 from skerry_buffer import Buffer
@@ -37,9 +37,9 @@ class Ledger:
         await in_thread(lambda: write_durably(self.buffer.root / path, value))
         return Put(key, _REFERENCE + json.dumps(path).encode() + b"}")
 
-    def encrypted(self, record: bytes) -> bytes:
+    def encrypted(self, record: bytes, known: Iterable[str] = ()) -> bytes:
         """As it may be stored: with its passwords encrypted."""
-        return encrypt_secrets(record, self.cipher.encrypt)
+        return encrypt_secrets(record, self.cipher.encrypt, known)
 
     async def content(self, value: bytes) -> bytes:
         if value.startswith(_REFERENCE):

@@ -61,3 +61,17 @@ def test_a_rerun_has_the_password_and_says_so_if_the_key_is_lost(project):
         key.rename(project / ".skerry/encryption.key")
         assert delivered(project.rerun(), "fetch.x", "sky") == "stars"
     assert not files_with(project, PASSWORD)
+
+
+def test_a_password_that_an_expression_puts_into_a_url_is_in_no_event_and_no_product(project):
+    spec = """
+    parameters: {joined: hunter2-a, words: [hunter2-b]}
+    stages:
+      - name: each
+        forEach: parameters.words
+        command: [sh, -c, 'echo $A $B | wc -c > out/x/n']
+        env: {A: "${{ 'ftp://u:' + parameters.joined + '@archive' }}", B: "ftp://u:${{ item }}@archive"}
+        outputs: {x: {product: true}}
+    """
+    assert delivered(project.run(spec), "each.x", "0/n").strip() == "52"
+    assert not files_with(project, "hunter2")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skerry_engines.encryption import Cipher
-from skerry_engines.scrubbing import encrypt_secrets, has_secrets
+from skerry_engines.scrubbing import encrypt_secrets, secrets_in
 
 CIPHER = Cipher(lambda: "a key")
 
@@ -33,6 +33,10 @@ def stored(record):
             "with": {"b": "${{ parameters.a }}"},
             "url": "s://u:${{ parameters.b }}@archive",
         },
+        {"parameters": {"a": ["hunter2"]}, "forEach": "parameters.a", "url": "ftp://ann:${{ item }}@archive/a"},
+        {"forEach": ["hunter2"], "url": "ftp://ann:${{ item }}@archive/a"},
+        {"parameters": {"password": "hunter2"}, "paths": {"hunter2": "/home/hunter2", "archive": "/archive"}},
+        {"result": {"secret": {"a": "hunter2"}, "password": 271828, "from": "archive"}},
         {"items": [{"host": "archive", "password": "hunter2"}]},
     ],
 )
@@ -41,12 +45,12 @@ def test_a_password_is_encrypted_and_the_rest_stays_readable(record):
     assert b"hunter2" not in text and b"271828" not in text and b"archive" in text
     assert json.loads(CIPHER.decrypt_record(text)) == record
     assert json.loads(Cipher(lambda: "another key").decrypt_record(text)) == json.loads(text)
-    assert not has_secrets(text)
+    assert not secrets_in(text)
 
 
 def test_a_record_with_no_password_needs_no_key():
     record = {"url": "https://archive:8443/get?id=7&mail=ann@example.org", "pod": {"secrets": [{"name": "archive"}]}}
-    assert not has_secrets(json.dumps(record).encode())
+    assert not secrets_in(json.dumps(record).encode())
 
 
 _PIECES = ["ftp://", "https://", "::", ":", "@", "?", "&", "token=", "a", "7", " ", "/", '"', "\\", "é", "${{ x.a }}"]

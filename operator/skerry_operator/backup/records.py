@@ -6,7 +6,7 @@ from typing import Any
 from skerry_config_db import Lease, Put, Store, keys
 from skerry_config_db.store import ROOT
 from skerry_engines.encryption import dump
-from skerry_engines.scrubbing import has_secrets
+from skerry_engines.scrubbing import secrets_in
 from skerry_model.events import Submission
 from skerry_model.record import Stored
 from skerry_model.spec import API_VERSION, KIND
@@ -41,7 +41,7 @@ async def take(ledger: Ledger, kube: Kube) -> Records:
 
 def _without_passwords(block: Body, ledger: Ledger) -> Body:
     annotations = block["metadata"].get("annotations", {})
-    if has_secrets(annotations.get(_LAST_APPLIED, "{}").encode()):
+    if secrets_in(annotations.get(_LAST_APPLIED, "{}").encode()):
         del annotations[_LAST_APPLIED]  # kubectl writes it again
     encrypted: Body = json.loads(ledger.encrypted(dump(block)))
     return encrypted

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue, TypeAdapter
 
-from skerry_engines.scrubbing import has_secrets
+from skerry_engines.scrubbing import secrets_in
 from skerry_model.engine import QueueLink
 from skerry_model.events import Budget, Exit, Hook, Stopping, Work
 from skerry_model.status import Phase
@@ -114,7 +114,7 @@ def _adapter() -> TypeAdapter[dict[str, Facts]]:
 def pack(nodes: dict[str, Facts]) -> str | None:
     """None if they hold a password, which could not be found and encrypted once it is compressed."""
     plain = _adapter().dump_json(nodes, exclude_defaults=True, by_alias=True)
-    return None if has_secrets(plain) else base64.b64encode(zlib.compress(plain)).decode()
+    return None if secrets_in(plain) else base64.b64encode(zlib.compress(plain)).decode()
 
 
 def unpack(packed: str) -> dict[str, Facts]:
