@@ -25,11 +25,12 @@ def test_install_use_upgrade_reinstall_and_remove(tmp_path):
         script = re.sub(r"registry\.example/skerry:[\d.]+", os.environ["SKERRY_TEST_IMAGE"], script)
         run("sh", "-ec", "docker() { :; }\n" + script.replace("science", release.namespace), cwd=ROOT, env=env)
 
-    install, upgrade, remove = examples("installing.md", "sh")
+    install, let_in, upgrade, remove = examples("installing.md", "sh")
     uses = [line for page in PAGES if page != "tutorial.md" for line in commands(page) if "--cluster" in line]
     [first_screen] = [each for each in examples("README.md", "sh") if "helm install" in each]
     try:
         follow(install)
+        follow(let_in)
         follow("\n".join(line for line in uses if not line.startswith("skerry ui")))
         follow(upgrade)
         release.kubectl("delete", "pb", "hello")

@@ -32,7 +32,8 @@ def test_a_command_answers_the_outside_through_global_queues(default):
 
 
 def test_a_cache_is_filled_and_reached_from_another_pod(default):
-    script = 'redis-cli -u "$SKERRY_CACHE_URL" get code/functions.py | head -c -1 | cmp - in/code/functions.py'
+    client = 'redis-cli -u "$SKERRY_CACHE_URL" --cacert "$SKERRY_CACHE_CA"'
+    script = f"{client} get code/functions.py | head -c -1 | cmp - in/code/functions.py"
     stage = {
         "name": "look",
         "command": ["sh", "-ec", script],
