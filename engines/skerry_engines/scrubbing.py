@@ -20,7 +20,8 @@ _SECRET_NAME = re.compile(r"secret|passw(or)?d|token(?![a-z])|api.?key", re.IGNO
 _PARAMETER = re.compile(r"""parameters(?:\.|\[['"])([\w-]+)""")
 _SECRET_WORDS = (b"secret", b"passw", b"token", b"apikey", b"api_key", b"api-key")  # a quick test for _SECRET_NAME
 _SECRET_IN_QUERY = re.compile(
-    rf"(?<=[?&])[\w.-]*(?:secret|pass|pwd|token|key|sig|auth|credential)[\w.-]*=((?:{_EXPRESSION}|[^&])+)",
+    r"(?<=[?&])[\w.-]{0,40}(?:secret|pass|pwd|token|key|sig|auth|credential)[\w.-]{0,40}="
+    rf"((?:{_EXPRESSION}|[^&])+)",
     re.IGNORECASE,
 )
 _FIELD = re.compile(r"""(?:\.|\[['"])([\w-]+)""")
@@ -33,7 +34,7 @@ def _patterns(character: str) -> list[re.Pattern[str]]:
     """In each, `secret` is what goes. `character` matches what a URL may hold, short of the next one of a chain."""
     part = rf"(?:{_EXPRESSION}|(?!::\w+://|\$\{{\{{){character})"
     user, password = rf"(?:(?![:/@\[]){part})*", rf":(?!\d+[/?#])(?:(?!://){part})*"
-    path = rf"(?:(?!\?){part})*"
+    path = rf"(?:(?!\?|://|\}}\}}){part})*"  # it ends where the next match could start, which keeps the search linear
     return [
         re.compile(pattern, re.IGNORECASE)
         for pattern in (
@@ -157,6 +158,7 @@ def encrypt_secrets(record: bytes, encrypt: Callable[[JsonValue], str], known: I
     def is_secret(name: str) -> bool:
         return name in names or name in values or bool(_SECRET_NAME.search(name))
 
+    @cache
     def in_text(text: str) -> str:
         note_names(_in_credentials(text))
         return _replace(text, in_url)
@@ -170,6 +172,7 @@ def encrypt_secrets(record: bytes, encrypt: Callable[[JsonValue], str], known: I
         password = secret.strip(":@")
         return secret.replace(password, literals(password), 1)
 
+    @cache
     def literals(text: str) -> str:
         """Expressions stay, so that the spec can still be compiled without the key."""
         pieces, at = [], 0

@@ -23,6 +23,7 @@ def stored(record):
         {"url": "zip://*::ftp://ann:hunter2@archive/obs.zip"},
         {"url": "https://archive/get?id=7&X-Amz-Signature=hunter2&format=fits"},
         {"command": ["sh", "-c", 'curl -f "ftp://ann:hunter2@archive/a" ftp://bob:hunter2@archive/b']},
+        {"urls": "https://archive/a," * 3 + "https://archive/to/https://other/b?token=hunter2"},
         {"paths": {"ftp://ann:hunter2@archive/a": "archive"}},
         {"parameters": {"pw": "hunter2"}, "url": "ftp://ann:${{ parameters.pw }}@archive/a"},
         {"parameters": {"pw": "hunter2"}, "url": "${{ 'ftp://ann:' + parameters['pw'] + '@archive/a' }}"},
