@@ -62,7 +62,8 @@ class Gang:
         if succeeded:
             for task in others:
                 ending, member = task.result(), tasks[task].member
-                if ending.cut_short or (_is_loss(ending) and not member.replaceable):
+                # One that runs none of the user's code was not waited for, and writes no output.
+                if (ending.cut_short and member.runs_users_code) or (_is_loss(ending) and not member.replaceable):
                     return _of_member(member, ending)
             return main.result()
         # The first member sees only that another is gone. That one's own ending says why.

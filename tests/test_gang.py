@@ -1,0 +1,33 @@
+"""What the other members' endings mean once the first has succeeded."""
+
+import pytest
+
+from skerry_model.engine import Cache, EngineConfig, IslandConfig
+from skerry_operator.launchers.gang import Gang
+from skerry_operator.launchers.launcher import Ending, Job, exited
+
+
+class Launcher:
+    """One member is cut short, as when it is stopped before its supervisor has ended its program."""
+
+    python, local = "python", False
+
+    def __init__(self, cut_short):
+        self._cut_short = cut_short
+
+    def supervisor(self, engine):
+        return []
+
+    async def run(self, job, seat):
+        while seat.member.name != "main" and seat.grace is None:
+            await seat.rest(1)
+        return Ending("Error", 125, cut_short=True) if seat.member.name == self._cut_short else exited(0)
+
+
+@pytest.mark.parametrize(("member", "cause"), [("cache", None), ("ranks-1", "Error")])
+async def test_only_a_member_that_runs_the_users_code_can_be_cut_short(member, cause):
+    names = dict.fromkeys(("name", "block", "stage", "instance"), "a")
+    engine = EngineConfig(**names, attempt=1, kind="mpi", ranks=2, command=["true"], cache=Cache())
+    job = Job(None, engine, IslandConfig(path="island"), [], "logs", {})
+    gang = Gang(Launcher(member), job, ["node"] * 3, adopt=False, changed=lambda: None, drain=lambda: None)
+    assert (await gang.run()).cause == cause
