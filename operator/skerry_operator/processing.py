@@ -138,6 +138,8 @@ class ProcessingController:
             await in_thread(lambda: rescue(self.site.buffer, plan, names, range(1, last.run + 1), unpublished=True))
             await do_chores(self.site, [Discard(names.block_folder)])
             await self.site.empty_trash()
+            if self.site.buffer.mounted:
+                self.site.remove_empty_folder_later(names.block_folder)
         await self.forget(name, fence, keep_history=keep_history)
 
     async def forget(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:

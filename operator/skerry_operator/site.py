@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from skerry_buffer import PRODUCTS, Buffer
 from skerry_buffer.claims import claims_under
+from skerry_buffer.files import holds_files, remove_tree
 from skerry_config_db import Fenced
 from skerry_model.events import AnyEvent
 from skerry_model.storage import Storage
@@ -22,7 +23,7 @@ from skerry_operator.topics import Topics
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_SOON = 0.1  # seconds
+_SOON, _KUBELET_LAG = 0.1, 30  # seconds
 
 
 async def tidily(what: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -60,6 +61,16 @@ class Site:
     async def in_buffer(self, work: Callable[[], T], *, is_brief: Callable[[], bool]) -> T:
         """On a laptop, brief work takes less time than a hop to a thread would. A cluster's storage may stall."""
         return work() if not self.buffer.mounted and is_brief() else await in_thread(work)
+
+    def remove_empty_folder_later(self, path: str) -> None:
+        """The kubelet makes the folders that a pod mounts, even if that pod was deleted a moment ago."""
+
+        def remove() -> None:
+            if not holds_files(self.buffer.root / path):
+                remove_tree(self.buffer.root / path)
+
+        loop = asyncio.get_running_loop()
+        loop.call_later(_KUBELET_LAG, loop.run_in_executor, None, remove)
 
     def empty_trash_soon(self) -> None:
         """Lets the next launches go first, and one pass serve many short steps."""

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cluster.faults.sabotage import WAIT_FOR_GO
-from tests.cluster.harness import block, shell
+from tests.cluster.harness import block, shell, until
 
 pytestmark = pytest.mark.faults
 
@@ -40,3 +40,11 @@ def test_a_block_that_has_lost_an_output_fails_and_a_rerun_makes_it_again(shared
     assert status["reason"] == "OutputDamaged" and "the output 'x' of make is damaged" in status["message"]
     shared.skerry("rerun", "rebooted", "-p", "mended=again")
     assert shared.finish("rebooted")["stages"]["read"]["result"] == 7
+
+
+def test_folders_that_the_kubelet_makes_after_a_deletion_are_removed(shared):
+    shared.run(block("late-mount", shell("a", "true")))
+    folder = shared.inside("sh", "-c", "ls -d /buffer/blocks/late-mount-*").strip()
+    shared.skerry("delete", "late-mount")
+    shared.inside("mkdir", "-p", f"{folder}/1/data/a.x")
+    until(lambda: "late-mount" not in shared.inside("ls", "/buffer/blocks"))
