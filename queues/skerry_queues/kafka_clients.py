@@ -76,6 +76,8 @@ class Clients:
             # A broker hangs up on a client with no login, just as one that is going down does.
             doubt = "" if "sasl_mechanism" in self.settings else ", or asks for a login"
             raise BrokerUnavailable(f"{self.address} is not available{doubt}: {error}") from error
+        except errors.UnknownError as error:  # as from a broker that cannot reach its controller
+            raise BrokerUnavailable(f"{self.address} had an internal error: {error}") from error
         except errors.KafkaError as error:
             raise QueueError(f"{self.address} refused: {error}") from error
 
