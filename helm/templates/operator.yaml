@@ -89,7 +89,9 @@ spec:
             - {name: SKERRY_CANNOT_START_DEADLINE, value: {{ int64 .Values.engines.cannotStartDeadline | quote }}}
             - {name: SKERRY_STORAGE, value: {{ toJson $storage | quote }}}
             - {name: SKERRY_ENCRYPTION_KEY, valueFrom: {secretKeyRef: {name: skerry-encryption, key: key}}}
-            - {name: SKERRY_OWN_ETCD, value: {{ quote $ownEtcd }}}
+            {{- if $ownEtcd }}
+            - {name: SKERRY_OWN_ETCD, value: "true"}
+            {{- end }}
             - {name: SKERRY_EXPIRY, value: {{ toJson .Values.expiry | quote }}}
             {{- include "skerry.etcd.environment" . | nindent 12 }}
           envFrom:
