@@ -6,6 +6,8 @@ imports/                      what users uploaded, and in rescued/ the `keep` da
 products/BLOCK/RUN/NAME/      data/ and product.json
 catalogue/                    the records of products that are too long for the Configuration Database
 blocks/BLOCK-HASH/RUN/        islands/, data/, seals/, logs/, delivered/, history/, spilled/
+blocks/BLOCK-HASH/journals/   on a cluster: the ID that Kafka gave to each flow's journal
+global-queues/                on a cluster: the ID that Kafka gave to each global queue, and when it was last lost
 supervisor/                   on a cluster: what starts a program in an image of the user's
 trash/                        discarded, and on its way out
 """

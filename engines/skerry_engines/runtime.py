@@ -22,7 +22,7 @@ from skerry_engines.outcome import failure, log_failure, write_outcome
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
 from skerry_engines.sources import loaded_sources
-from skerry_model.engine import EngineConfig, Outcome
+from skerry_model.engine import JOURNAL_ID_VARIABLE, EngineConfig, Outcome
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -140,7 +140,7 @@ def _journal(engine: EngineConfig) -> Address | None:
         return None
     from skerry_engines.flow.journal import Address
 
-    return Address(_connect_queues(), engine.journal, engine.run, engine.attempt)
+    return Address(_connect_queues(), engine.journal, engine.run, engine.attempt, os.environ.get(JOURNAL_ID_VARIABLE))
 
 
 def _join_dask() -> Client:

@@ -20,6 +20,8 @@ RESULT_LIMIT = 64 * 1024
 GLOBAL_TOPICS = "skerry.global."
 RETENTION = 1024**3
 """The bytes that a global queue keeps, and by default each partition of a real-time block's own."""
+JOURNAL_ID_VARIABLE = "SKERRY_JOURNAL_ID"
+"""Gives a stream engine the ID that Kafka first gave to its journal's topic in this run."""
 CLAIM_PREFIX = "skerry-out-"
 HAUNTED = "~lost"
 """Ends the name of a kept folder to which a lost attempt may still be writing, so that it must be copied."""
@@ -62,6 +64,11 @@ class QueueLink(Record):
     """Of a global queue, the time from which a subscriber reads. None starts with the oldest that is kept."""
     bookmarks: str | None = None
     """How the names of the topics with its subscribers' positions start. By default, as its own."""
+
+    @property
+    def replays_global(self) -> bool:
+        """Whether each attempt reads a global queue from the same start, and must find every message since."""
+        return self.is_global and self.subscribes and not self.realtime
 
     @classmethod
     def to_global(cls, name: str) -> "QueueLink":

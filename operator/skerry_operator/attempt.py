@@ -60,6 +60,7 @@ class Attempt:
         self.inputs_to_check: dict[str, list[Published]] = {}
         self.damage: str | None = None
         """How one of those differs from its seal."""
+        self._queue_variables: dict[str, str] = {}
         self._stopped = False
         self._grace = STOP_GRACE
         self._interrupt: Callable[[], object] = lambda: None
@@ -177,17 +178,22 @@ class Attempt:
         return engine.model_copy(update={"ports": ports})
 
     async def _have_topics(self, engine: EngineConfig) -> bool:
-        creations = self._site.topics.prepare(self._submission, engine)
-        loop = asyncio.get_running_loop()
+        if not engine.needs_queues:
+            return True
+        topics, loop = self._site.topics, asyncio.get_running_loop()
+        preparing = loop.create_task(topics.prepare(self._submission, engine))
         deadline = loop.time() + self._site.start_deadline
-        while creations and not self._stopped and loop.time() < deadline:
-            done, creations = await asyncio.wait(creations, timeout=0.5)
-            if fault := next(filter(None, (each.exception() for each in done)), None):
-                raise CannotStart(f"its queues could not be made: {fault}")
-            self._report(
-                running=False, waits=("WaitingForQueues", self._site.topics.outage or "its queues are being made")
-            )
-        return not creations
+        try:
+            while not (await asyncio.wait([preparing], timeout=0.5))[0]:
+                if self._stopped or loop.time() > deadline:
+                    return False
+                self._report(running=False, waits=("WaitingForQueues", topics.outage or "its queues are being made"))
+        finally:
+            preparing.cancel()
+        if fault := preparing.exception():
+            raise CannotStart(f"its queues are not usable: {fault}")
+        self._queue_variables = preparing.result()
+        return True
 
     def _block_key(self) -> str:
         """For what its engines are told. It opens no record, and nothing of another block."""
@@ -195,6 +201,7 @@ class Attempt:
 
     async def _environment(self, engine: EngineConfig) -> dict[str, str]:
         env = thread_limits(engine, os.environ if self._site.launcher.local else ()) | engine.env
+        env |= self._queue_variables
         env |= {"SKERRY_BLOCK": engine.block, "SKERRY_STAGE": engine.stage, "SKERRY_ATTEMPT": str(engine.attempt)}
         env |= {
             f"SKERRY_PORT_{name.upper().replace('-', '_')}": str(port.number) for name, port in engine.ports.items()

@@ -79,5 +79,9 @@ def _uses_kafka(task: Node) -> bool:
 def _links_in_use(task: Node) -> list[QueueLink]:
     """A global queue is made anew for each launch, so it may well be missing until the engine has started."""
     assert task.work
-    runs = task.flight and task.flight.started_at is not None and not task.flight.stopping and not task.flight.hook
-    return [*task.queues.values(), *(task.work.engine.queues.values() if runs else ())]
+    flight, links = task.flight, list(task.queues.values())
+    if flight and flight.started_at is not None and not flight.stopping and not flight.hook:
+        since_start = {"since": flight.started_at}  # an earlier loss was answered by an earlier restart
+        for link in task.work.engine.queues.values():
+            links.append(link if link.replays_global else link.model_copy(update=since_start))
+    return links

@@ -31,7 +31,7 @@ class Topics:
 
     def __init__(self, environ: Mapping[str, str], threads: Executor | None = None) -> None:
         self._environ, self._threads = environ, threads
-        self._last_calls: dict[str, asyncio.Task[None]] = {}
+        self._last_calls: dict[str, asyncio.Task[object]] = {}
         """For each topic or prefix, the last call that is still under way."""
         self._creations: dict[str, asyncio.Future[None]] = {}
         self._ended: dict[str, set[str]] = {}
@@ -44,9 +44,10 @@ class Topics:
 
         return connect(self._environ)
 
-    def prepare(self, block: Submission, engine: EngineConfig) -> set[asyncio.Future[None]]:
-        """What must be done before the engine starts. The tasks are shared, so they must not be cancelled."""
-        return {self.create(link) for link in engine.queues.values()}
+    async def prepare(self, block: Submission, engine: EngineConfig) -> dict[str, str]:
+        """Makes what the engine needs before it starts, and gives the variables that it must get."""
+        await asyncio.shield(asyncio.gather(*map(self.create, engine.queues.values())))  # others share these tasks
+        return {}
 
     def inherit(self, block: Submission, links: Iterable[QueueLink]) -> None:
         """Takes over what an earlier controller has given to engines."""
@@ -64,10 +65,11 @@ class Topics:
         # A refusal is not remembered, nor that a global topic exists, since anyone may delete that.
         if last is None or (last.done() and (link.is_global or last.exception())):
             self._dropped.discard(link.topic)
-            self._creations[link.topic] = self._in_turn(
-                link.topic, lambda: self._broker.create(link.topic, link.partitions, link.retention)
-            )
+            self._creations[link.topic] = self._in_turn(link.topic, lambda: self._create(link))
         return self._creations[link.topic]
+
+    def _create(self, link: QueueLink) -> None:
+        self._broker.create(link.topic, link.partitions, link.retention)
 
     async def end(self, link: QueueLink, streams: tuple[str, ...]) -> None:
         """Nobody awaits an end in a topic that is gone."""
@@ -104,18 +106,18 @@ class Topics:
         await self.drop(prefix)
         self._dropped = {topic for topic in self._dropped if not topic.startswith(prefix)}
 
-    def _in_turn(self, prefix: str, call: Callable[[], None]) -> asyncio.Task[None]:
+    def _in_turn(self, prefix: str, call: Callable[[], T]) -> asyncio.Task[T]:
         """The task must not be cancelled: its thread would run on, beside the next call."""
         earlier = [
             task for name, task in self._last_calls.items() if name.startswith(prefix) or prefix.startswith(name)
         ]
 
-        async def take_turn() -> None:
+        async def take_turn() -> T:
             try:
                 if earlier:
                     await asyncio.wait(earlier)
                     earlier.clear()
-                await self._patiently(call)
+                return await self._patiently(call)
             finally:
                 if self._last_calls.get(prefix) is task:
                     del self._last_calls[prefix]

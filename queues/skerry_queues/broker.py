@@ -92,6 +92,10 @@ class Broker(ABC):
     def topics(self, prefix: str = "") -> list[str]:
         return sorted(name for name in self._names() if name.startswith(prefix) and TOPIC_NAME.fullmatch(name))
 
+    def topic_ids(self, prefix: str) -> dict[str, str]:
+        """Where the back end has them: the IDs that tell these topics from earlier ones of the same names."""
+        return {}
+
     def end(self, link: "QueueLink", streams: Sequence[str]) -> None:
         """End these streams for publishers that cannot. Harmless if they have ended already."""
         with closing(self.writer(link.topic, CONTROLLER_PATIENCE)) as writer:

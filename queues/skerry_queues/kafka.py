@@ -51,6 +51,12 @@ class KafkaBroker(Broker):
             position: int = found.offset if found else end
             return position if position > consumer.beginning_offsets([place], _ASK_MS)[place] else 0
 
+    def topic_ids(self, prefix: str) -> dict[str, str]:
+        with self.clients.admin() as admin:
+            found = {each["name"]: str(each["topic_id"]) for each in admin.describe_topics()}
+        ours = self.clients.prefix
+        return {name.removeprefix(ours): each for name, each in found.items() if name.startswith(ours + prefix)}
+
     def _create(self, topic: str, partitions: int, retention: int | None) -> int:
         settings = TOPIC_SETTINGS
         if retention:

@@ -106,6 +106,16 @@ def collect_numbers(ctx):
     (ctx.outputs["data"] / "numbers").write_text(" ".join(map(str, sorted(numbers))))
 
 
+def mail_once(ctx):
+    from skerry.flow import source
+
+    def mail(number):
+        ctx.progress(number)
+        time.sleep(1)
+
+    return source(range(1, 3600)).sink(mail, once=True, name="mail").persistent()
+
+
 def square_on_workers(ctx):
     futures = ctx.dask.map(lambda number: number**2, range(100))
     ctx.dask.gather(futures)

@@ -114,12 +114,11 @@ def test_a_batch_subscriber_of_a_lost_global_queue_fails_and_a_real_time_one_goe
     }
 
 
-@pytest.mark.parametrize(("keep", "phase"), [(False, "Succeeded"), (True, "Failed")])
-def test_a_flow_starts_afresh_unless_it_would_repeat_itself_in_a_kept_output(keep, phase):
-    story = Story(f"stages: [{{name: flow, engine: {{kind: stream}}, outputs: {{x: {{keep: {keep}}}}}}}]")
+def test_a_flow_restarts_to_find_out_if_it_can_do_without_its_journal():
+    story = Story("stages: [{name: flow, engine: {kind: stream}, outputs: {x: {keep: true}}}]")
     lose_all(story)
     obey(story)
-    assert story.finish_all().status.phase == phase
+    assert story.finish_all().status.stages["flow"].rerun == [QUEUES_LOST]
 
 
 def test_a_new_controller_ends_the_stream_of_a_command_that_has_succeeded():

@@ -10,6 +10,8 @@ from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition
@@ -24,6 +26,7 @@ from kafka.admin import (
 )
 from kafka.errors import KafkaError
 
+from skerry_buffer import Buffer
 from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.events import Submission
 from skerry_operator.cluster import kafka_logins
@@ -39,7 +42,7 @@ from tests.services.kafka import REAUTH_SECONDS
 from tests.services.ports import free_ports
 from tests.waiting import wait_until
 
-FLOW = EngineConfig.model_construct(kind="stream", queues={})
+ENGINE = EngineConfig.model_construct(kind="stream", queues={})
 
 
 class Secrets(dict):
@@ -59,6 +62,8 @@ class Block:
     def __init__(self, environ, **stage):
         self.environ, self.secrets, self.uid = environ, Secrets(), uuid.uuid4().hex
         self.names = RunNames("demo", self.uid, 1)
+        self._folder = TemporaryDirectory()
+        self.buffer = Buffer(Path(self._folder.name), mounted=True)
         self.declare(1, **stage)
 
     def declare(self, run, **stage):
@@ -67,10 +72,10 @@ class Block:
         self.submission = Submission(name="demo", uid=self.uid, run=run, spec=spec, products="products")
 
     def operator(self, shared=False):
-        return TopicsWithLogins(self.environ, self.secrets, shared=shared)
+        return TopicsWithLogins(self.environ, self.secrets, self.buffer, shared=shared)
 
     async def prepare(self, operator):
-        await asyncio.gather(*operator.prepare(self.submission, FLOW))
+        await operator.prepare(self.submission, ENGINE)
 
     def remove(self):
         asyncio.run(self.operator().remove(self.names))
@@ -250,7 +255,7 @@ def test_deleting_a_block_does_not_wait_for_kafka_and_a_later_operator_tidies_up
     assert list(block.secrets[LEFTOVERS]["data"]) == [block.names.topics]
 
     async def remove_another():
-        await TopicsWithLogins(release, block.secrets, shared=False).remove(later.names)
+        await TopicsWithLogins(release, block.secrets, block.buffer, shared=False).remove(later.names)
         while block.secrets[LEFTOVERS]["data"]:
             await asyncio.sleep(0.05)
 
@@ -268,7 +273,7 @@ def test_a_new_operator_sees_what_was_lost_before_it_makes_anything_again(releas
     async def take_over():
         operator = block.operator()
         operator.inherit(block.submission, [link])
-        preparing = asyncio.gather(*operator.prepare(block.submission, engine))
+        preparing = asyncio.create_task(operator.prepare(block.submission, engine))
         await operator.end(link, ("stream",))
         loss = await operator.inspect(block.submission, [link])
         assert not preparing.done()

@@ -3,24 +3,29 @@
 import asyncio
 import threading
 import uuid
+from functools import partial
 from itertools import islice
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
 import urllib3
 from aiohttp import web
 
+from skerry_buffer import Buffer
 from skerry_client import queues
 from skerry_client.cluster.relayed import RelayedBroker
 from skerry_operator.api import build_app
 from skerry_operator.inspection import NotFound
+from skerry_operator.topic_ids import TopicIds
 
 
 @pytest.fixture(params=["embedded", "kafka"])
 def ask(request, tmp_path):
     on_kafka = request.param == "kafka"
     environ = request.getfixturevalue("kafka").environment if on_kafka else {"SKERRY_QUEUES": str(tmp_path)}
-    loop, runner = asyncio.new_event_loop(), web.AppRunner(build_app(None, "token", environ=environ))
+    inspector = SimpleNamespace(topic_ids=partial(TopicIds, Buffer(tmp_path / ".buffer", mounted=False)))
+    loop, runner = asyncio.new_event_loop(), web.AppRunner(build_app(inspector, "token", environ=environ))
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
     (thread := threading.Thread(target=loop.run_forever)).start()

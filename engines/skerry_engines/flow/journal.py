@@ -40,6 +40,8 @@ class Address:
     run: int
     attempt: int
     """Greater than that of any attempt before it in this run."""
+    topic_id: str | None = None
+    """What the broker called this run's topic before the first attempt."""
 
     @classmethod
     def in_folder(cls, folder: Path, run: int) -> "Address":
@@ -52,6 +54,13 @@ class Address:
 
     def topic(self, run: int) -> str:
         return f"{self.prefix}{run}"
+
+    def is_lost(self) -> bool:
+        """Whether earlier attempts may have recorded something that the broker no longer has."""
+        if self.attempt == 1 or self.topic_id is None:
+            return False
+        topic = self.topic(self.run)
+        return _patiently(lambda: self.broker.topic_ids(topic)).get(topic) != self.topic_id
 
     def earlier_runs(self) -> list[int]:
         topics = _patiently(lambda: self.broker.topics(self.prefix))

@@ -12,6 +12,7 @@ from skerry_engines.flow.activity import Activity, Setting
 from skerry_engines.flow.facts import EARLY, END, Entry, Fact, content_of, unpack
 from skerry_engines.flow.journal import Journal, Shape
 from skerry_engines.flow.spool import Spool
+from skerry_engines.flow.steps import Sink
 from skerry_engines.flow.workers import ParallelMap
 
 log = logging.getLogger("skerry.flow")
@@ -44,6 +45,7 @@ def recover(
             while entries:
                 restoration.take(content_of(entries.get()))
         else:
+            _refuse_to_repeat(journal, activities, setting)
             if recorded:
                 log.warning("The flow's activities have changed since the last attempt, so its work is not taken over.")
             entries.clear()
@@ -59,6 +61,16 @@ def recover(
         run = replay.run if replay and recorded != shape else journal.address.run
         log.warning("The flow goes on from run %d's journal, at %s.", run, ",".join(restored))
         setting.count("restored", sum(each.restored for each in activities))
+
+
+def _refuse_to_repeat(journal: Journal, activities: Sequence[Activity], setting: Setting) -> None:
+    """A real-time flow must go on receiving, and a batch flow publishes only where messages may repeat."""
+    once = [each.binding.name for each in activities if type(each) is Sink and each.journal]
+    if once and not setting.realtime and journal.address.is_lost():
+        raise EngineError(
+            f"Kafka lost this flow's journal, so sink '{once[0]}' would get messages again, although it says "
+            "once=True. Undo what it has written, and rerun the block."
+        )
 
 
 def _replaying(

@@ -10,8 +10,9 @@ from pydantic import Field
 from skerry_model.engine import QueueLink
 from skerry_model.record import Record
 from skerry_model.spec import NAME_PATTERN
-from skerry_operator.api.exchange import BYTES, answer
+from skerry_operator.api.exchange import BYTES, INSPECTOR, answer
 from skerry_operator.api.relay import Relay
+from skerry_operator.topic_ids import TopicIds
 from skerry_queues import QueueError, frames
 from skerry_queues.broker import CONTROLLER_PATIENCE
 from skerry_queues.relay import pack_records, unpack_records
@@ -38,14 +39,14 @@ RELAY = web.AppKey("relay", Relay)
 @routes.put("/queue")
 async def create(request: web.Request) -> web.Response:
     relay, link = request.app[RELAY], _global_link(request)
-    await relay.call(relay.broker.create, link.topic, link.partitions, link.retention)
+    await relay.call(_topic_ids(request).create_global, link)
     return web.Response(status=204)
 
 
 @routes.post("/queue/delete")
 async def delete(request: web.Request) -> web.Response:
     relay, topic = request.app[RELAY], _global_link(request).topic
-    await relay.call(relay.broker.delete_one, topic)
+    await relay.call(_topic_ids(request).delete_global, topic)
     relay.forget(topic)
     return web.Response(status=204)
 
@@ -87,6 +88,10 @@ async def poll(request: web.Request) -> web.Response:
             connection.last_news = time.monotonic()
     relay.keep((topic, *(positions | {each.partition: each.stop for each in records}).items()), connection)
     return web.Response(body=pack_records(records), content_type=BYTES)
+
+
+def _topic_ids(request: web.Request) -> TopicIds:
+    return request.app[INSPECTOR].topic_ids(request.app[RELAY].broker)
 
 
 def _global_link(request: web.Request) -> QueueLink:

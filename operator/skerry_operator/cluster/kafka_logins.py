@@ -6,18 +6,20 @@ import secrets
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
+from skerry_buffer import Buffer
 from skerry_model.compiler import compile_block
-from skerry_model.engine import GLOBAL_TOPICS, EngineConfig, QueueLink
+from skerry_model.engine import GLOBAL_TOPICS, JOURNAL_ID_VARIABLE, EngineConfig, QueueLink
 from skerry_model.events import Submission
 from skerry_operator.cluster.kafka_secrets import change_secret, read_secret
 from skerry_operator.cluster.kube import ApiError, Kube
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.observations import QueuesLost
 from skerry_operator.launchers.pod_specs import owned_metadata
+from skerry_operator.topic_ids import TopicIds
 from skerry_operator.topics import Topics, login_secret
-from skerry_queues import BrokerUnavailable, QueueError
+from skerry_queues import BrokerUnavailable, MessagesLost, QueueError
 from skerry_queues.kafka_clients import VARIABLES, Clients, login_variables
 from skerry_queues.kafka_users import CannotConfine, Reach, admit, assign, block_mechanism, holders, is_admitted, revoke
 
@@ -39,11 +41,11 @@ class TopicsWithLogins(Topics):
 
     inspection_interval = 10
 
-    def __init__(self, environ: Mapping[str, str], kube: Kube, *, shared: bool) -> None:
+    def __init__(self, environ: Mapping[str, str], kube: Kube, buffer: Buffer, *, shared: bool) -> None:
         """`shared` hands every block the operator's own login instead."""
         # In an outage each call holds a thread for seconds, and blocks with no queues must not wait for those.
         super().__init__(environ, ThreadPoolExecutor(_THREADS, "skerry-kafka"))
-        self._kube, self._shared = kube, shared
+        self._kube, self._buffer, self._shared = kube, buffer, shared
         self._logins: dict[str, tuple[int, asyncio.Task[None]]] = {}
         """By how the block's topics start, as are the next three: its run, and the making of its login."""
         self._uninspected: dict[str, asyncio.Event] = {}
@@ -52,8 +54,32 @@ class TopicsWithLogins(Topics):
         self._removals: dict[str, asyncio.Task[None]] = {}
         self._assigning = asyncio.Lock()
 
-    def prepare(self, block: Submission, engine: EngineConfig) -> set[asyncio.Future[None]]:
-        return super().prepare(block, engine) | {self._login(block)} if engine.needs_queues else set()
+    @cached_property
+    def _ids(self) -> TopicIds:
+        return TopicIds(self._buffer, self._broker)
+
+    async def prepare(self, block: Submission, engine: EngineConfig) -> dict[str, str]:
+        await asyncio.gather(super().prepare(block, engine), asyncio.shield(self._login(block)))
+        for name, link in engine.queues.items():
+            if link.replays_global and await self._in_thread(partial(self._ids.has_lost_messages, link)):
+                remedy = "rerun the block" if link.since else f"`skerry queue delete {name}`, and put them again"
+                raise MessagesLost(f"Kafka lost messages of the global queue {name!r} that this stage reads; {remedy}")
+        if engine.journal is None:
+            return {}
+        folder, topic = RunNames.of(block).block_folder, f"{engine.journal}{engine.run}"
+        present = await asyncio.shield(self._in_turn(topic, partial(self._ids.create_journal, topic)))
+        return {JOURNAL_ID_VARIABLE: await self._in_thread(partial(self._ids.first_journal_id, folder, topic, present))}
+
+    def _create(self, link: QueueLink) -> None:
+        if link.is_global:
+            self._ids.create_global(link)
+        else:
+            super()._create(link)
+
+    async def record_global_queues(self) -> None:
+        """The sooner a loss is on record, the fewer runs began before it, and must take it for theirs."""
+        with suppress(BrokerUnavailable, QueueError):
+            await self._in_thread(self._ids.refresh)
 
     def inherit(self, block: Submission, links: Iterable[QueueLink]) -> None:
         """Its topics are never made again: an empty one of the same name would pass for the one that was lost."""
@@ -69,7 +95,7 @@ class TopicsWithLogins(Topics):
         run, login = self._logins.get(own, (None, None))
         has_login = own in self._uninspected or (run == block.run and _has_succeeded(login))
         held = await read_secret(self._kube, login_secret(block)) if has_login else {}
-        made = {link.topic for link in links if link.is_global or _has_succeeded(self._creations.get(link.topic))}
+        made = [link for link in links if link.is_global or _has_succeeded(self._creations.get(link.topic))]
         loss = await self._in_thread(partial(self._find_loss, block, made, held))
         if loss is None:
             self._end_inspection(own)
@@ -131,9 +157,12 @@ class TopicsWithLogins(Topics):
     async def _strike_off(self, own: str) -> None:
         await change_secret(self._kube, _LEFTOVERS_METADATA, lambda held: {k: v for k, v in held.items() if k != own})
 
-    def _find_loss(self, block: Submission, made: set[str], held: dict[str, str]) -> QueuesLost | None:
+    def _find_loss(self, block: Submission, made: list[QueueLink], held: dict[str, str]) -> QueuesLost | None:
         """`held` is the login that engines have been given, if any has."""
-        missing = made - set(self._broker.topics())
+        missing = {link.topic for link in made} - set(self._broker.topics())
+        if global_links := [link for link in made if link.is_global]:
+            self._ids.refresh()
+            missing |= {link.topic for link in global_links if self._ids.has_lost_messages(link)}
         is_stale, is_wiped = bool(held) and held != self._variables(held.get(_USERNAME), held.get(_PASSWORD)), False
         if held and not self._shared and held.get(_USERNAME) != self._environ.get(_USERNAME):
             clients, reach = Clients(self._environ), _reach(block)

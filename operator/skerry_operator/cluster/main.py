@@ -63,7 +63,7 @@ class Operator:
             autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), patience=settings.start_deadline
         )
         scheduler = Scheduler(policy=policy, alarm=alarm, gauge=self._gauge)
-        self._topics = TopicsWithLogins(environ, self._kube, shared=settings.kafka_shared_login)
+        self._topics = TopicsWithLogins(environ, self._kube, ledger.buffer, shared=settings.kafka_shared_login)
         self._site = Site(ledger, self._launcher, self._topics, scheduler, reports, settings.start_deadline)
         self._site.storage = settings.storage
         self._site.products = settings.storage.products.url.rstrip("/") or self._site.products
@@ -105,6 +105,7 @@ class Operator:
             group.create_task(_every(1, self._show_outages))
             group.create_task(_every(1, self._resync))
             group.create_task(_every(_IDLE_RESYNC, self._topics.sweep))
+            group.create_task(_every(_IDLE_RESYNC, self._topics.record_global_queues))
             group.create_task(_every(settings.compaction, self._site.ledger.store.compact))
             expiry = Expiry(self._kube, settings.expiry)
             group.create_task(_every(expiry.interval, expiry.sweep))

@@ -33,7 +33,7 @@ def _is_leaving(task: Node) -> bool:
 
 
 def _beyond_repair(task: Node, loss: QueuesLost) -> str | None:
-    """Why another attempt at a batch task would lack messages, or repeat them."""
+    """Why another attempt at a batch task would lack messages. A flow finds out by itself if it would repeat any."""
     assert task.work
     # One that has won stays so only until its circle restarts.
     if not task.attempt or (has_won(task) and not any(link.topic in loss.topics for link in task.queues.values())):
@@ -41,9 +41,6 @@ def _beyond_repair(task: Node, loss: QueuesLost) -> str | None:
     for name, link in task.work.engine.queues.items():
         if link.subscribes and link.topic in loss.topics:
             return f"Kafka lost the messages of the global queue {name!r}, which cannot be made again"
-    keeps = any(output.keep for output in task.step.program.outputs.values())
-    if loss.journals and task.work.engine.kind == "stream" and keeps:
-        return "Kafka lost its data, with any journal of what this flow has written to its `keep` output"
     return None
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from functools import partial
 
 from skerry_buffer.files import read_regular
 from skerry_config_db import Unavailable, keys
@@ -25,6 +26,7 @@ from skerry_operator.inspection.usage import buffer_use
 from skerry_operator.journal import Journal, Position
 from skerry_operator.launchers.launcher import log_path
 from skerry_operator.ledger import Ledger
+from skerry_operator.topic_ids import TopicIds
 
 LiveLog = Callable[[str, str, str, int], Awaitable[bytes | None]]
 """Given an engine, a member, its log's path and an offset, reads on from its pod. None if that part is now saved."""
@@ -42,6 +44,7 @@ class Inspector:
         self._histories: dict[RunNames, tuple[History, Position, int]] = {}
         """Each with the commit that it needs next, and the revision of its last."""
         self._folding = asyncio.Lock()
+        self.topic_ids = partial(TopicIds, ledger.buffer)
         self.files = Files(ledger.buffer)
         self.products = Products(ledger)
         self.uploads = Uploads(ledger.buffer)

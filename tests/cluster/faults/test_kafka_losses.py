@@ -67,6 +67,10 @@ def test_kafka_loses_its_claim_while_the_operator_is_down(release, lab):
     release.apply(block("sent", send, take, queues={"q": {}}, parameters={"stall": 1}))
     listen = {"name": "take", "command": ["skerry", "queue", "tail", "q"], "subscribes": ["q"]}
     release.apply(block("global", listen, queues={"q": {"global": True}}))
+    release.skerry("queue", "put", "backlog", input="1\n")
+    flow = python("mail", "mail_once", engine={"kind": "stream"})
+    release.apply(block("flow", flow))
+    until(lambda: release.stage("flow", "mail").get("progress"))
     live = (
         python("send", "publish_forever", publishes=["q"]),
         python("take", "collect_numbers", subscribes=["q"], outputs={"data": {}}),
@@ -85,6 +89,15 @@ def test_kafka_loses_its_claim_while_the_operator_is_down(release, lab):
     assert "global queue 'q', which cannot be made again" in release.finish("global", "Failed")["message"]
     until(lambda: (take := release.stage("live", "take")).get("interruptions") == 1 and take.get("progress"))
     release.kubectl("delete", "pb", "live", "--wait=false")
+    assert "sink 'mail' would get messages again" in release.finish("flow", "Failed")["message"]
+    release.skerry("queue", "put", "backlog", input="2\n")
+    first = {"name": "take", "command": ["skerry", "queue", "tail", "backlog", "--count=1"], "subscribes": ["backlog"]}
+    release.apply(block("later", first, queues={"backlog": {"global": True, "fromStart": True}}))
+    assert "lost messages of the global queue 'backlog'" in release.finish("later", "Failed")["message"]
+    release.skerry("queue", "delete", "backlog")
+    release.skerry("queue", "put", "backlog", input="1\n2\n")
+    release.skerry("rerun", "later")
+    release.finish("later")
     assert release.finish("sent", "Failed")["reason"] == "QueuesLost"
     release.skerry("rerun", "sent", "-p", "stall=0")
     assert release.read(release.finish("sent"), "take.data", "numbers").split() == ["1", "2", "3"]
