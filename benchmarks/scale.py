@@ -27,10 +27,10 @@ from skerry_config_db import keys
 from skerry_config_db.etcd import EtcdStore
 from skerry_engines.encryption import Cipher
 from skerry_model.events import Submission
-from skerry_model.spec import API_VERSION, KIND
-from skerry_operator.cluster.kube import Body, Kube
-from skerry_operator.cluster.mirror import Mirror
-from skerry_operator.ledger import Ledger
+from skerry_model.spec.models import API_VERSION, KIND
+from skerry_operator.controller.record_store import Ledger
+from skerry_operator.kubernetes.client import Body, Kube
+from skerry_operator.kubernetes.informer import Mirror
 from tests.services.etcd import EtcdServer
 from tests.services.ports import free_port
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import yaml
 
-from skerry_operator.cluster.kube import UNREACHABLE, ApiError, Kube
+from skerry_operator.kubernetes.client import UNREACHABLE, ApiError, Kube
 from tests.services.certificates import issue
 from tests.services.etcd import EtcdServer
 from tests.services.ports import free_port

@@ -4,12 +4,12 @@ import time
 
 from skerry_config_db import Lease, keys
 from skerry_model.events import Begun, Exit, Submission
+from skerry_operator.controller.journal import Journal
+from skerry_operator.controller.record_store import Ledger
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.observations import Admitted, EngineExited, EngineStarted
 from skerry_operator.core.snapshot import snapshot
-from skerry_operator.journal import Journal
-from skerry_operator.ledger import Ledger
 
 
 async def record_past(ledger: Ledger, lease: Lease, submission: Submission, stage: str, events: int) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from aiohttp import web
 
 from benchmarks.scale_cluster import HOST
-from skerry_operator.cluster.kube import Body, Kube
-from skerry_operator.cluster.mirror import Mirror
-from skerry_operator.launchers.pod_specs import CONTAINER, MACHINE_ANNOTATION
+from skerry_operator.kubernetes.client import Body, Kube
+from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.pods.specs import CONTAINER, MACHINE_ANNOTATION
 from tests.services.ports import free_port
 
 NODES = 500

@@ -18,11 +18,11 @@ import numpy as np
 from benchmarks.scheduling_workloads import WORKLOADS, Stages
 from skerry_engines.kinds import member_count
 from skerry_model.engine import Demand, EngineConfig
+from skerry_operator.controller.scheduling.account import Account
+from skerry_operator.controller.scheduling.history import History
 from skerry_operator.core import effects
 from skerry_operator.core.observations import Admitted, Observation
-from skerry_operator.scheduling.account import Account
-from skerry_operator.scheduling.history import History
-from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.scheduler.scheduler import Scheduler
 from tests.scheduling.world import World, nodes
 
 NODES, CPUS = 500, 4

@@ -14,14 +14,14 @@ from kubernetes.aio.config import incluster_config
 
 from skerry_model.resource import UID_ANNOTATION
 from skerry_model.status import BlockStatus, StageStatus
-from skerry_operator.cluster import kube as adapter
-from skerry_operator.cluster.blocks import Blocks
-from skerry_operator.cluster.kube import ApiError, Kube
-from skerry_operator.cluster.mirror import Mirror
-from skerry_operator.cluster.namespace import is_terminating
-from skerry_operator.cluster.reflection import Reflection
-from skerry_operator.laptop import Laptop
-from skerry_operator.launchers import pod_logs
+from skerry_operator.kubernetes import client as adapter
+from skerry_operator.kubernetes.blocks import Blocks
+from skerry_operator.kubernetes.client import ApiError, Kube
+from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.namespace import is_terminating
+from skerry_operator.kubernetes.pods import logs as pod_logs
+from skerry_operator.kubernetes.resource_status import Reflection
+from skerry_operator.local.laptop import Laptop
 
 
 def refusal(code, message="no", **headers):
@@ -155,7 +155,7 @@ async def test_a_late_sight_of_a_deleted_block_begins_no_run(tmp_path, monkeypat
     async def claim_uid(_):
         return "claim"
 
-    monkeypatch.setattr("skerry_operator.cluster.blocks.buffer_claim_uid", claim_uid)
+    monkeypatch.setattr("skerry_operator.kubernetes.blocks.buffer_claim_uid", claim_uid)
     late = thing("a") | {"spec": {"stages": [{"name": "a", "command": ["true"]}]}}
     late["metadata"]["annotations"] = {UID_ANNOTATION: "a"}
     async with Laptop(tmp_path) as laptop, answering(page(1), refusal(404)) as kube:

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skerry_operator.launchers.log_stamps import GAP, Bookmark, Continuation
+from skerry_operator.kubernetes.pods.log_stamps import GAP, Bookmark, Continuation
 
 LOOKS_STAMPED = b"2026-01-01T00:00:00.000000000Z mine"
 

@@ -1,6 +1,6 @@
 """Faults at a pod's start that have passed."""
 
-from skerry_operator.launchers.pod_states import FaultTimer, failed_mount, is_pulling_again
+from skerry_operator.kubernetes.pods.states import FaultTimer, failed_mount, is_pulling_again
 
 
 def test_only_the_present_fault_is_timed():

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from skerry_buffer import Buffer
-from skerry_operator.launchers.pod_supervisor import IN_ANY_IMAGE, MOUNT, install
+from skerry_operator.kubernetes.pods.supervisor import IN_ANY_IMAGE, MOUNT, install
 
 NAMESPACE = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
 

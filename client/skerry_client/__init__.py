@@ -2,6 +2,6 @@
 
 from skerry_client.client import Client
 from skerry_model.problems import Invalid
-from skerry_operator.inspection import NotFound, Refused
+from skerry_model.refusals import NotFound, Refused
 
 __all__ = ["Client", "Invalid", "NotFound", "Refused"]

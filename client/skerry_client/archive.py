@@ -12,12 +12,12 @@ from skerry_buffer.products import differences, recorded_tree
 from skerry_client.backend import Reader, Unreachable, persistently
 from skerry_engines.redaction import TransferError, transfer
 from skerry_engines.scrubbing import without_secrets
+from skerry_model.api import Listing, Rebuilt
 from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, Product, ProductFile, destination_of
-from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.records import Listing, Rebuilt
+from skerry_model.refusals import NotFound, Refused
 
 if TYPE_CHECKING:
-    from skerry_engines.destinations import Destination
+    from skerry_engines.transfers.destinations import Destination
 
 _DEPTH = 3  # BLOCK/DELIVERY/PRODUCT
 
@@ -112,7 +112,7 @@ class AtUrl:
             return place.read(f"{DATA_FOLDER}/{path}", offset, length)
 
     def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
-        from skerry_engines.destinations import for_each_file, measure_copy
+        from skerry_engines.transfers.destinations import for_each_file, measure_copy
 
         def one(number: int) -> tuple[int, ProductFile | None]:
             return number, measure_copy(place, f"{DATA_FOLDER}/{files[number].path}", files[number].path)
@@ -128,7 +128,7 @@ class AtUrl:
 
     @cached_property
     def _place(self) -> "Destination":
-        from skerry_engines.destinations import open_destination  # fsspec takes long to load
+        from skerry_engines.transfers.destinations import open_destination  # fsspec takes long to load
 
         return open_destination(self._url)
 

@@ -7,12 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from skerry_client.checks import Check
-from skerry_model.events import AnyEvent
-from skerry_model.manifest import Manifest
-from skerry_model.product import ProductFile
-from skerry_model.status import BlockStatus
-from skerry_operator.inspection import Refused
-from skerry_operator.inspection.records import (
+from skerry_model.api import (
     BufferUse,
     CatalogueEntry,
     Finding,
@@ -26,6 +21,11 @@ from skerry_operator.inspection.records import (
     Receipt,
     Upload,
 )
+from skerry_model.compiler.manifest import Manifest
+from skerry_model.events import AnyEvent
+from skerry_model.product import ProductFile
+from skerry_model.refusals import Refused
+from skerry_model.status import BlockStatus
 
 if TYPE_CHECKING:
     from skerry_queues import Broker

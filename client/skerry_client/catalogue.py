@@ -1,10 +1,9 @@
 """Finds products in the catalogue, and says what is wrong with a search that names nothing."""
 
 from skerry_client.backend import Backend
+from skerry_model.api import CatalogueEntry, ProductQuery
 from skerry_model.product import delivery_of
-from skerry_operator.inspection import NotFound
-from skerry_operator.inspection.records import CatalogueEntry, ProductQuery
-from skerry_operator.inspection.refusals import unknown
+from skerry_model.refusals import NotFound, unknown
 
 
 def search(backend: Backend, query: ProductQuery) -> list[CatalogueEntry]:

@@ -19,13 +19,13 @@ from skerry_client.home import CUT_OFF
 from skerry_client.logs import LogText, read_logs
 from skerry_client.manifests import Parameters
 from skerry_engines.scrubbing import scrub
-from skerry_model.compiler import compile_block
+from skerry_model.api import BufferUse, CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
+from skerry_model.compiler.block import compile_block
+from skerry_model.compiler.manifest import Manifest
+from skerry_model.compiler.plan import Plan
 from skerry_model.events import AnyEvent
-from skerry_model.manifest import Manifest
-from skerry_model.plan import Plan
+from skerry_model.refusals import Refused
 from skerry_model.status import BlockStatus
-from skerry_operator.inspection import Refused
-from skerry_operator.inspection.records import BufferUse, CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
 
 if TYPE_CHECKING:
     from skerry_queues import Message, Queue

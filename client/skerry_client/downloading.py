@@ -12,8 +12,8 @@ from skerry_buffer.products import checksum
 from skerry_buffer.writing import make_link, make_writable_folder, set_attributes
 from skerry_client.archive import StoredProduct, stored_product, tree_of
 from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer
-from skerry_operator.inspection import Refused
-from skerry_operator.inspection.records import CatalogueEntry, Finding, inner_path
+from skerry_model.api import CatalogueEntry, Finding, inner_path
+from skerry_model.refusals import Refused
 
 _ADVICE = "choose another folder with -o, or give --overwrite"
 

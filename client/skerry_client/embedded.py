@@ -14,12 +14,12 @@ from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, S
 from skerry_client.checks import Check, examine_laptop
 from skerry_client.embedded_reader import EmbeddedReader
 from skerry_client.home import Home, outcome
-from skerry_model.binding import NOTHING_AROUND
-from skerry_model.manifest import Manifest
-from skerry_model.plan import Formula, Plan
+from skerry_model.compiler.binding import NOTHING_AROUND
+from skerry_model.compiler.manifest import Manifest
+from skerry_model.compiler.plan import Formula, Plan
 from skerry_model.status import BlockStatus
-from skerry_operator.inspection import Inspector
-from skerry_operator.laptop import Laptop, Order
+from skerry_operator.api.queries.inspector import Inspector
+from skerry_operator.local.laptop import Laptop, Order
 
 
 class Embedded:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from skerry_client.archive import enter_all
 from skerry_client.home import CUT_OFF, Home
+from skerry_model.api import CatalogueEntry, Instance, LogQuery, Logs, ProductQuery, Rebuilt
 from skerry_model.events import AnyEvent
-from skerry_operator.inspection import Inspector
-from skerry_operator.inspection.records import CatalogueEntry, Instance, LogQuery, Logs, ProductQuery, Rebuilt
+from skerry_operator.api.queries.inspector import Inspector
 
 if TYPE_CHECKING:
     from skerry_queues import Broker

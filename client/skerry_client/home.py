@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 from skerry_buffer import BufferFault
 from skerry_config_db import Unavailable
+from skerry_model.refusals import NotFound, Refused
 from skerry_model.status import BlockStatus
-from skerry_operator.inspection import Inspector, NotFound, Refused
-from skerry_operator.laptop import AlreadyRunning, Laptop
+from skerry_operator.api.queries.inspector import Inspector
+from skerry_operator.local.laptop import AlreadyRunning, Laptop
 
 T = TypeVar("T")
 

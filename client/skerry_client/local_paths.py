@@ -10,12 +10,12 @@ from pydantic import JsonValue
 
 from skerry_buffer.imports import local_path
 from skerry_model import limits
-from skerry_model.compiler import check_block
-from skerry_model.expression import ExpressionError
-from skerry_model.manifest import Manifest
-from skerry_model.plan import Formula, Link, Plan, Step, Variable
+from skerry_model.compiler.block import check_block
+from skerry_model.compiler.manifest import Manifest
+from skerry_model.compiler.plan import Formula, Link, Plan, Step, Variable
+from skerry_model.compiler.programs import feeds_of
+from skerry_model.expressions.expression import ExpressionError
 from skerry_model.problems import Invalid, Problem
-from skerry_model.programs import feeds_of
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from skerry_client.backend import POLL_SECONDS, Reader, persistently
-from skerry_operator.inspection.inspector import LOG_PART
-from skerry_operator.inspection.records import Log, LogQuery
+from skerry_model.api import Log, LogQuery
+from skerry_operator.api.queries.inspector import LOG_PART
 
 
 @dataclass(frozen=True)

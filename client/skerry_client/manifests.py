@@ -9,10 +9,10 @@ from pathlib import Path
 from skerry_client.backend import Request, Submitted
 from skerry_client.local_paths import typed_paths
 from skerry_model import limits
-from skerry_model.manifest import Manifest, read_manifests
-from skerry_model.parameters import with_parameters
+from skerry_model.compiler.manifest import Manifest, read_manifests
+from skerry_model.compiler.parameters import with_parameters
 from skerry_model.problems import Invalid, Problem, suggest
-from skerry_model.spec import without_controls
+from skerry_model.spec.models import without_controls
 
 Parameters = Mapping[str, object]
 

@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 
+from skerry_model.compiler.plan import Plan
 from skerry_model.engine import QueueLink
 from skerry_model.events import AnyEvent, Joined
-from skerry_model.plan import Plan
-from skerry_model.spec import NAME_PATTERN
-from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.refusals import unknown
+from skerry_model.refusals import NotFound, Refused, unknown
+from skerry_model.spec.models import NAME_PATTERN
 from skerry_queues import Broker, BrokerUnavailable, Message, MissingTopic, Queue, QueueError, starts
 from skerry_queues.counts import Counts
 from skerry_queues.subscriber import Subscriber, until_ended

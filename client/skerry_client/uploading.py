@@ -15,8 +15,8 @@ from skerry_buffer.products import check_content, folders_of, links_of
 from skerry_buffer.scanning import SourceChanged
 from skerry_buffer.sources import list_source, unchanged, until_unchanged
 from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer, persistently
-from skerry_operator.inspection import Refused
-from skerry_operator.inspection.records import Upload, UploadFile, inner_path
+from skerry_model.api import Upload, UploadFile, inner_path
+from skerry_model.refusals import Refused
 
 
 @dataclass

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from skerry_client.archive import AtUrl, StoredProduct, stored_product
 from skerry_client.backend import OnTransfer, Reader, Transfer
+from skerry_model.api import CatalogueEntry, Finding
 from skerry_model.product import PRODUCT_FILE, Product, ProductFile, destination_of
 from skerry_model.record import Record
-from skerry_operator.inspection import Refused
-from skerry_operator.inspection.records import CatalogueEntry, Finding
+from skerry_model.refusals import Refused
 
 _BATCH_FILES, _BATCH_BYTES = 1000, 1024**3
 _GLANCE_SECONDS = 10

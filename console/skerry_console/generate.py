@@ -7,10 +7,10 @@ from pathlib import Path
 import yaml
 
 from skerry_console import reference as commands
-from skerry_model import crd, reference
+from skerry_model.spec import crd, reference
 from skerry_operator.api import openapi
 
-_HEADER = "# Generated from model/skerry_model/spec.py by `make generate`.\n"
+_HEADER = "# Generated from model/skerry_model/spec/models.py by `make generate`.\n"
 
 
 class _Dumper(yaml.SafeDumper):

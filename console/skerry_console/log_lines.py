@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from skerry_client.logs import LogText
 from skerry_console.output import out
 from skerry_engines.kinds.member import MAIN
-from skerry_operator.inspection.records import Log
+from skerry_model.api import Log
 
 
 def print_logs(texts: Iterable[LogText], *, named: bool, detailed: bool) -> None:

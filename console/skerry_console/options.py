@@ -24,7 +24,7 @@ Context = Annotated[str | None, typer.Option("--context", help="Act on this kube
 
 
 def parameters(settings: list[str] | None) -> "Parameters":
-    from skerry_model.parameters import Typed
+    from skerry_model.compiler.parameters import Typed
 
     given = {}
     for setting in settings or ():

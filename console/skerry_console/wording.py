@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from skerry_console.losses import losses, other_counters
 from skerry_console.output import Row
 from skerry_model import events
+from skerry_model.api import Instance
 from skerry_model.events import AnyEvent
 from skerry_model.status import LIVE, BlockStatus, StageStatus
 from skerry_model.units import format_seconds
-from skerry_operator.inspection.records import Instance
 
 STAGE_HEADER = ("STAGE", "PHASE", "DONE", "ATTEMPTS", "TIME", "DETAIL")
 BLOCK_HEADER = ("BLOCK", "PHASE", "DONE", "RUN", "STARTED", "TIME", "DETAIL")

@@ -21,7 +21,7 @@ from skerry_engines.function import load_function, run_function
 from skerry_engines.outcome import failure, log_failure, write_outcome
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
-from skerry_engines.sources import loaded_sources
+from skerry_engines.transfers.sources import loaded_sources
 from skerry_model.engine import JOURNAL_ID_VARIABLE, EngineConfig, Outcome
 
 if TYPE_CHECKING:

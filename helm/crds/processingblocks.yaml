@@ -1,4 +1,4 @@
-# Generated from model/skerry_model/spec.py by `make generate`.
+# Generated from model/skerry_model/spec/models.py by `make generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

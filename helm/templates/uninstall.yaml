@@ -40,7 +40,7 @@ spec:
       containers:
         - name: uninstall
           {{- include "skerry.ownContainer" . | nindent 10 }}
-          command: [python, -m, skerry_operator.uninstall]
+          command: [python, -m, skerry_operator.kubernetes.uninstall]
           env:
             - {name: SKERRY_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           resources: {{- toYaml .Values.operator.resources | nindent 12 }}

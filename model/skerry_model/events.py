@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue
 
 from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.record import Record, Stored
-from skerry_model.spec import Cause
+from skerry_model.spec.models import Cause
 from skerry_model.status import Phase
 from skerry_model.storage import Storage
 

@@ -1,3 +1,3 @@
-from skerry_operator.cluster.main import main
+from skerry_operator.kubernetes.main import main
 
 main()

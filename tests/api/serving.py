@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from skerry_operator.api import build_app
-from skerry_operator.inspection import Inspector
-from skerry_operator.laptop import Laptop
+from skerry_operator.api.app import build_app
+from skerry_operator.api.queries.inspector import Inspector
+from skerry_operator.local.laptop import Laptop
 
 TOKEN, VIEWER_TOKEN = "the-token", "a-viewers-token"
 

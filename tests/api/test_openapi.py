@@ -1,7 +1,7 @@
 import json
 import re
 
-from skerry_operator.api import build_app, openapi
+from skerry_operator.api.app import build_app, openapi
 
 
 def test_the_description_has_every_route_and_no_other():

@@ -10,10 +10,10 @@ from skerry import Client
 from skerry_client import NotFound
 from skerry_client.backend import Unreachable
 from skerry_config_db import Unavailable
-from skerry_operator.api import build_app
+from skerry_model.api import LogQuery, ProductQuery
+from skerry_operator.api.app import build_app
+from skerry_operator.api.queries.inspector import Inspector
 from skerry_operator.core.names import RunNames
-from skerry_operator.inspection import Inspector
-from skerry_operator.inspection.records import LogQuery, ProductQuery
 from tests.api.serving import TOKEN, VIEWER_TOKEN, reader_at, serving
 from tests.cli.project import manifest
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from cryptography import x509
 
-from skerry_operator.launchers.pod_specs import ENGINE_LABELS
+from skerry_operator.kubernetes.pods.specs import ENGINE_LABELS
 from tests.chart.rendering import CHART, Release
 from tests.services.programs import helm_program
 

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from skerry_operator.laptop import Laptop, Order
+from skerry_operator.controller.topics import Topics
 from skerry_operator.launchers.processes import ProcessLauncher
-from skerry_operator.threads import in_thread
-from skerry_operator.topics import Topics
+from skerry_operator.launchers.threads import in_thread
+from skerry_operator.local.laptop import Laptop, Order
 
 QUEUED = {
     "queues": {"news": {}},

@@ -4,11 +4,11 @@ import shutil
 
 from skerry_config_db import Delete, keys
 from skerry_model.status import BlockStatus
+from skerry_operator.controller.journal import Journal
+from skerry_operator.controller.recovery import recover_run, runs_named
+from skerry_operator.controller.rescue import rescue_unrecorded
 from skerry_operator.core.names import RunNames
-from skerry_operator.journal import Journal
-from skerry_operator.laptop import Laptop
-from skerry_operator.recovery import recover_run, runs_named
-from skerry_operator.rescue import rescue_unrecorded
+from skerry_operator.local.laptop import Laptop
 
 SPEC = """
     queues: {q: {}}

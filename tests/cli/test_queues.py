@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from skerry import Client
-from skerry_model.compiler import compile_block
+from skerry_model.compiler.block import compile_block
 from skerry_model.problems import Invalid
 from tests.cli.project import of_stages
 from tests.waiting import wait_until

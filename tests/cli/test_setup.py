@@ -12,7 +12,7 @@ import yaml
 
 from skerry import Client
 from skerry_console.wording import stage_rows
-from skerry_model.crd import json_schema
+from skerry_model.spec.crd import json_schema
 from skerry_model.status import BlockStatus, StageStatus
 from tests.cli.project import delivered
 from tests.waiting import wait_until

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import skerry
 from skerry_client.text import printable
-from skerry_operator import journal
+from skerry_operator.controller import journal
 from tests.cli.project import manifest
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from skerry_client.graph import FORMATS, Edge, Graph, Node, graph_of
 from skerry_client.graph.layout import lay_out
-from skerry_model.manifest import read_manifests
+from skerry_model.compiler.manifest import read_manifests
 from tests.cli.project import manifest
 
 SPEC = """

@@ -7,7 +7,7 @@ from skerry_client import Invalid
 from skerry_client.backend import Request
 from skerry_client.cluster.inputs import Inputs
 from skerry_client.local_paths import foresee_paths, typed_paths
-from skerry_model.manifest import read_manifests
+from skerry_model.compiler.manifest import read_manifests
 from tests.api.serving import reader_at, serving
 from tests.cli.project import manifest
 

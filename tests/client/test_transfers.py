@@ -10,7 +10,7 @@ import pytest
 from skerry import Client, Refused
 from skerry_client import downloading, uploading
 from skerry_client.embedded import Embedded
-from skerry_operator.inspection.records import ProductQuery, Upload
+from skerry_model.api import ProductQuery, Upload
 from tests.api.serving import reader_at, serving
 from tests.cli.project import manifest
 from tests.engines.trees import described, write_varied

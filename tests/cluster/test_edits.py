@@ -2,7 +2,7 @@
 
 import json
 
-from skerry_model.spec import CONTROLS, BlockSpec
+from skerry_model.spec.models import CONTROLS, BlockSpec
 from tests.cluster.harness import block, shell, until
 
 TEMPLATE = shell("t", "true")

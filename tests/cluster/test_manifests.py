@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from skerry_model.manifest import read_manifests
-from skerry_model.yaml_reader import read_documents
+from skerry_model.compiler.manifest import read_manifests
+from skerry_model.spec.yaml_reader import read_documents
 from tests.cluster.harness import block, shell
 from tests.model.blocks import block as manifest
 from tests.model.test_yaml import SAVED, SCALARS

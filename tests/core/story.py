@@ -4,15 +4,15 @@ from collections import Counter, deque
 
 import yaml
 
-from skerry_model.compiler import compile_block
+from skerry_model.compiler.block import compile_block
 from skerry_model.events import Begun, Exit, Submission
+from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.core import effects
 from skerry_operator.core.decider import recover
 from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted
 from skerry_operator.core.summary import summarise
-from skerry_operator.scheduling.account import Account
-from skerry_operator.scheduling.machines import Machine
-from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.scheduler.machines import Machine
+from skerry_operator.scheduler.scheduler import Scheduler
 from tests.simulation.simulator import take_in
 from tests.simulation.storage import Folders
 

@@ -10,7 +10,7 @@ from skerry_buffer import Buffer
 from skerry_buffer.islands import Island
 from skerry_engines.supervisor import notes
 from skerry_model.engine import FINISH_FILE, OUTCOME_FILE, IslandConfig, Outcome
-from skerry_operator.examination import examine
+from skerry_operator.controller.exit_status import examine
 from skerry_operator.launchers.member_notes import read_note, vanished
 from tests.waiting import wait_until
 

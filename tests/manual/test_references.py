@@ -5,7 +5,7 @@ import re
 import pytest
 
 from benchmarks.plot import drawing, shares
-from skerry_model.manifest import read_manifests
+from skerry_model.compiler.manifest import read_manifests
 from tests.manual.pages import PAGES, ROOT, examples
 from tests.model.blocks import block, read
 

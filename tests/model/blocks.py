@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from skerry_model.manifest import read_manifests
+from skerry_model.compiler.manifest import read_manifests
 from skerry_model.problems import Invalid
 
 HEADER = "apiVersion: skerry.dev/v1alpha1\nkind: ProcessingBlock\nmetadata: {name: %s}\nspec:\n"

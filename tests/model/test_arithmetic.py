@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skerry_model.compiler import check_block
-from skerry_model.expression import ExpressionError, compile_expression
+from skerry_model.compiler.block import check_block
+from skerry_model.expressions.expression import ExpressionError, compile_expression
 from skerry_model.problems import Invalid
 from tests.core.story import Story
 

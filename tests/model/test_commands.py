@@ -2,7 +2,7 @@
 
 import pytest
 
-from skerry_model.binding import NOTHING_AROUND
+from skerry_model.compiler.binding import NOTHING_AROUND
 from skerry_model.engine import Glob
 from tests.model.blocks import block, problems, read
 

@@ -1,7 +1,7 @@
 import pytest
 
 from skerry_model import units
-from skerry_model.expression import ExpressionError, compile_expression, split_text
+from skerry_model.expressions.expression import ExpressionError, compile_expression, split_text
 
 VARIABLES = {
     "item": {

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from skerry_model.compiler import check_block
-from skerry_model.expression import ExpressionError, compile_expression
-from skerry_model.parameters import Typed
+from skerry_model.compiler.block import check_block
+from skerry_model.compiler.parameters import Typed
+from skerry_model.expressions.expression import ExpressionError, compile_expression
 from skerry_model.problems import Invalid
-from skerry_model.spec import BlockSpec, Input, Loop, Output, Rule, Stage, Supervision
+from skerry_model.spec.models import BlockSpec, Input, Loop, Output, Rule, Stage, Supervision
 from tests.model.blocks import HEADER, read
 from tests.simulation.workflows import draw
 

@@ -3,7 +3,7 @@
 import pytest
 
 from skerry_model import limits
-from skerry_model.expression import ExpressionError, compile_expression
+from skerry_model.expressions.expression import ExpressionError, compile_expression
 from tests.cli.project import capped
 from tests.model.blocks import block, problems
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from skerry_model.compiler import check_block
-from skerry_model.parameters import Typed
+from skerry_model.compiler.block import check_block
+from skerry_model.compiler.parameters import Typed
 from skerry_model.problems import Invalid
 from tests.model.blocks import block, problems, read
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from skerry_model.parameters import Typed
+from skerry_model.compiler.parameters import Typed
 from tests.model.blocks import block, problems, read
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from skerry_model.expression import Expression, ExpressionError
+from skerry_model.expressions.expression import Expression, ExpressionError
 
 VARIABLES = {"stages": {"a": {"result": [10, 11, None]}}, "index": 1, "item": 2}
 

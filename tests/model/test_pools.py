@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skerry_model.compiler import check_block
+from skerry_model.compiler.block import check_block
 from skerry_model.handover import LOG, ORDER, Receipt
 from skerry_model.problems import Invalid
 

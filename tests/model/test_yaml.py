@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skerry_model.yaml_reader import read_documents
+from skerry_model.spec.yaml_reader import read_documents
 from tests.model.blocks import block, problems, read
 
 PLAIN = block("stages: [{name: a, command: [x, é, 🔭, a/b]}]")

@@ -7,7 +7,7 @@ from unittest import mock
 
 from skerry import testing
 from skerry_engines import delivery
-from skerry_engines.destinations import open_destination
+from skerry_engines.transfers.destinations import open_destination
 
 ENTRY = {"block": "survey", "uid": "u-1", "run": 1, "name": "clean.model", "location": "survey/1/clean.model/data"}
 

@@ -11,7 +11,7 @@ import yaml
 
 from skerry import Client
 from skerry_client import verifying
-from skerry_operator.inspection.records import ProductQuery
+from skerry_model.api import ProductQuery
 from tests.api.serving import reader_at, serving
 from tests.cli.project import Project
 

@@ -25,8 +25,8 @@ from skerry_engines.delivery import deliver
 from skerry_engines.moving import recall
 from skerry_engines.redaction import TransferError
 from skerry_engines.staging import fetch
-from skerry_operator.catalogue import why_undelivered
-from skerry_operator.inspection.records import ProductQuery
+from skerry_model.api import ProductQuery
+from skerry_operator.controller.catalogue import why_undelivered
 from tests.cli.project import delivered
 from tests.engines.trees import described, read_tree, write_tree, write_varied
 

@@ -29,11 +29,11 @@ from kafka.errors import KafkaError
 from skerry_buffer import Buffer
 from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.events import Submission
-from skerry_operator.cluster import kafka_logins
-from skerry_operator.cluster.kafka_logins import LEFTOVERS, TopicsWithLogins
+from skerry_operator.controller.topics import login_secret
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.observations import QueuesLost
-from skerry_operator.topics import login_secret
+from skerry_operator.kubernetes import kafka_logins
+from skerry_operator.kubernetes.kafka_logins import LEFTOVERS, TopicsWithLogins
 from skerry_queues import MissingTopic, QueueError, connect, kafka_users
 from skerry_queues.kafka_clients import Clients
 from skerry_queues.kafka_users import CannotConfine, Reach, admit, assign, is_admitted

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skerry_model.engine import QueueLink
-from skerry_operator.topics import Topics
+from skerry_operator.controller.topics import Topics
 from skerry_queues import MemoryBroker, MessagesLost, Queue, QueueError, assembly, connect, dropping, frames
 from skerry_queues.assembly import Assembler, Place
 from skerry_queues.bookmarks import Bookmarks

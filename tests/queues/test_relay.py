@@ -15,9 +15,9 @@ from aiohttp import web
 from skerry_buffer import Buffer
 from skerry_client import queues
 from skerry_client.cluster.relayed import RelayedBroker
-from skerry_operator.api import build_app
-from skerry_operator.inspection import NotFound
-from skerry_operator.topic_ids import TopicIds
+from skerry_model.refusals import NotFound
+from skerry_operator.api.app import build_app
+from skerry_operator.controller.topic_ids import TopicIds
 
 
 @pytest.fixture(params=["embedded", "kafka"])

@@ -7,8 +7,8 @@ import uuid
 import pytest
 
 from skerry_model.engine import QueueLink
+from skerry_operator.controller.topic_ids import TopicIds
 from skerry_operator.core.observations import QueuesLost
-from skerry_operator.topic_ids import TopicIds
 from skerry_queues import MessagesLost, connect
 from tests.engines.island import Island, engine_config
 from tests.queues.test_logins import Block

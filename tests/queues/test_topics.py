@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from skerry_model.engine import QueueLink
-from skerry_operator.topics import Topics
+from skerry_operator.controller.topics import Topics
 from skerry_queues import MemoryBroker, QueueError
 
 LINK = QueueLink(topic="block-q-live", partitions=1, streams=1)

@@ -1,6 +1,6 @@
 import pytest
 
-from skerry_operator.scheduling.breaker import FIRST_PAUSE, LOSSES, TRIAL, WINDOW
+from skerry_operator.scheduler.breaker import FIRST_PAUSE, LOSSES, TRIAL, WINDOW
 from tests.scheduling.world import World, nodes, stage
 
 

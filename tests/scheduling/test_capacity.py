@@ -1,8 +1,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from skerry_operator.scheduling.machines import SHARED, Machine
-from skerry_operator.scheduling.policy import Policy
+from skerry_operator.scheduler.machines import SHARED, Machine
+from skerry_operator.scheduler.policy import Policy
 from tests.scheduling.world import GIB, World, nodes, stage
 
 GPU = "example.com/gpu"

@@ -1,4 +1,4 @@
-from skerry_operator.scheduling.history import History, Past, remember
+from skerry_operator.controller.scheduling.history import History, Past, remember
 from tests.scheduling.world import GIB, World, nodes, stage
 
 

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from skerry_operator.scheduling.machines import SHARED, Machine
+from skerry_operator.scheduler.machines import SHARED, Machine
 from tests.scheduling.world import STOPPING, World, nodes, stage
 
 

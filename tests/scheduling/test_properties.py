@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skerry_operator.scheduling.machines import SHARED, Machine
+from skerry_operator.scheduler.machines import SHARED, Machine
 from tests.scheduling.world import GIB, World, nodes, stage
 
 _STAGE = st.fixed_dictionaries(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from skerry_operator.cluster.survey import Survey
-from skerry_operator.launchers.pod_specs import ENGINE_LABELS, MACHINE_ANNOTATION
+from skerry_operator.kubernetes.capacity_watcher import Survey
+from skerry_operator.kubernetes.pods.specs import ENGINE_LABELS, MACHINE_ANNOTATION
 from tests.scheduling.world import World, stage
 
 

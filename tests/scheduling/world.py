@@ -5,14 +5,14 @@ import itertools
 from collections import Counter, deque
 
 from skerry_model.events import Begun, Exit, Freed, Submission
+from skerry_operator.controller.scheduling.account import Account
+from skerry_operator.controller.scheduling.history import History, remember
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted
 from skerry_operator.core.summary import summarise
-from skerry_operator.scheduling.account import Account
-from skerry_operator.scheduling.history import History, remember
-from skerry_operator.scheduling.machines import Machine
-from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.scheduler.machines import Machine
+from skerry_operator.scheduler.scheduler import Scheduler
 
 GIB = 2**30
 STOPPING = 2  # seconds that an engine takes to obey

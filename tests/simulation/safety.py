@@ -8,7 +8,7 @@ from skerry_operator.core.facts import Facts
 from skerry_operator.core.fold import replay
 from skerry_operator.core.snapshot import snapshot
 from skerry_operator.core.summary import summarise
-from skerry_operator.scheduling.policy import CLUSTER_MILLICPUS
+from skerry_operator.scheduler.policy import CLUSTER_MILLICPUS
 from tests.simulation.storage import read
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from skerry_model.engine import Demand, EngineConfig
 from skerry_model.events import Begun, Exit, Submission
+from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.observations import Awoken, Cancel, EngineExited, EngineStarted, Preempted
 from skerry_operator.core.snapshot import snapshot
 from skerry_operator.core.summary import summarise
-from skerry_operator.scheduling.account import Account
-from skerry_operator.scheduling.machines import Machine
-from skerry_operator.scheduling.scheduler import Scheduler
+from skerry_operator.scheduler.machines import Machine
+from skerry_operator.scheduler.scheduler import Scheduler
 from tests.simulation import safety
 from tests.simulation.engines import Engines
 from tests.simulation.storage import Folders, Journal, read

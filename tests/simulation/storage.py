@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from skerry_model.events import Batch
+from skerry_operator.controller.record_store import encode
+from skerry_operator.controller.reruns import what_to_keep
 from skerry_operator.core import effects
-from skerry_operator.ledger import encode
-from skerry_operator.reruns import what_to_keep
 
 
 class Folders:
@@ -35,7 +35,9 @@ class Folders:
         return (self.get(parent) or {}).pop(name, None)
 
     def what_to_keep(self, last, plan):
-        with patch("skerry_operator.catalogue.product_fault", return_value=None):  # there are no files to read
+        with patch(
+            "skerry_operator.controller.catalogue.product_fault", return_value=None
+        ):  # there are no files to read
             return what_to_keep(self, last, plan)
 
     def do(self, chore):

@@ -6,8 +6,10 @@ import textwrap
 
 import pytest
 
-from skerry_operator.core import circles, consequences, decider, firing, gates, reuse, state, supervision, tasks
-from skerry_operator.scheduling.occupancy import Occupancy
+from skerry_operator.core import decider, firing, gates, reuse, state, supervision, tasks
+from skerry_operator.core import event_effects as consequences
+from skerry_operator.core import queue_groups as circles
+from skerry_operator.scheduler.occupancy import Occupancy
 from tests.simulation.simulator import Simulator
 from tests.simulation.storage import Journal
 from tests.simulation.trials import calm, rerun, stormy

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import yaml
 
-from skerry_model.compiler import compile_block
+from skerry_model.compiler.block import compile_block
 from tests.simulation import safety
 from tests.simulation.agreement import check_agreement
 from tests.simulation.simulator import Simulator, Weather

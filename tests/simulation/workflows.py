@@ -4,7 +4,7 @@ import copy
 import random
 from dataclasses import dataclass
 
-from skerry_model.compiler import check_block
+from skerry_model.compiler.block import check_block
 from skerry_model.problems import Invalid
 
 _FAILURES = ["Error", "CannotStart"]

@@ -2,9 +2,9 @@
 
 from skerry_console.web.timeline import timeline
 from skerry_console.web.traffic import traffic
-from skerry_model.compiler import compile_block
+from skerry_model.api import Instance, Launch
+from skerry_model.compiler.block import compile_block
 from skerry_model.status import BlockStatus, StageStatus
-from skerry_operator.inspection.records import Instance, Launch
 
 
 def instance(id, phase, *launches):

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from skerry_client.backend import Backend
-from skerry_operator.inspection import Refused
+from skerry_model.refusals import Refused
 
 
 def connect(context: str | None, namespace: str | None, home: Path) -> Backend:

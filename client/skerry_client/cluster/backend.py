@@ -14,12 +14,12 @@ from skerry_client.cluster.forwarding import Forwards
 from skerry_client.cluster.inputs import Inputs
 from skerry_client.cluster.operator_api import OperatorApi
 from skerry_client.cluster.resources import Resources, paths_of
-from skerry_model.compiler import compile_block
-from skerry_model.manifest import Manifest
+from skerry_model.compiler.block import compile_block
+from skerry_model.compiler.manifest import Manifest
 from skerry_model.problems import Invalid
-from skerry_model.spec import CONTROLS
+from skerry_model.refusals import NotFound, Refused
+from skerry_model.spec.models import CONTROLS
 from skerry_model.status import BlockStatus
-from skerry_operator.inspection import NotFound, Refused
 
 _REFUSALS = ("Invalid", "HistoryLost")
 _TROUBLES = ("ControllerFault", "ServiceDown")

@@ -6,8 +6,8 @@ from skerry_client.checks import Check, room
 from skerry_client.cluster.connection import USER, VIEWER, Body, Connection, Forbidden
 from skerry_client.cluster.operator_api import SERVICE, USER_SECRET, VIEWER_SECRET, OperatorApi
 from skerry_client.cluster.resources import Resources
+from skerry_model.refusals import Refused
 from skerry_model.resource import GROUP, PLURAL
-from skerry_operator.inspection import Refused
 
 _OWN = "app.kubernetes.io/name=skerry,app.kubernetes.io/component in (operator,etcd,kafka,buffer)"
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"

@@ -12,7 +12,7 @@ import yaml
 from kubernetes import client, config
 
 from skerry_client.backend import Unreachable
-from skerry_operator.inspection import NotFound, Refused
+from skerry_model.refusals import NotFound, Refused
 
 Body = dict[str, Any]
 Query = Mapping[str, object]

@@ -5,7 +5,7 @@ import subprocess
 import threading
 
 from skerry_client.cluster.connection import USER, Forbidden
-from skerry_operator.inspection import Refused
+from skerry_model.refusals import Refused
 
 
 class Forwards:

@@ -11,7 +11,7 @@ from skerry_client import uploading
 from skerry_client.backend import OnTransfer, Request
 from skerry_client.cluster.operator_api import OperatorApi
 from skerry_client.local_paths import foresee_paths
-from skerry_operator.inspection import NotFound
+from skerry_model.refusals import NotFound
 
 
 class Inputs:

@@ -21,11 +21,7 @@ from skerry_client.cluster.connection import (
     segment,
 )
 from skerry_client.cluster.relayed import RelayedBroker
-from skerry_model.events import AnyEvent
-from skerry_model.product import ProductFile
-from skerry_model.status import BlockStatus
-from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.records import (
+from skerry_model.api import (
     BufferUse,
     CatalogueEntry,
     Dashboard,
@@ -42,7 +38,11 @@ from skerry_operator.inspection.records import (
     Receipt,
     Upload,
 )
-from skerry_operator.reports import TOKEN_HEADER
+from skerry_model.events import AnyEvent
+from skerry_model.product import ProductFile
+from skerry_model.refusals import NotFound, Refused
+from skerry_model.status import BlockStatus
+from skerry_operator.controller.reports import TOKEN_HEADER
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from skerry_client.backend import persistently
 from skerry_client.cluster.connection import Forbidden
 from skerry_model.engine import GLOBAL_TOPICS
-from skerry_operator.inspection import NotFound, Refused
+from skerry_model.refusals import NotFound, Refused
 from skerry_queues import Broker, MissingTopic
 from skerry_queues.broker import Cursor, Record, Writer
 from skerry_queues.relay import pack_records, unpack_records

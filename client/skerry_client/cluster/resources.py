@@ -7,11 +7,10 @@ from typing import Any
 
 from skerry_client.backend import POLL_SECONDS
 from skerry_client.cluster.connection import Body, Connection
-from skerry_model.manifest import Manifest
+from skerry_model.compiler.manifest import Manifest
+from skerry_model.refusals import NotFound, Refused, unknown
 from skerry_model.resource import GROUP, PATHS_ANNOTATION, PLURAL, VERSION
-from skerry_model.spec import API_VERSION, KIND, OBJECT_NAME_PATTERN
-from skerry_operator.inspection import NotFound, Refused
-from skerry_operator.inspection.refusals import unknown
+from skerry_model.spec.models import API_VERSION, KIND, OBJECT_NAME_PATTERN
 
 _DELETION_SECONDS = 300
 

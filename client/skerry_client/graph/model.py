@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from skerry_client.text import one_line
-from skerry_model.plan import Link, Plan, Step
-from skerry_model.programs import feeds_of
+from skerry_model.compiler.plan import Link, Plan, Step
+from skerry_model.compiler.programs import feeds_of
 from skerry_model.record import Record
 from skerry_model.values import as_text
 

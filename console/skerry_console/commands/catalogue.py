@@ -11,7 +11,7 @@ from skerry_console.session import FAILED, session
 
 if TYPE_CHECKING:
     from skerry_client import Client
-    from skerry_operator.inspection.records import CatalogueEntry
+    from skerry_model.api import CatalogueEntry
 
 _FILES_SHOWN = 50
 
@@ -61,7 +61,7 @@ def products(
     with session(cluster, namespace, context) as client:
         from skerry_client import NotFound
         from skerry_console.output import err, out
-        from skerry_operator.inspection.refusals import unknown
+        from skerry_model.refusals import unknown
 
         if rebuild:
             return _rebuild(client, block, json=json)

@@ -19,7 +19,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to
     with session():
         from skerry_client import Refused
         from skerry_console.output import out
-        from skerry_model.crd import json_schema
+        from skerry_model.spec.crd import json_schema
 
         words = re.findall(r"[a-z0-9]+", folder.resolve().name.lower())
         name = "-".join(words)[:50].strip("-") or "my-block"

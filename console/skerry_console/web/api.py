@@ -14,8 +14,8 @@ from skerry_console.web.previews import Previews, kind_of
 from skerry_console.web.runs import Runs
 from skerry_console.web.timeline import timeline
 from skerry_console.web.traffic import traffic
-from skerry_model.plan import Plan
-from skerry_operator.inspection.records import CatalogueEntry
+from skerry_model.api import CatalogueEntry
+from skerry_model.compiler.plan import Plan
 
 _MOST_PRODUCTS = 200
 _MOST_FILES = 500

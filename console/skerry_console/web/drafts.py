@@ -2,7 +2,7 @@
 
 from skerry_client import Invalid
 from skerry_client.graph import Graph, graph_of
-from skerry_model.manifest import read_manifests
+from skerry_model.compiler.manifest import read_manifests
 from skerry_model.record import Record
 
 NAME = "draft"

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from skerry_model.api import Instance
 from skerry_model.record import Record
 from skerry_model.status import Phase
-from skerry_operator.inspection.records import Instance
 
 _LISTED = 100
 _CAUSES = 8

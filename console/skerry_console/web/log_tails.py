@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from skerry_client import Client
+from skerry_model.api import Log
 from skerry_model.record import Record
-from skerry_operator.inspection.records import Log
 
 TAIL_BYTES = 256 * 1024
 

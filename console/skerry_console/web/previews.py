@@ -9,8 +9,8 @@ from typing import Literal
 from skerry_buffer.entries import as_name
 from skerry_buffer.files import remove_tree
 from skerry_client import Client, NotFound, Refused
+from skerry_model.api import CatalogueEntry
 from skerry_model.product import ProductFile
-from skerry_operator.inspection.records import CatalogueEntry
 
 PRODUCT_BYTES = 512 * 1024 * 1024
 IMAGE_BYTES = 16 * 1024 * 1024

@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile
 from skerry_client import Client, Refused
 from skerry_client.backend import OnStatus
 from skerry_console.web.drafts import NAME
-from skerry_model.manifest import read_manifests
+from skerry_model.compiler.manifest import read_manifests
 from skerry_model.status import BlockStatus
 
 _log = logging.getLogger(__name__)

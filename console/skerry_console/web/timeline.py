@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from skerry_model.api import Instance
 from skerry_model.record import Record
 from skerry_model.status import LIVE
-from skerry_operator.inspection.records import Instance
 
 _ROWS_OF_A_STAGE = 8
 

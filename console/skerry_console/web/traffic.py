@@ -1,6 +1,6 @@
 """Each queue's traffic and lag, from the counters of the stages at its ends."""
 
-from skerry_model.plan import Plan
+from skerry_model.compiler.plan import Plan
 from skerry_model.record import Record
 from skerry_model.status import BlockStatus
 

@@ -9,11 +9,12 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from skerry_config_db import Unavailable
+from skerry_model.refusals import NotFound, Refused
 from skerry_operator.api import blocks, data, products, queues
 from skerry_operator.api.exchange import INSPECTOR
+from skerry_operator.api.queries.inspector import Inspector
 from skerry_operator.api.relay import Relay
-from skerry_operator.inspection import Inspector, NotFound, Refused
-from skerry_operator.reports import TOKEN_HEADER
+from skerry_operator.controller.reports import TOKEN_HEADER
 
 # These change nothing, and are POSTs only because they take a body.
 _READS = (products.measure, queues.spans, queues.poll)

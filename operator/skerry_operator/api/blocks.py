@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
+from skerry_model.api import Log, LogQuery
 from skerry_operator.api.exchange import BYTES, INSPECTOR, answer, whole_number
-from skerry_operator.inspection.records import Log, LogQuery
 
 routes = web.RouteTableDef()
 

@@ -5,8 +5,8 @@ import os
 
 from aiohttp import web
 
+from skerry_model.api import Upload
 from skerry_operator.api.exchange import BYTES, INSPECTOR, answer, whole_number
-from skerry_operator.inspection.records import Upload
 
 routes = web.RouteTableDef()
 

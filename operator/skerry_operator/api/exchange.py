@@ -3,7 +3,7 @@
 from aiohttp import web
 from pydantic_core import to_json
 
-from skerry_operator.inspection import Inspector
+from skerry_operator.api.queries.inspector import Inspector
 
 INSPECTOR = web.AppKey("inspector", Inspector)
 BYTES = "application/octet-stream"

@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
+from skerry_model import api as records
 from skerry_model.events import AnyEvent, Submission
 from skerry_model.product import Product, ProductFile
 from skerry_model.status import BlockStatus
 from skerry_operator.api.exchange import BYTES
 from skerry_operator.api.queues import GlobalQueue, Reading
-from skerry_operator.inspection import records
-from skerry_operator.reports import TOKEN_HEADER
+from skerry_operator.controller.reports import TOKEN_HEADER
 
 Schema = dict[str, Any]
 _TEXT, _NUMBER = {"type": "string"}, {"type": "integer", "minimum": 0}

@@ -4,9 +4,9 @@ import asyncio
 
 from aiohttp import web
 
+from skerry_model.api import Finding, ProductFiles, ProductQuery
 from skerry_model.product import RECORD_LIMIT
 from skerry_operator.api.exchange import INSPECTOR, answer
-from skerry_operator.inspection.records import Finding, ProductFiles, ProductQuery
 
 routes = web.RouteTableDef()
 

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from skerry_model.engine import QueueLink
 from skerry_model.record import Record
-from skerry_model.spec import NAME_PATTERN
+from skerry_model.spec.models import NAME_PATTERN
 from skerry_operator.api.exchange import BYTES, INSPECTOR, answer
 from skerry_operator.api.relay import Relay
-from skerry_operator.topic_ids import TopicIds
+from skerry_operator.controller.topic_ids import TopicIds
 from skerry_queues import QueueError, frames
 from skerry_queues.broker import CONTROLLER_PATIENCE
 from skerry_queues.relay import pack_records, unpack_records

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from skerry_config_db import Unavailable
-from skerry_operator.inspection import NotFound, Refused
+from skerry_model.refusals import NotFound, Refused
 from skerry_queues import Broker, BrokerUnavailable, MissingTopic, QueueError, connect
 
 T = TypeVar("T")

@@ -14,9 +14,9 @@ from skerry_engines.encryption import Cipher
 from skerry_operator.backup import archive, records
 from skerry_operator.backup.archive import BackupFault
 from skerry_operator.backup.freezing import freeze, workspace
-from skerry_operator.cluster.kube import ApiError, Kube
-from skerry_operator.cluster.settings import Settings
-from skerry_operator.ledger import Ledger
+from skerry_operator.controller.record_store import Ledger
+from skerry_operator.kubernetes.client import ApiError, Kube
+from skerry_operator.kubernetes.settings import Settings
 
 
 class Release:

@@ -14,9 +14,9 @@ from skerry_buffer import IMPORTS, PRODUCTS
 from skerry_buffer.entries import TreeEntry, printable
 from skerry_buffer.files import CHUNK, is_folder
 from skerry_buffer.writing import make_link, make_writable_folder, set_attributes
-from skerry_engines.archives import tar_entry
+from skerry_engines.transfers.archives import tar_entry
 from skerry_model.limits import FOLDER_DEPTH
-from skerry_operator import catalogue
+from skerry_operator.controller import catalogue
 
 T = TypeVar("T")
 

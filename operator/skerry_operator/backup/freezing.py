@@ -13,8 +13,8 @@ from skerry_buffer.entries import TreeEntry
 from skerry_buffer.files import remove_tree
 from skerry_buffer.writing import set_attributes
 from skerry_model.engine import PRIVATE_FOLDER
-from skerry_operator import catalogue
 from skerry_operator.backup.archive import BLOCKS, BackupFault, check_depth
+from skerry_operator.controller import catalogue
 
 _DEPTH = 5  # of an island or an output: blocks/BLOCK/RUN/islands/NAME, blocks/BLOCK/RUN/data/NAME
 # An attempt's, a pool's worker's, and one that is lent to a worker.

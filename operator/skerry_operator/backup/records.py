@@ -9,14 +9,14 @@ from skerry_engines.encryption import dump
 from skerry_engines.scrubbing import secrets_in
 from skerry_model.events import Submission
 from skerry_model.record import Stored
-from skerry_model.spec import API_VERSION, KIND
+from skerry_model.spec.models import API_VERSION, KIND
 from skerry_model.status import BlockStatus
 from skerry_operator.backup.archive import BackupFault
-from skerry_operator.cluster.kube import Body, Kube
-from skerry_operator.cluster.namespace import buffer_claim_uid
-from skerry_operator.cluster.restoring import needs_more_than_the_buffer
+from skerry_operator.controller.record_store import Ledger
 from skerry_operator.core.names import RunNames
-from skerry_operator.ledger import Ledger
+from skerry_operator.kubernetes.client import Body, Kube
+from skerry_operator.kubernetes.namespace import buffer_claim_uid
+from skerry_operator.kubernetes.restoring import needs_more_than_the_buffer
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 

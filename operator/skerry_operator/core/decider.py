@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 from skerry_model import events
 from skerry_model.events import AnyEvent, Exit
-from skerry_model.expression import ExpressionError
+from skerry_model.expressions.expression import ExpressionError
 from skerry_operator.core import effects, observations
-from skerry_operator.core.circles import advance_circle, join
-from skerry_operator.core.consequences import enact, engine_name, engine_of, launch_of, stop_of
+from skerry_operator.core.context import Meeting, Turn
+from skerry_operator.core.event_effects import enact, engine_name, engine_of, launch_of, stop_of
 from skerry_operator.core.finishing import finish
 from skerry_operator.core.firing import try_to_begin
 from skerry_operator.core.fold import replay
 from skerry_operator.core.halting import fail, halt
 from skerry_operator.core.observations import Observation
+from skerry_operator.core.queue_groups import advance_circle, join
 from skerry_operator.core.queue_loss import answer_queue_loss
 from skerry_operator.core.readiness import launch
 from skerry_operator.core.scopes import advance_scope
 from skerry_operator.core.state import Node
 from skerry_operator.core.tasks import advance_task
-from skerry_operator.core.turn import Meeting, Turn
 
 _REPEATED = effects.Chore | effects.Catalogue | effects.Clear | effects.ClosePorts
 

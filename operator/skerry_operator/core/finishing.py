@@ -2,10 +2,10 @@
 
 from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model import events
-from skerry_model.plan import Step
+from skerry_model.compiler.plan import Step
+from skerry_operator.core.context import Turn
 from skerry_operator.core.halting import fail
 from skerry_operator.core.state import Node
-from skerry_operator.core.turn import Turn
 
 _MESSAGE = "the block was finished"
 _AS_ASKED = (None, 0, 143)  # exit codes that are no surprise after SIGTERM

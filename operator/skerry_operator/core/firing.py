@@ -4,12 +4,12 @@ import heapq
 from typing import TypeVar
 
 from skerry_model import events, limits
-from skerry_model.binding import NOTHING_AROUND
-from skerry_model.plan import Formula, Step
+from skerry_model.compiler.binding import NOTHING_AROUND
+from skerry_model.compiler.plan import Formula, Step
+from skerry_operator.core.context import Turn
 from skerry_operator.core.gates import look
 from skerry_operator.core.halting import fail
 from skerry_operator.core.state import Node
-from skerry_operator.core.turn import Turn
 from skerry_operator.core.views import Viewpoint
 from skerry_operator.core.work import evaluate_work
 

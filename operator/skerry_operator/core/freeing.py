@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from skerry_model import events
-from skerry_model.binding import NOTHING_AROUND
+from skerry_model.compiler.binding import NOTHING_AROUND
+from skerry_model.compiler.plan import Feed, Link, Step, common_group
+from skerry_model.compiler.programs import feeds_of
 from skerry_model.events import Source
-from skerry_model.plan import Feed, Link, Step, common_group
-from skerry_model.programs import feeds_of
 from skerry_operator.core.state import REMAKING, STAGING, Node, State
 
 _ANY_URL = object()

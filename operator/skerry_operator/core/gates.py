@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from skerry_model.expression import ExpressionError
-from skerry_model.plan import Link, Step
+from skerry_model.compiler.plan import Link, Step
+from skerry_model.expressions.expression import ExpressionError
 from skerry_model.status import LIVE
 from skerry_operator.core.state import Node
 from skerry_operator.core.views import Viewpoint, descend, phase_of

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from skerry_model import events
 from skerry_model.status import Phase
+from skerry_operator.core.context import Turn
 from skerry_operator.core.state import Node
-from skerry_operator.core.turn import Turn
 
 _FAULTS = ("Failed", "Dropped")
 

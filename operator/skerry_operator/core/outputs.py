@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from skerry_model.events import Source
-from skerry_operator.core.consequences import published_folder
+from skerry_operator.core.event_effects import published_folder
 from skerry_operator.core.state import Node, State
 from skerry_operator.core.views import descend, producers_of
 

@@ -6,10 +6,10 @@ from itertools import groupby, islice
 from typing import Any
 
 from skerry_engines.scrubbing import HIDDEN, scrub, without_secrets
+from skerry_model.compiler.plan import Step
 from skerry_model.events import Source
-from skerry_model.plan import Step
 from skerry_model.product import InputLineage, ProductEntry, Provenance, StageLineage
-from skerry_model.spec import without_controls
+from skerry_model.spec.models import without_controls
 from skerry_operator.core.gates import applies
 from skerry_operator.core.state import Node, State
 from skerry_operator.core.views import Viewpoint

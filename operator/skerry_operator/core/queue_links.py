@@ -3,9 +3,9 @@
 from typing import Any
 
 from skerry_model import units
+from skerry_model.compiler.plan import Program
 from skerry_model.engine import RETENTION, QueueLink
-from skerry_model.plan import Program
-from skerry_model.spec import Queue
+from skerry_model.spec.models import Queue
 from skerry_operator.core.state import State
 
 _MAX_LAG = "10s"

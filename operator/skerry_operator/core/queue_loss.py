@@ -1,14 +1,14 @@
 """Answers a loss in Kafka. What can be made again is, at no cost to any budget, and what cannot fails its stage."""
 
 from skerry_model import events
-from skerry_operator.core.circles import has_won, members_of, publishes
+from skerry_operator.core.context import Meeting, Turn
 from skerry_operator.core.effects import RenewLogin
 from skerry_operator.core.fold import LOGIN_LOST, QUEUES_LOST
 from skerry_operator.core.halting import fail
 from skerry_operator.core.observations import QueuesLost
+from skerry_operator.core.queue_groups import has_won, members_of, publishes
 from skerry_operator.core.state import Node
 from skerry_operator.core.supervision import rejoin
-from skerry_operator.core.turn import Meeting, Turn
 
 _REASON = "QueuesLost"
 

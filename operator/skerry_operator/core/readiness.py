@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from skerry_model import events, units
 from skerry_model.events import Exit, Hook, Source
-from skerry_operator.core.consequences import engine_of
+from skerry_operator.core.context import Meeting, Turn
 from skerry_operator.core.effects import Request
+from skerry_operator.core.event_effects import engine_of
 from skerry_operator.core.freeing import can_run_again
 from skerry_operator.core.state import REMAKING, STAGING, Node
-from skerry_operator.core.turn import Meeting, Turn
 from skerry_operator.core.views import producers_of
 from skerry_operator.core.work import remaking_work, staging_work
 

@@ -1,6 +1,6 @@
 """What a real-time stage has missed without counting it. A batch stage replays, and so misses nothing."""
 
-from skerry_model.plan import Step
+from skerry_model.compiler.plan import Step
 from skerry_model.status import Phase
 from skerry_operator.core.state import State
 

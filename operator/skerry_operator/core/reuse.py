@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from skerry_model import events
+from skerry_model.compiler.plan import Plan, Step
 from skerry_model.events import Kept
-from skerry_model.plan import Plan, Step
-from skerry_operator.core.consequences import published_folder
+from skerry_operator.core.context import Turn
+from skerry_operator.core.event_effects import published_folder
 from skerry_operator.core.names import digest
 from skerry_operator.core.state import Node, State
-from skerry_operator.core.turn import Turn
 from skerry_operator.core.views import identity_of
 
 _CHANGES = {

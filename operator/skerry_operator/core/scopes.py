@@ -3,11 +3,11 @@
 import heapq
 
 from skerry_model import events, units
+from skerry_operator.core.context import Turn
 from skerry_operator.core.firing import may_grow
 from skerry_operator.core.halting import halt
 from skerry_operator.core.state import Node
 from skerry_operator.core.supervision import fail_scope
-from skerry_operator.core.turn import Turn
 from skerry_operator.core.views import Viewpoint
 
 _BREAKER = 20  # a fan-out stops launching once this many instances were dropped and none has succeeded

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from skerry_model.compiler import compile_block
+from skerry_model.compiler.block import compile_block
+from skerry_model.compiler.plan import FETCHING, Step
 from skerry_model.engine import Report
 from skerry_model.events import Kept, Source, Submission
-from skerry_model.plan import FETCHING, Step
 from skerry_model.status import LIVE, Phase
 from skerry_model.storage import StorageKind
 from skerry_operator.core.facts import Facts, Shelf, pack, unpack

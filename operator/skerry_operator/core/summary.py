@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from itertools import islice
 
+from skerry_model.compiler.plan import Step
 from skerry_model.engine import Progress
-from skerry_model.plan import Step
 from skerry_model.status import LIVE, BlockStatus, Phase, StageStatus
 from skerry_operator.core.fold import add_up
 from skerry_operator.core.names import node_id

@@ -4,11 +4,11 @@ import math
 
 from skerry_model import events, units
 from skerry_model.events import Budget, Exit, Hook
-from skerry_model.spec import Cause, Rule, Supervision
-from skerry_operator.core.circles import members_of, publishes
+from skerry_model.spec.models import Cause, Rule, Supervision
+from skerry_operator.core.context import Turn
 from skerry_operator.core.halting import escalation, fail
+from skerry_operator.core.queue_groups import members_of, publishes
 from skerry_operator.core.state import STAGING, Node
-from skerry_operator.core.turn import Turn
 
 _LONGEST_BACKOFF = 600
 _OWN_BUDGETS: dict[Budget, int] = {"lost": 10, "unstarted": 2}

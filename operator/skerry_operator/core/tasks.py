@@ -2,14 +2,14 @@
 
 from skerry_model import events, units
 from skerry_model.events import Exit
-from skerry_operator.core.circles import ending_note
+from skerry_operator.core.context import Turn
 from skerry_operator.core.facts import Flight
 from skerry_operator.core.finishing import ends_with_finish
+from skerry_operator.core.queue_groups import ending_note
 from skerry_operator.core.readiness import ask_for_room, is_ready
 from skerry_operator.core.reuse import compare
 from skerry_operator.core.state import Node
 from skerry_operator.core.supervision import retry, supervise
-from skerry_operator.core.turn import Turn
 
 
 def advance_task(turn: Turn, task: Node) -> None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import JsonValue
 
-from skerry_model.plan import Link, Step, Variable
+from skerry_model.compiler.plan import Link, Step, Variable
 from skerry_model.status import Phase
 from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.state import Node, State

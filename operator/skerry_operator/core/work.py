@@ -3,10 +3,10 @@
 from typing import Any
 
 from skerry_buffer import PRODUCTS
+from skerry_model.compiler.plan import FETCHING, Feed
 from skerry_model.engine import Demand, EngineConfig, Pool
 from skerry_model.events import Source, Work
-from skerry_model.expression import ExpressionError
-from skerry_model.plan import FETCHING, Feed
+from skerry_model.expressions.expression import ExpressionError
 from skerry_model.problems import suggest
 from skerry_model.product import DATA_FOLDER, destination_of
 from skerry_operator.core.gates import Gate, applies

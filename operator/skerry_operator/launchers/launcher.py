@@ -12,7 +12,7 @@ from skerry_buffer.islands import Mount
 from skerry_engines.kinds import Member
 from skerry_model.engine import EngineConfig, IslandConfig, Port
 from skerry_model.events import Submission
-from skerry_model.spec import Cause
+from skerry_model.spec.models import Cause
 
 STOP_GRACE = 5
 """Seconds between SIGTERM and SIGKILL for a program that is stopped."""

@@ -13,7 +13,7 @@ from skerry_buffer import Buffer
 from skerry_buffer.files import is_folder, remove_tree
 from skerry_buffer.islands import Mount, link_input
 from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
-from skerry_operator.ledger import encode
+from skerry_operator.controller.record_store import encode
 
 
 class WorkerFolder:

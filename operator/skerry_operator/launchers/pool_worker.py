@@ -12,11 +12,11 @@ from skerry_engines.kinds.process import pool_worker
 from skerry_model import units
 from skerry_model.engine import EngineConfig, IslandConfig
 from skerry_model.handover import Order, Receipt
+from skerry_operator.controller.site import Site, tidily
 from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Seat, exited, out_of_memory, tail
 from skerry_operator.launchers.member_notes import explained, read_wait
 from skerry_operator.launchers.pool_folder import WorkerFolder
-from skerry_operator.site import Site, tidily
-from skerry_operator.threads import in_thread
+from skerry_operator.launchers.threads import in_thread
 
 Spawn = Callable[[Coroutine[Any, Any, None]], None]
 

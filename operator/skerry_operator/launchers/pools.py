@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from skerry_model.engine import EngineConfig
+from skerry_operator.controller.site import Site
 from skerry_operator.core import effects
 from skerry_operator.core.state import State
 from skerry_operator.launchers.launcher import Ending, Job, Seat
 from skerry_operator.launchers.pool_folder import find_items
 from skerry_operator.launchers.pool_worker import NEVER_HANDED_OVER, Spawn, Worker
-from skerry_operator.site import Site
 
 _LONGEST_IDLE = 60  # seconds
 _IDLE_REVIEW = 0.5  # seconds, in which another block may have been granted an idle worker's room

@@ -1,0 +1,1 @@
+"""The protocols and formats that staging and delivery use."""

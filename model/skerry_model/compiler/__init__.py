@@ -1,0 +1,1 @@
+"""Checks a spec, and compiles it into the plan that the controller runs."""

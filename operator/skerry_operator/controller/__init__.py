@@ -1,0 +1,1 @@
+"""Carries out what the core decides: commits it, changes the buffer, and launches and follows engines."""

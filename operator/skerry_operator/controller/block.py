@@ -1,0 +1,281 @@
+"""The Processing Block Controller's shell: it feeds the core, commits what that decides, and only then acts."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from skerry_config_db import Lease, Put, keys
+from skerry_model.engine import Report
+from skerry_model.events import AnyEvent, Ended
+from skerry_model.record import Stored
+from skerry_model.status import BlockStatus
+from skerry_operator.controller.attempt import Attempt
+from skerry_operator.controller.dependencies import follow_dependency
+from skerry_operator.controller.durability import OutputFlusher
+from skerry_operator.controller.file_operations import do_chores, enter_in_catalogue, tidy_after_run
+from skerry_operator.controller.journal import Journal
+from skerry_operator.controller.queue_watch import QueueWatch
+from skerry_operator.controller.record_store import encode
+from skerry_operator.controller.scheduling.account import Account
+from skerry_operator.controller.scheduling.history import History, remember
+from skerry_operator.controller.site import Site, tidily
+from skerry_operator.controller.status_publisher import Announcer
+from skerry_operator.core import effects
+from skerry_operator.core.decider import decide, recover
+from skerry_operator.core.effects import Effect
+from skerry_operator.core.observations import (
+    Awoken,
+    Cancel,
+    EngineExited,
+    EngineReady,
+    EngineStarted,
+    Observation,
+    OutputDamaged,
+)
+from skerry_operator.core.outputs import Published, behind
+from skerry_operator.core.snapshot import snapshot
+from skerry_operator.core.state import REMAKING
+from skerry_operator.launchers.pools import Pools
+
+_UNHURRIED = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
+_DROP_PATIENCE = 10  # seconds for which a run's end waits for its topics to go
+
+
+class BlockController:
+    def __init__(
+        self, site: Site, journal: Journal, commits: Sequence[Sequence[AnyEvent]], fence: Lease, history: History
+    ) -> None:
+        self._site, self._journal, self._fence, self._history = site, journal, fence, history
+        self._turn = recover(commits, time.time())
+        self.state = self._turn.state
+        self.name = self.state.submission.name
+        self.busy_since: float | None = None
+        """When the present round of committing and acting began, by the monotonic clock."""
+        self.attempts: dict[str, Attempt] = {}
+
+        spec = self.state.plan.spec
+        self._account = Account(
+            self.observe,
+            spec.priority,
+            spec.max_parallel,
+            realtime=spec.type == "realtime",
+            state=self.state,
+            history=history,
+        )
+        self._inbox: deque[tuple[Observation, float]] = deque()
+        self._stirred = asyncio.Event()
+        self._owed: list[Effect] = []
+        self._group = asyncio.TaskGroup()
+        self._cancellable: set[asyncio.Task[None]] = set()
+        self._next_round: asyncio.TimerHandle | None = None
+        self.announcer = Announcer(site, self.state, self._account, fence, self._stirred.set)
+        self._pools = Pools(site, self.state, self._spawn, self._stirred.set)
+        self._flusher = OutputFlusher(site.buffer, self.state)
+        self._queue_watch = QueueWatch(site, self.state, self.observe, partial(self._show_queue_fault, QueueWatch))
+        self._decide()
+
+    def observe(self, observation: Observation) -> None:
+        self._inbox.append((observation, time.time()))
+        self._stirred.set()
+        if isinstance(observation, Cancel):
+            self._flusher.stop()
+
+    async def run(self) -> BlockStatus:
+        """Runs the block to its end. If this is cancelled or fails, engines on a cluster work on, to be adopted."""
+        try:
+            async with self._group:
+                await self._commit([], self._turn.unfinished)  # what the last commit owed must precede the next
+                self._flusher.add(self.state.nodes.values())
+                flushing = self._group.create_task(self._flusher.run())
+                for name in self.state.awaited_blocks:
+                    self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
+                self._spawn(self._queue_watch.run(), needed=False)
+                while await self._round():
+                    await self._stirred.wait()
+                for task in self._cancellable:
+                    task.cancel()
+                self._flusher.close()
+                if (await asyncio.wait([flushing], timeout=1))[1]:
+                    await self.announcer.show_wait("Flushing", "flushes and hashes the outputs that it leaves")
+        finally:
+            self.announcer.close()
+            self._site.scheduler.leave(self._account)
+        self._queue_watch.renew()
+        await self._patiently(lambda: tidy_after_run(self._site, self.state))
+        await self.announcer.publish()
+        if (history := remember(self.state, self._history)) != self._history:
+            await self._site.ledger.commit([Put(keys.history(self.name), encode(history))], self._fence)
+        if self.state.plan.spec.queues:
+            with suppress(TimeoutError):  # the removal goes on
+                await asyncio.wait_for(self._drop_topics(self.state.names.queue_topics), _DROP_PATIENCE)
+        with suppress(OSError):  # if the buffer is full, the history stays where it is
+            await self._journal.start(None, self._fence)
+        await self._patiently(self._site.ledger.store.flush)
+        assert self.announcer.status
+        return self.announcer.status
+
+    async def _round(self) -> bool:
+        self._stirred.clear()
+        if self._next_round:
+            self._next_round.cancel()
+            self._next_round = None
+        self.busy_since = time.monotonic()
+        self._decide()
+        decided, owed = self._turn.events, self._owed
+        self._turn.events, self._owed = [], []
+        await self._commit(decided, owed)
+        self._pools.review(owed)
+        for effect in owed:
+            self._act(effect)
+        if self.state.root.ended:
+            self.busy_since = None
+            return False
+        if self._journal.wants_snapshot:
+            await self._patiently(lambda: self._journal.start(snapshot(self.state, time.time()), self._fence))
+        await self.announcer.after_round()
+        self.busy_since = None
+        return True
+
+    def _decide(self) -> None:
+        """Takes in all that was observed. Room is granted on the way, so an end and the next launch share a commit."""
+        scheduler, turn = self._site.scheduler, self._turn
+        while self._inbox or turn.effects:
+            while self._inbox:
+                decide(turn, *self._inbox.popleft())
+            asked, turn.effects = turn.effects, []
+            for effect in asked:
+                if isinstance(effect, effects.Admission):
+                    scheduler.take(self._account, effect)
+                else:
+                    self._owed.append(effect)
+            scheduler.schedule()
+
+    async def _commit(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
+        if decided:
+            began = time.monotonic()
+            await self._patiently(lambda: self._record(decided, owed))
+            if self.state.has_keep:  # a power cut must not leave such data where the record does not know of it
+                await self._patiently(self._site.ledger.store.flush)
+            self._site.on_commit(self.state, decided, time.monotonic() - began)
+        for effect in owed:
+            if isinstance(effect, effects.Catalogue):  # before the chores, which free what was delivered
+                await self._patiently(partial(enter_in_catalogue, self._site.ledger, self.state, effect, self._fence))
+        if chores := [effect for effect in owed if isinstance(effect, effects.Chore)]:
+            await self._patiently(lambda: do_chores(self._site, chores, durably=self.state.has_keep))
+        ended = (event.node.removeprefix(REMAKING) for event in decided if isinstance(event, Ended))
+        self._flusher.add(self.state.nodes[name] for name in ended)
+
+    async def _record(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
+        records: dict[str, Stored] = {}
+        for effect in owed:
+            if isinstance(effect, effects.Announce):
+                records[keys.engine_status(self.name, effect.instance)] = effect.status
+            elif isinstance(effect, effects.Launch) and not effect.adopt:
+                records[keys.engine_config(self.name, effect.engine.instance)] = effect.engine
+                island = effect.island.model_copy(update={"boot": self._site.buffer.boot})
+                records[keys.island_config(self.name, effect.engine.instance)] = island
+        ledger, folder = self._site.ledger, self.state.names.folder
+        writes = [await ledger.put(key, record, folder) for key, record in records.items()]
+        await self._journal.append(decided, writes, self._fence)
+
+    async def _patiently(self, call: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """What has been decided cannot be dropped, so a buffer that refuses it is tried until it is mended."""
+        while True:
+            try:
+                return await call()
+            except OSError as error:
+                self.busy_since = time.monotonic()
+                await self.announcer.show_wait("BufferFault", f"waits for the buffer, which says: {error}")
+                await self._site.empty_trash()
+                await asyncio.sleep(1)
+
+    def _act(self, effect: Effect) -> None:
+        match effect:
+            case effects.Launch():
+                attempt = Attempt(self._site, self.state.submission, effect, self._attempt_changed, self._pools)
+                attempt.inputs_to_check = self._inputs_to_check(effect)
+                self.attempts[effect.engine.name] = attempt
+                self._spawn(self._see_through(attempt))
+            case effects.Stop() if effect.engine in self.attempts:
+                self.attempts[effect.engine].stop(patient=effect.patient)
+            case effects.ClosePorts():
+                self._spawn(tidily(effect.service, lambda: self._site.launcher.close_ports(effect.service)))
+            case effects.Clear():
+                self._spawn(tidily(effect.engine, lambda: self._site.launcher.clear(effect.engine)))
+            case effects.Wake():
+                asyncio.get_running_loop().call_later(effect.at - time.time(), self.observe, Awoken(effect.node))
+            case effects.EndStreams():
+                self._spawn(self._end_streams(effect), needed=False)
+            case effects.DropTopics():
+                self._spawn(self._drop_topics(effect.prefix), needed=False)
+            case effects.RenewLogin():
+                self._queue_watch.renew()
+
+    def _inputs_to_check(self, launch: effects.Launch) -> dict[str, list[Published]]:
+        """A product is checked before it leaves. So is what a stage has read, if no mount kept it from writing."""
+        task = self.state.nodes[launch.engine.instance]
+        if task.work and task.work.inputs and (task.step.delivers or not self._site.buffer.mounts_inputs):
+            return {name: list(behind(self.state, source)) for name, source in task.work.inputs.items()}
+        return {}
+
+    async def _end_streams(self, effect: effects.EndStreams) -> None:
+        """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
+        while True:
+            try:
+                await self._site.topics.end(effect.link, effect.streams)
+                break
+            except Exception as error:
+                self._show_queue_fault(effect.streams, f"cannot tell subscribers that a publisher has ended: {error}")
+                await asyncio.sleep(1)
+        self._show_queue_fault(effect.streams, None)
+
+    def _show_queue_fault(self, source: object, fault: str | None) -> None:
+        faults = self.announcer.queue_faults
+        if faults.pop(source, None) != fault:
+            self._stirred.set()
+        if fault:
+            faults[source] = fault
+
+    async def _drop_topics(self, prefix: str) -> None:
+        await tidily(f"the topics {prefix}*", lambda: self._site.topics.drop(prefix))  # deleting the block tries again
+
+    def _spawn(self, work: Coroutine[Any, Any, None], *, needed: bool = True) -> None:
+        """Runs it beside the rounds. The block's end waits for what is needed, and cancels the rest."""
+        task = self._group.create_task(work)
+        if not needed:
+            self._cancellable.add(task)
+            task.add_done_callback(self._cancellable.discard)
+
+    async def _see_through(self, attempt: Attempt) -> None:
+        engine, listeners = attempt.launch.engine, self._site.reports.listeners
+        listeners[engine.name] = lambda report: self._hear(attempt, report)
+        try:
+            exit = await attempt.run()
+            if exit.cause not in (None, "CannotStart"):
+                await self._queue_watch.explain_failure(self.state.nodes[engine.instance])
+            self.observe(EngineExited(engine.instance, engine.name, exit))
+            if attempt.damage:
+                self.observe(OutputDamaged(f"stage {engine.instance} failed: {attempt.damage}"))
+        finally:
+            del self.attempts[engine.name], listeners[engine.name]
+            self.announcer.reports.pop(engine.name, None)
+
+    def _attempt_changed(self, attempt: Attempt) -> None:
+        engine = attempt.launch.engine
+        self.state.nodes[engine.instance].waits = attempt.waits
+        if attempt.running:
+            self._inbox.append((EngineStarted(engine.instance, engine.name), time.time()))
+        if attempt.is_ready:
+            self.observe(EngineReady(engine.instance, engine.name, attempt.addresses))
+        elif self._next_round is None:
+            self._next_round = asyncio.get_running_loop().call_later(_UNHURRIED, self._stirred.set)
+
+    def _hear(self, attempt: Attempt, report: Report) -> None:
+        engine = attempt.launch.engine
+        attempt.report = self.state.nodes[engine.instance].report = report
+        self.announcer.reports[engine.name] = engine, report
+        self._attempt_changed(attempt)

@@ -1,0 +1,87 @@
+"""Notices when Kafka has lost a block's topics or its login. To an engine that looks like silence, or its own fault."""
+
+import asyncio
+from collections.abc import Callable
+
+from skerry_model.engine import QueueLink
+from skerry_operator.controller.site import Site
+from skerry_operator.core.observations import Observation
+from skerry_operator.core.state import Node, State
+
+
+class QueueWatch:
+    def __init__(
+        self, site: Site, state: State, observe: Callable[[Observation], None], show: Callable[[str | None], None]
+    ) -> None:
+        """`show` is told why Kafka cannot be asked, and None once it can."""
+        self._site, self._state, self._observe, self._show = site, state, observe, show
+        self._lock = asyncio.Lock()
+        self._answered = asyncio.Event()
+        """Clear from when a loss is seen until the answer to it is on record."""
+        self._answered.set()
+        self._looks, self._had_answer = 0, False
+        self._owes_a_look = bool(self._users())
+        if self._owes_a_look:
+            links = [link for node in state.nodes.values() for link in node.queues.values()]
+            site.topics.inherit(state.submission, links)
+
+    async def run(self) -> None:
+        while interval := self._site.topics.inspection_interval:
+            if self._owes_a_look or self._users():
+                self._owes_a_look = not await self._look()
+            else:
+                self._show(None)
+            await asyncio.sleep(1 if self._owes_a_look else interval)
+
+    async def explain_failure(self, task: Node) -> None:
+        """If a loss in Kafka may be why the task's engine failed, the core hears of that first."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._site.start_deadline
+        while self._site.topics.inspection_interval and _uses_kafka(task) and loop.time() < deadline:
+            if task.flight is None or task.flight.stopping or await self._look():
+                return
+            await asyncio.sleep(1)
+
+    def renew(self) -> None:
+        self._site.topics.renew(self._state.submission)
+        self._answered.set()
+
+    def _users(self) -> list[Node]:
+        return [task for tasks in self._state.busy.values() for task in tasks if task.attempt and _uses_kafka(task)]
+
+    async def _look(self) -> bool:
+        """False if Kafka gave no answer. Those who ask at the same time share one look, which begins after they ask."""
+        asked_after = self._looks
+        async with self._lock:
+            if self._looks > asked_after + 1:
+                return self._had_answer
+            try:
+                await self._answered.wait()
+                links = [link for task in self._users() for link in _links_in_use(task)]
+                loss = await self._site.topics.inspect(self._state.submission, links)
+            except Exception as error:
+                self._show(f"waits for Kafka: {error}")
+                self._had_answer = False
+            else:
+                self._show(None)
+                self._had_answer = True
+                if loss:
+                    self._answered.clear()
+                    self._observe(loss)
+            self._looks += 1
+            return self._had_answer
+
+
+def _uses_kafka(task: Node) -> bool:
+    return bool(task.step.circle or (task.work and task.work.engine.needs_queues))
+
+
+def _links_in_use(task: Node) -> list[QueueLink]:
+    """A global queue is made anew for each launch, so it may well be missing until the engine has started."""
+    assert task.work
+    flight, links = task.flight, list(task.queues.values())
+    if flight and flight.started_at is not None and not flight.stopping and not flight.hook:
+        since_start = {"since": flight.started_at}  # an earlier loss was answered by an earlier restart
+        for link in task.work.engine.queues.values():
+            links.append(link if link.replays_global else link.model_copy(update=since_start))
+    return links

@@ -1,0 +1,74 @@
+"""Records in the Configuration Database. One that is too large for it lies in the buffer, behind a reference."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TypeVar
+
+from skerry_buffer import Buffer
+from skerry_buffer.files import write_durably
+from skerry_config_db import MAX_BYTES, MAX_WRITES, Lease, Put, Store, Write
+from skerry_engines.encryption import Cipher
+from skerry_engines.scrubbing import encrypt_secrets
+from skerry_model.record import Stored
+from skerry_operator.launchers.threads import in_thread
+
+R = TypeVar("R", bound=Stored)
+
+_LARGEST = 256 * 1024
+_AT_ONCE = 16  # calls; a burst of thousands would time out, and keep the lease from being renewed
+_REFERENCE = b'{"format":1,"spilled":'
+
+
+class Ledger:
+    def __init__(self, store: Store, buffer: Buffer, cipher: Cipher) -> None:
+        self.store, self.buffer, self.cipher = store, buffer, cipher
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self.is_behind: Callable[[str], Awaitable[bool]] | None = None
+        """On a cluster: whether the block of this name was applied, rerun or deleted, and that is not yet recorded."""
+
+    async def put(self, key: str, record: Stored | bytes, folder: str, *, name: str | None = None) -> Put:
+        """The write that stores the record. If it is spilled into the folder, it is named by its content or `name`."""
+        value = self.encrypted(record if isinstance(record, bytes) else encode(record))
+        if len(value) <= _LARGEST:
+            return Put(key, value)
+        path = f"{folder}/spilled/{name or hashlib.sha256(value).hexdigest()}.json"
+        await in_thread(lambda: write_durably(self.buffer.root / path, value))
+        return Put(key, _REFERENCE + json.dumps(path).encode() + b"}")
+
+    def encrypted(self, record: bytes, known: Iterable[str] = ()) -> bytes:
+        """As it may be stored: with its passwords encrypted."""
+        return encrypt_secrets(record, self.cipher.encrypt, known)
+
+    async def content(self, value: bytes) -> bytes:
+        if value.startswith(_REFERENCE):
+            value = await asyncio.to_thread((self.buffer.root / str(json.loads(value)["spilled"])).read_bytes)
+        return self.cipher.decrypt_record(value)
+
+    async def get(self, key: str, kind: type[R]) -> R | None:
+        async with self._turns:
+            entry = await self.store.get(key)
+        return kind.model_validate_json(await self.content(entry.value)) if entry else None
+
+    async def commit(self, writes: Sequence[Write], fence: Lease, *, absent: str | None = None) -> None:
+        """Makes the writes in order, in as few transactions as hold them. `absent` guards the first."""
+        chunk: list[Write] = []
+        size = 0
+        for write in writes:
+            length = len(write.key) + (len(write.value) if isinstance(write, Put) else 0)
+            if len(chunk) == MAX_WRITES or size + length > MAX_BYTES * 0.9:
+                await self.commit_as_one(chunk, fence, absent=absent)
+                chunk, size, absent = [], 0, None
+            chunk.append(write)
+            size += length
+        if chunk:
+            await self.commit_as_one(chunk, fence, absent=absent)
+
+    async def commit_as_one(self, writes: Sequence[Write], fence: Lease, *, absent: str | None = None) -> None:
+        async with self._turns:
+            await self.store.commit(writes, fence=fence, absent=absent)
+
+
+def encode(record: Stored) -> bytes:
+    return record.model_dump_json(exclude_none=True).encode()

@@ -1,0 +1,73 @@
+"""Data that cannot be had again is never deleted with its run. It becomes an import, for the user to decide on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+
+from skerry_buffer import Buffer
+from skerry_buffer.files import linked_copy
+from skerry_buffer.islands import OWNER
+from skerry_model.compiler.plan import Plan
+from skerry_operator.core.names import RunNames, file_name
+
+
+def rescue(buffer: Buffer, plan: Plan, names: RunNames, runs: Sequence[int], *, unpublished: bool) -> None:
+    """Takes the `keep` outputs that these runs published, and if asked those of attempts that have not succeeded."""
+    if unpublished:
+        for marker in (buffer.root / names.block_folder).glob(f"keep/*/*{OWNER}"):
+            marker.unlink()
+        buffer.rescue(f"{names.block_folder}/keep", f"{names.rescued}/unpublished")
+    _rescue_from_islands(buffer, plan, names, runs)
+    for folder in _published(buffer, names, runs, _kept_outputs(plan)):
+        buffer.rescue(folder, names.rescued_as(folder))
+
+
+def _rescue_from_islands(buffer: Buffer, plan: Plan, names: RunNames, runs: Sequence[int]) -> None:
+    """A run leaves islands only if its record was lost. They go by the output's name, whichever stage wrote it."""
+    outputs = {name for task, name in plan.root.outputs() if task.program.outputs[name].keep}
+    for run, name, pattern in product(runs, outputs, ("*", "~pools/*/*")):
+        for folder in list((buffer.root / names.block_folder).glob(f"{run}/islands/{pattern}/out/{name}")):
+            destination = f"{names.rescued}/run-{run}/{folder.parents[1].name}.{name}"
+            buffer.rescue(str(folder.relative_to(buffer.root)), destination)
+
+
+def rescue_unrecorded(buffer: Buffer, names: RunNames) -> None:
+    """Takes all of any run after this one. With no spec on record, any part of it may be `keep` data."""
+    for folder in run_folders(buffer.root / names.block_folder):
+        if int(folder.name) > names.run and any((folder / each).exists() for each in ("islands", "data")):
+            buffer.rescue(f"{names.block_folder}/{folder.name}", f"{names.rescued}/run-{folder.name}~unrecorded")
+    if not names.run:
+        buffer.rescue(f"{names.block_folder}/keep", f"{names.rescued}/unpublished")
+
+
+def run_folders(block_folder: Path) -> list[Path]:
+    return sorted((each for each in block_folder.glob("*") if each.name.isdecimal()), key=lambda each: int(each.name))
+
+
+def rescue_no_longer_kept(buffer: Buffer, before: Plan, after: Plan, names: RunNames) -> None:
+    """For a rerun whose spec drops a `keep`. The output also stays where it is, since it may be reused."""
+    for folder in _published(buffer, names, range(1, names.run + 1), _kept_outputs(before) - _kept_outputs(after)):
+        buffer.copy(folder, buffer.free_name(names.rescued_as(folder)), linked_copy)
+
+
+def rescue_notes(buffer: Buffer, names: RunNames) -> list[str]:
+    """Tells of what was rescued from this block, or from an earlier one of its name."""
+    start = buffer.root / names.rescued.removesuffix(names.block_id)
+    found = [*start.parent.glob(start.name + "[0-9a-f]" * len(names.block_id))]
+    where = found[0] if len(found) == 1 else f"{start}*"
+    return [f"`keep` data of this or an earlier run was set aside in {where}"] if found else []
+
+
+def is_kept(plan: Plan, stage: str, output: str) -> bool:
+    return file_name(f"{stage}.{output}") in _kept_outputs(plan)
+
+
+def _kept_outputs(plan: Plan) -> set[str]:
+    return {file_name(f"{task.stage}.{name}") for task, name in plan.root.outputs() if task.program.outputs[name].keep}
+
+
+def _published(buffer: Buffer, names: RunNames, runs: Iterable[int], outputs: set[str]) -> Iterator[str]:
+    for run in runs if outputs else ():
+        for folder in (buffer.root / names.block_folder).glob(f"{run}/data/*"):
+            if folder.name.partition("@")[0] in outputs:
+                yield f"{names.block_folder}/{run}/data/{folder.name}"

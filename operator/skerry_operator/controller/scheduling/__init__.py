@@ -1,0 +1,1 @@
+"""Turns a block's state into plain requests for the scheduler."""

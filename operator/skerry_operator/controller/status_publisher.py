@@ -1,0 +1,95 @@
+"""Publishes a block's status: soon after a change, but never so often that it holds up the block."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+
+from skerry_config_db import Lease, Write, keys
+from skerry_model.engine import EngineConfig, EngineStatus, Report
+from skerry_model.status import BlockStatus
+from skerry_operator.controller.rescue import rescue_notes
+from skerry_operator.controller.scheduling.account import Account
+from skerry_operator.controller.site import Site
+from skerry_operator.core.state import State
+from skerry_operator.core.summary import summarise
+
+_AFTER_LAUNCHES = 0.02  # seconds from a change, in which the launches that came with it go first
+_INTERVAL = 0.2
+_PAUSE_FOR_COST = 40  # times as long as a summary took, which grows with the number of stages
+_WAIT_INTERVAL = 10  # after which a block that waits for room says afresh what it lacks
+
+
+class Announcer:
+    def __init__(self, site: Site, state: State, account: Account, fence: Lease, stir: Callable[[], None]) -> None:
+        """`stir` asks for another round. Only between rounds does the state hold nothing but what is on record."""
+        self._site, self._state, self._account, self._fence, self._stir = site, state, account, fence, stir
+        self.status: BlockStatus | None = None
+        self.on_status: Callable[[BlockStatus], None] = lambda _: None
+        self.queue_faults: dict[object, str] = {}
+        self.reports: dict[str, tuple[EngineConfig, Report]] = {}
+        """What running engines have said since the last status, by their names."""
+        self._is_due = True
+        self._earliest = self._last_cost = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def after_round(self) -> None:
+        now = asyncio.get_running_loop().time()
+        if not self._is_due:
+            self._be_due_by(max(self._earliest, now + _AFTER_LAUNCHES))
+            return
+        self._is_due = False
+        await self.publish()
+        if self._account.waiting:
+            self._be_due_by(now + _WAIT_INTERVAL)
+
+    async def publish(self) -> None:
+        site, names, began = self._site, self._state.names, time.thread_time()
+        status = summarise(self._state, lambda ticket: site.scheduler.explain(self._account, ticket))
+        cost = time.thread_time() - began
+        pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # one may have met the garbage collector
+        self._earliest, self._last_cost = asyncio.get_running_loop().time() + pause, cost
+
+        more: dict[str, object] = {"products": {name: site.buffer.locate(at) for name, at in status.products.items()}}
+        if not status.ended and (fault := next(iter(self.queue_faults.values()), None)):
+            more |= {"reason": "QueueFault", "message": fault}
+        if status.ended:
+            more["notes"] = status.notes + await site.in_buffer(
+                lambda: rescue_notes(site.buffer, names), is_brief=lambda: True
+            )
+        reports, self.reports = self.reports, {}
+        writes: list[Write] = []
+        for engine, report in reports.values():
+            told = EngineStatus(phase="Running", attempt=engine.attempt, progress=report.progress)
+            writes.append(await site.ledger.put(keys.engine_status(names.block, engine.instance), told, names.folder))
+        await self._announce(status.model_copy(update=more), writes)
+
+    async def show_wait(self, reason: str, message: str) -> None:
+        """For a wait of the controller's own, of which the state knows nothing."""
+        if self.status:
+            await self._announce(self.status.model_copy(update={"reason": reason, "message": message}))
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _be_due_by(self, when: float) -> None:
+        if self._timer is None or when < self._timer.when():
+            self.close()
+            self._timer = asyncio.get_running_loop().call_at(when, self._fall_due)
+
+    def _fall_due(self) -> None:
+        self._timer, self._is_due = None, True
+        self._stir()
+
+    async def _announce(self, status: BlockStatus, writes: Sequence[Write] = ()) -> None:
+        if status == self.status and not writes:
+            return
+        ledger, key, folder = self._site.ledger, keys.status(status.name), self._state.names.folder
+        try:
+            put = await ledger.put(key, status, folder, name="status")
+        except OSError:  # too large for the database, and the buffer is full
+            put = await ledger.put(key, status.model_copy(update={"stages": {}}), folder)
+        await ledger.commit([put, *writes], self._fence)
+        self.status = status
+        self.on_status(status)

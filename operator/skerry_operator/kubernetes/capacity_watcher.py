@@ -1,0 +1,103 @@
+"""Keeps the scheduler's view of the cluster up to date: its nodes, other tenants' pods and the namespace's quotas."""
+
+import asyncio
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from skerry_operator.kubernetes.client import Body, Kube
+from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.nodes import Neighbour, read_node, read_pod, read_quota
+from skerry_operator.scheduler.machines import SHARED, Machine
+from skerry_operator.scheduler.scheduler import Scheduler
+
+_UNENDED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Survey:
+    def __init__(self, scheduler: Scheduler, namespace: str, only: str | None) -> None:
+        """`only` is the one node that engines can use, if they are pinned."""
+        self._scheduler, self._namespace, self._only = scheduler, namespace, only
+        self._nodes: dict[str, Machine] = {}
+        self._names: dict[str, str] = {}  # of nodes, by UID
+        self._pods: dict[str, Neighbour] = {}
+        self._on: defaultdict[str, dict[str, Neighbour]] = defaultdict(dict)
+        self._quotas: dict[str, list[tuple[str, str, int]]] = {}
+        self._changed: set[str] = set()
+        self._stirred = asyncio.Event()
+        self._mirrors: list[Mirror] = []
+
+    async def load(self, kube: Kube) -> None:
+        self._mirrors = [Mirror(kube, "/api/v1/nodes", self.saw_node)]
+        if not self._scheduler.policy.kueue:
+            self._mirrors += [
+                Mirror(kube, "/api/v1/pods", self.saw_pod, fieldSelector=_UNENDED),
+                Mirror(kube, f"{kube.core}/resourcequotas", self.saw_quota),
+            ]
+        await asyncio.gather(*(mirror.load() for mirror in self._mirrors))
+        self.tell()
+
+    async def follow(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for mirror in self._mirrors:
+                group.create_task(mirror.follow())
+            while await self._stirred.wait():
+                self.tell()
+
+    def tell(self) -> None:
+        changed, self._changed = self._changed, set()
+        self._stirred.clear()
+        machines = [self._machine(name) for name in changed if name in self._nodes]
+        self._scheduler.update(
+            machines + [self._quota()] * (SHARED in changed), changed - self._nodes.keys() - {SHARED}
+        )
+
+    def saw_node(self, uid: str, body: Body | None) -> None:
+        if body is None:
+            name = self._names.pop(uid, None)
+            if name and name not in self._names.values():  # another may have taken its name
+                del self._nodes[name]
+                self._note(name)
+        elif self._only in (None, (machine := read_node(body)).name):
+            self._names[uid] = machine.name
+            if self._nodes.get(machine.name) != machine:
+                self._nodes[machine.name] = machine
+                self._note(machine.name)
+
+    def saw_pod(self, uid: str, body: Body | None) -> None:
+        before, pod = self._pods.pop(uid, None), read_pod(body, self._namespace) if body else None
+        if pod:
+            self._pods[uid] = pod
+        for each in filter(None, (before, pod)) if before != pod else ():
+            for place in filter(None, (each.node, SHARED if each.charged else None)):
+                if each is pod:
+                    self._on[place][uid] = each
+                else:
+                    del self._on[place][uid]
+                if place in self._nodes or (place == SHARED and self._quotas):
+                    self._note(place)
+
+    def saw_quota(self, uid: str, body: Body | None) -> None:
+        before = self._quotas.pop(uid, [])
+        if limits := list(read_quota(body)) if body else []:
+            self._quotas[uid] = limits
+        if limits != before:
+            self._note(SHARED)
+
+    def _note(self, name: str) -> None:
+        self._changed.add(name)
+        self._stirred.set()
+
+    def _machine(self, name: str) -> Machine:
+        node, pods = self._nodes[name], self._on[name].values()
+        lasting = sum((pod.requests for pod in pods if pod.lasting), Counter[str]())
+        passing = sum((pod.requests for pod in pods if not pod.lasting), Counter[str]())
+        return replace(node, capacity=node.capacity - lasting, foreign=passing)
+
+    def _quota(self) -> Machine:
+        """The tightest of the quotas, less the namespace's other pods. Their own tallies lag, and count engines too."""
+        ever, now, pods = Counter[str](), Counter[str](), self._on[SHARED].values()
+        for resource, charge, hard in (limit for limits in self._quotas.values() for limit in limits):
+            most = max(0, hard - sum(pod.charged[charge] for pod in pods if pod.lasting))
+            left = max(0, hard - sum(pod.charged[charge] for pod in pods))
+            ever[resource], now[resource] = min(most, ever.get(resource, most)), min(left, now.get(resource, left))
+        return Machine(SHARED, ever, ever - now)

@@ -1,0 +1,1 @@
+"""The launcher that runs engines as pods."""

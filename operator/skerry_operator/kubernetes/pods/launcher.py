@@ -1,0 +1,305 @@
+"""Runs members as pods."""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from skerry_buffer import Buffer
+from skerry_engines.kinds import member_count
+from skerry_engines.kinds.member import MAIN
+from skerry_engines.supervisor import notes
+from skerry_model.engine import EngineConfig, Port
+from skerry_model.events import Submission
+from skerry_operator.kubernetes.client import ApiError, Body, Kube, is_newer
+from skerry_operator.kubernetes.pods import states as pod_states
+from skerry_operator.kubernetes.pods.logs import FOLLOWED_AT_ONCE, PodLog, read_on
+from skerry_operator.kubernetes.pods.network_policies import admit_members, remove_policy
+from skerry_operator.kubernetes.pods.services import close_service, open_service
+from skerry_operator.kubernetes.pods.specs import (
+    ENGINE_LABEL,
+    ENGINES,
+    LOG_ANNOTATION,
+    build_claim,
+    build_pod,
+    pod_name,
+    supervisor_command,
+)
+from skerry_operator.kubernetes.pods.supervisor import IN_OWN_IMAGE, install
+from skerry_operator.kubernetes.settings import Settings
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Seat
+from skerry_operator.launchers.member_notes import explained, read_wait, vanished, was_terminated
+
+_SLOW_START = 5  # seconds, after which a pod's Events are asked why
+_NOTE_INTERVAL = 3  # seconds between looks at what a running pod waits for
+_STOP_PATIENCE = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
+_TERMINATED = Ending("Lost", message="its pod got a termination signal that Skerry did not send")
+
+
+@dataclass(eq=False)
+class _Pod:
+    name: str
+    log: PodLog
+    seat: Seat | None = None
+    body: Body | None = None
+    gone: bool = False
+    stopped_at: float | None = None
+
+
+class PodLauncher:
+    python = "python"
+    local = False
+
+    def __init__(self, kube: Kube, buffer: Buffer, settings: Settings) -> None:
+        self._kube, self._buffer, self._settings = kube, buffer, settings
+        self._claims = f"{kube.core}/persistentvolumeclaims"
+        self.pinned_to: str | None = None
+        self._engines: defaultdict[str, dict[str, _Pod]] = defaultdict(dict)
+        self._log_turns = asyncio.Semaphore(FOLLOWED_AT_ONCE)
+        self._installed: str | None = None
+        self._installing = asyncio.Lock()
+
+    def supervisor(self, engine: EngineConfig) -> list[str]:
+        return supervisor_command(engine, self._settings)
+
+    def saw(self, body: Body, gone: bool) -> None:
+        metadata = body["metadata"]
+        pod = self._engines.get(metadata["labels"].get(ENGINE_LABEL), {}).get(metadata["name"])
+        if pod is None or (pod.body and pod.body["metadata"]["uid"] != metadata["uid"]):
+            return
+        # What is seen of a pod after its end, such as its deletion, changes nothing.
+        if is_newer(body, pod.body) and not (pod.body and pod_states.ending_of(pod.body, stopped=True)):
+            pod.body = body
+        pod.gone |= gone
+        if pod.seat:
+            pod.seat.nudge.set()
+
+    async def resync(self, *, sweep: bool) -> None:
+        """Catches what the watch has missed, and removes pods that belong to no attempt."""
+        known = {pod.name: pod.body for pods in self._engines.values() for pod in pods.values() if pod.body}
+        followed = set(self._engines)
+        strays = []
+        for body in await self._kube.list(self._kube.pods, labelSelector=ENGINES):
+            metadata = body["metadata"]
+            known.pop(metadata["name"], None)
+            self.saw(body, gone=False)
+            if (engine := metadata["labels"].get(ENGINE_LABEL)) not in followed and engine not in self._engines:
+                strays.append(body)
+        for body in known.values():
+            self.saw(body, gone=True)
+        await asyncio.gather(*(self._remove_stray(body) for body in strays if sweep))
+
+    async def live_log(self, engine: str, member: str, path: str, offset: int) -> bytes | None:
+        return await read_on(self._kube, pod_name(engine, member), self._buffer.root / path, offset)
+
+    async def run(self, job: Job, seat: Seat) -> Ending:
+        name, pods = pod_name(job.engine.name, seat.member.name), self._engines[job.engine.name]
+        if name in pods and not seat.adopt:  # a worker's replacement
+            if self._settings.kueue_queue:
+                return Ending("Lost", message="it ended early, and Kueue admits an engine's pods only together")
+            await self._remove(pods[name])
+        log = pods[name].log if name in pods else self._log_of(name, job.log(seat.member.name))
+        pod = pods[name] = _Pod(name, log)
+        island = self._buffer.root / job.island.path
+        body = await (self._find(pod, island, seat) if seat.adopt else self._create(job, seat))
+        if isinstance(body, Ending):
+            return body
+        if pod.body is None or pod.body["metadata"]["uid"] != body["metadata"]["uid"]:
+            pod.body, pod.gone = body, False
+        pod.seat = seat
+        self.saw(body, gone=False)
+        movable = bool(seat.machine) and not (self.pinned_to or seat.adopt or any(each.claim for each in job.mounts))
+        if (ending := await self._follow(pod, seat, island, movable=movable)) is None:
+            seat.machine = None
+            return await self.run(job, seat)
+        if ending.cause == "Error" and await self._was_terminated(pod, seat, island):
+            ending = replace(_TERMINATED, machine=ending.machine)
+        if ending.cause == "Lost" and job.island.kept:
+            await self._let_it_end(pod, seat)
+        if ending.cause and ending.cause != "CannotStart":
+            ending = await asyncio.to_thread(explained, ending, island, seat.member.name)
+            if ending.cause == "CannotStart":
+                image = job.engine.image or self._settings.image
+                return replace(ending, message=f"its program could not be started in {image}: {ending.message}")
+        if ending.cause in ("Error", "OutOfMemory"):
+            return replace(ending, last_lines=await log.last_lines())
+        return ending
+
+    async def clear(self, engine: str) -> None:
+        await asyncio.gather(*map(self._remove, self._engines[engine].values()))
+        if len(self._engines[engine]) > 1:
+            with suppress(ApiError):  # then it goes with its block
+                await remove_policy(self._kube, engine)
+        del self._engines[engine]
+
+    async def release(self, claims: list[str]) -> None:
+        for name in claims:
+            await self._kube.find("DELETE", f"{self._claims}/{name}")
+
+    async def open_ports(self, service: str, engine: EngineConfig, block: Submission) -> tuple[str, dict[str, Port]]:
+        return await open_service(self._kube, service, engine, block)
+
+    async def close_ports(self, service: str) -> None:
+        await close_service(self._kube, service)
+
+    async def _find(self, pod: _Pod, island: Path, seat: Seat) -> Body | Ending:
+        body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
+        if body and "deletionTimestamp" not in body["metadata"]:
+            return body
+        if body and _is_finishing(island, seat) and not await self._was_terminated(pod, seat, island):
+            pod.stopped_at = time.monotonic()  # by the operator before
+            return body
+        pod.body = body
+        message = "its pod was gone when the operator came back"
+        return await asyncio.to_thread(vanished, message, island, seat.member.name)
+
+    @staticmethod
+    async def _was_terminated(pod: _Pod, seat: Seat, island: Path) -> bool:
+        """By another. Its pod may not show that yet, and never does if the node shuts down with no eviction."""
+        return pod.stopped_at is None and await asyncio.to_thread(was_terminated, island, seat.member.name)
+
+    async def _supervisor_folder(self, engine: EngineConfig) -> str | None:
+        if self.supervisor(engine) == IN_OWN_IMAGE:
+            return None
+        async with self._installing:
+            try:
+                self._installed = self._installed or await asyncio.to_thread(install, self._buffer)
+            except OSError as error:
+                raise CannotStart(f"Skerry's supervisor could not be put in the buffer: {error}") from None
+            return self._installed
+
+    async def _create(self, job: Job, seat: Seat) -> Body | Ending:
+        try:
+            body = build_pod(job, seat, self._settings, self.pinned_to, await self._supervisor_folder(job.engine))
+        except CannotStart as fault:
+            return Ending("CannotStart", message=str(fault))
+        deadline = time.monotonic() + self._settings.start_deadline
+        while True:
+            try:
+                if seat.member.name == MAIN and member_count(job.engine) > 1:  # no member talks before this one runs
+                    await admit_members(self._kube, job.engine.name, job.submission)
+                for claim in job.island.claims.values():
+                    await self._kube.ensure(self._claims, build_claim(claim, job.submission))
+                return await self._kube.call("POST", self._kube.pods, body)
+            except ApiError as error:
+                message, full = f"its pod was refused: {error}", "exceeded quota" in str(error)
+                if error.status == 409:  # our own request, which landed unanswered, or a race for the quota
+                    found = await self._kube.find("GET", f"{self._kube.pods}/{body['metadata']['name']}")
+                    if found and "deletionTimestamp" not in found["metadata"]:
+                        return found
+                elif not full:
+                    return Ending("CannotStart", message=message)
+            if seat.grace is not None or time.monotonic() > deadline:
+                return Ending("CannotStart", message=message, passing=True)
+            seat.report(running=False, waits=("PodRefused", message))
+            await seat.rest(1)
+
+    async def _follow(self, pod: _Pod, seat: Seat, island: Path, *, movable: bool) -> Ending | None:
+        """None if its node would not take it, and it was withdrawn so that Kubernetes can choose another."""
+        began, faults, started = time.monotonic(), pod_states.FaultTimer(), False
+        waits = None
+        while True:
+            assert pod.body
+            if ending := pod_states.ending_of(pod.body, stopped=pod.stopped_at is not None):
+                return ending
+            now, machine = time.monotonic(), pod.body["spec"].get("nodeName")
+            started |= pod_states.is_running(pod.body)
+            if pod.gone and pod.stopped_at is not None and not started:
+                return Ending("CannotStart", message="it was stopped before it started")
+            if pod.gone or (pod.stopped_at and now > pod.stopped_at + (seat.grace or 0) + _STOP_PATIENCE):
+                return Ending("Lost", message="its pod was not seen to end", machine=machine)
+            if seat.grace is not None and pod.stopped_at is None:
+                if started and await self._was_terminated(pod, seat, island):
+                    return replace(_TERMINATED, machine=machine)
+                await self._stop(pod, seat.grace)
+            elif started:
+                seat.node, seat.image = machine, pod_states.image_of(pod.body)
+                seat.report(running=True, waits=waits)
+                pod.log.follow()
+                await seat.rest(_NOTE_INTERVAL if pod.stopped_at is None else 1)
+                if not seat.nudge.is_set():
+                    waits = await asyncio.to_thread(read_wait, island, seat.member.name)
+            elif self._settings.kueue_queue and pod.stopped_at is None and pod.body["spec"].get("schedulingGates"):
+                seat.report(running=False, waits=("Gated", f"waits in Kueue's queue {self._settings.kueue_queue}"))
+                await seat.rest(None)
+                began = time.monotonic()
+            else:
+                seen = pod.body
+                reason, message = await self._wait_of(seen, slow=now > began + _SLOW_START)
+                if movable and reason == "Unschedulable" and now > began + _SLOW_START and await self._withdraw(pod):
+                    return None
+                faulty_for = faults.saw(reason, now)
+                if reason in pod_states.FAULTS:
+                    overdue = faulty_for > self._settings.cannot_start_deadline
+                    if overdue and now < began + self._settings.start_deadline:
+                        overdue = not pod_states.is_pulling_again(reason, await self._events_of(seen))
+                    if overdue or pod_states.is_hopeless(reason):
+                        return Ending("CannotStart", message=message, machine=machine)
+                elif now > began + self._settings.start_deadline:
+                    return Ending("CannotStart", message=f"it did not start in time: {message}", passing=True)
+                seat.report(running=False, waits=(reason, message))
+                if pod.body is seen:
+                    await seat.rest(2)
+
+    @staticmethod
+    async def _let_it_end(pod: _Pod, seat: Seat) -> None:
+        """A pod that is being deleted may store more in its last seconds, and that too must be carried over."""
+        deadline = time.monotonic() + STOP_GRACE + 2
+        while pod.body and pod_states.is_running(pod.body) and not pod.gone and time.monotonic() < deadline:
+            await seat.rest(0.5)
+
+    async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:
+        reason, message = pod_states.wait_of(body)
+        mounts_secret = any("secret" in volume for volume in body["spec"]["volumes"])
+        may_lack_one = reason == "Starting" and slow and mounts_secret
+        if may_lack_one and (fault := pod_states.failed_mount(await self._events_of(body))):
+            return "FailedMount", fault
+        return reason, message
+
+    async def _events_of(self, body: Body) -> list[Body]:
+        selector = f"involvedObject.uid={body['metadata']['uid']}"
+        return await self._kube.list(f"{self._kube.core}/events", fieldSelector=selector)
+
+    async def _withdraw(self, pod: _Pod) -> bool:
+        """Deletes the pod only if it is still as it was last seen, on no node, so that it cannot have run."""
+        assert pod.body
+        unchanged = {key: pod.body["metadata"][key] for key in ("uid", "resourceVersion")}
+        if pod.body["spec"].get("nodeName"):
+            return False
+        try:
+            await self._kube.call("DELETE", f"{self._kube.pods}/{pod.name}", {"preconditions": unchanged})
+        except ApiError:
+            return False
+        pod.gone = True
+        return True
+
+    async def _stop(self, pod: _Pod, grace: int) -> None:
+        # Once the container has ended the pod goes at once, and its log with it.
+        await asyncio.wait([asyncio.create_task(pod.log.catch_up())], timeout=2)
+        pod.stopped_at = time.monotonic()
+        assert pod.body
+        await self._delete(pod.body, grace)
+
+    def _log_of(self, pod: str, path: str) -> PodLog:
+        return PodLog(self._kube, pod, self._buffer.root / path, self._log_turns)
+
+    async def _remove_stray(self, body: Body) -> None:
+        name, log = body["metadata"]["name"], body["metadata"].get("annotations", {}).get(LOG_ANNOTATION)
+        await (self._remove(_Pod(name, self._log_of(name, log), body=body)) if log else self._delete(body, 0))
+
+    async def _remove(self, pod: _Pod) -> None:
+        if pod.body and not pod.gone:
+            await pod.log.save()
+            await self._delete(pod.body, 0)
+        await pod.log.close()
+
+    async def _delete(self, body: Body, grace: int) -> None:
+        options = {"gracePeriodSeconds": grace, "preconditions": {"uid": body["metadata"]["uid"]}}
+        with suppress(ApiError):  # it has gone already; any other stray is swept up later
+            await self._kube.call("DELETE", f"{self._kube.pods}/{body['metadata']['name']}", options)
+
+
+def _is_finishing(island: Path, seat: Seat) -> bool:
+    return seat.grace is not None and notes.exists(str(island / notes.FINISH_FILE))
