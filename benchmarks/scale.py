@@ -28,9 +28,9 @@ from skerry_config_db.etcd import EtcdStore
 from skerry_engines.encryption import Cipher
 from skerry_model.events import Submission
 from skerry_model.spec.models import API_VERSION, KIND
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.kubernetes.client import Body, Kube
-from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.informer import Informer
 from tests.services.etcd import EtcdServer
 from tests.services.ports import free_port
 
@@ -147,7 +147,7 @@ class Bench:
         submission = Submission(name="old", uid=block["metadata"]["uid"], run=1, spec=block["spec"], products="old")
         lease = await self.store.acquire(keys.LEADER, "benchmark", wait=True)
         buffer = Buffer(self.folder / "buffer", mounted=True)
-        await record_past(Ledger(self.store, buffer, Cipher(lambda: "")), lease, submission, "step", events)
+        await record_past(RecordStore(self.store, buffer, Cipher(lambda: "")), lease, submission, "step", events)
         await lease.release()
         self.nodes.holding = True
         async with self.operator():
@@ -211,7 +211,7 @@ async def main() -> None:
         (folder / "buffer").mkdir()
         async with api_server(folder) as kube, simulated_nodes(kube, folder) as nodes, asyncio.TaskGroup() as group:
             bench = Bench(folder, kube, nodes, etcd)
-            await (blocks := Mirror(kube, kube.blocks, bench.saw)).load()
+            await (blocks := Informer(kube, kube.blocks, bench.saw)).load()
             following = group.create_task(blocks.follow())
             await measure(bench, options.rows, options.shrink)
             following.cancel()

@@ -5,27 +5,27 @@ import time
 from skerry_config_db import Lease, keys
 from skerry_model.events import Begun, Exit, Submission
 from skerry_operator.controller.journal import Journal
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.observations import Admitted, EngineExited, EngineStarted
 from skerry_operator.core.snapshot import snapshot
 
 
-async def record_past(ledger: Ledger, lease: Lease, submission: Submission, stage: str, events: int) -> None:
+async def record_past(record_store: RecordStore, lease: Lease, submission: Submission, stage: str, events: int) -> None:
     """Runs that stage of a loop, and nothing else, until so many events are on record. Each pass is one commit."""
-    journal, begun = Journal(ledger, submission), Begun(at=time.time(), submission=submission)
-    await journal.start(begun, lease, [await ledger.put(keys.spec(submission.name), submission, "")])
-    turn = recover([[begun]], time.time())
+    journal, begun = Journal(record_store, submission), Begun(at=time.time(), submission=submission)
+    await journal.start(begun, lease, [await record_store.put(keys.spec(submission.name), submission, "")])
+    context = recover([[begun]], time.time())
     while events > 0:
-        [(ticket, (_, request))] = (each for each in turn.requests.items() if each[0].startswith(f"{stage}."))
-        turn.effects.clear()
-        decide(turn, Admitted(ticket, {name: ["node-0"] for name in request.engines}), time.time())
-        [engine] = (each.engine for each in turn.effects if isinstance(each, effects.Launch))
-        decide(turn, EngineStarted(engine.instance, engine.name), time.time())
-        decide(turn, EngineExited(engine.instance, engine.name, Exit(code=0, result={"left": events})), time.time())
-        await journal.append(turn.events, [], lease)
-        events -= len(turn.events)
-        turn.events.clear()
+        [(ticket, (_, request))] = (each for each in context.requests.items() if each[0].startswith(f"{stage}."))
+        context.effects.clear()
+        decide(context, Admitted(ticket, {name: ["node-0"] for name in request.engines}), time.time())
+        [engine] = (each.engine for each in context.effects if isinstance(each, effects.Launch))
+        decide(context, EngineStarted(engine.instance, engine.name), time.time())
+        decide(context, EngineExited(engine.instance, engine.name, Exit(code=0, result={"left": events})), time.time())
+        await journal.append(context.events, [], lease)
+        events -= len(context.events)
+        context.events.clear()
         if journal.wants_snapshot:
-            await journal.start(snapshot(turn.state, time.time()), lease)
+            await journal.start(snapshot(context.state, time.time()), lease)

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from benchmarks.scale_cluster import HOST
 from skerry_operator.kubernetes.client import Body, Kube
-from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.informer import Informer
 from skerry_operator.kubernetes.pods.specs import CONTAINER, MACHINE_ANNOTATION
 from tests.services.ports import free_port
 
@@ -76,9 +76,9 @@ async def simulated_nodes(kube: Kube, folder: Path) -> AsyncIterator[Nodes]:
         await kube.call("POST", "/api/v1/nodes", {"metadata": {"name": f"node-{number}"}, "status": status})
     async with asyncio.TaskGroup() as group:
         nodes = Nodes(kube, group)
-        mirror = Mirror(kube, kube.pods, nodes.saw)
-        await mirror.load()
-        following = group.create_task(mirror.follow())
+        informer = Informer(kube, kube.pods, nodes.saw)
+        await informer.load()
+        following = group.create_task(informer.follow())
         yield nodes
         following.cancel()
     await kubelet.cleanup()

@@ -45,7 +45,7 @@ class Greedy:
             need = engine.demand.millicpus, member_count(engine)
             self._waiting[need].append((next(self._arrivals), account, effect.ticket))
         elif isinstance(effect, effects.Vacate):
-            cpu, places = self._held.pop((account, effect.node))
+            cpu, places = self._held.pop((account, effect.instance))
             np.add.at(self._free, places, cpu)
 
     def schedule(self) -> None:

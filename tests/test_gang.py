@@ -18,10 +18,10 @@ class Launcher:
     def supervisor(self, engine):
         return []
 
-    async def run(self, job, seat):
-        while seat.member.name != "main" and seat.grace is None:
-            await seat.rest(1)
-        return Ending("Error", 125, cut_short=True) if seat.member.name == self._cut_short else exited(0)
+    async def run(self, job, handle):
+        while handle.member.name != "main" and handle.grace is None:
+            await handle.rest(1)
+        return Ending("Error", 125, cut_short=True) if handle.member.name == self._cut_short else exited(0)
 
 
 @pytest.mark.parametrize(("member", "cause"), [("cache", None), ("ranks-1", "Error")])

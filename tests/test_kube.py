@@ -17,10 +17,10 @@ from skerry_model.status import BlockStatus, StageStatus
 from skerry_operator.kubernetes import client as adapter
 from skerry_operator.kubernetes.blocks import Blocks
 from skerry_operator.kubernetes.client import ApiError, Kube
-from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.informer import Informer
 from skerry_operator.kubernetes.namespace import is_terminating
 from skerry_operator.kubernetes.pods import logs as pod_logs
-from skerry_operator.kubernetes.resource_status import Reflection
+from skerry_operator.kubernetes.resource_status import ResourceStatusWriter
 from skerry_operator.local.laptop import Laptop
 
 
@@ -121,9 +121,9 @@ async def test_a_watch_goes_on_from_a_bookmark_and_lists_only_when_it_must():
     answers += [refusal(429), stream(("ERROR", {"code": 410})), page(8, "a", more="x"), refusal(410), page(9, "c")]
     seen = {}
     async with answering(*answers) as kube:
-        mirror = Mirror(kube, kube.pods, seen.__setitem__)
-        await mirror.load()
-        following = asyncio.create_task(mirror.follow())
+        informer = Informer(kube, kube.pods, seen.__setitem__)
+        await informer.load()
+        following = asyncio.create_task(informer.follow())
         await kube.spent.wait()
         following.cancel()
     assert [each.query["resourceVersion"] for each in kube.asked if "watch" in each.query] == ["1", "5", "5", "9"]
@@ -132,21 +132,21 @@ async def test_a_watch_goes_on_from_a_bookmark_and_lists_only_when_it_must():
 
 async def test_a_refused_event_does_not_hold_back_the_last_status():
     async with answering(fine(), refusal(403, "exceeded quota")) as kube:
-        reflection = Reflection(kube, thing("a"), [], lambda: None, set())
-        reflection.show(BlockStatus(name="a", phase="Running"))
+        status_writer = ResourceStatusWriter(kube, thing("a"), [], lambda: None, set())
+        status_writer.show(BlockStatus(name="a", phase="Running"))
         await asyncio.sleep(0)
-        reflection.show(BlockStatus(name="a", phase="Succeeded"))
+        status_writer.show(BlockStatus(name="a", phase="Succeeded"))
         await kube.spent.wait()
-        reflection._writer.cancel()
+        status_writer._writer.cancel()
     assert kube.asked[-1].body[-1]["value"]["phase"] == "Succeeded"
 
 
 async def test_a_status_that_does_not_fit_beside_its_spec_is_cut_to_the_phase():
     async with answering(refusal(413)) as kube:
-        reflection = Reflection(kube, thing("a"), [], lambda: None, set())
-        reflection.show(BlockStatus(name="a", phase="Failed", stages={"s": StageStatus(phase="Failed")}))
+        status_writer = ResourceStatusWriter(kube, thing("a"), [], lambda: None, set())
+        status_writer.show(BlockStatus(name="a", phase="Failed", stages={"s": StageStatus(phase="Failed")}))
         await kube.spent.wait()
-        reflection._writer.cancel()
+        status_writer._writer.cancel()
     whole, cut = (each.body[-1]["value"] for each in kube.asked)
     assert (list(whole["stages"]), cut["stages"], cut["phase"]) == (["s"], {}, "Failed")
 
@@ -159,7 +159,9 @@ async def test_a_late_sight_of_a_deleted_block_begins_no_run(tmp_path, monkeypat
     late = thing("a") | {"spec": {"stages": [{"name": "a", "command": ["true"]}]}}
     late["metadata"]["annotations"] = {UID_ANNOTATION: "a"}
     async with Laptop(tmp_path) as laptop, answering(page(1), refusal(404)) as kube:
-        blocks = Blocks(kube, laptop.processing, await laptop.ledger.store.acquire("leader", "test", wait=False), [])
+        blocks = Blocks(
+            kube, laptop.processing, await laptop.record_store.store.acquire("leader", "test", wait=False), []
+        )
         serving = asyncio.create_task(blocks.run())
         await blocks.recovered.wait()
         blocks.saw(late, gone=False)

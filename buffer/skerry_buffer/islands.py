@@ -30,7 +30,7 @@ from skerry_buffer.files import (
 from skerry_buffer.outputs import check_links, copy_shared_files, list_output, make_links_relative
 from skerry_buffer.seals import Seal, SealedOutput, describe
 from skerry_model.engine import (
-    HAUNTED,
+    LOST_SUFFIX,
     OUTCOME_FILE,
     POD_ISLAND,
     PRIVATE_FOLDER,
@@ -171,10 +171,10 @@ class Island:
             (self.path / "in").chmod(0o555)
 
     def _take_kept(self, aside: str, output: str) -> None:
-        if (self.buffer.root / (aside + HAUNTED)).exists():
+        if (self.buffer.root / (aside + LOST_SUFFIX)).exists():
             self.buffer.discard(aside)  # at most an earlier copy of the same
-            self.buffer.copy(aside + HAUNTED, aside)
-            self.buffer.discard(aside + HAUNTED)
+            self.buffer.copy(aside + LOST_SUFFIX, aside)
+            self.buffer.discard(aside + LOST_SUFFIX)
         self._rescue_if_changed(aside)
         self.buffer.move(aside, output, durably=True)
 

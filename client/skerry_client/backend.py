@@ -11,7 +11,7 @@ from skerry_model.api import (
     BufferUse,
     CatalogueEntry,
     Finding,
-    Instance,
+    InstanceInfo,
     Listing,
     Log,
     LogQuery,
@@ -90,7 +90,7 @@ class Request:
 class Reader(Protocol):
     """The detail, and the way of data in and out. The operator's Inspector says what each call means."""
 
-    def instances(self, block: str, stage: str | None) -> list[Instance]: ...
+    def instances(self, block: str, stage: str | None) -> list[InstanceInfo]: ...
     def events(self, block: str, start: int) -> list[AnyEvent]: ...
     def logs(self, block: str, query: LogQuery) -> Logs: ...
     def buffer(self) -> BufferUse: ...

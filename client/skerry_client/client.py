@@ -19,7 +19,7 @@ from skerry_client.home import CUT_OFF
 from skerry_client.logs import LogText, read_logs
 from skerry_client.manifests import Parameters
 from skerry_engines.scrubbing import scrub
-from skerry_model.api import BufferUse, CatalogueEntry, Instance, LogQuery, ProductQuery, Rebuilt
+from skerry_model.api import BufferUse, CatalogueEntry, InstanceInfo, LogQuery, ProductQuery, Rebuilt
 from skerry_model.compiler.block import compile_block
 from skerry_model.compiler.manifest import Manifest
 from skerry_model.compiler.plan import Plan
@@ -150,7 +150,7 @@ class Client:
         """The workflow that the block was last given."""
         return compile_block(block, self._backend.submitted(block).spec)
 
-    def instances(self, block: str, stage: str | None = None) -> list[Instance]:
+    def instances(self, block: str, stage: str | None = None) -> list[InstanceInfo]:
         return self._backend.reader.instances(block, stage)
 
     def events(self, block: str) -> Iterator[AnyEvent]:

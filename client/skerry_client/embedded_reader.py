@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from skerry_client.archive import enter_all
 from skerry_client.home import CUT_OFF, Home
-from skerry_model.api import CatalogueEntry, Instance, LogQuery, Logs, ProductQuery, Rebuilt
+from skerry_model.api import CatalogueEntry, InstanceInfo, LogQuery, Logs, ProductQuery, Rebuilt
 from skerry_model.events import AnyEvent
 from skerry_operator.api.queries.inspector import Inspector
 
@@ -49,7 +49,7 @@ class EmbeddedReader:
     write_upload = _called(lambda inspector: inspector.uploads.write)
     finish_upload = _called(lambda inspector: inspector.uploads.finish)
 
-    def instances(self, block: str, stage: str | None) -> list[Instance]:
+    def instances(self, block: str, stage: str | None) -> list[InstanceInfo]:
         return self.home.ask(Inspector.instances, block, stage)
 
     def events(self, block: str, start: int) -> list[AnyEvent]:

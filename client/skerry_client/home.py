@@ -51,7 +51,7 @@ class Home:
 
     @cached_property
     def inspector(self) -> Inspector:
-        return Inspector(self.laptop.ledger)
+        return Inspector(self.laptop.record_store)
 
     def ask(self, question: Callable[..., Coroutine[Any, Any, T]], block: str, *details: object) -> T:
         """Calls a method of the Inspector about a block. That makes no home."""

@@ -18,7 +18,7 @@ async def main() -> None:
     work = asyncio.create_task(bootstrap(connection))
     try:
         while not (await asyncio.wait([work], timeout=5))[0]:
-            print(connection.patience.outage or "Waiting for etcd.", file=sys.stderr)
+            print(connection.backoff.outage or "Waiting for etcd.", file=sys.stderr)
         await work
     finally:
         await connection.close()

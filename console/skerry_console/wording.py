@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from skerry_console.losses import losses, other_counters
 from skerry_console.output import Row
 from skerry_model import events
-from skerry_model.api import Instance
+from skerry_model.api import InstanceInfo
 from skerry_model.events import AnyEvent
 from skerry_model.status import LIVE, BlockStatus, StageStatus
 from skerry_model.units import format_seconds
@@ -140,7 +140,7 @@ def _in_brief(lines: list[str]) -> str:
     return f"{lines[0]}; and {len(lines) - 1} more" if len(lines) > 1 else "".join(lines)
 
 
-def instance_rows(instance: Instance) -> Iterator[Row]:
+def instance_rows(instance: InstanceInfo) -> Iterator[Row]:
     """A row for each launch, or one for the instance if it had none."""
     if not instance.launches:
         yield instance.id, instance.phase, "", "", "", first_line(instance.message)
@@ -159,7 +159,7 @@ def instance_rows(instance: Instance) -> Iterator[Row]:
 
 def event_row(event: AnyEvent) -> Row:
     at = f"{moment(event.at)}.{int(event.at % 1 * 1000):03}"
-    return at, event.node or "(block)", event.event, first_line(_event_detail(event))
+    return at, event.instance or "(block)", event.event, first_line(_event_detail(event))
 
 
 def _event_detail(event: AnyEvent) -> str:

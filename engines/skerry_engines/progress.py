@@ -18,7 +18,7 @@ _INTERVAL = 0.25
 _REPEAT = 5.0  # an operator that has restarted knows nothing of what its predecessor was told
 _REQUEST_TIMEOUT = 5.0
 _LAST_FLUSH = 0.5
-_FORK_PATIENCE = 0.2  # a post that takes longer is waiting for the network
+_FORK_TIMEOUT = 0.2  # a post that takes longer is waiting for the network
 
 
 class Reporter:
@@ -89,7 +89,7 @@ class Reporter:
     def _await_rest(self) -> None:
         """A fork in the middle of a handshake would inherit OpenSSL's locks."""
         if os.getpid() == self._pid:
-            self._resting.wait(_FORK_PATIENCE)
+            self._resting.wait(_FORK_TIMEOUT)
 
     def _run(self) -> None:
         sent, sent_at = None, 0.0

@@ -27,7 +27,7 @@ class Launch(Record):
     message: str = ""
 
 
-class Instance(Record):
+class InstanceInfo(Record):
     """A program at one place in the fans and loops around it."""
 
     id: str

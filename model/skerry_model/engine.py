@@ -23,7 +23,7 @@ RETENTION = 1024**3
 JOURNAL_ID_VARIABLE = "SKERRY_JOURNAL_ID"
 """Gives a stream engine the ID that Kafka first gave to its journal's topic in this run."""
 CLAIM_PREFIX = "skerry-out-"
-HAUNTED = "~lost"
+LOST_SUFFIX = "~lost"
 """Ends the name of a kept folder to which a lost attempt may still be writing, so that it must be copied."""
 
 EngineKind = Literal["process", "dask", "mpi", "stream"]

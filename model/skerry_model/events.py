@@ -48,17 +48,17 @@ class Submission(Stored):
 class Source(Record):
     """What stands behind one input of a task."""
 
-    node: str
+    instance: str = Field(alias="node")
     stage: str
     output: str
     select: str | None = None
     optional: bool = False
     url: str | None = None
-    """Set where the node is the errand that stages this URL."""
+    """Set where the instance is the errand that stages this URL."""
     moves: "Source | None" = None
-    """Set where the node is the errand that moves this into the buffer from another tier."""
+    """Set where the instance is the errand that moves this into the buffer from another tier."""
     folder: str | None = None
-    """Set for another block's product, which no node stands for."""
+    """Set for another block's product, which no instance stands for."""
 
     @property
     def is_staged(self) -> bool:
@@ -127,7 +127,7 @@ class Kept(Record):
 
 class Event(Record):
     at: float = 0
-    node: str = ""
+    instance: str = Field("", alias="node")
     """A stage's name, then the index or iteration of each forEach and loop around it. Empty for the block."""
 
 
@@ -192,10 +192,10 @@ class Compared(Event):
 
 
 class Joined(Event):
-    """The members of a circle were given fresh topics."""
+    """The members of a queue group were given fresh topics."""
 
     event: Literal["Joined"] = "Joined"
-    circle: int
+    queue_group: int = Field(alias="circle")
     queues: dict[str, dict[str, QueueLink]]
 
 
@@ -252,7 +252,7 @@ class Retrying(Event):
     message: str
     budget: Budget | None = None
     payer: str | None = None
-    """The node whose budget it is: the task, or a group that answered its escalation."""
+    """The instance whose budget it is: the task, or a group that answered its escalation."""
     memory: int | None = None
     hooks: list[Hook] = []
     rejoin: bool = False
@@ -276,7 +276,7 @@ class Ended(Event):
 
 
 class Freed(Event):
-    """That output of a stage at or below the node is no longer needed."""
+    """That output of a stage at or below the instance is no longer needed."""
 
     event: Literal["Freed"] = "Freed"
     stage: str

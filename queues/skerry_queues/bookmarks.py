@@ -11,7 +11,7 @@ from contextlib import closing
 from dataclasses import asdict
 
 from skerry_queues.assembly import Place
-from skerry_queues.broker import ENGINE_PATIENCE, Broker
+from skerry_queues.broker import ENGINE_OUTAGE_TIMEOUT, Broker
 from skerry_queues.errors import BrokerUnavailable, QueueError
 from skerry_queues.frames import MAGIC
 
@@ -34,7 +34,7 @@ class Bookmarks:
         """`first` says that the reader has had no predecessor."""
         self._broker, self._first = broker, first
         self._topic = f"{prefix}.{hashlib.sha256(reader.encode()).hexdigest()[:16]}"
-        self._writer = broker.writer(self._topic, ENGINE_PATIENCE)
+        self._writer = broker.writer(self._topic, ENGINE_OUTAGE_TIMEOUT)
         self._moved = threading.Event()
         self._closing = threading.Event()
         self._thread: threading.Thread | None = None

@@ -18,8 +18,8 @@ TOPIC_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,248}")
 SEGMENTS = 16
 """Into how many parts retention is cut. The oldest is removed whole."""
 
-CONTROLLER_PATIENCE = 5.0
-ENGINE_PATIENCE = 3600.0
+CONTROLLER_OUTAGE_TIMEOUT = 5.0
+ENGINE_OUTAGE_TIMEOUT = 3600.0
 """How many seconds of outage a publisher waits out."""
 
 
@@ -98,7 +98,7 @@ class Broker(ABC):
 
     def end(self, link: "QueueLink", streams: Sequence[str]) -> None:
         """End these streams for publishers that cannot. Harmless if they have ended already."""
-        with closing(self.writer(link.topic, CONTROLLER_PATIENCE)) as writer:
+        with closing(self.writer(link.topic, CONTROLLER_OUTAGE_TIMEOUT)) as writer:
             for stream in streams:
                 frame = frames.pack(frames.Header(stream, "", frames.Kind.CUT))
                 for partition in range(link.partitions):
@@ -122,8 +122,8 @@ class Broker(ABC):
             queue.release()
 
     @abstractmethod
-    def writer(self, topic: str, patience: float) -> Writer:
-        """A writer that raises `BrokerUnavailable` after `patience` seconds of outage. Opening it does not block."""
+    def writer(self, topic: str, timeout: float) -> Writer:
+        """A writer that raises `BrokerUnavailable` after `timeout` seconds of outage. Opening it does not block."""
 
     @abstractmethod
     def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:

@@ -14,7 +14,7 @@ OUTBOX_LIMIT = 32 * 1024 * 1024
 BATCH_LIMIT = 8 * 1024 * 1024
 MESSAGE_OVERHEAD = 256
 """Roughly the memory that a waiting message takes beside its bytes."""
-PATIENCE = 20 * 24 * 3600.0
+OUTAGE_TIMEOUT = 20 * 24 * 3600.0
 """An outage costs such a publisher nothing but messages, so it waits about as long as Kafka's client can."""
 CLOSING_SECONDS = 10.0
 """For how long `close` waits for the broker. With the function's own ending, it fits in the time to finish."""
@@ -68,13 +68,13 @@ class DroppingPublisher:
     def release(self) -> None:
         self._stop(PARTING_SECONDS, ending=False)
 
-    def _stop(self, patience: float, *, ending: bool) -> None:
+    def _stop(self, timeout: float, *, ending: bool) -> None:
         with self._changed:
             if self._closed:
                 return
             self._closed, self._ending = True, ending
             self._changed.notify()
-        self._thread.join(patience)
+        self._thread.join(timeout)
         self._give_up()
         self._publisher.release()
 

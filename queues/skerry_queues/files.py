@@ -24,7 +24,7 @@ class FileBroker(Broker):
         super().__init__()
         self._root = root
 
-    def writer(self, topic: str, patience: float) -> Writer:
+    def writer(self, topic: str, timeout: float) -> Writer:
         return _FileWriter(self._root / topic)
 
     def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:

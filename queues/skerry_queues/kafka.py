@@ -6,7 +6,7 @@ from typing import Any
 
 from kafka import TopicPartition, errors
 
-from skerry_queues.broker import CONTROLLER_PATIENCE, SEGMENTS, Broker, Cursor, Writer
+from skerry_queues.broker import CONTROLLER_OUTAGE_TIMEOUT, SEGMENTS, Broker, Cursor, Writer
 from skerry_queues.kafka_clients import Clients, until
 from skerry_queues.kafka_network import describe_everywhere
 from skerry_queues.kafka_streams import BATCH_LIMIT, KafkaCursor, KafkaWriter, open_consumer
@@ -21,7 +21,7 @@ TOPIC_SETTINGS = {
     "max.message.bytes": str(BATCH_LIMIT),
     "file.delete.delay.ms": "1000",
 }
-_ASK_MS = int(CONTROLLER_PATIENCE * 1000)
+_ASK_MS = int(CONTROLLER_OUTAGE_TIMEOUT * 1000)
 
 
 class KafkaBroker(Broker):
@@ -29,8 +29,8 @@ class KafkaBroker(Broker):
         super().__init__()
         self.clients = Clients(environ)
 
-    def writer(self, topic: str, patience: float) -> Writer:
-        return KafkaWriter(self.clients, self.clients.prefix + topic, patience)
+    def writer(self, topic: str, timeout: float) -> Writer:
+        return KafkaWriter(self.clients, self.clients.prefix + topic, timeout)
 
     def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:
         return KafkaCursor(self.clients, self.clients.prefix + topic, positions)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, errors
 
-from skerry_queues.broker import CONTROLLER_PATIENCE
+from skerry_queues.broker import CONTROLLER_OUTAGE_TIMEOUT
 from skerry_queues.errors import BrokerUnavailable, MissingTopic, QueueError
 from skerry_queues.kafka_network import LOGIN_REFUSALS, connecting
 
@@ -51,7 +51,7 @@ class Clients:
     @contextmanager
     def admin(self) -> Iterator[Any]:
         """A connection for one call, so that threads share nothing and an outage leaves nothing stale."""
-        admin = self.open(KafkaAdminClient, request_timeout_ms=int(CONTROLLER_PATIENCE * 1000))
+        admin = self.open(KafkaAdminClient, request_timeout_ms=int(CONTROLLER_OUTAGE_TIMEOUT * 1000))
         with closing(admin), self.explained():
             yield admin
 
@@ -88,7 +88,7 @@ def login_variables(user: str, password: str, mechanism: str) -> dict[str, str]:
 
 def until(answer: Callable[[], T], complaint: str) -> T:
     """Brokers learn of a change a little after Kafka's controller has accepted it."""
-    deadline = time.monotonic() + CONTROLLER_PATIENCE
+    deadline = time.monotonic() + CONTROLLER_OUTAGE_TIMEOUT
     while not (value := answer()):
         if time.monotonic() > deadline:
             raise errors.KafkaTimeoutError(complaint)

@@ -54,8 +54,8 @@ CONSUMER_SETTINGS = {
 
 
 class KafkaWriter:
-    def __init__(self, clients: Clients, topic: str, patience: float) -> None:
-        self._clients, self._topic, self._patience = clients, topic, patience
+    def __init__(self, clients: Clients, topic: str, timeout: float) -> None:
+        self._clients, self._topic, self._outage_timeout = clients, topic, timeout
         self._producer: Any = None
         self._unacknowledged: deque[tuple[Any, int]] = deque()
         self._size = 0
@@ -82,7 +82,7 @@ class KafkaWriter:
                 self._producer._sender.force_close()
 
     def _send(self, partition: int, frame: bytes) -> Any:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._outage_timeout
         while True:
             self._check_open()
             try:
@@ -98,8 +98,8 @@ class KafkaWriter:
 
     def _connect(self) -> None:
         self._clients.require(self._topic)
-        patience_ms = int(self._patience * 1000)
-        timeouts = {"delivery_timeout_ms": patience_ms, "request_timeout_ms": min(patience_ms, 30_000)}
+        timeout_ms = int(self._outage_timeout * 1000)
+        timeouts = {"delivery_timeout_ms": timeout_ms, "request_timeout_ms": min(timeout_ms, 30_000)}
         self._producer = self._clients.open(KafkaProducer, **PRODUCER_SETTINGS, **timeouts)
         if self._closed.is_set():
             self.close()

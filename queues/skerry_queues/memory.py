@@ -22,7 +22,7 @@ class MemoryBroker(Broker):
         super().__init__()
         self._topics = _Topics()
 
-    def writer(self, topic: str, patience: float) -> Writer:
+    def writer(self, topic: str, timeout: float) -> Writer:
         return _MemoryWriter(self._topics, topic)
 
     def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:

@@ -25,7 +25,7 @@ class Publisher:
         self._sender, self._stream, self._attempt = sender, stream, attempt
         self._sent = [0] * partitions
         # Streams start at different partitions, so that many short ones do not all fall on one reader.
-        self._turn = _spread(stream)
+        self._context = _spread(stream)
         self._sent_ns = 0
         self._closed = False
         self._failure: BaseException | None = None
@@ -89,8 +89,8 @@ class Publisher:
 
     def _partition(self, key: values.Key) -> int:
         if key is None:
-            self._turn += 1
-            return self._turn % len(self._sent)
+            self._context += 1
+            return self._context % len(self._sent)
         return (key if isinstance(key, int) else _spread(key)) % len(self._sent)
 
     def _header(self, kind: Kind, partition: int, offset: int = 0, total: int = 0) -> Header:

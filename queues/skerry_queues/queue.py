@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, SupportsIndex
 
 from skerry_queues import dropping, starts
 from skerry_queues.bookmarks import Bookmarks, Places
-from skerry_queues.broker import ENGINE_PATIENCE, Broker
+from skerry_queues.broker import ENGINE_OUTAGE_TIMEOUT, Broker
 from skerry_queues.counts import Count, Counts
 from skerry_queues.dropping import DroppingPublisher
 from skerry_queues.errors import QueueError
@@ -45,7 +45,7 @@ class Queue:
         self._subscriber: Subscriber | None = None
         counts = Counts(name, count)
         if link.publishes:
-            writer = broker.writer(link.topic, dropping.PATIENCE if link.max_lag else ENGINE_PATIENCE)
+            writer = broker.writer(link.topic, dropping.OUTAGE_TIMEOUT if link.max_lag else ENGINE_OUTAGE_TIMEOUT)
             own = transient_stream(stream) if link.is_global or in_turns else stream
             publisher = Publisher(writer, name, link.partitions, counts, sender=sender, stream=own, attempt=attempt)
             self._publisher = DroppingPublisher(publisher, name, counts) if link.max_lag else publisher

@@ -25,7 +25,7 @@ def serving(home, live_log=None):
         return web.Response(text="ok")
 
     async def start():
-        application = build_app(Inspector(laptop.ledger, live_log), TOKEN, VIEWER_TOKEN)
+        application = build_app(Inspector(laptop.record_store, live_log), TOKEN, VIEWER_TOKEN)
         application.router.add_get("/healthz", healthy)
         runner = web.AppRunner(application, shutdown_timeout=0.1)
         await runner.setup()
@@ -36,7 +36,7 @@ def serving(home, live_log=None):
     try:
         yield f"http://127.0.0.1:{runner.addresses[0][1]}"
     finally:
-        for ending in (runner.cleanup(), laptop.ledger.store.close()):
+        for ending in (runner.cleanup(), laptop.record_store.store.close()):
             asyncio.run_coroutine_threadsafe(ending, loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()

@@ -1,7 +1,8 @@
 import json
 import re
 
-from skerry_operator.api.app import build_app, openapi
+from skerry_operator.api import openapi
+from skerry_operator.api.app import build_app
 
 
 def test_the_description_has_every_route_and_no_other():

@@ -32,33 +32,35 @@ async def test_a_run_is_as_it_was_if_its_end_is_in_the_buffer_and_otherwise_has_
     project.write("stages.py", STAGES)
     project.run(SPEC)
     async with Laptop(project / ".skerry") as laptop:
-        ledger, lease = laptop.ledger, await laptop.ledger.store.acquire("demo", "test", wait=False)
-        before = await ledger.get(keys.status("demo"), BlockStatus)
-        catalogue = [(each.key, each.value) for each in await ledger.store.list(keys.CATALOGUE)]
-        (run,) = runs_named(ledger, "demo")
+        record_store, lease = laptop.record_store, await laptop.record_store.store.acquire("demo", "test", wait=False)
+        before = await record_store.get(keys.status("demo"), BlockStatus)
+        catalogue = [(each.key, each.value) for each in await record_store.store.list(keys.CATALOGUE)]
+        (run,) = runs_named(record_store, "demo")
         names = RunNames.of(run)
-        history = ledger.buffer.root / names.folder / "history/000000.jsonl"
+        history = record_store.buffer.root / names.folder / "history/000000.jsonl"
         commits = history.read_bytes().splitlines(keepends=True)
 
         async def recovered(length):
             history.write_bytes(b"".join(commits[:length]))
-            await ledger.commit([Delete(each, prefix=True) for each in [*keys.prefixes("demo"), keys.CATALOGUE]], lease)
+            await record_store.commit(
+                [Delete(each, prefix=True) for each in [*keys.prefixes("demo"), keys.CATALOGUE]], lease
+            )
             await recover_run(laptop.processing.site, run, lease)
             assert await laptop.processing.submission("demo") == run
-            assert await Journal(ledger, run).load() is None
-            assert [(each.key, each.value) for each in await ledger.store.list(keys.CATALOGUE)] == catalogue
-            return await ledger.get(keys.status("demo"), BlockStatus)
+            assert await Journal(record_store, run).load() is None
+            assert [(each.key, each.value) for each in await record_store.store.list(keys.CATALOGUE)] == catalogue
+            return await record_store.get(keys.status("demo"), BlockStatus)
 
         assert await recovered(len(commits)) == before
         for length in range(1, len(commits)):
-            project.write(f"{ledger.buffer.root}/{names.island('observe.0', 1)}/out/raw/{length}", "seen once")
+            project.write(f"{record_store.buffer.root}/{names.island('observe.0', 1)}/out/raw/{length}", "seen once")
             status = await recovered(length)
             assert (status.phase, status.reason) == ("Failed", "HistoryLost")
             assert not {stage.phase for stage in status.stages.values()} & {"Running", "Pending"}
-            assert len(list((ledger.buffer.root / names.rescued).glob("run-1/observe.0@1.raw*/*"))) == length
+            assert len(list((record_store.buffer.root / names.rescued).glob("run-1/observe.0@1.raw*/*"))) == length
 
         shutil.rmtree(history.parent)
-        project.write(f"{ledger.buffer.root}/{names.island('any', 1)}/out/thing/file", "of no known spec")
-        assert runs_named(ledger, "demo") == []
-        rescue_unrecorded(ledger.buffer, RunNames("demo", run.uid, 0))
-        assert (ledger.buffer.root / names.rescued / "run-1~unrecorded/islands/any@1/out/thing/file").exists()
+        project.write(f"{record_store.buffer.root}/{names.island('any', 1)}/out/thing/file", "of no known spec")
+        assert runs_named(record_store, "demo") == []
+        rescue_unrecorded(record_store.buffer, RunNames("demo", run.uid, 0))
+        assert (record_store.buffer.root / names.rescued / "run-1~unrecorded/islands/any@1/out/thing/file").exists()

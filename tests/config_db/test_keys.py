@@ -49,9 +49,9 @@ async def test_a_long_list_is_of_one_moment_despite_writes_and_compaction(store)
         await store.commit([Put(key, bytes(4000)) for key in keys[first : first + MAX_WRITES]])
 
     async def rewrite_both_ends():
-        for turn in range(20):
-            await store.commit([Put(keys[0], b"%d" % turn), Put(keys[-1], b"%d" % turn)])
-            if turn % 5 == 0:
+        for context in range(20):
+            await store.commit([Put(keys[0], b"%d" % context), Put(keys[-1], b"%d" % context)])
+            if context % 5 == 0:
                 await store.compact()
             await asyncio.sleep(0)
 

@@ -37,19 +37,19 @@ class Story:
         capacity = Counter(cpu=cpus * 1000, memory=2**36, pods=10**6)
         self.scheduler = Scheduler([Machine("north", capacity), Machine("south", capacity)])
         self.account = Account(self.inbox.append, max_engines=spec.get("maxParallel"))
-        self.turn = recover([[Begun(submission=submission, kept=kept)]], self.now)
-        self.state = self.turn.state
+        self.context = recover([[Begun(submission=submission, kept=kept)]], self.now)
+        self.state = self.context.state
         self.observe()
 
     def observe(self, *observations):
         self.inbox += observations
-        while self.inbox or self.turn.effects:
+        while self.inbox or self.context.effects:
             for effect in take_in(self):
                 self.effects.append(effect)
                 self._act(effect)
 
     def _act(self, effect):
-        if isinstance(effect, effects.Chore):
+        if isinstance(effect, effects.FileOperation):
             self.folders.do(effect)
         elif isinstance(effect, effects.Wake):
             self.timers.append(effect)
@@ -83,7 +83,7 @@ class Story:
         self.now += seconds
         due = [each for each in self.timers if each.at <= self.now]
         self.timers = [each for each in self.timers if each.at > self.now]
-        self.observe(*(Awoken(each.node) for each in due))
+        self.observe(*(Awoken(each.instance) for each in due))
 
     def rerun(self, text=None, parameters=None, **options):
         changes = {"rerun": {"run": self.state.submission.run + 1, **options}}

@@ -9,7 +9,7 @@ from skerry_operator.core.effects import DropTopics, EndStreams, Occupy
 from skerry_operator.core.observations import EngineExited
 from tests.core.story import Story
 
-CIRCLE = """
+QUEUE_GROUP = """
 supervision: {backoff: 0s, rules: [{exitCodes: [75], action: restart}, {exitCodes: [3], action: stop}]}
 queues: {q: {delivery: shared}}
 stages:
@@ -21,7 +21,7 @@ stages:
 
 @pytest.fixture
 def story():
-    story = Story(CIRCLE)
+    story = Story(QUEUE_GROUP)
     story.finish("first")
     return story
 
@@ -31,7 +31,7 @@ def topics(story):
 
 
 def test_they_start_together():
-    story = Story(CIRCLE)
+    story = Story(QUEUE_GROUP)
     assert story.told("hear") == ("Pending", "Waiting", "starts together with talk, to which it is joined by a queue")
     story.finish("first")
     link = story.engine("hear").queues["q"]
@@ -44,7 +44,7 @@ def test_no_success_counts_until_every_publishers_does(story):
     story.finish("talk.1")
     assert story.status.phase == "Succeeded"
     [dropped] = {each.prefix for each in story.seen(DropTopics)}
-    assert story.state.nodes["hear"].queues["q"].topic.startswith(dropped)
+    assert story.state.instances["hear"].queues["q"].topic.startswith(dropped)
 
 
 def test_a_publishers_restart_restarts_all_on_fresh_topics(story):

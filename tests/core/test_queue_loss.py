@@ -11,7 +11,7 @@ from skerry_operator.core.observations import Cancel, QueuesLost
 from skerry_operator.core.snapshot import snapshot
 from tests.core.story import Story
 
-CIRCLE = """
+QUEUE_GROUP = """
 queues: {q: {}}
 stages:
   - {name: talk, forEach: range(2), publishes: [q]}
@@ -42,7 +42,7 @@ def obey(story):
 
 @pytest.mark.parametrize("kind", ["batch", "realtime"])
 def test_a_circle_restarts_on_fresh_topics_at_no_cost_and_says_why(kind):
-    story = Story(CIRCLE, type=kind)
+    story = Story(QUEUE_GROUP, type=kind)
     for _ in range(12):
         lost = lose_all(story)
         assert story.stopped == MEMBERS
@@ -57,7 +57,7 @@ def test_a_circle_restarts_on_fresh_topics_at_no_cost_and_says_why(kind):
 
 
 def test_members_that_had_finished_run_again():
-    story = Story(CIRCLE)
+    story = Story(QUEUE_GROUP)
     story.finish("talk.0", "hear.0")
     lose_all(story)
     obey(story)
@@ -65,7 +65,7 @@ def test_members_that_had_finished_run_again():
 
 
 def test_a_subscriber_fails_if_its_publishers_have_succeeded_and_a_rerun_runs_them_again():
-    story = Story(CIRCLE)
+    story = Story(QUEUE_GROUP)
     story.finish("talk.0", "talk.1")
     lose_all(story)
     story.finish_all()
@@ -76,7 +76,7 @@ def test_a_subscriber_fails_if_its_publishers_have_succeeded_and_a_rerun_runs_th
 
 
 def test_a_lost_login_leaves_a_subscriber_the_messages_of_publishers_that_have_succeeded():
-    story = Story(CIRCLE)
+    story = Story(QUEUE_GROUP)
     story.finish("talk.0", "talk.1")
     before = topics(story)
     story.observe(QueuesLost(login=True))
@@ -86,7 +86,7 @@ def test_a_lost_login_leaves_a_subscriber_the_messages_of_publishers_that_have_s
 
 
 def test_news_of_topics_that_were_given_up_changes_nothing():
-    story = Story(CIRCLE)
+    story = Story(QUEUE_GROUP)
     lost = lose_all(story)
     obey(story)
     story.observe(QueuesLost(lost))
@@ -94,7 +94,7 @@ def test_news_of_topics_that_were_given_up_changes_nothing():
 
 
 def test_a_cancelled_block_stays_so():
-    story = Story(CIRCLE)
+    story = Story(QUEUE_GROUP)
     story.observe(Cancel())
     lose_all(story)
     obey(story)
@@ -130,7 +130,7 @@ def test_a_new_controller_ends_the_stream_of_a_command_that_has_succeeded():
 
 @pytest.mark.parametrize("seed", range(100))
 def test_a_block_succeeds_only_if_all_its_members_finished_on_one_topic_that_was_not_yet_lost(seed):
-    chance, story, lost, finished_on = random.Random(seed), Story(CIRCLE), set(), {}
+    chance, story, lost, finished_on = random.Random(seed), Story(QUEUE_GROUP), set(), {}
     for step in range(200):
         if not story.running:
             break

@@ -38,13 +38,13 @@ def test_work_for_each_event_is_constant(shape, fails):
 
         def run():
             while story.running:
-                failing = fails and len(story.turn.events) > size * 6
+                failing = fails and len(story.context.events) > size * 6
                 (story.fail if failing else story.finish)(next(iter(story.running)))
 
-        before = len(story.turn.events)
+        before = len(story.context.events)
         lines = lines_run(run)
         assert story.status.ended
-        return lines / (len(story.turn.events) - before)
+        return lines / (len(story.context.events) - before)
 
     cost(3)
     assert cost(240) < 1.15 * cost(30)
@@ -82,7 +82,7 @@ def looping(iterations):
 
 def test_old_iterations_weigh_on_neither_memory_nor_recovery():
     short, long = looping(50), looping(300)
-    assert len(long.state.nodes) == len(short.state.nodes)
+    assert len(long.state.instances) == len(short.state.instances)
 
     def cost(story):
         recover([[story.saved]], story.now)  # fills the caches, that of its plan too

@@ -30,7 +30,7 @@ def test_the_example_and_its_replay_with_the_service_down(project):
     assert second["stages"]["look-up"]["counters"].keys() == {"restored"}
 
 
-CIRCLE = """
+QUEUE_GROUP = """
     queues: {numbers: {partitions: 3}, squares: {}}
     stages:
     - {name: count, python: "engines:count", publishes: [numbers]}
@@ -42,7 +42,7 @@ CIRCLE = """
       supervision: {backoff: 0s, rules: [{action: restart}]}
     - {name: add, python: "engines:add", subscribes: [squares]}
 """
-CIRCLE_ENGINES = """
+QUEUE_GROUP_ENGINES = """
     import itertools, os, signal
     from skerry.flow import source
 
@@ -64,8 +64,8 @@ CIRCLE_ENGINES = """
 
 
 def test_a_flow_between_queues_goes_on_when_all_restart_on_fresh_topics(project):
-    project.write("engines.py", CIRCLE_ENGINES)
-    stages = project.run(CIRCLE, "--cpus", "4")["stages"]
+    project.write("engines.py", QUEUE_GROUP_ENGINES)
+    stages = project.run(QUEUE_GROUP, "--cpus", "4")["stages"]
     assert stages["square"]["attempts"] == 2
     assert stages["add"]["result"] == [number * number for number in range(50)]
 

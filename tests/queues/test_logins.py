@@ -249,7 +249,7 @@ def test_deleting_a_block_does_not_wait_for_kafka_and_a_later_operator_tidies_up
     own = block.log_in()
     connect(own).create(block.names.journal("flow"), 1)
     with monkeypatch.context() as patch:
-        patch.setattr(kafka_logins, "REMOVAL_PATIENCE", 0.2)
+        patch.setattr(kafka_logins, "REMOVAL_TIMEOUT", 0.2)
         block.environ = release | {"SKERRY_QUEUES": f"kafka://127.0.0.1:{free_ports('none')['none']}"}
         block.remove()
     assert list(block.secrets[LEFTOVERS]["data"]) == [block.names.topics]
@@ -266,7 +266,7 @@ def test_deleting_a_block_does_not_wait_for_kafka_and_a_later_operator_tidies_up
 
 def test_a_new_operator_sees_what_was_lost_before_it_makes_anything_again(release):
     block = Block(release, subscribes=["orders"])
-    own, link = block.log_in(), QueueLink(topic=block.names.circle_topics(0, "") + "0-q", partitions=1, streams=1)
+    own, link = block.log_in(), QueueLink(topic=block.names.queue_group_topics(0, "") + "0-q", partitions=1, streams=1)
     connect(release).create(link.topic, 1)
     user, engine = own["SKERRY_KAFKA_USERNAME"], EngineConfig.model_construct(kind="process", queues={"q": link})
 
@@ -320,7 +320,7 @@ def test_the_rights_that_the_manual_lists_are_enough_for_the_operator(release):
         admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, "SCRAM-SHA-256", "password")])
         wait_until(lambda: admin.describe_user_scram_credentials([user])[user]["credential_infos"])
     block = Block(release | {"SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": "password"})
-    own, topic = block.log_in(), block.names.circle_topics(0, "") + "live"
+    own, topic = block.log_in(), block.names.queue_group_topics(0, "") + "live"
     connect(block.environ).create(topic, 1, 1 << 30)
     write(block.environ, topic)
     assert len(read(own, topic)) == len(read(block.environ, topic)) == 1
@@ -343,7 +343,7 @@ def test_an_outage_takes_none_of_the_threads_that_other_blocks_need():
     async def story(operator):
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
         answered = threading.Event()
-        waiting = asyncio.create_task(operator._patiently(lambda: answered.wait(30)))
+        waiting = asyncio.create_task(operator._with_retries(lambda: answered.wait(30)))
         await asyncio.sleep(0)
         await asyncio.wait_for(asyncio.to_thread(answered.set), 20)
         await waiting

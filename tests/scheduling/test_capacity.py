@@ -96,7 +96,7 @@ def test_space_that_is_freed_outside_the_scheduler_is_noticed():
 
 
 def test_a_request_whose_node_has_left_holds_up_nothing_and_fails_in_time():
-    world = World([*nodes(1), replace(nodes(1, 8)[0], name="large")], Policy(patience=300))
+    world = World([*nodes(1), replace(nodes(1, 8)[0], name="large")], Policy(timeout=300))
     world.submit("first", stage("a", 1000, cpu=8))
     stranded = world.submit("stranded", stage("a", cpu=6))
     world.scheduler.update([], ["large"])

@@ -23,7 +23,7 @@ def test_the_youngest_gives_way_and_finishes_later_at_no_cost():
     assert stopped(blocks) == ["d"] and "waits for batch engines to stop" in live.status.message
     world.run()
     assert live.starts["a"] == 4 + STOPPING
-    assert blocks["d"].ended_at == live.ended_at + 1000 and not blocks["d"].state.nodes["a"].restarts
+    assert blocks["d"].ended_at == live.ended_at + 1000 and not blocks["d"].state.instances["a"].restarts
 
 
 def test_one_old_engine_goes_rather_than_two_young():
@@ -55,11 +55,11 @@ def test_several_real_time_engines_preempt_at_once_and_no_more_than_they_need():
 
 def test_a_circle_goes_whole():
     world = World(nodes(2, 1))
-    circle = world.submit("c", stage("a", 50, publishes=["q"]), stage("b", 50, subscribes=["q"]), queues={"q": {}})
+    queue_group = world.submit("c", stage("a", 50, publishes=["q"]), stage("b", 50, subscribes=["q"]), queues={"q": {}})
     world.submit("live", stage("a"), type="realtime")
-    assert sorted(circle.stopped) == ["a", "b"]
+    assert sorted(queue_group.stopped) == ["a", "b"]
     world.run()
-    assert circle.ended_at == STOPPING + 10 + 50
+    assert queue_group.ended_at == STOPPING + 10 + 50
 
 
 def test_nothing_is_preempted_in_vain_and_real_time_work_never():

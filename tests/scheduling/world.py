@@ -42,8 +42,8 @@ class Block:
     def __init__(self, world, name, spec, history, storage):
         self.world, self.name, self.inbox = world, name, deque()
         submission = Submission(name=name, uid=name, run=1, spec=spec, products="products", storage=storage)
-        self.turn = recover([[Begun(submission=submission)]], world.now)
-        self.state = self.turn.state
+        self.context = recover([[Begun(submission=submission)]], world.now)
+        self.state = self.context.state
         given = self.state.plan.spec
         realtime = given.type == "realtime"
         self.account = Account(
@@ -56,7 +56,7 @@ class Block:
 
     def observe(self, observation):
         self.inbox.append(observation)
-        self.world.stirred[self] = None
+        self.world.wakeup[self] = None
 
     @property
     def status(self):
@@ -71,14 +71,14 @@ class Block:
         return remember(self.state, History())
 
     def round(self):
-        turn, scheduler = self.turn, self.world.scheduler
-        while self.inbox or turn.effects:
+        context, scheduler = self.context, self.world.scheduler
+        while self.inbox or context.effects:
             while self.inbox:
-                decide(turn, self.inbox.popleft(), self.world.now)
-            for event in turn.events:
-                for node in self.state.nodes[event.node].walk() if isinstance(event, Freed) else ():
+                decide(context, self.inbox.popleft(), self.world.now)
+            for event in context.events:
+                for node in self.state.instances[event.instance].walk() if isinstance(event, Freed) else ():
                     self.world.stored -= self.stored.pop(node.id, 0) if node.step.stage == event.stage else 0
-            asked, turn.effects, turn.events = turn.effects, [], []
+            asked, context.effects, context.events = context.effects, [], []
             for effect in asked:
                 if isinstance(effect, effects.Admission):
                     scheduler.take(self.account, effect)
@@ -112,7 +112,7 @@ class Block:
             self.stopped.append(launch.engine.instance)
             self._end_in(STOPPING, launch, "Error")
         elif isinstance(effect, effects.Wake):
-            world.after(effect.at - world.now, lambda: self.observe(Awoken(effect.node)))
+            world.after(effect.at - world.now, lambda: self.observe(Awoken(effect.instance)))
 
     def _end_in(self, seconds, launch, cause=None):
         instance = launch.engine.instance
@@ -123,10 +123,10 @@ class Block:
 
         An engine's first pod reads and writes for it. Instances that select from one output share it equally.
         """
-        task, path = self.state.nodes[launch.engine.instance], 0
+        task, path = self.state.instances[launch.engine.instance], 0
         for source in task.work.inputs.values():
             readers = max(len(each.children) for each in task.ancestors() if each.step.kind != "loop")
-            for maker in self.state.nodes[source.node].walk():
+            for maker in self.state.instances[source.instance].walk():
                 if maker.step.stage == source.stage and maker.machine:
                     path = max(path, self.paths[maker.id])
                     crosses = maker.machine != launch.machines[0]
@@ -136,7 +136,7 @@ class Block:
 
 class World:
     def __init__(self, machines, policy=None, *, scheduler=None, buffer=None, duration=None):
-        self.now, self.stirred, self._agenda, self._order = 0.0, {}, [], itertools.count()
+        self.now, self.wakeup, self._agenda, self._order = 0.0, {}, [], itertools.count()
         self.moved = self.stored = self.peak = 0
         self.duration = duration or (lambda engine: engine.arguments["seconds"])
         gauge = (lambda: (buffer, buffer - self.stored)) if buffer else None
@@ -147,7 +147,7 @@ class World:
 
     def add(self, name, *stages, history=None, storage=None, **spec):
         block = Block(self, name, {"stages": list(stages), **spec}, history, storage)
-        self.stirred[block] = None
+        self.wakeup[block] = None
         return block
 
     def submit(self, *arguments, **options):
@@ -159,10 +159,10 @@ class World:
         """Until that much time has passed, or nothing more will happen."""
         end = self.now + seconds
         while True:
-            while self.stirred:
-                block = next(iter(self.stirred))
+            while self.wakeup:
+                block = next(iter(self.wakeup))
                 block.round()
-                del self.stirred[block]
+                del self.wakeup[block]
             self.now = min(self._agenda[0][0], end) if self._agenda else end
             if not self._agenda or self._agenda[0][0] > end:
                 return

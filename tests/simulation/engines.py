@@ -112,7 +112,7 @@ class Engines:
             output.pop("half", None)
 
     def lose(self, engine):
-        """Its node is cut off, and it goes on writing."""
+        """Its instance is cut off, and it goes on writing."""
         for output in engine.island.get("out", {}).values():
             output["half, by a lost attempt"] = {}
         self.end(engine, Exit(cause="Lost", message="its node was lost", machine=engine.launch.machines[0]))

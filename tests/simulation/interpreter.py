@@ -27,7 +27,7 @@ def routes(stage, above=()):
         yield from routes(each, (*above, each["name"]))
 
 
-class Node(Place):
+class Instance(Place):
     """Whether it runs, what it sees, and how it ends."""
 
     # Firing
@@ -45,9 +45,9 @@ class Node(Place):
         own = json.dumps({key: value for key, value in self.stage.items() if key not in ("stages", "loop")})
         reads = [{"stage": name, "outcome": "Succeeded"} for name in re.findall(r"stages\.(\w+)\.result", own)]
         for after in self.stage.get("after", []) + reads:
-            node, rest = self.find(after["stage"])
+            instance, rest = self.find(after["stage"])
             wanted = ("Succeeded", "Failed", "Dropped") if after["outcome"] == "Any" else (after["outcome"],)
-            yield after["stage"], node.seen(rest)[0] in wanted and self.in_time(node), False
+            yield after["stage"], instance.seen(rest)[0] in wanted and self.in_time(instance), False
         for _, origin in self.origins():
             if "from" in origin:
                 left_to_instances = self.kind == "fan" and "select" in origin
@@ -64,7 +64,7 @@ class Node(Place):
 
     @cached_property
     def barred(self):
-        """The phase of a node that never begins."""
+        """The phase of an instance that never begins."""
         if self.parent is None:
             return None
         if self.parent.barred:
@@ -193,35 +193,47 @@ class Node(Place):
 
 class Interpretation:
     def __init__(self, spec, witness):
-        self.witness, self.parameters, self.nodes = witness, spec["parameters"], []
+        self.witness, self.parameters, self.instances = witness, spec["parameters"], []
         block = expanded({"name": "", "stages": spec["stages"]}, spec["templates"])
         self.stages = {stage["name"]: stage for stage, _ in routes(block)}
         self.routes = {stage["name"]: route for stage, route in routes(block)}
         self.caught = {name for stage in self.stages.values() for name in watched(stage, "Failed")}
-        self.root = Node(self, block, None)
-        for node in self.nodes:  # it grows on the way
-            _ = node.phase, node.kind == "group" and node.members
+        self.root = Instance(self, block, None)
+        for instance in self.instances:  # it grows on the way
+            _ = instance.phase, instance.kind == "group" and instance.members
         self.phase = "Failed" if self.uncaught() else self.root.phase
-        for node in self.nodes:
-            self.check_was_allowed(node)
+        for instance in self.instances:
+            self.check_was_allowed(instance)
 
     def uncaught(self):
         """The failures that count, and whose catchers all did not run."""
-        ran = [node for node in self.nodes if not node.layer and node.phase not in ("Skipped", "Cancelled")]
-        answered = [node.find(name)[0] for node in ran for name in watched(node.stage, "Failed")]
-        failed = [node for node in ran if node.phase == "Failed" and node.name in self.caught and node not in answered]
-        return [node for node in failed if all(each.phase == "Succeeded" for each in node.lineage[:-1])]
+        ran = [
+            instance
+            for instance in self.instances
+            if not instance.layer and instance.phase not in ("Skipped", "Cancelled")
+        ]
+        answered = [instance.find(name)[0] for instance in ran for name in watched(instance.stage, "Failed")]
+        failed = [
+            instance
+            for instance in ran
+            if instance.phase == "Failed" and instance.name in self.caught and instance not in answered
+        ]
+        return [instance for instance in failed if all(each.phase == "Succeeded" for each in instance.lineage[:-1])]
 
-    def check_was_allowed(self, node):
-        if node.phase == "Cancelled":
-            assert any(each.phase in ("Failed", "Dropped") for each in node.lineage), f"nothing cancelled {node}"
-        if node.parent and self.witness.has_begun(node):
-            for inner in reversed(node.lineage[1:]):
+    def check_was_allowed(self, instance):
+        if instance.phase == "Cancelled":
+            assert any(each.phase in ("Failed", "Dropped") for each in instance.lineage), (
+                f"nothing cancelled {instance}"
+            )
+        if instance.parent and self.witness.has_begun(instance):
+            for inner in reversed(instance.lineage[1:]):
                 if not inner.layer and watched(inner.stage, "Any"):
                     break
-                for other in self.nodes:
+                for other in self.instances:
                     if other.parent is inner.parent and other.phase == "Failed" and other.name not in self.caught:
-                        assert not self.witness.ended_before(other, node), f"{node} began after {other} had failed"
+                        assert not self.witness.ended_before(other, instance), (
+                            f"{instance} began after {other} had failed"
+                        )
 
 
 def watched(stage, outcome):

@@ -1,4 +1,4 @@
-"""The interpreter's tree, and what one node of it sees of another."""
+"""The interpreter's tree, and what one instance of it sees of another."""
 
 import re
 from functools import cached_property
@@ -41,7 +41,7 @@ class Place:
         self.passes = []
         self.unanswerable = False
         """It failed in a way that no `stop` rule answers, as by an expression."""
-        run.nodes.append(self)
+        run.instances.append(self)
 
     def __repr__(self):
         return ".".join([self.name, *map(str, self.place)])
@@ -63,7 +63,7 @@ class Place:
     # Finding other stages
 
     def group_with(self, *names):
-        """The innermost group that holds this node and those stages."""
+        """The innermost group that holds this instance and those stages."""
         groups = [each for each in self.lineage if each.kind == "group" and (each is not self or self.testing)]
         return [each for each in groups if all(each.name in ("", *self.run.routes[name][:-1]) for name in names)][-1]
 
@@ -75,31 +75,31 @@ class Place:
         return route[route.index(self.name) + 1 :] if self.name else route
 
     def find(self, name, previous=False):
-        """The node that is awaited for a stage, and the names that lead on from it."""
-        node = self.group_with(name) if self.parent else self
-        rest = node.route_to(name)
-        if previous and (node := node.an_iteration_before()) is None:
+        """The instance that is awaited for a stage, and the names that lead on from it."""
+        instance = self.group_with(name) if self.parent else self
+        rest = instance.route_to(name)
+        if previous and (instance := instance.an_iteration_before()) is None:
             return None, ()
-        while rest and node.kind == "group":
-            if previous and node.phase != "Succeeded":
+        while rest and instance.kind == "group":
+            if previous and instance.phase != "Succeeded":
                 return None, ()
-            node, rest = node.members[rest[0]], rest[1:]
-        return node, rest
+            instance, rest = instance.members[rest[0]], rest[1:]
+        return instance, rest
 
     def iteration(self):
         return next(each for each in reversed(self.lineage) if each.parent.kind == "loop")
 
     def an_iteration_before(self):
         now = self.iteration()
-        node = now.parent.passes[now.place[-1] - 1] if now.place[-1] else None
+        instance = now.parent.passes[now.place[-1] - 1] if now.place[-1] else None
         for twin in self.lineage[len(now.lineage) :]:
-            if node is None or node.phase != "Succeeded":
+            if instance is None or instance.phase != "Succeeded":
                 return None
-            if node.kind == "group":
-                node = node.members[twin.name]
+            if instance.kind == "group":
+                instance = instance.members[twin.name]
             else:
-                node = dict(enumerate(node.instances)).get(twin.place[-1])
-        return node
+                instance = dict(enumerate(instance.instances)).get(twin.place[-1])
+        return instance
 
     def through(self, rest):
         """Goes on through groups and loops that succeeded, as far as the stage or a forEach."""
@@ -110,16 +110,18 @@ class Place:
         return self, rest
 
     def seen(self, rest):
-        """The phase and result, from outside this node, of the stage that the names lead to."""
-        node, rest = self.through(rest)
-        if node.phase != "Succeeded":
-            return node.phase, None
-        if node.kind == "fan":
-            parts = [each.seen(rest) for each in node.instances]
+        """The phase and result, from outside this instance, of the stage that the names lead to."""
+        instance, rest = self.through(rest)
+        if instance.phase != "Succeeded":
+            return instance.phase, None
+        if instance.kind == "fan":
+            parts = [each.seen(rest) for each in instance.instances]
             phases = [phase for phase, _ in parts] or ["Succeeded"]
             best = min(phases, key=["Succeeded", "Failed", "Dropped", "Cancelled", "Skipped"].index)
             return best, [value for _, value in parts] if best == "Succeeded" else None
-        return "Skipped" if rest else "Succeeded", result_of(node.name, node.saw) if node.kind == "task" else None
+        return "Skipped" if rest else "Succeeded", result_of(
+            instance.name, instance.saw
+        ) if instance.kind == "task" else None
 
     def in_time(self, awaited):
         """A join that needs only some of its links may have fired before this one held."""
@@ -134,14 +136,14 @@ class Place:
             awaited, rest = self.find(origin["from"].split(".")[0], origin.get("previous"))
             if awaited is None:
                 return "unmet", None
-            node, rest = awaited.through(rest)
-            if select is not None and node.kind == "fan" and not node.barred:
-                if int(select) >= len(node.instances):
-                    late = not self.in_time(awaited) and (node is not awaited or self.run.witness.has_begun(self))
+            instance, rest = awaited.through(rest)
+            if select is not None and instance.kind == "fan" and not instance.barred:
+                if int(select) >= len(instance.instances):
+                    late = not self.in_time(awaited) and (instance is not awaited or self.run.witness.has_begun(self))
                     return "unmet" if origin.get("optional") or late else "out of range", None
-                instance = node.instances[int(select)]
-                awaited, node, select = instance if node is awaited else awaited, instance, None
-            phase, value = node.seen(rest)
+                chosen = instance.instances[int(select)]
+                awaited, instance, select = chosen if instance is awaited else awaited, chosen, None
+            phase, value = instance.seen(rest)
             if phase != "Succeeded" or not self.in_time(awaited):
                 return "unmet", None
             tree = as_folder(value)
@@ -152,8 +154,10 @@ class Place:
     def evaluate(self, source, **variables):
         stages = {}
         for name, field in re.findall(r"stages\.(\w+)\.(\w+)", source):
-            node, rest = self.find(name, field == "previous")
-            phase, value = node.seen(rest) if node and (self.testing or self.in_time(node)) else (None, None)
+            instance, rest = self.find(name, field == "previous")
+            phase, value = (
+                instance.seen(rest) if instance and (self.testing or self.in_time(instance)) else (None, None)
+            )
             stages.setdefault(name, {})[field] = phase if field == "phase" else value
         return calculate(source, {"parameters": self.run.parameters, "stages": stages} | self.variables | variables)
 

@@ -24,14 +24,14 @@ def check_round(world):
         for machine in engine.launch.machines:
             used[machine] += engine.config.demand.millicpus or CLUSTER_MILLICPUS
     assert all(used[each.name] <= each.capacity["cpu"] for each in world.machines), "capacity is exceeded"
-    flying = {node.id for node in state.nodes.values() if node.flight}
+    flying = {instance.id for instance in state.instances.values() if instance.flight}
     assert set(world.account.holdings) == flying, "room is held by what does not run, or the reverse"
     instances = [engine.config.instance for engine in live]
     assert len(set(instances)) == len(instances), "two attempts at one task run at once"
     assert len(instances) <= (state.plan.spec.max_parallel or len(instances)), "the block's maxParallel is exceeded"
-    for fan in list(state.nodes.values()):
+    for fan in list(state.instances.values()):
         if fan.max_parallel:
-            running = [each for each in fan.children if any(node.id in instances for node in each.walk())]
+            running = [each for each in fan.children if any(instance.id in instances for instance in each.walk())]
             assert len(running) <= fan.max_parallel, f"the maxParallel of {fan.id} is exceeded"
 
 
@@ -42,9 +42,11 @@ def facts(state):
     state.unshelve()
     tallies = {stage: tally for stage, tally in state.tallies.items() if tally.phases}
     busy = {stage: {task.id for task in tasks} for stage, tasks in state.busy.items() if tasks}
-    tree = {node.id: [child.id for child in node.children] for node in state.nodes.values()}
-    nodes = {node.id: [getattr(node, name) for name in Facts.__slots__] for node in state.nodes.values()}
-    return nodes, tree, tallies, busy, saved, state.shelved
+    tree = {instance.id: [child.id for child in instance.children] for instance in state.instances.values()}
+    instances = {
+        instance.id: [getattr(instance, name) for name in Facts.__slots__] for instance in state.instances.values()
+    }
+    return instances, tree, tallies, busy, saved, state.shelved
 
 
 def check_snapshot(world):
@@ -56,7 +58,7 @@ def check_snapshot(world):
 def check_end(world):
     state, engines = world.state, world.engines
     state.unshelve()
-    assert all(node.ended for node in state.nodes.values()), "the block ended before all of it had"
+    assert all(instance.ended for instance in state.instances.values()), "the block ended before all of it had"
     assert not engines.live, "an engine outlives its block"
     for neighbour in world.neighbours:
         world.scheduler.leave(neighbour)
@@ -70,21 +72,27 @@ def check_end(world):
     assert facts(replay(past)) == facts(state), "replay gives another state"
     for event in (each for each in past if not isinstance(each, events.Freed)):
         if isinstance(event, events.Sent):  # what it had made was freed
-            finished.discard(event.node)
-        assert event.node not in finished, f"{event.node} had finished before it was {event.event}"
-        if isinstance(event, events.Ended) and (event.phase == "Succeeded" or "~" not in event.node):
-            finished.add(event.node)
+            finished.discard(event.instance)
+        assert event.instance not in finished, f"{event.instance} had finished before it was {event.event}"
+        if isinstance(event, events.Ended) and (event.phase == "Succeeded" or "~" not in event.instance):
+            finished.add(event.instance)
 
-    winners = {node: winner(world, node) for node in state.nodes.values() if node.phase == "Succeeded" and node.attempt}
-    for node, engine in winners.items():
-        earned = engine and (node.reason == "Resumed" or not (engine.exit.cause or engine.stopped))
-        assert earned, f"{node.id} did not earn success"
-        assert not node.step.delivers or node.step.delivers in world.catalogue, "a product is not in the catalogue"
-        if node.step.program.subscribes and node.reason != "Resumed":
-            home = node.place[: node.step.circle.home.depth]
+    winners = {
+        instance: winner(world, instance)
+        for instance in state.instances.values()
+        if instance.phase == "Succeeded" and instance.attempt
+    }
+    for instance, engine in winners.items():
+        earned = engine and (instance.reason == "Resumed" or not (engine.exit.cause or engine.stopped))
+        assert earned, f"{instance.id} did not earn success"
+        assert not instance.step.delivers or instance.step.delivers in world.catalogue, (
+            "a product is not in the catalogue"
+        )
+        if instance.step.program.subscribes and instance.reason != "Resumed":
+            home = instance.place[: instance.step.queue_group.home.depth]
             for other in winners:
                 if other.step.program.publishes and other.place[: len(home)] == home and other.reason != "Resumed":
-                    assert (other.id, other.attempt) in engine.heard, f"{node.id} missed a message of {other.id}"
+                    assert (other.id, other.attempt) in engine.heard, f"{instance.id} missed a message of {other.id}"
 
 
 def winner(world, task):

@@ -38,11 +38,11 @@ class Weather:
 
 def take_in(world):
     """Decides on all that was observed, granting room on the way. Returns the effects that wait for the commit."""
-    turn, owed = world.turn, []
-    while world.inbox or turn.effects:
+    context, owed = world.context, []
+    while world.inbox or context.effects:
         while world.inbox:
-            decide(turn, world.inbox.popleft(), world.now)
-        asked, turn.effects = turn.effects, []
+            decide(context, world.inbox.popleft(), world.now)
+        asked, context.effects = context.effects, []
         for effect in asked:
             if isinstance(effect, effects.Admission):
                 world.scheduler.take(world.account, effect)
@@ -66,10 +66,10 @@ class Simulator:
         self.happened, self.catalogue, self.cleared = Counter(), set(), set()
 
     def run(self):
-        self.turn, self.recovering = None, False
+        self.context, self.recovering = None, False
         for _ in range(_LONGEST):
             try:
-                if self.turn is None:
+                if self.context is None:
                     self.take_over()
                     self.recovering = False
                 elif self.state.root.ended:
@@ -78,7 +78,7 @@ class Simulator:
                 else:
                     self.step()
             except Crash:
-                self.turn, self.recovering = None, True
+                self.context, self.recovering = None, True
         raise AssertionError("the block never ends")
 
     def strikes(self, fault, chance):
@@ -99,22 +99,24 @@ class Simulator:
     def take_over(self):
         """All that the operator had been told and had not committed is lost."""
         self.inbox, self.reports, self.timers = deque(), [], []
-        self.turn = recover(read(self.journal.epoch), self.now)
-        self.state = self.turn.state
+        self.context = recover(read(self.journal.epoch), self.now)
+        self.state = self.context.state
         self.scheduler = Scheduler(self.machines)
         self.account = Account(self.inbox.append, max_engines=self.state.plan.spec.max_parallel)
         self.neighbours = []
         self.inbox.extend([Cancel()] * self.cancelled)
-        self.carry_out(self.turn.unfinished)
+        self.carry_out(self.context.unfinished)
         self.round()
 
     def round(self):
         owed = take_in(self)
-        decided, self.turn.events = self.turn.events, []
+        decided, self.context.events = self.context.events, []
         self.commit(decided)
         self.carry_out(owed)
         safety.check_round(self)
-        can_shelve = any(node.iterations and len(node.children) > 2 for node in self.state.nodes.values())
+        can_shelve = any(
+            instance.iterations and len(instance.children) > 2 for instance in self.state.instances.values()
+        )
         if self.weather.faults and not self.state.root.ended and self.random.random() < (0.5 if can_shelve else 0.05):
             self.happened["snapshot"] += 1
             self.journal.start(snapshot(self.state, self.now))
@@ -130,14 +132,14 @@ class Simulator:
         self.journal.put(number, decided)
         if self.strikes("write lands but times out", 0.01):
             self.journal.put(number, decided)
-        for task in (self.state.nodes[each.node] for each in decided if each.event == "Resumed"):
+        for task in (self.state.instances[each.instance] for each in decided if each.event == "Resumed"):
             self.engines.accept(self.state.names.island(task.id, task.attempt))
         self.may_crash("after commit")
 
     def carry_out(self, owed):
-        for chore in owed:
-            if isinstance(chore, effects.Chore):
-                self.folders.do(chore)
+        for operation in owed:
+            if isinstance(operation, effects.FileOperation):
+                self.folders.do(operation)
                 self.may_crash("in mid-chores")
         for effect in owed:
             if isinstance(effect, effects.Launch | effects.Stop | effects.EndStreams):
@@ -189,7 +191,7 @@ class Simulator:
         choices = [*ready, *self.reports, *soon, *self.neighbours]
         if not choices and not self.inbox:
             choices = sorted(self.timers, key=lambda each: each.at)[:1]
-        assert choices or self.inbox, f"the block is stuck: {[n for n in self.state.nodes.values() if not n.ended]}"
+        assert choices or self.inbox, f"the block is stuck: {[n for n in self.state.instances.values() if not n.ended]}"
         if choices:
             self.happen(self.random.choice(choices))
         self.disturb()
@@ -200,7 +202,7 @@ class Simulator:
         if isinstance(chosen, effects.Wake):
             self.timers.remove(chosen)
             self.now = max(self.now, chosen.at)
-            self.inbox.append(Awoken(chosen.node))
+            self.inbox.append(Awoken(chosen.instance))
         elif isinstance(chosen, Account):  # its room is granted between rounds, behind what is already in the inbox
             self.neighbours.remove(chosen)
             self.scheduler.leave(chosen)

@@ -40,15 +40,15 @@ class Folders:
         ):  # there are no files to read
             return what_to_keep(self, last, plan)
 
-    def do(self, chore):
-        match chore:
+    def do(self, operation):
+        match operation:
             case effects.MakeFolder():
-                self.make(chore.path)
+                self.make(operation.path)
             case effects.Discard():
-                self.take(chore.path)
-            case effects.Move() if self.get(chore.source) is not None and self.get(chore.destination) is None:
-                parent, _, name = chore.destination.rpartition("/")
-                self.make(parent)[name] = self.take(chore.source)
+                self.take(operation.path)
+            case effects.Move() if self.get(operation.source) is not None and self.get(operation.destination) is None:
+                parent, _, name = operation.destination.rpartition("/")
+                self.make(parent)[name] = self.take(operation.source)
 
 
 @dataclass

@@ -11,70 +11,82 @@ WRITTEN = (
     *("when", "use", "publishes", "subscribes", "product", "url", "allForOne", "beforeRestart", "afterRestart"),
 )
 REACHED = {
-    "a forEach in a forEach": lambda node: nests(node, "fan", "fan"),
-    "a loop in a forEach": lambda node: nests(node, "fan", "loop"),
-    "a forEach in a loop": lambda node: nests(node, "loop", "fan"),
-    "a loop in a loop": lambda node: nests(node, "loop", "loop"),
-    "an empty forEach": lambda node: node.kind == "fan" and node.phase == "Succeeded" and not node.instances,
-    "a computed forEach": lambda node: ran(node) and "stages." in str(node.stage.get("forEach")),
-    "a forEach skipped by its instances": lambda node: (
-        node.kind == "fan" and node.phase == "Skipped" and node.instances
+    "a forEach in a forEach": lambda instance: nests(instance, "fan", "fan"),
+    "a loop in a forEach": lambda instance: nests(instance, "fan", "loop"),
+    "a forEach in a loop": lambda instance: nests(instance, "loop", "fan"),
+    "a loop in a loop": lambda instance: nests(instance, "loop", "loop"),
+    "an empty forEach": lambda instance: (
+        instance.kind == "fan" and instance.phase == "Succeeded" and not instance.instances
     ),
-    "a forEach that drops and succeeds": lambda node: (
-        is_dropped(node) and node.layer and node.parent.phase == "Succeeded"
+    "a computed forEach": lambda instance: ran(instance) and "stages." in str(instance.stage.get("forEach")),
+    "a forEach skipped by its instances": lambda instance: (
+        instance.kind == "fan" and instance.phase == "Skipped" and instance.instances
     ),
-    "too few successes": lambda node: node.kind == "fan" and node.phase == "Failed" and "minSucceeded" in node.stage,
-    "a dropped group": lambda node: node.kind == "group" and is_dropped(node),
-    "a loop with no iteration": lambda node: node.kind == "loop" and node.phase == "Succeeded" and not node.passes,
-    "a loop failed by its limit": lambda node: (
-        node.phase == "Failed" and {each.phase for each in node.passes} == {"Succeeded"}
+    "a forEach that drops and succeeds": lambda instance: (
+        is_dropped(instance) and instance.layer and instance.parent.phase == "Succeeded"
     ),
-    "a second pass of a counted loop": lambda node: node.passes[1:] and len(node.stage["loop"]) == 1,
-    "a second pass of a while": lambda node: node.passes[1:] and "while" in node.stage["loop"],
-    "a second pass of an until": lambda node: node.passes[1:] and "until" in node.stage["loop"],
-    "an input from the iteration before": lambda node: gets(node, "previous") and node.variables["iteration"],
-    "an initial input": lambda node: gets(node, "initial") and not node.variables["iteration"],
-    "a selected input": lambda node: gets(node, "select"),
-    "a staged input": lambda node: gets(node, "url"),
-    "a select out of range": lambda node: node.kind == "task" and node.unanswerable,
-    "an input left out by join: any": lambda node: lacks_an_input(node, "any"),
-    "an input left out by join: 2": lambda node: lacks_an_input(node, 2),
-    "an input left out by join: active": lambda node: lacks_an_input(node, "active"),
-    "an optional input left out": lambda node: lacks_an_input(node, None),
-    "a catcher that runs": lambda node: ran(node) and "'Failed'" in str(node.stage.get("after")),
-    "a watcher in a failing block": lambda node: (
-        ran(node) and "'Any'" in str(node.stage.get("after")) and failing(node)
+    "too few successes": lambda instance: (
+        instance.kind == "fan" and instance.phase == "Failed" and "minSucceeded" in instance.stage
     ),
-    "a cancelled stage": lambda node: node.phase == "Cancelled",
-    "a subscriber that runs": lambda node: ran(node) and "subscribes" in node.stage,
-    "a template's argument": lambda node: ran(node) and "given" in node.saw["with"],
-    "a product": lambda node: ran(node) and node.stage["outputs"]["o"].get("product"),
+    "a dropped group": lambda instance: instance.kind == "group" and is_dropped(instance),
+    "a loop with no iteration": lambda instance: (
+        instance.kind == "loop" and instance.phase == "Succeeded" and not instance.passes
+    ),
+    "a loop failed by its limit": lambda instance: (
+        instance.phase == "Failed" and {each.phase for each in instance.passes} == {"Succeeded"}
+    ),
+    "a second pass of a counted loop": lambda instance: instance.passes[1:] and len(instance.stage["loop"]) == 1,
+    "a second pass of a while": lambda instance: instance.passes[1:] and "while" in instance.stage["loop"],
+    "a second pass of an until": lambda instance: instance.passes[1:] and "until" in instance.stage["loop"],
+    "an input from the iteration before": lambda instance: (
+        gets(instance, "previous") and instance.variables["iteration"]
+    ),
+    "an initial input": lambda instance: gets(instance, "initial") and not instance.variables["iteration"],
+    "a selected input": lambda instance: gets(instance, "select"),
+    "a staged input": lambda instance: gets(instance, "url"),
+    "a select out of range": lambda instance: instance.kind == "task" and instance.unanswerable,
+    "an input left out by join: any": lambda instance: lacks_an_input(instance, "any"),
+    "an input left out by join: 2": lambda instance: lacks_an_input(instance, 2),
+    "an input left out by join: active": lambda instance: lacks_an_input(instance, "active"),
+    "an optional input left out": lambda instance: lacks_an_input(instance, None),
+    "a catcher that runs": lambda instance: ran(instance) and "'Failed'" in str(instance.stage.get("after")),
+    "a watcher in a failing block": lambda instance: (
+        ran(instance) and "'Any'" in str(instance.stage.get("after")) and failing(instance)
+    ),
+    "a cancelled stage": lambda instance: instance.phase == "Cancelled",
+    "a subscriber that runs": lambda instance: ran(instance) and "subscribes" in instance.stage,
+    "a template's argument": lambda instance: ran(instance) and "given" in instance.saw["with"],
+    "a product": lambda instance: ran(instance) and instance.stage["outputs"]["o"].get("product"),
 }
 
 
-def ran(node):
-    return node.kind == "task" and node.phase == "Succeeded"
+def ran(instance):
+    return instance.kind == "task" and instance.phase == "Succeeded"
 
 
-def is_dropped(node):
-    return node.phase == "Dropped"
+def is_dropped(instance):
+    return instance.phase == "Dropped"
 
 
-def failing(node):
-    return node.run.phase == "Failed"
+def failing(instance):
+    return instance.run.phase == "Failed"
 
 
-def nests(node, outer, inner):
-    kinds = iter(each.kind for each in node.lineage)
-    return ran(node) and outer in kinds and inner in kinds
+def nests(instance, outer, inner):
+    kinds = iter(each.kind for each in instance.lineage)
+    return ran(instance) and outer in kinds and inner in kinds
 
 
-def gets(node, field):
-    return ran(node) and any(field in node.stage["inputs"][name] for name in node.saw["in"])
+def gets(instance, field):
+    return ran(instance) and any(field in instance.stage["inputs"][name] for name in instance.saw["in"])
 
 
-def lacks_an_input(node, join):
-    return ran(node) and node.stage.get("join") == join and node.saw["in"].keys() < dict(node.origins()).keys()
+def lacks_an_input(instance, join):
+    return (
+        ran(instance)
+        and instance.stage.get("join") == join
+        and instance.saw["in"].keys() < dict(instance.origins()).keys()
+    )
 
 
 @pytest.fixture(scope="module")
@@ -90,5 +102,5 @@ def test_the_core_agrees_with_the_interpreter_on_blocks_that_end_either_way(agre
 def test_the_drawn_workflows_reach_every_feature(agreed):
     text = json.dumps([world.state.submission.spec for world in agreed])
     assert [field for field in WRITTEN if f'"{field}"' not in text] == []
-    nodes = [node for world in agreed for node in world.meant.nodes]
-    assert [feature for feature, shows in REACHED.items() if not any(map(shows, nodes))] == []
+    instances = [instance for world in agreed for instance in world.meant.instances]
+    assert [feature for feature, shows in REACHED.items() if not any(map(shows, instances))] == []

@@ -55,7 +55,9 @@ def test_faults_past_any_budget_leave_the_block_safe_and_ended():
 
 
 def test_reruns_reach_the_result_of_a_new_run():
-    tasks = [node for seed in range(30) for node in trials.rerun(seed).state.root.walk() if node.fingerprint]
+    tasks = [
+        instance for seed in range(30) for instance in trials.rerun(seed).state.root.walk() if instance.fingerprint
+    ]
     assert {task.reused for task in tasks} == {True, False}
 
 

@@ -6,9 +6,8 @@ import textwrap
 
 import pytest
 
-from skerry_operator.core import decider, firing, gates, reuse, state, supervision, tasks
-from skerry_operator.core import event_effects as consequences
-from skerry_operator.core import queue_groups as circles
+from skerry_operator.core import decider, event_effects, firing, gates, reuse, state, supervision, tasks
+from skerry_operator.core import queue_groups as queue_groups
 from skerry_operator.scheduler.occupancy import Occupancy
 from tests.simulation.simulator import Simulator
 from tests.simulation.storage import Journal
@@ -17,23 +16,23 @@ from tests.simulation.trials import calm, rerun, stormy
 # A function, a piece of its source, what replaces that, the trial, and the check that must object.
 BUGS = {
     "recovery launches again": (decider.recover, "adopt=True", "adopt=False", stormy, "launched twice"),
-    "recovery forgets chores": (
+    "recovery forgets file operations": (
         decider.recover,
         "isinstance(each, _REPEATED)",
         "False",
         stormy,
         "not exist|left|clear",
     ),
-    "recovery commits before it has repeated the chores": (
+    "recovery commits before it has repeated the file operations": (
         Simulator.take_over,
-        "self.carry_out(self.turn.unfinished)",
+        "self.carry_out(self.context.unfinished)",
         "pass",
         stormy,
         "not exist|left|clear",
     ),
     "recovery forgets held room": (
         decider.recover,
-        "turn.effects.append(effects.Occupy",
+        "context.effects.append(effects.Occupy",
         "(effects.Occupy",
         stormy,
         "room",
@@ -49,12 +48,12 @@ BUGS = {
     "a stopped attempt succeeds": (tasks._answer_exit, "= task.stopped", "= None", stormy, "half an output|not earn"),
     "a late report counts for the next attempt": (
         decider._observe,
-        " or engine_name(state, node) != seen.engine",
+        " or engine_name(state, instance) != seen.engine",
         "",
         stormy,
         "two attempts|room|half an output|not earn|outlives|exceeded",
     ),
-    "topics are used again": (circles.join, "{meeting.home.joinings}", "", stormy, "a message came twice"),
+    "topics are used again": (queue_groups.join, "{queue_group_at.home.joinings}", "", stormy, "a message came twice"),
     "a publisher restarts alone": (supervision._retry, "if publishes(task) or", "if", stormy, "a message came twice"),
     "room is never given back": (Occupancy.remove, "-= need", "-= Counter()", stormy, "leaked|stuck"),
     "maxParallel is off by one": (firing.try_to_begin, "active >=", "active >", calm, "maxParallel of .* is exceeded"),
@@ -67,7 +66,7 @@ BUGS = {
         "restored|replay|^assert None|finished before",
     ),
     "a gather keeps a dropped instance": (
-        consequences._settle_gather,
+        event_effects._settle_gather,
         "if instance.begun",
         "if False",
         calm,
@@ -86,7 +85,7 @@ BUGS = {
 
 # Where the rarer ones were last found, to save the search.
 LIKELY = {
-    "recovery commits before it has repeated the chores": [127],
+    "recovery commits before it has repeated the file operations": [127],
     "a timed-out write is made again": [48],
     "a gather keeps a dropped instance": [89],
 }

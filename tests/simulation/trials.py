@@ -57,7 +57,9 @@ def rerun(seed):
     with naming(_repeat("rerun", seed), spec := draw(seed)):
         world, made = Simulator(spec, seed, Weather(faults=pick([0, 5]), wild=True)).run(), {}
         for run in (2, 3):
-            made |= {node.id: node.result for node in world.state.root.walk() if node.phase == "Succeeded"}
+            made |= {
+                instance.id: instance.result for instance in world.state.root.walk() if instance.phase == "Succeeded"
+            }
             spec = copy.deepcopy(spec)
             spec["parameters"]["faults"] = pick([0, 1])
             spec["rerun"] = {"run": run} | pick([{}, {"failed": True}, {"from": pick(list(world.state.plan.stages))}])
@@ -74,9 +76,9 @@ def rerun(seed):
 
 def _check_first_launch_is_needed(world, made, kept):
     """Later ones may follow from it, but the first has to have a cause of its own."""
-    launched = (world.state.nodes[each.node] for each in safety.history(world) if each.event == "Launched")
+    launched = (world.state.instances[each.instance] for each in safety.history(world) if each.event == "Launched")
     task = next((each for each in launched if "~" not in each.id), None)
-    if task and task.phase == "Succeeded" and not (task.step.circle or task.step.links) and task.id in kept:
+    if task and task.phase == "Succeeded" and not (task.step.queue_group or task.step.links) and task.id in kept:
         changed = task.result != made[task.id] or task.work.upstream != kept[task.id].fingerprint["upstream"]
         assert changed or kept[task.id].stale or "circle" in kept[task.id].fingerprint, f"{task.id} ran for nothing"
 

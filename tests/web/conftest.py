@@ -9,7 +9,7 @@ from skerry_client import Client
 from skerry_console.web.server import serve
 from tests.web.site import Site
 
-PATIENCE = 60_000  # milliseconds
+OUTAGE_TIMEOUT = 60_000  # milliseconds
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -25,7 +25,7 @@ def site(tmp_path_factory):
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on the PATH.")
-    expect.set_options(timeout=PATIENCE)
+    expect.set_options(timeout=OUTAGE_TIMEOUT)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
@@ -35,7 +35,7 @@ def page(browser, site):
     """Signed in. A test fails if a script throws, breaks the page's policy or asks any other host."""
     faults = []
     with browser.new_context(viewport={"width": 1360, "height": 900}, base_url=site.console.origin) as context:
-        context.set_default_timeout(PATIENCE)
+        context.set_default_timeout(OUTAGE_TIMEOUT)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))

@@ -2,13 +2,13 @@
 
 from skerry_console.web.timeline import timeline
 from skerry_console.web.traffic import traffic
-from skerry_model.api import Instance, Launch
+from skerry_model.api import InstanceInfo, Launch
 from skerry_model.compiler.block import compile_block
 from skerry_model.status import BlockStatus, StageStatus
 
 
 def instance(id, phase, *launches):
-    return Instance(id=id, stage="s", place=[], hidden=False, phase=phase, fired_at=1, launches=list(launches))
+    return InstanceInfo(id=id, stage="s", place=[], hidden=False, phase=phase, fired_at=1, launches=list(launches))
 
 
 def test_waiting_is_apart_from_starting_and_from_work():

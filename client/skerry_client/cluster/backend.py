@@ -139,7 +139,7 @@ class Cluster:
             raise Refused(f"{manifest.name} is already running on other input files; wait for it, or cancel it")
         return resource
 
-    def _follow(self, resources: list[Body], on_status: OnStatus, patience: float | None = None) -> list[BlockStatus]:
+    def _follow(self, resources: list[Body], on_status: OnStatus, timeout: float | None = None) -> list[BlockStatus]:
         """Waits through any outage, since the blocks go on."""
         statuses = [_combined(each, None) for each in resources]
         since, first = time.monotonic(), True
@@ -151,7 +151,7 @@ class Cluster:
                         on_status(statuses[number])
             if (live := next((status for status in statuses if not status.ended), None)) is None:
                 return statuses
-            if patience and time.monotonic() - since > patience:
+            if timeout and time.monotonic() - since > timeout:
                 raise Refused(f"{live.name} has been told to stop, and has not yet: {live.message or live.phase}")
             first = False
             time.sleep(POLL_SECONDS)

@@ -60,19 +60,19 @@ class Connection:
         query: Query | None = None,
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
-        patience: float = 60,
+        timeout: float = 60,
     ) -> urllib3.BaseHTTPResponse:
-        """Any answer is returned. `patience` is how many seconds of silence mean that none will come."""
+        """Any answer is returned. `timeout` is how many seconds of silence mean that none will come."""
         # The package adds the credentials, and renews them. Its typed calls would take a second to load.
         _, url, signed, _, _ = self._api.param_serialize(
             method, path, header_params=dict(headers or {}), auth_settings=["BearerToken"]
         )
         if given := {key: value for key, value in (query or {}).items() if value is not None}:
             url += f"?{urlencode(given, errors='replace')}"
-        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=patience)
+        limits = urllib3.Timeout(connect=_CONNECT_SECONDS, read=timeout)
         try:
             pool: urllib3.PoolManager = self._api.rest_client.pool_manager
-            return pool.request(method, url, body=body, headers=signed, timeout=timeout, retries=False)
+            return pool.request(method, url, body=body, headers=signed, timeout=limits, retries=False)
         except urllib3.exceptions.HTTPError as error:
             raise Unreachable(f"cannot reach the cluster at {self._api.configuration.host}: {error}") from None
 

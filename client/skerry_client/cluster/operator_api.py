@@ -27,7 +27,7 @@ from skerry_model.api import (
     Dashboard,
     Finding,
     Health,
-    Instance,
+    InstanceInfo,
     Listing,
     Log,
     LogQuery,
@@ -80,8 +80,8 @@ class OperatorApi:
     def status(self, block: str) -> BlockStatus:
         return _read(BlockStatus, self._send("GET", f"blocks/{segment(block)}"))
 
-    def instances(self, block: str, stage: str | None) -> list[Instance]:
-        return _read(list[Instance], self._send("GET", f"blocks/{segment(block)}/instances", {"stage": stage}))
+    def instances(self, block: str, stage: str | None) -> list[InstanceInfo]:
+        return _read(list[InstanceInfo], self._send("GET", f"blocks/{segment(block)}/instances", {"stage": stage}))
 
     def events(self, block: str, start: int) -> list[AnyEvent]:
         return _read(list[AnyEvent], self._send("GET", f"blocks/{segment(block)}/events", {"start": start}))
@@ -109,7 +109,7 @@ class OperatorApi:
 
     def measure(self, location: str, paths: list[str]) -> list[ProductFile | None]:
         asked = ProductFiles(location=location, paths=paths).model_dump_json().encode()
-        found = self._send("POST", "products/checksums", body=asked, patience=_CHECKSUM_SECONDS)
+        found = self._send("POST", "products/checksums", body=asked, timeout=_CHECKSUM_SECONDS)
         return _read(list[ProductFile | None], found)
 
     def note(self, finding: Finding) -> None:
@@ -120,7 +120,7 @@ class OperatorApi:
         return _read(Rebuilt, self._send("PUT", "products", {"location": location}, record))
 
     def rebuild(self) -> Rebuilt:
-        return _read(Rebuilt, self._send("POST", "products/rebuild", patience=_CHECKSUM_SECONDS))
+        return _read(Rebuilt, self._send("POST", "products/rebuild", timeout=_CHECKSUM_SECONDS))
 
     def listing(self, path: str) -> Listing:
         return _read(Listing, self._send("GET", "listing", {"path": path}))
@@ -130,13 +130,13 @@ class OperatorApi:
 
     def begin_upload(self, upload: Upload) -> Receipt:
         record = upload.model_dump_json().encode()
-        return _read(Receipt, self._send("POST", "uploads", body=record, patience=_CHECKSUM_SECONDS))
+        return _read(Receipt, self._send("POST", "uploads", body=record, timeout=_CHECKSUM_SECONDS))
 
     def write_upload(self, id: str, number: int, size: int, offset: int, content: bytes) -> None:
         self._send("PUT", f"uploads/{id}", {"file": number, "size": size, "offset": offset}, content)
 
     def finish_upload(self, id: str) -> None:
-        self._send("POST", f"uploads/{id}/finish", patience=_CHECKSUM_SECONDS)
+        self._send("POST", f"uploads/{id}/finish", timeout=_CHECKSUM_SECONDS)
 
     def broker(self) -> RelayedBroker:
         return RelayedBroker(self._send)
@@ -148,10 +148,10 @@ class OperatorApi:
         query: Query | None = None,
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
-        patience: float = 60,
+        timeout: float = 60,
     ) -> bytes:
         headers = {TOKEN_HEADER: self._token, "Content-Type": "application/octet-stream", **(headers or {})}
-        response = self._connection.send(method, f"{self._root}/v1/{route}", query, body, headers, patience)
+        response = self._connection.send(method, f"{self._root}/v1/{route}", query, body, headers, timeout)
         if response.status < 300:
             return response.data
         if response.status == 416:  # the file ends before the range

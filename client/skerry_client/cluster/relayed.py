@@ -27,7 +27,7 @@ class RelayedBroker(Broker):
         super().__init__()
         self._send = send
 
-    def writer(self, topic: str, patience: float) -> Writer:
+    def writer(self, topic: str, timeout: float) -> Writer:
         return _RelayedWriter(lambda body: self._to_global("POST", "queue/frames", topic, body))
 
     def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:

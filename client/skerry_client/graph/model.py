@@ -76,9 +76,9 @@ def _nodes(block: str, plan: Plan) -> Iterator[Node]:
             fan="fan" in kinds,
             loop="loop" in kinds,
         )
-    for circle in dict.fromkeys(step.circle for step in plan.root.walk() if step.circle):
-        for name, queue in circle.queues.items():
-            home = _id(block, circle.home)
+    for queue_group in dict.fromkeys(step.queue_group for step in plan.root.walk() if step.queue_group):
+        for name, queue in queue_group.queues.items():
+            home = _id(block, queue_group.home)
             yield Node(id=f"{block}/queue:{name}", kind="queue", label=name, parent=home, details=[queue.delivery])
     for name in (name for name, queue in plan.spec.queues.items() if queue.global_):
         yield Node(id=f"{block}/queue:{name}", kind="queue", label=name, parent=block, details=["global"])

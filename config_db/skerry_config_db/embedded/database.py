@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from skerry_config_db.patience import Patience, TryAgain
+from skerry_config_db.backoff import Backoff, TryAgain
 from skerry_config_db.store import Unavailable
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Database:
     """Runs queries on the event loop itself, as they take less time than a hop to a thread would."""
 
     def __init__(self, path: Path) -> None:
-        self.patience = Patience(shortest=0.001, longest=0.05)
+        self.backoff = Backoff(shortest=0.001, longest=0.05)
         self._path = path
         self._db: sqlite3.Connection | None = None
         self._closed = False
@@ -66,7 +66,7 @@ class Database:
             except OSError as error:
                 raise Unavailable(f"Cannot use {self._path}: {error}") from error
 
-        return await self.patience.persist(attempt)
+        return await self.backoff.retry(attempt)
 
     async def flush(self) -> None:
         """Commits go to the write-ahead log unflushed, since one flush can take longer than a whole short stage."""

@@ -24,7 +24,7 @@ class EmbeddedStore:
 
     @property
     def outage(self) -> str | None:
-        return self._database.patience.outage
+        return self._database.backoff.outage
 
     async def get(self, key: str) -> Entry | None:
         query = "SELECT value, revision FROM entries WHERE key = ?"

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import grpc
 from aetcd import rpc
 
+from skerry_config_db.backoff import Backoff, TryAgain
 from skerry_config_db.etcd.errors import NO_AUTHENTICATION, Refused, explain
 from skerry_config_db.etcd.settings import Settings
-from skerry_config_db.patience import Patience, TryAgain
 from skerry_config_db.store import Unavailable
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class Connection:
     """Any passing failure gets the same cure: a new connection, to the next member, with a new token."""
 
     def __init__(self, settings: Settings) -> None:
-        self.patience = Patience(shortest=0.05, longest=1.0)
+        self.backoff = Backoff(shortest=0.05, longest=1.0)
         self._settings = settings
         self._addresses = cycle(settings.addresses)
         self._current: Link | None = None
@@ -81,16 +81,16 @@ class Connection:
 
     async def call(self, method: Callable[[Link], Any], request: object, seconds: float = TRY_SECONDS) -> Any:
         """The answer to a request that is safe to send twice."""
-        return await self.persist(lambda link: method(link)(request, metadata=link.metadata), seconds)
+        return await self.retry(lambda link: method(link)(request, metadata=link.metadata), seconds)
 
-    async def persist(self, work: Callable[[Link], Awaitable[T]], seconds: float = TRY_SECONDS) -> T:
+    async def retry(self, work: Callable[[Link], Awaitable[T]], seconds: float = TRY_SECONDS) -> T:
         """Try `work` until it gets through, for at most `seconds` each time."""
 
         async def attempt() -> T:
             async with self.link() as link, asyncio.timeout(seconds):
                 return await work(link)
 
-        return await self.patience.persist(attempt)
+        return await self.backoff.retry(attempt)
 
     @asynccontextmanager
     async def link(self) -> AsyncIterator[Link]:

@@ -5,7 +5,7 @@ import re
 from grpc import StatusCode
 from grpc.aio import AioRpcError
 
-from skerry_config_db.patience import TryAgain
+from skerry_config_db.backoff import TryAgain
 from skerry_config_db.store import Unavailable
 
 

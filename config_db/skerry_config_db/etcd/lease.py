@@ -159,7 +159,7 @@ class EtcdLease:
             ours = await link.kv.Txn(rpc.TxnRequest(compare=[self._is_ours]), metadata=link.metadata)
             return asked + answer.TTL if answer.TTL > 0 and ours.succeeded else None
 
-        return await self._connection.persist(renew, RENEWAL_TRY_SECONDS)
+        return await self._connection.retry(renew, RENEWAL_TRY_SECONDS)
 
 
 def is_absent(key: bytes) -> Any:

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from aetcd import rpc
 
+from skerry_config_db.backoff import TryAgain
 from skerry_config_db.etcd.connection import TRY_SECONDS, Connection
 from skerry_config_db.etcd.errors import COMPACTED, DENIED, Refused
-from skerry_config_db.patience import TryAgain
 from skerry_config_db.store import ROOT
 
 # A member answers nothing while it rewrites its file, so that has to be worth it.

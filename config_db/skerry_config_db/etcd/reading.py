@@ -8,9 +8,9 @@ from typing import Any
 import grpc
 from aetcd import rpc
 
+from skerry_config_db.backoff import TryAgain
 from skerry_config_db.etcd.connection import Connection, Link
 from skerry_config_db.etcd.errors import COMPACTED, FUTURE, Refused
-from skerry_config_db.patience import TryAgain
 from skerry_config_db.spans import Span
 from skerry_config_db.store import Delete, Entry, Put, Write
 from skerry_config_db.watching import Listing
@@ -45,7 +45,7 @@ async def _read_pages(connection: Connection, span: Span, keys_only: bool) -> Li
 
     entries: list[Entry] = []
     while True:
-        answer = await connection.persist(page)
+        answer = await connection.retry(page)
         request.revision = request.revision or answer.header.revision
         entries += (Entry(pair.key.decode(), pair.value, pair.mod_revision) for pair in answer.kvs)
         if not answer.more:

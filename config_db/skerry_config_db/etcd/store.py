@@ -33,7 +33,7 @@ class EtcdStore:
 
     @property
     def outage(self) -> str | None:
-        return self._connection.patience.outage
+        return self._connection.backoff.outage
 
     async def set_up_users(self) -> None:
         """For the chart's own etcd, which has none after it has lost its claim."""
@@ -61,7 +61,7 @@ class EtcdStore:
                 fence.guard(link, request, versions) if fence else link.kv.Txn(request, metadata=link.metadata)
             )
 
-        answer = await self._connection.persist(send)
+        answer = await self._connection.retry(send)
         if answer.succeeded:
             return
         in_the_way = answer.responses[0].response_range.kvs[0]

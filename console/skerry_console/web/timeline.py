@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from skerry_model.api import Instance
+from skerry_model.api import InstanceInfo
 from skerry_model.record import Record
 from skerry_model.status import LIVE
 
@@ -27,7 +27,7 @@ class Row(Record):
     spans: list[Span]
 
 
-def timeline(instances: Sequence[Instance], now: float | None = None) -> list[Row]:
+def timeline(instances: Sequence[InstanceInfo], now: float | None = None) -> list[Row]:
     now = now or time.time()
     stages: defaultdict[str, list[Row]] = defaultdict(list)
     for each in instances:
@@ -37,7 +37,7 @@ def timeline(instances: Sequence[Instance], now: float | None = None) -> list[Ro
     return [row for stage, rows in in_order for row in _folded(stage, rows)]
 
 
-def _spans(instance: Instance, now: float) -> Iterator[Span]:
+def _spans(instance: InstanceInfo, now: float) -> Iterator[Span]:
     since, last = instance.fired_at, instance.ended_at or now
     for launch in instance.launches:
         if since is not None and since < launch.launched_at:

@@ -21,7 +21,7 @@ from skerry_engines.flow.facts import Entry, Fact, content_of, encode_entry
 from skerry_engines.flow.framing import Framer, entries_before
 from skerry_engines.flow.spool import Spool
 from skerry_queues import Broker, BrokerUnavailable
-from skerry_queues.broker import ENGINE_PATIENCE
+from skerry_queues.broker import ENGINE_OUTAGE_TIMEOUT
 from skerry_queues.files import FileBroker
 
 T = TypeVar("T")
@@ -60,10 +60,10 @@ class Address:
         if self.attempt == 1 or self.topic_id is None:
             return False
         topic = self.topic(self.run)
-        return _patiently(lambda: self.broker.topic_ids(topic)).get(topic) != self.topic_id
+        return _with_retries(lambda: self.broker.topic_ids(topic)).get(topic) != self.topic_id
 
     def earlier_runs(self) -> list[int]:
-        topics = _patiently(lambda: self.broker.topics(self.prefix))
+        topics = _with_retries(lambda: self.broker.topics(self.prefix))
         return sorted(run for topic in topics if (run := int(topic.removeprefix(self.prefix))) < self.run)
 
 
@@ -74,7 +74,7 @@ class Journal:
         self.address = address
         self._lag, self._fail = lag, fail
         self._token = uuid.uuid4().bytes
-        self._writer = address.broker.writer(address.topic(address.run), ENGINE_PATIENCE)
+        self._writer = address.broker.writer(address.topic(address.run), ENGINE_OUTAGE_TIMEOUT)
         self._framer = Framer(self._token, address.attempt)
         self.before_storing: dict[object, Callable[[], None]] = {}
         """Calls that make the sinks' work durable, so that after a power cut nothing on record as done is missing."""
@@ -90,7 +90,7 @@ class Journal:
     def open(self, into: Spool) -> Shape | None:
         """Take over from this run's earlier attempts, and give what they recorded."""
         topic = self.address.topic(self.address.run)
-        _patiently(lambda: self.address.broker.create(topic, 1))
+        _with_retries(lambda: self.address.broker.create(topic, 1))
         self._drop_damaged_end(topic)
         self.write(Entry.OPEN, None)
         self._writer.flush()
@@ -99,7 +99,7 @@ class Journal:
     def read_run(self, run: int, into: Spool) -> Shape | None:
         topic = self.address.topic(run)
         self._drop_damaged_end(topic)
-        with closing(self.address.broker.writer(topic, ENGINE_PATIENCE)) as writer:
+        with closing(self.address.broker.writer(topic, ENGINE_OUTAGE_TIMEOUT)) as writer:
             writer.append(0, self._framer.mark())
             writer.flush()
         return self._read(topic, into)
@@ -197,8 +197,8 @@ class Journal:
                 self._changed.notify_all()
 
 
-def _patiently(call: Callable[[], T]) -> T:
-    deadline = time.monotonic() + ENGINE_PATIENCE
+def _with_retries(call: Callable[[], T]) -> T:
+    deadline = time.monotonic() + ENGINE_OUTAGE_TIMEOUT
     while True:
         try:
             return call()

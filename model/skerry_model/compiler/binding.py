@@ -75,10 +75,10 @@ def combine(evaluate: Callable[[Surroundings], T], parts: Iterable[Formula[Any]]
 
 @dataclass(frozen=True)
 class Binder:
-    """Binds the value at one path of the spec, for the nodes of one step."""
+    """Binds the value at one path of the spec, for the instances of one step."""
 
     step: Step
-    """The step whose nodes evaluate the formula."""
+    """The step whose instances evaluate the formula."""
     written_in: Step
     """The step whose variables it sees. For an inherited value, that is the group."""
     names: Names

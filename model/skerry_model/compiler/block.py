@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from skerry_model.compiler.binding import Binder, Names
 from skerry_model.compiler.control_flow import compile_condition, compile_flow, inherit_supervision, supervise
-from skerry_model.compiler.cycles import check_addresses, check_cycles, find_circles
+from skerry_model.compiler.cycles import check_addresses, check_cycles, find_queue_groups
 from skerry_model.compiler.expansion import Layout, WrittenStage
 from skerry_model.compiler.plan import DELIVERING, Feed, Plan, Program, Step
 from skerry_model.compiler.programs import compile_outputs, compile_program, feeds_of
@@ -60,7 +60,7 @@ def _compile(name: str, text: str, *, accepted: bool) -> Plan:
     if not problems:
         for stage in layout.stages:
             _check_arguments_are_read(stage)
-    problems += find_circles(root, spec)
+    problems += find_queue_groups(root, spec)
     problems += [*check_queues(root, spec), *check_addresses(root), *check_cycles(root)]
 
     stages = {stage.steps[0].stage: stage.steps[0] for stage in layout.stages}

@@ -36,7 +36,7 @@ class WrittenStage:
     problems: list[Problem]
 
     def all(self, name: str, step: Step) -> Iterator[tuple[Any, Binder]]:
-        """The field in each layer that has it, with a binder for the nodes of this step."""
+        """The field in each layer that has it, with a binder for the instances of this step."""
         written_in = step if step in self.steps else self.steps[-1]
         for layer in self.layers:
             # Beside `use`, `with` gives the template's parameters.

@@ -1,7 +1,7 @@
 """A checked block, in the form that the controller runs.
 
 A stage becomes a chain of steps: a fan if it has `forEach`, then a loop if it has one, then a group or a task.
-At run time a step has one node for each place, which is the indices and iterations of the fans and loops around it.
+At run time a step has one instance for each place, which is the indices and iterations of the fans and loops around it.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ FETCHING, DELIVERING = "fetch~", "deliver~"
 
 
 class Surroundings(Protocol):
-    """What the formulas of one node can see."""
+    """What the formulas of one instance can see."""
 
     def variable(self, step: Step, name: Variable) -> JsonValue: ...
     def phase(self, link: Link) -> str: ...
@@ -133,7 +133,7 @@ class Step:
 
     # A task
     program: Program = field(default_factory=Program)
-    circle: Circle | None = None
+    queue_group: QueueGroup | None = None
     delivers: str | None = None
     """The product, if this is the task that Skerry adds to deliver one."""
 
@@ -187,8 +187,8 @@ def common_group(*steps: Step) -> Step:
 
 
 @dataclass(eq=False)
-class Circle:
-    """Tasks joined by queues. They start together, once for each node of their home."""
+class QueueGroup:
+    """Tasks joined by queues. They start together, once for each instance of their home."""
 
     number: int
     home: Step

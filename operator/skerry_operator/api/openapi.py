@@ -40,7 +40,7 @@ def _routes() -> dict[str, _Route]:
         "GET /blocks/{block}": _Route("A block's status", BlockStatus),
         "GET /blocks/{block}/submission": _Route("The spec and paths of the present run", Submission),
         "GET /blocks/{block}/instances": _Route(
-            "Instances, with their launches", list[records.Instance], query={"stage": _TEXT}
+            "Instances, with their launches", list[records.InstanceInfo], query={"stage": _TEXT}
         ),
         "GET /blocks/{block}/events": _Route("Up to 5,000 events", list[AnyEvent], query={"start": _NUMBER}),
         "GET /blocks/{block}/logs": _Route("Which logs there are", records.Logs, query=_fields(records.LogQuery)),

@@ -14,7 +14,7 @@ from skerry_operator.api.exchange import BYTES, INSPECTOR, answer
 from skerry_operator.api.relay import Relay
 from skerry_operator.controller.topic_ids import TopicIds
 from skerry_queues import QueueError, frames
-from skerry_queues.broker import CONTROLLER_PATIENCE
+from skerry_queues.broker import CONTROLLER_OUTAGE_TIMEOUT
 from skerry_queues.relay import pack_records, unpack_records
 
 routes = web.RouteTableDef()
@@ -65,7 +65,7 @@ async def append(request: web.Request) -> web.Response:
             writer.append(0, frame)
         writer.flush()
 
-    async with relay.borrowed((topic,), lambda: relay.broker.writer(topic, CONTROLLER_PATIENCE)) as connection:
+    async with relay.borrowed((topic,), lambda: relay.broker.writer(topic, CONTROLLER_OUTAGE_TIMEOUT)) as connection:
         await relay.call(store, connection.end)
     connection.last_news = time.monotonic()
     relay.keep((topic,), connection)

@@ -14,7 +14,7 @@ from skerry_engines.encryption import Cipher
 from skerry_operator.backup import archive, records
 from skerry_operator.backup.archive import BackupFault
 from skerry_operator.backup.freezing import freeze, workspace
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.kubernetes.client import ApiError, Kube
 from skerry_operator.kubernetes.settings import Settings
 
@@ -25,13 +25,13 @@ class Release:
     def __init__(self, settings: Settings) -> None:
         self._store, self._kube = EtcdStore.from_environment(os.environ), Kube(settings.namespace)
         self._buffer = Buffer(settings.buffer, mounted=True)
-        self._ledger = Ledger(self._store, self._buffer, Cipher(lambda: settings.encryption_key))
+        self._record_store = RecordStore(self._store, self._buffer, Cipher(lambda: settings.encryption_key))
         self._holder = f"backup {settings.pod_ip}"
 
     async def save(self, leave_out: list[str]) -> str:
         with workspace(self._buffer) as frozen:
             lease = await self._pause()
-            saved = await records.take(self._ledger, self._kube)
+            saved = await records.take(self._record_store, self._kube)
             await asyncio.to_thread(freeze, self._buffer, frozen, with_imports=IMPORTS not in leave_out)
             if not lease.held:
                 raise BackupFault("the operator went on before all was noted; try again")
@@ -46,7 +46,7 @@ class Release:
         saved = archive.read(sys.stdin.buffer, self._buffer.root, records.Records.model_validate_json)
         self._kube.lease = lease = await self._pause()
         await records.check_is_new(self._store, self._kube)
-        cancelled = await records.put_back(saved, self._ledger, self._kube, lease)
+        cancelled = await records.put_back(saved, self._record_store, self._kube, lease)
         notes = [f"{name} is cancelled, as its queues or claims were not saved: rerun it." for name in cancelled]
         return "\n".join([f"Restored {saved}.", *notes])
 

@@ -12,7 +12,7 @@ from skerry_model.record import Stored
 from skerry_model.spec.models import API_VERSION, KIND
 from skerry_model.status import BlockStatus
 from skerry_operator.backup.archive import BackupFault
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.core.names import RunNames
 from skerry_operator.kubernetes.client import Body, Kube
 from skerry_operator.kubernetes.namespace import buffer_claim_uid
@@ -31,19 +31,21 @@ class Records(Stored):
         return f"{len(self.blocks)} block(s) and a catalogue of {products} product(s)"
 
 
-async def take(ledger: Ledger, kube: Kube) -> Records:
-    entries = [each for each in await ledger.store.list(ROOT) if not each.key.startswith(keys.LEASES)]
-    values = {each.key: ledger.encrypted(each.value).decode() for each in entries}  # an earlier release did not encrypt
+async def take(record_store: RecordStore, kube: Kube) -> Records:
+    entries = [each for each in await record_store.store.list(ROOT) if not each.key.startswith(keys.LEASES)]
+    values = {
+        each.key: record_store.encrypted(each.value).decode() for each in entries
+    }  # an earlier release did not encrypt
     blocks = [each for each in await kube.list(kube.blocks) if "deletionTimestamp" not in each["metadata"]]
-    blocks = [_without_passwords(each, ledger) for each in blocks]
+    blocks = [_without_passwords(each, record_store) for each in blocks]
     return Records(values=values, blocks=blocks, claim_uid=await buffer_claim_uid(kube))
 
 
-def _without_passwords(block: Body, ledger: Ledger) -> Body:
+def _without_passwords(block: Body, record_store: RecordStore) -> Body:
     annotations = block["metadata"].get("annotations", {})
     if secrets_in(annotations.get(_LAST_APPLIED, "{}").encode()):
         del annotations[_LAST_APPLIED]  # kubectl writes it again
-    encrypted: Body = json.loads(ledger.encrypted(dump(block)))
+    encrypted: Body = json.loads(record_store.encrypted(dump(block)))
     return encrypted
 
 
@@ -53,7 +55,7 @@ async def check_is_new(store: Store, kube: Kube) -> None:
         raise BackupFault("this release has blocks or products of its own; restore into a new install")
 
 
-async def put_back(records: Records, ledger: Ledger, kube: Kube, fence: Lease) -> list[str]:
+async def put_back(records: Records, record_store: RecordStore, kube: Kube, fence: Lease) -> list[str]:
     """Gives the blocks that had to be cancelled.
 
     Submissions go last. Should this be cut off, a block without one neither runs again nor has its data removed.
@@ -61,27 +63,27 @@ async def put_back(records: Records, ledger: Ledger, kube: Kube, fence: Lease) -
     writes = {key: Put(key, value.encode()) for key, value in records.values.items()}
     submissions, cancelled = [], []
     for saved in records.blocks:
-        block = json.loads(ledger.cipher.decrypt_record(dump(saved)))
+        block = json.loads(record_store.cipher.decrypt_record(dump(saved)))
         name, spec = block["metadata"]["name"], block["spec"]
         stored = writes.get(keys.spec(name))
-        last = Submission.model_validate_json(await ledger.content(stored.value)) if stored else None
+        last = Submission.model_validate_json(await record_store.content(stored.value)) if stored else None
         if last is None or last.resource_uid != block["metadata"]["uid"]:  # not yet taken up, or refused
             await _create(kube, block)
             continue
-        status = BlockStatus.model_validate_json(await ledger.content(writes[keys.status(name)].value))
+        status = BlockStatus.model_validate_json(await record_store.content(writes[keys.status(name)].value))
         if not status.ended and needs_more_than_the_buffer(last):
             spec = spec | {"cancel": True}
             cancelled.append(name)
         last = last.model_copy(update={"restored_as": await _create(kube, block | {"spec": spec})})
         folder = RunNames.of(last).folder
-        submissions.append(await ledger.put(writes.pop(keys.spec(name)).key, last, folder))
+        submissions.append(await record_store.put(writes.pop(keys.spec(name)).key, last, folder))
     claim_uid = await buffer_claim_uid(kube)
     for key in [key for key in writes if key.startswith(keys.BLOCKS) and key == keys.spec(key.split("/")[-2])]:
-        last = Submission.model_validate_json(await ledger.content(writes[key].value))
+        last = Submission.model_validate_json(await record_store.content(writes[key].value))
         if last.claim_uid == records.claim_uid:  # its resource had been deleted, and it was still to be removed
             last = last.model_copy(update={"claim_uid": claim_uid})
-            writes[key] = await ledger.put(key, last, RunNames.of(last).folder)
-    await ledger.commit([*writes.values(), *submissions], fence)
+            writes[key] = await record_store.put(key, last, RunNames.of(last).folder)
+    await record_store.commit([*writes.values(), *submissions], fence)
     return cancelled
 
 

@@ -70,9 +70,9 @@ class Attempt:
         """A Python stage says when it listens. Of a command, all that is known is that it runs."""
         return bool(self.addresses) and self.running and (self.report.ready or not self.launch.engine.python)
 
-    def stop(self, *, patient: bool = False) -> None:
+    def stop(self, *, graceful: bool = False) -> None:
         self._stopped = True
-        if patient:
+        if graceful:
             self._grace = _FINISH_GRACE
             with suppress(OSError):
                 Island(self._site.buffer, self.launch.island).write_private(FINISH_FILE, b"")
@@ -141,14 +141,14 @@ class Attempt:
 
     async def _machine_has_restarted(self) -> bool:
         key = keys.island_config(self._submission.name, self.launch.engine.instance)
-        launched = await self._site.ledger.get(key, IslandConfig)
+        launched = await self._site.record_store.get(key, IslandConfig)
         return launched is not None and launched.boot not in (None, self._site.buffer.boot)
 
     async def _stored_configs(self) -> tuple[EngineConfig, IslandConfig]:
-        ledger, block, instance = self._site.ledger, self._submission.name, self.launch.engine.instance
+        record_store, block, instance = self._site.record_store, self._submission.name, self.launch.engine.instance
         engine, island = await asyncio.gather(
-            ledger.get(keys.engine_config(block, instance), EngineConfig),
-            ledger.get(keys.island_config(block, instance), IslandConfig),
+            record_store.get(keys.engine_config(block, instance), EngineConfig),
+            record_store.get(keys.island_config(block, instance), IslandConfig),
         )
         assert engine and island and engine.name == self.launch.engine.name
         return engine, island
@@ -197,7 +197,7 @@ class Attempt:
 
     def _block_key(self) -> str:
         """For what its engines are told. It opens no record, and nothing of another block."""
-        return self._site.ledger.cipher.derive_key(f"block {self._submission.uid}")
+        return self._site.record_store.cipher.derive_key(f"block {self._submission.uid}")
 
     async def _environment(self, engine: EngineConfig) -> dict[str, str]:
         env = thread_limits(engine, os.environ if self._site.launcher.local else ()) | engine.env
@@ -214,8 +214,8 @@ class Attempt:
 
     async def _run_gang(self, job: Job) -> Ending:
         def changed() -> None:
-            waits = next((seat.waits for seat in gang.seats if seat.waits), None)
-            self._report(running=all(seat.running for seat in gang.seats), waits=waits)
+            waits = next((handle.waits for handle in gang.handles if handle.waits), None)
+            self._report(running=all(handle.running for handle in gang.handles), waits=waits)
 
         drain = partial(Island(self._site.buffer, job.island).write_private, DRAIN_FILE, b"")
         gang = Gang(self._runner, job, self.launch.machines, adopt=self.launch.adopt, changed=changed, drain=drain)

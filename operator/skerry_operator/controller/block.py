@@ -16,14 +16,14 @@ from skerry_model.status import BlockStatus
 from skerry_operator.controller.attempt import Attempt
 from skerry_operator.controller.dependencies import follow_dependency
 from skerry_operator.controller.durability import OutputFlusher
-from skerry_operator.controller.file_operations import do_chores, enter_in_catalogue, tidy_after_run
+from skerry_operator.controller.file_operations import apply_file_operations, enter_in_catalogue, tidy_after_run
 from skerry_operator.controller.journal import Journal
 from skerry_operator.controller.queue_watch import QueueWatch
 from skerry_operator.controller.record_store import encode
 from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.controller.scheduling.history import History, remember
-from skerry_operator.controller.site import Site, tidily
-from skerry_operator.controller.status_publisher import Announcer
+from skerry_operator.controller.site import Site, best_effort
+from skerry_operator.controller.status_publisher import StatusPublisher
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.effects import Effect
@@ -42,7 +42,7 @@ from skerry_operator.core.state import REMAKING
 from skerry_operator.launchers.pools import Pools
 
 _UNHURRIED = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
-_DROP_PATIENCE = 10  # seconds for which a run's end waits for its topics to go
+_DROP_TIMEOUT = 10  # seconds for which a run's end waits for its topics to go
 
 
 class BlockController:
@@ -50,8 +50,8 @@ class BlockController:
         self, site: Site, journal: Journal, commits: Sequence[Sequence[AnyEvent]], fence: Lease, history: History
     ) -> None:
         self._site, self._journal, self._fence, self._history = site, journal, fence, history
-        self._turn = recover(commits, time.time())
-        self.state = self._turn.state
+        self._context = recover(commits, time.time())
+        self.state = self._context.state
         self.name = self.state.submission.name
         self.busy_since: float | None = None
         """When the present round of committing and acting began, by the monotonic clock."""
@@ -67,20 +67,20 @@ class BlockController:
             history=history,
         )
         self._inbox: deque[tuple[Observation, float]] = deque()
-        self._stirred = asyncio.Event()
+        self._wakeup = asyncio.Event()
         self._owed: list[Effect] = []
         self._group = asyncio.TaskGroup()
         self._cancellable: set[asyncio.Task[None]] = set()
         self._next_round: asyncio.TimerHandle | None = None
-        self.announcer = Announcer(site, self.state, self._account, fence, self._stirred.set)
-        self._pools = Pools(site, self.state, self._spawn, self._stirred.set)
+        self.status_publisher = StatusPublisher(site, self.state, self._account, fence, self._wakeup.set)
+        self._pools = Pools(site, self.state, self._spawn, self._wakeup.set)
         self._flusher = OutputFlusher(site.buffer, self.state)
         self._queue_watch = QueueWatch(site, self.state, self.observe, partial(self._show_queue_fault, QueueWatch))
         self._decide()
 
     def observe(self, observation: Observation) -> None:
         self._inbox.append((observation, time.time()))
-        self._stirred.set()
+        self._wakeup.set()
         if isinstance(observation, Cancel):
             self._flusher.stop()
 
@@ -88,45 +88,45 @@ class BlockController:
         """Runs the block to its end. If this is cancelled or fails, engines on a cluster work on, to be adopted."""
         try:
             async with self._group:
-                await self._commit([], self._turn.unfinished)  # what the last commit owed must precede the next
-                self._flusher.add(self.state.nodes.values())
+                await self._commit([], self._context.unfinished)  # what the last commit owed must precede the next
+                self._flusher.add(self.state.instances.values())
                 flushing = self._group.create_task(self._flusher.run())
                 for name in self.state.awaited_blocks:
-                    self._spawn(follow_dependency(self._site.ledger, self.name, name, self.observe), needed=False)
+                    self._spawn(follow_dependency(self._site.record_store, self.name, name, self.observe), needed=False)
                 self._spawn(self._queue_watch.run(), needed=False)
                 while await self._round():
-                    await self._stirred.wait()
+                    await self._wakeup.wait()
                 for task in self._cancellable:
                     task.cancel()
                 self._flusher.close()
                 if (await asyncio.wait([flushing], timeout=1))[1]:
-                    await self.announcer.show_wait("Flushing", "flushes and hashes the outputs that it leaves")
+                    await self.status_publisher.show_wait("Flushing", "flushes and hashes the outputs that it leaves")
         finally:
-            self.announcer.close()
+            self.status_publisher.close()
             self._site.scheduler.leave(self._account)
         self._queue_watch.renew()
-        await self._patiently(lambda: tidy_after_run(self._site, self.state))
-        await self.announcer.publish()
+        await self._with_retries(lambda: tidy_after_run(self._site, self.state))
+        await self.status_publisher.publish()
         if (history := remember(self.state, self._history)) != self._history:
-            await self._site.ledger.commit([Put(keys.history(self.name), encode(history))], self._fence)
+            await self._site.record_store.commit([Put(keys.history(self.name), encode(history))], self._fence)
         if self.state.plan.spec.queues:
             with suppress(TimeoutError):  # the removal goes on
-                await asyncio.wait_for(self._drop_topics(self.state.names.queue_topics), _DROP_PATIENCE)
+                await asyncio.wait_for(self._drop_topics(self.state.names.queue_topics), _DROP_TIMEOUT)
         with suppress(OSError):  # if the buffer is full, the history stays where it is
             await self._journal.start(None, self._fence)
-        await self._patiently(self._site.ledger.store.flush)
-        assert self.announcer.status
-        return self.announcer.status
+        await self._with_retries(self._site.record_store.store.flush)
+        assert self.status_publisher.status
+        return self.status_publisher.status
 
     async def _round(self) -> bool:
-        self._stirred.clear()
+        self._wakeup.clear()
         if self._next_round:
             self._next_round.cancel()
             self._next_round = None
         self.busy_since = time.monotonic()
         self._decide()
-        decided, owed = self._turn.events, self._owed
-        self._turn.events, self._owed = [], []
+        decided, owed = self._context.events, self._owed
+        self._context.events, self._owed = [], []
         await self._commit(decided, owed)
         self._pools.review(owed)
         for effect in owed:
@@ -135,18 +135,18 @@ class BlockController:
             self.busy_since = None
             return False
         if self._journal.wants_snapshot:
-            await self._patiently(lambda: self._journal.start(snapshot(self.state, time.time()), self._fence))
-        await self.announcer.after_round()
+            await self._with_retries(lambda: self._journal.start(snapshot(self.state, time.time()), self._fence))
+        await self.status_publisher.after_round()
         self.busy_since = None
         return True
 
     def _decide(self) -> None:
         """Takes in all that was observed. Room is granted on the way, so an end and the next launch share a commit."""
-        scheduler, turn = self._site.scheduler, self._turn
-        while self._inbox or turn.effects:
+        scheduler, context = self._site.scheduler, self._context
+        while self._inbox or context.effects:
             while self._inbox:
-                decide(turn, *self._inbox.popleft())
-            asked, turn.effects = turn.effects, []
+                decide(context, *self._inbox.popleft())
+            asked, context.effects = context.effects, []
             for effect in asked:
                 if isinstance(effect, effects.Admission):
                     scheduler.take(self._account, effect)
@@ -157,39 +157,41 @@ class BlockController:
     async def _commit(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
         if decided:
             began = time.monotonic()
-            await self._patiently(lambda: self._record(decided, owed))
+            await self._with_retries(lambda: self._record(decided, owed))
             if self.state.has_keep:  # a power cut must not leave such data where the record does not know of it
-                await self._patiently(self._site.ledger.store.flush)
+                await self._with_retries(self._site.record_store.store.flush)
             self._site.on_commit(self.state, decided, time.monotonic() - began)
         for effect in owed:
             if isinstance(effect, effects.Catalogue):  # before the chores, which free what was delivered
-                await self._patiently(partial(enter_in_catalogue, self._site.ledger, self.state, effect, self._fence))
-        if chores := [effect for effect in owed if isinstance(effect, effects.Chore)]:
-            await self._patiently(lambda: do_chores(self._site, chores, durably=self.state.has_keep))
-        ended = (event.node.removeprefix(REMAKING) for event in decided if isinstance(event, Ended))
-        self._flusher.add(self.state.nodes[name] for name in ended)
+                await self._with_retries(
+                    partial(enter_in_catalogue, self._site.record_store, self.state, effect, self._fence)
+                )
+        if operations := [effect for effect in owed if isinstance(effect, effects.FileOperation)]:
+            await self._with_retries(lambda: apply_file_operations(self._site, operations, durably=self.state.has_keep))
+        ended = (event.instance.removeprefix(REMAKING) for event in decided if isinstance(event, Ended))
+        self._flusher.add(self.state.instances[name] for name in ended)
 
     async def _record(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
         records: dict[str, Stored] = {}
         for effect in owed:
-            if isinstance(effect, effects.Announce):
+            if isinstance(effect, effects.PublishStatus):
                 records[keys.engine_status(self.name, effect.instance)] = effect.status
             elif isinstance(effect, effects.Launch) and not effect.adopt:
                 records[keys.engine_config(self.name, effect.engine.instance)] = effect.engine
                 island = effect.island.model_copy(update={"boot": self._site.buffer.boot})
                 records[keys.island_config(self.name, effect.engine.instance)] = island
-        ledger, folder = self._site.ledger, self.state.names.folder
-        writes = [await ledger.put(key, record, folder) for key, record in records.items()]
+        record_store, folder = self._site.record_store, self.state.names.folder
+        writes = [await record_store.put(key, record, folder) for key, record in records.items()]
         await self._journal.append(decided, writes, self._fence)
 
-    async def _patiently(self, call: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    async def _with_retries(self, call: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """What has been decided cannot be dropped, so a buffer that refuses it is tried until it is mended."""
         while True:
             try:
                 return await call()
             except OSError as error:
                 self.busy_since = time.monotonic()
-                await self.announcer.show_wait("BufferFault", f"waits for the buffer, which says: {error}")
+                await self.status_publisher.show_wait("BufferFault", f"waits for the buffer, which says: {error}")
                 await self._site.empty_trash()
                 await asyncio.sleep(1)
 
@@ -201,13 +203,13 @@ class BlockController:
                 self.attempts[effect.engine.name] = attempt
                 self._spawn(self._see_through(attempt))
             case effects.Stop() if effect.engine in self.attempts:
-                self.attempts[effect.engine].stop(patient=effect.patient)
+                self.attempts[effect.engine].stop(graceful=effect.graceful)
             case effects.ClosePorts():
-                self._spawn(tidily(effect.service, lambda: self._site.launcher.close_ports(effect.service)))
+                self._spawn(best_effort(effect.service, lambda: self._site.launcher.close_ports(effect.service)))
             case effects.Clear():
-                self._spawn(tidily(effect.engine, lambda: self._site.launcher.clear(effect.engine)))
+                self._spawn(best_effort(effect.engine, lambda: self._site.launcher.clear(effect.engine)))
             case effects.Wake():
-                asyncio.get_running_loop().call_later(effect.at - time.time(), self.observe, Awoken(effect.node))
+                asyncio.get_running_loop().call_later(effect.at - time.time(), self.observe, Awoken(effect.instance))
             case effects.EndStreams():
                 self._spawn(self._end_streams(effect), needed=False)
             case effects.DropTopics():
@@ -217,7 +219,7 @@ class BlockController:
 
     def _inputs_to_check(self, launch: effects.Launch) -> dict[str, list[Published]]:
         """A product is checked before it leaves. So is what a stage has read, if no mount kept it from writing."""
-        task = self.state.nodes[launch.engine.instance]
+        task = self.state.instances[launch.engine.instance]
         if task.work and task.work.inputs and (task.step.delivers or not self._site.buffer.mounts_inputs):
             return {name: list(behind(self.state, source)) for name, source in task.work.inputs.items()}
         return {}
@@ -234,14 +236,16 @@ class BlockController:
         self._show_queue_fault(effect.streams, None)
 
     def _show_queue_fault(self, source: object, fault: str | None) -> None:
-        faults = self.announcer.queue_faults
+        faults = self.status_publisher.queue_faults
         if faults.pop(source, None) != fault:
-            self._stirred.set()
+            self._wakeup.set()
         if fault:
             faults[source] = fault
 
     async def _drop_topics(self, prefix: str) -> None:
-        await tidily(f"the topics {prefix}*", lambda: self._site.topics.drop(prefix))  # deleting the block tries again
+        await best_effort(
+            f"the topics {prefix}*", lambda: self._site.topics.drop(prefix)
+        )  # deleting the block tries again
 
     def _spawn(self, work: Coroutine[Any, Any, None], *, needed: bool = True) -> None:
         """Runs it beside the rounds. The block's end waits for what is needed, and cancels the rest."""
@@ -256,26 +260,26 @@ class BlockController:
         try:
             exit = await attempt.run()
             if exit.cause not in (None, "CannotStart"):
-                await self._queue_watch.explain_failure(self.state.nodes[engine.instance])
+                await self._queue_watch.explain_failure(self.state.instances[engine.instance])
             self.observe(EngineExited(engine.instance, engine.name, exit))
             if attempt.damage:
                 self.observe(OutputDamaged(f"stage {engine.instance} failed: {attempt.damage}"))
         finally:
             del self.attempts[engine.name], listeners[engine.name]
-            self.announcer.reports.pop(engine.name, None)
+            self.status_publisher.reports.pop(engine.name, None)
 
     def _attempt_changed(self, attempt: Attempt) -> None:
         engine = attempt.launch.engine
-        self.state.nodes[engine.instance].waits = attempt.waits
+        self.state.instances[engine.instance].waits = attempt.waits
         if attempt.running:
             self._inbox.append((EngineStarted(engine.instance, engine.name), time.time()))
         if attempt.is_ready:
             self.observe(EngineReady(engine.instance, engine.name, attempt.addresses))
         elif self._next_round is None:
-            self._next_round = asyncio.get_running_loop().call_later(_UNHURRIED, self._stirred.set)
+            self._next_round = asyncio.get_running_loop().call_later(_UNHURRIED, self._wakeup.set)
 
     def _hear(self, attempt: Attempt, report: Report) -> None:
         engine = attempt.launch.engine
-        attempt.report = self.state.nodes[engine.instance].report = report
-        self.announcer.reports[engine.name] = engine, report
+        attempt.report = self.state.instances[engine.instance].report = report
+        self.status_publisher.reports[engine.name] = engine, report
         self._attempt_changed(attempt)

@@ -14,7 +14,7 @@ from skerry_model.engine import EngineConfig
 from skerry_model.events import Exit, Submission
 from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductEntry, delivery_of
 from skerry_model.status import BlockStatus
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.core.names import RunNames, digest, file_name
 
 FOLDER = "catalogue"
@@ -53,39 +53,39 @@ def key_of(product: ProductEntry) -> str:
     return keys.product(product.block, delivery, product.name)
 
 
-async def entry(ledger: Ledger, key: str, record: bytes) -> Put:
-    return await ledger.put(key, record, FOLDER, name=digest(key, 32))
+async def entry(record_store: RecordStore, key: str, record: bytes) -> Put:
+    return await record_store.put(key, record, FOLDER, name=digest(key, 32))
 
 
-async def last_products(ledger: Ledger, block: str) -> dict[str, str]:
+async def last_products(record_store: RecordStore, block: str) -> dict[str, str]:
     """Where the products are of the last run, of any block of this name, that delivered some. Never of two runs."""
     deliveries: dict[str, list[Entry]] = {}
-    for stored in await ledger.store.list(f"{keys.CATALOGUE}{block}/"):
+    for stored in await record_store.store.list(f"{keys.CATALOGUE}{block}/"):
         # A delivery's name starts with the second at which its run began.
         deliveries.setdefault(stored.key.split("/")[-2].partition("-")[0], []).append(stored)
     if not deliveries:
         return {}
-    records = [await ledger.content(stored.value) for stored in deliveries[max(deliveries)]]
+    records = [await record_store.content(stored.value) for stored in deliveries[max(deliveries)]]
     products = [await asyncio.to_thread(Product.model_validate_json, record) for record in records]
     last = max(products, key=lambda product: product.delivered_at)
-    rerun = await ledger.get(keys.last_products(block), BlockStatus)
+    rerun = await record_store.get(keys.last_products(block), BlockStatus)
     if rerun and rerun.uid == last.uid:
         return rerun.products
     return {
-        each.name: ledger.buffer.locate(each.location)
+        each.name: record_store.buffer.locate(each.location)
         for each in products
         if (each.uid, each.run) == (last.uid, last.run)
     }
 
 
-async def note_last_products(ledger: Ledger, submission: Submission, fence: Lease) -> None:
+async def note_last_products(record_store: RecordStore, submission: Submission, fence: Lease) -> None:
     """Before a block is deleted. A rerun delivers only some products again, and only its status says which it kept."""
-    status = await ledger.get(keys.status(submission.name), BlockStatus) if submission.run > 1 else None
+    status = await record_store.get(keys.status(submission.name), BlockStatus) if submission.run > 1 else None
     if status and status.phase == "Succeeded" and status.products:
         note = BlockStatus(
             name=status.name, uid=status.uid, run=status.run, phase=status.phase, products=status.products
         )
-        await ledger.commit([await ledger.put(keys.last_products(status.name), note, FOLDER)], fence)
+        await record_store.commit([await record_store.put(keys.last_products(status.name), note, FOLDER)], fence)
 
 
 def mark(buffer: Buffer, location: str, *, whole: bool) -> None:

@@ -8,7 +8,7 @@ from skerry_config_db import keys
 from skerry_model.events import Submission
 from skerry_model.status import BlockStatus
 from skerry_operator.controller.catalogue import last_products
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.core.observations import DependencyEnded, Observation
 
 _CHECK = 2  # seconds, as are the rest
@@ -16,17 +16,21 @@ _CATCH_UP = 0.2
 _APPLIED_TOGETHER = 10  # kubectl makes the blocks of one file one by one, and a reader may come first
 
 
-async def follow_dependency(ledger: Ledger, block: str, needed: str, observe: Callable[[Observation], None]) -> None:
-    own = await ledger.get(keys.spec(block), Submission)
+async def follow_dependency(
+    record_store: RecordStore, block: str, needed: str, observe: Callable[[Observation], None]
+) -> None:
+    own = await record_store.get(keys.spec(block), Submission)
     named = own and own.spec.get("dependsOn")
     may_use_catalogue = not (isinstance(named, list) and needed in named)
 
     async def follow() -> None:
         nonlocal may_use_catalogue
-        while ledger.is_behind and await ledger.is_behind(needed):  # or its last run would be taken for the next
+        while record_store.is_behind and await record_store.is_behind(
+            needed
+        ):  # or its last run would be taken for the next
             await asyncio.sleep(_CATCH_UP)
-        async for _ in ledger.store.watch(keys.status(needed)):
-            if status := await ledger.get(keys.status(needed), BlockStatus):
+        async for _ in record_store.store.watch(keys.status(needed)):
+            if status := await record_store.get(keys.status(needed), BlockStatus):
                 may_use_catalogue = False  # no older block stands in for this one, should it be deleted
             if status and status.ended:
                 became = "was cancelled" if status.phase == "Cancelled" else f"failed: {status.message}"
@@ -37,35 +41,39 @@ async def follow_dependency(ledger: Ledger, block: str, needed: str, observe: Ca
                 )
                 return
 
-    not_before = time.monotonic() + (_APPLIED_TOGETHER if ledger.is_behind else 0)
+    not_before = time.monotonic() + (_APPLIED_TOGETHER if record_store.is_behind else 0)
     async with asyncio.TaskGroup() as group:
         following = group.create_task(follow())
         # A block further along the chain can close a cycle with no change to the one that is watched.
         while not following.done():
-            if cycle := await _cycle(ledger, [block, needed], set()):
+            if cycle := await _cycle(record_store, [block, needed], set()):
                 message = f"these blocks wait for each other in a cycle: {' -> '.join(cycle)}; remove one dependency"
                 observe(DependencyEnded(needed, "Failed", {}, message))
-            elif may_use_catalogue and time.monotonic() >= not_before and (products := await _left_by(ledger, needed)):
+            elif (
+                may_use_catalogue
+                and time.monotonic() >= not_before
+                and (products := await _left_by(record_store, needed))
+            ):
                 observe(DependencyEnded(needed, "Succeeded", products, ""))
                 following.cancel()
             await asyncio.wait([following], timeout=_CHECK)
 
 
-async def _left_by(ledger: Ledger, name: str) -> dict[str, str]:
+async def _left_by(record_store: RecordStore, name: str) -> dict[str, str]:
     """Its products, if no block has this name or is about to."""
-    if await ledger.store.get(keys.status(name)) or not (products := await last_products(ledger, name)):
+    if await record_store.store.get(keys.status(name)) or not (products := await last_products(record_store, name)):
         return {}
     # On a laptop, whoever replaces a block holds its lease.
-    coming = await (ledger.is_behind(name) if ledger.is_behind else ledger.store.holder(name))
-    return {} if coming or await ledger.store.get(keys.status(name)) else products
+    coming = await (record_store.is_behind(name) if record_store.is_behind else record_store.store.holder(name))
+    return {} if coming or await record_store.store.get(keys.status(name)) else products
 
 
-async def _cycle(ledger: Ledger, chain: list[str], seen: set[str]) -> list[str] | None:
+async def _cycle(record_store: RecordStore, chain: list[str], seen: set[str]) -> list[str] | None:
     if chain[-1] == chain[0]:
         return chain
     seen.add(chain[-1])
-    status = await ledger.get(keys.status(chain[-1]), BlockStatus)
+    status = await record_store.get(keys.status(chain[-1]), BlockStatus)
     for name in status.waits_for if status else ():
-        if name not in seen and (cycle := await _cycle(ledger, [*chain, name], seen)):
+        if name not in seen and (cycle := await _cycle(record_store, [*chain, name], seen)):
             return cycle
     return None

@@ -11,7 +11,7 @@ from skerry_buffer import Buffer
 from skerry_buffer.durability import flush_file_system
 from skerry_operator.controller.integrity import sealed
 from skerry_operator.core.outputs import Published, held_by
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 from skerry_operator.launchers.threads import in_thread
 
 _log = logging.getLogger(__name__)
@@ -21,11 +21,11 @@ _DELAY = 2  # seconds, in which readers start, many outputs come to share one fl
 class OutputFlusher:
     def __init__(self, buffer: Buffer, state: State) -> None:
         self._buffer, self._state = buffer, state
-        self._pending: dict[Node, None] = {}
+        self._pending: dict[Instance, None] = {}
         self._woken, self._closing = asyncio.Event(), asyncio.Event()
         self._stopped = threading.Event()
 
-    def add(self, tasks: Iterable[Node]) -> None:
+    def add(self, tasks: Iterable[Instance]) -> None:
         """Their outputs must have been published."""
         self._pending |= dict.fromkeys(task for task in tasks if task.seal)
         if self._pending:
@@ -54,7 +54,7 @@ class OutputFlusher:
                 # One that was not freed has moved, as the last iteration's does when its loop ends.
                 self.add(outputs[each] for each in missed if self._held(outputs[each]) - outputs.keys())
 
-    def _held(self, task: Node) -> set[Published]:
+    def _held(self, task: Instance) -> set[Published]:
         return set(held_by(self._state, [task]))
 
     def _make_durable(self, outputs: list[Published]) -> list[Published]:

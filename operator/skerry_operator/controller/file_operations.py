@@ -7,7 +7,7 @@ from skerry_buffer import Buffer
 from skerry_buffer.files import FEW
 from skerry_config_db import Lease, keys
 from skerry_operator.controller import catalogue
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.rescue import rescue
 from skerry_operator.controller.site import Site
 from skerry_operator.core import effects
@@ -15,32 +15,38 @@ from skerry_operator.core.state import State
 from skerry_operator.launchers.threads import in_thread
 
 
-async def do_chores(site: Site, chores: Sequence[effects.Chore], *, durably: bool = False) -> None:
-    brief = not durably and len(chores) <= FEW
-    await site.in_buffer(lambda: _do(site.buffer, chores, durably), is_brief=lambda: brief)
-    if any(isinstance(chore, effects.Discard) for chore in chores):
+async def apply_file_operations(
+    site: Site, operations: Sequence[effects.FileOperation], *, durably: bool = False
+) -> None:
+    brief = not durably and len(operations) <= FEW
+    await site.in_buffer(lambda: _do(site.buffer, operations, durably), is_brief=lambda: brief)
+    if any(isinstance(operation, effects.Discard) for operation in operations):
         site.empty_trash_soon()
 
 
-def _do(buffer: Buffer, chores: Sequence[effects.Chore], durably: bool) -> None:
-    for chore in chores:
-        match chore:
+def _do(buffer: Buffer, operations: Sequence[effects.FileOperation], durably: bool) -> None:
+    for operation in operations:
+        match operation:
             case effects.Move():
-                buffer.move(chore.source, chore.destination, durably=durably)
+                buffer.move(operation.source, operation.destination, durably=durably)
             case effects.Copy():
-                buffer.copy(chore.source, chore.destination)
+                buffer.copy(operation.source, operation.destination)
             case effects.Rescue():
-                buffer.rescue(chore.source, chore.destination)
+                buffer.rescue(operation.source, operation.destination)
             case effects.MakeFolder():
-                buffer.make_folder(chore.path)
+                buffer.make_folder(operation.path)
             case effects.Discard():
-                buffer.discard(chore.path)
+                buffer.discard(operation.path)
 
 
-async def enter_in_catalogue(ledger: Ledger, state: State, delivered: effects.Catalogue, fence: Lease) -> None:
-    received = ledger.buffer.root / catalogue.received_path(state.submission, delivered.product)
+async def enter_in_catalogue(
+    record_store: RecordStore, state: State, delivered: effects.Catalogue, fence: Lease
+) -> None:
+    received = record_store.buffer.root / catalogue.received_path(state.submission, delivered.product)
     key = keys.product(state.submission.name, state.submission.products.rpartition("/")[2], delivered.product)
-    await ledger.commit([await catalogue.entry(ledger, key, await asyncio.to_thread(received.read_bytes))], fence)
+    await record_store.commit(
+        [await catalogue.entry(record_store, key, await asyncio.to_thread(received.read_bytes))], fence
+    )
 
 
 async def tidy_after_run(site: Site, state: State) -> None:
@@ -49,6 +55,6 @@ async def tidy_after_run(site: Site, state: State) -> None:
     old_runs = range(1, names.run) if state.root.phase == "Succeeded" else ()
     if old_runs:
         await in_thread(lambda: rescue(site.buffer, state.plan, names, old_runs, unpublished=False))
-    chores = [effects.Discard(f"{names.block_folder}/{run}/data") for run in old_runs]
-    await do_chores(site, [*chores, effects.Discard(f"{names.folder}/islands")])
+    operations = [effects.Discard(f"{names.block_folder}/{run}/data") for run in old_runs]
+    await apply_file_operations(site, [*operations, effects.Discard(f"{names.folder}/islands")])
     await site.empty_trash()

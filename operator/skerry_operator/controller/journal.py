@@ -15,7 +15,7 @@ from skerry_buffer.files import write_durably
 from skerry_config_db import Delete, Lease, Write, keys
 from skerry_engines.scrubbing import secrets_in
 from skerry_model.events import AnyEvent, Batch, Begun, Submission
-from skerry_operator.controller.record_store import Ledger, encode
+from skerry_operator.controller.record_store import RecordStore, encode
 from skerry_operator.core.names import RunNames
 from skerry_operator.launchers.threads import in_thread
 
@@ -25,8 +25,8 @@ _SHORTEST_EPOCH = 1024 * 1024  # bytes
 
 
 class Journal:
-    def __init__(self, ledger: Ledger, submission: Submission) -> None:
-        self._ledger = ledger
+    def __init__(self, record_store: RecordStore, submission: Submission) -> None:
+        self._record_store = record_store
         self._names = RunNames.of(submission)
         self._submission = submission
         self._epoch = 0
@@ -51,8 +51,8 @@ class Journal:
     async def append(self, events: Sequence[AnyEvent], writes: Sequence[Write], fence: Lease) -> None:
         """Commits the events, exactly once, and then the writes."""
         value = self._encrypted(encode(Batch.model_construct(events=list(events))))
-        put = await self._ledger.put(self._key(self._epoch, len(self._commits)), value, self._names.folder)
-        await self._ledger.commit([put, *writes], fence, absent=put.key)
+        put = await self._record_store.put(self._key(self._epoch, len(self._commits)), value, self._names.folder)
+        await self._record_store.commit([put, *writes], fence, absent=put.key)
         self._commits.append(value)
         self._size += len(value)
 
@@ -63,24 +63,24 @@ class Journal:
         """
         epoch = self._epoch + bool(self._commits)
         if self._commits:
-            path = self._ledger.buffer.root / self._file(self._epoch)
+            path = self._record_store.buffer.root / self._file(self._epoch)
             lines = map(self._encrypted, self._commits)
             await in_thread(lambda: write_durably(path, b"\n".join(lines) + b"\n"))
         value = self._encrypted(encode(Batch.model_construct(events=[first] if first else [])))
-        put = await self._ledger.put(self._key(epoch, 0), value, self._names.folder)
+        put = await self._record_store.put(self._key(epoch, 0), value, self._names.folder)
         old = [Delete(self._prefix(self._epoch), prefix=True)] if self._commits else []
-        await self._ledger.commit_as_one([*old, *writes, put], fence)
+        await self._record_store.commit_as_one([*old, *writes, put], fence)
         self._epoch, self._commits, self._size = epoch, [value], len(value)
 
     async def archive_beginning(self) -> None:
         """Follows `load`. The whole epoch replaces this file in the end."""
-        path = self._ledger.buffer.root / self._file(0)
+        path = self._record_store.buffer.root / self._file(0)
         if self._epoch == 0 and not await asyncio.to_thread(path.exists):
-            await in_thread(lambda: write_durably(path, self._ledger.encrypted(self._commits[0]) + b"\n"))
+            await in_thread(lambda: write_durably(path, self._record_store.encrypted(self._commits[0]) + b"\n"))
 
     async def load_archive(self) -> list[AnyEvent]:
         """The run's events as far as the buffer has them, without asking the database."""
-        root, events = self._ledger.buffer.root, list[AnyEvent]()
+        root, events = self._record_store.buffer.root, list[AnyEvent]()
         for epoch in takewhile(lambda epoch: (root / self._file(epoch)).exists(), count()):
             self._epoch, self._commits = epoch, await self._archived(epoch)
             events += [event for commit in self._commits[epoch > 0 :] for event in _events_of(commit)]
@@ -98,7 +98,7 @@ class Journal:
         return self._size > max(_SHORTEST_EPOCH, 3 * len(self._commits[0]))
 
     def _encrypted(self, commit: bytes) -> bytes:
-        return self._ledger.encrypted(commit, self._secrets)
+        return self._record_store.encrypted(commit, self._secrets)
 
     @cached_property
     def _secrets(self) -> set[str]:
@@ -115,21 +115,21 @@ class Journal:
         return f"{self._names.folder}/{_epoch_file(epoch)}"
 
     async def _read_last_epoch(self) -> None:
-        entries = await self._ledger.store.list(keys.events(self._names.block))
+        entries = await self._record_store.store.list(keys.events(self._names.block))
         self._epoch = int(entries[0].key.split("/")[-2])
-        self._commits = [await self._ledger.content(entry.value) for entry in entries]
+        self._commits = [await self._record_store.content(entry.value) for entry in entries]
         self._size = sum(map(len, self._commits))
 
     async def _archived(self, epoch: int) -> list[bytes]:
-        lines = (await asyncio.to_thread((self._ledger.buffer.root / self._file(epoch)).read_bytes)).splitlines()
-        return list(map(self._ledger.cipher.decrypt_record, lines))
+        lines = (await asyncio.to_thread((self._record_store.buffer.root / self._file(epoch)).read_bytes)).splitlines()
+        return list(map(self._record_store.cipher.decrypt_record, lines))
 
 
-def archived_submission(ledger: Ledger, run_folder: Path) -> Submission | None:
+def archived_submission(record_store: RecordStore, run_folder: Path) -> Submission | None:
     """None if the folder has no history that can be read."""
     try:
         with (run_folder / _epoch_file(0)).open("rb") as file:
-            first = _events_of(ledger.cipher.decrypt_record(file.readline()))[0]
+            first = _events_of(record_store.cipher.decrypt_record(file.readline()))[0]
     except (FileNotFoundError, ValueError):
         return None
     return first.submission if isinstance(first, Begun) else None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from skerry_model.engine import QueueLink
 from skerry_operator.controller.site import Site
 from skerry_operator.core.observations import Observation
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 
 
 class QueueWatch:
@@ -22,7 +22,7 @@ class QueueWatch:
         self._looks, self._had_answer = 0, False
         self._owes_a_look = bool(self._users())
         if self._owes_a_look:
-            links = [link for node in state.nodes.values() for link in node.queues.values()]
+            links = [link for instance in state.instances.values() for link in instance.queues.values()]
             site.topics.inherit(state.submission, links)
 
     async def run(self) -> None:
@@ -33,7 +33,7 @@ class QueueWatch:
                 self._show(None)
             await asyncio.sleep(1 if self._owes_a_look else interval)
 
-    async def explain_failure(self, task: Node) -> None:
+    async def explain_failure(self, task: Instance) -> None:
         """If a loss in Kafka may be why the task's engine failed, the core hears of that first."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._site.start_deadline
@@ -46,7 +46,7 @@ class QueueWatch:
         self._site.topics.renew(self._state.submission)
         self._answered.set()
 
-    def _users(self) -> list[Node]:
+    def _users(self) -> list[Instance]:
         return [task for tasks in self._state.busy.values() for task in tasks if task.attempt and _uses_kafka(task)]
 
     async def _look(self) -> bool:
@@ -72,11 +72,11 @@ class QueueWatch:
             return self._had_answer
 
 
-def _uses_kafka(task: Node) -> bool:
-    return bool(task.step.circle or (task.work and task.work.engine.needs_queues))
+def _uses_kafka(task: Instance) -> bool:
+    return bool(task.step.queue_group or (task.work and task.work.engine.needs_queues))
 
 
-def _links_in_use(task: Node) -> list[QueueLink]:
+def _links_in_use(task: Instance) -> list[QueueLink]:
     """A global queue is made anew for each launch, so it may well be missing until the engine has started."""
     assert task.work
     flight, links = task.flight, list(task.queues.values())

@@ -21,7 +21,7 @@ _AT_ONCE = 16  # calls; a burst of thousands would time out, and keep the lease 
 _REFERENCE = b'{"format":1,"spilled":'
 
 
-class Ledger:
+class RecordStore:
     def __init__(self, store: Store, buffer: Buffer, cipher: Cipher) -> None:
         self.store, self.buffer, self.cipher = store, buffer, cipher
         self._turns = asyncio.Semaphore(_AT_ONCE)

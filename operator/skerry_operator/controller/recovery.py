@@ -10,12 +10,12 @@ from skerry_config_db import Delete, Lease, Write, keys
 from skerry_model.events import AnyEvent, Exit, Submission
 from skerry_model.product import Product
 from skerry_operator.controller import catalogue
-from skerry_operator.controller.file_operations import do_chores
+from skerry_operator.controller.file_operations import apply_file_operations
 from skerry_operator.controller.journal import Journal, archived_submission
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.rescue import rescue, rescue_notes, rescue_unrecorded, run_folders
 from skerry_operator.controller.site import Site
-from skerry_operator.core.context import Turn
+from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.decider import decide
 from skerry_operator.core.effects import Discard
 from skerry_operator.core.event_effects import engine_name
@@ -33,27 +33,33 @@ _LOST = (
 )
 
 
-def runs_named(ledger: Ledger, name: str) -> list[Submission]:
+def runs_named(record_store: RecordStore, name: str) -> list[Submission]:
     """The last run of each block of this name that has a folder, the newest block first."""
     names = RunNames(name, "", 0)
     pattern = names.block_folder.removesuffix(names.block_id) + "?" * len(names.block_id)
-    found = [run for each in ledger.buffer.root.glob(pattern) if (run := _last_run(ledger, each)) and run.name == name]
+    found = [
+        run
+        for each in record_store.buffer.root.glob(pattern)
+        if (run := _last_run(record_store, each)) and run.name == name
+    ]
     return sorted(found, key=lambda run: run.products.rpartition("/")[2], reverse=True)
 
 
-def runs_outside(ledger: Ledger, known: Container[str]) -> list[Submission]:
+def runs_outside(record_store: RecordStore, known: Container[str]) -> list[Submission]:
     """The last run in each block's folder but these."""
-    folders = (each for each in ledger.buffer.root.glob("blocks/*") if f"blocks/{each.name}" not in known)
-    return [run for each in folders if (run := _last_run(ledger, each))]
+    folders = (each for each in record_store.buffer.root.glob("blocks/*") if f"blocks/{each.name}" not in known)
+    return [run for each in folders if (run := _last_run(record_store, each))]
 
 
-def _last_run(ledger: Ledger, block_folder: Path) -> Submission | None:
-    return next(filter(None, (archived_submission(ledger, each) for each in reversed(run_folders(block_folder)))), None)
+def _last_run(record_store: RecordStore, block_folder: Path) -> Submission | None:
+    return next(
+        filter(None, (archived_submission(record_store, each) for each in reversed(run_folders(block_folder)))), None
+    )
 
 
-async def has_ended(ledger: Ledger, run: Submission) -> bool:
+async def has_ended(record_store: RecordStore, run: Submission) -> bool:
     """By the buffer's account."""
-    return replay(await Journal(ledger, run).load_archive()).root.ended
+    return replay(await Journal(record_store, run).load_archive()).root.ended
 
 
 async def recover_run(site: Site, run: Submission, fence: Lease) -> None:
@@ -61,46 +67,50 @@ async def recover_run(site: Site, run: Submission, fence: Lease) -> None:
 
     The submission is written last, so that this can be repeated.
     """
-    ledger, names, journal = site.ledger, RunNames.of(run), Journal(site.ledger, run)
+    record_store, names, journal = site.record_store, RunNames.of(run), Journal(site.record_store, run)
     state = replay(await journal.load_archive())
     await in_thread(lambda: rescue_unrecorded(site.buffer, names))
     ending: list[AnyEvent] = []
     if not state.root.ended:
         ending = _fail(state)
         await in_thread(lambda: rescue(site.buffer, state.plan, names, [run.run], unpublished=True))
-        await do_chores(site, [Discard(f"{names.folder}/islands")])
-    await _enter_products(ledger, names, fence)
+        await apply_file_operations(site, [Discard(f"{names.folder}/islands")])
+    await _enter_products(record_store, names, fence)
 
     status = summarise(state)
     products = {name: site.buffer.locate(at) for name, at in status.products.items()}
     notes = await asyncio.to_thread(rescue_notes, site.buffer, names)
     status = status.model_copy(update={"products": products, "notes": notes})
-    await ledger.commit([Delete(prefix, prefix=True) for prefix in keys.prefixes(run.name)], fence)
+    await record_store.commit([Delete(prefix, prefix=True) for prefix in keys.prefixes(run.name)], fence)
     writes: list[Write] = [
-        await ledger.put(keys.status(run.name), status, names.folder, name="status"),
-        await ledger.put(keys.spec(run.name), run, names.folder),
+        await record_store.put(keys.status(run.name), status, names.folder, name="status"),
+        await record_store.put(keys.spec(run.name), run, names.folder),
     ]
     await journal.close_archive(ending, fence, writes)
 
 
 def _fail(state: State) -> list[AnyEvent]:
     """The effects are dropped, since the buffer has moved on from this state."""
-    turn = Turn(state)
-    turn.now = time.time()
-    halt(turn, state.root, "Failed", "HistoryLost", _LOST, kill=True)
-    decide(turn, Cancel(_LOST), turn.now)  # which reaches the errands too
-    for node in [node for node in state.nodes.values() if node.flight]:
-        decide(turn, EngineExited(node.id, engine_name(state, node), Exit(cause="Lost", message=_LOST)), turn.now)
+    context = DecisionContext(state)
+    context.now = time.time()
+    halt(context, state.root, "Failed", "HistoryLost", _LOST, kill=True)
+    decide(context, Cancel(_LOST), context.now)  # which reaches the errands too
+    for instance in [instance for instance in state.instances.values() if instance.flight]:
+        decide(
+            context,
+            EngineExited(instance.id, engine_name(state, instance), Exit(cause="Lost", message=_LOST)),
+            context.now,
+        )
     assert state.root.ended
-    return turn.events
+    return context.events
 
 
-async def _enter_products(ledger: Ledger, names: RunNames, fence: Lease) -> None:
+async def _enter_products(record_store: RecordStore, names: RunNames, fence: Lease) -> None:
     """An entry that is there stays, since it may tell where the product has been moved."""
-    folder = ledger.buffer.root / names.block_folder
+    folder = record_store.buffer.root / names.block_folder
     for path in await asyncio.to_thread(lambda: sorted(folder.glob("*/delivered/*.json"))):
         record = await asyncio.to_thread(path.read_bytes)
         with suppress(ValueError):  # `skerry products --rebuild` reads the copy beside the product
             key = catalogue.key_of(await asyncio.to_thread(Product.model_validate_json, record))
-            if await ledger.store.get(key) is None:
-                await ledger.commit([await catalogue.entry(ledger, key, record)], fence)
+            if await record_store.store.get(key) is None:
+                await record_store.commit([await catalogue.entry(record_store, key, record)], fence)

@@ -70,7 +70,7 @@ def _take_back_products(buffer: Buffer, last: State) -> None:
     for task in last.root.children:
         if task.step.delivers and task.phase == "Succeeded" and task.work and "://" not in str(task.result):
             source, product = task.work.inputs["product"], buffer.root / str(task.result)
-            folder = folder_of(last, last.nodes[source.node], source.stage, source.output)
+            folder = folder_of(last, last.instances[source.instance], source.stage, source.output)
             draft = f"{last.names.folder}/islands/product"
             with suppress(OSError, ValueError, BufferFault):  # then it is made again after all
                 in_buffer = product.stat().st_dev == buffer.root.stat().st_dev
@@ -83,7 +83,7 @@ def _take_back_products(buffer: Buffer, last: State) -> None:
                         buffer.move(draft, folder)
                     finally:
                         buffer.discard(draft)
-                    for made in producers_of(last.nodes[source.node], last.plan.stages[source.stage]):
+                    for made in producers_of(last.instances[source.instance], last.plan.stages[source.stage]):
                         if made.seal:
                             at = published_folder(last, made, source.output)
                             SealedOutput(buffer, made.seal, source.output, at).seal()

@@ -12,7 +12,7 @@ from skerry_buffer.files import holds_files, remove_tree
 from skerry_config_db import Fenced
 from skerry_model.events import AnyEvent
 from skerry_model.storage import Storage
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.reports import Reports
 from skerry_operator.controller.topics import Topics
 from skerry_operator.core.state import State
@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 _SOON, _KUBELET_LAG = 0.1, 30  # seconds
 
 
-async def tidily(what: str, work: Callable[[], Awaitable[None]]) -> None:
+async def best_effort(what: str, work: Callable[[], Awaitable[None]]) -> None:
     """Removes something that no result depends on, so a refusal stops no block."""
     try:
         await work()
@@ -38,7 +38,7 @@ async def tidily(what: str, work: Callable[[], Awaitable[None]]) -> None:
 
 @dataclass
 class Site:
-    ledger: Ledger
+    record_store: RecordStore
     launcher: Launcher
     topics: Topics
     scheduler: Scheduler
@@ -56,7 +56,7 @@ class Site:
 
     @property
     def buffer(self) -> Buffer:
-        return self.ledger.buffer
+        return self.record_store.buffer
 
     async def in_buffer(self, work: Callable[[], T], *, is_brief: Callable[[], bool]) -> T:
         """On a laptop, brief work takes less time than a hop to a thread would. A cluster's storage may stall."""
@@ -89,7 +89,7 @@ class Site:
     async def _keep_emptying(self) -> None:
         while self._has_trash:
             self._has_trash = False
-            await tidily("discarded data", self._empty_once)
+            await best_effort("discarded data", self._empty_once)
 
     async def _empty_once(self) -> None:
         await self.launcher.release(await asyncio.to_thread(self._empty_but_for_claims))

@@ -19,7 +19,7 @@ _PAUSE_FOR_COST = 40  # times as long as a summary took, which grows with the nu
 _WAIT_INTERVAL = 10  # after which a block that waits for room says afresh what it lacks
 
 
-class Announcer:
+class StatusPublisher:
     def __init__(self, site: Site, state: State, account: Account, fence: Lease, stir: Callable[[], None]) -> None:
         """`stir` asks for another round. Only between rounds does the state hold nothing but what is on record."""
         self._site, self._state, self._account, self._fence, self._stir = site, state, account, fence, stir
@@ -60,13 +60,15 @@ class Announcer:
         writes: list[Write] = []
         for engine, report in reports.values():
             told = EngineStatus(phase="Running", attempt=engine.attempt, progress=report.progress)
-            writes.append(await site.ledger.put(keys.engine_status(names.block, engine.instance), told, names.folder))
-        await self._announce(status.model_copy(update=more), writes)
+            writes.append(
+                await site.record_store.put(keys.engine_status(names.block, engine.instance), told, names.folder)
+            )
+        await self._status_effect(status.model_copy(update=more), writes)
 
     async def show_wait(self, reason: str, message: str) -> None:
         """For a wait of the controller's own, of which the state knows nothing."""
         if self.status:
-            await self._announce(self.status.model_copy(update={"reason": reason, "message": message}))
+            await self._status_effect(self.status.model_copy(update={"reason": reason, "message": message}))
 
     def close(self) -> None:
         if self._timer:
@@ -82,14 +84,14 @@ class Announcer:
         self._timer, self._is_due = None, True
         self._stir()
 
-    async def _announce(self, status: BlockStatus, writes: Sequence[Write] = ()) -> None:
+    async def _status_effect(self, status: BlockStatus, writes: Sequence[Write] = ()) -> None:
         if status == self.status and not writes:
             return
-        ledger, key, folder = self._site.ledger, keys.status(status.name), self._state.names.folder
+        record_store, key, folder = self._site.record_store, keys.status(status.name), self._state.names.folder
         try:
-            put = await ledger.put(key, status, folder, name="status")
+            put = await record_store.put(key, status, folder, name="status")
         except OSError:  # too large for the database, and the buffer is full
-            put = await ledger.put(key, status.model_copy(update={"stages": {}}), folder)
-        await ledger.commit([put, *writes], self._fence)
+            put = await record_store.put(key, status.model_copy(update={"stages": {}}), folder)
+        await record_store.commit([put, *writes], self._fence)
         self.status = status
         self.on_status(status)

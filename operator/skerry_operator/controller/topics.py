@@ -117,7 +117,7 @@ class Topics:
                 if earlier:
                     await asyncio.wait(earlier)
                     earlier.clear()
-                return await self._patiently(call)
+                return await self._with_retries(call)
             finally:
                 if self._last_calls.get(prefix) is task:
                     del self._last_calls[prefix]
@@ -128,7 +128,7 @@ class Topics:
     async def _in_thread(self, call: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, call)
 
-    async def _patiently(self, call: Callable[[], T]) -> T:
+    async def _with_retries(self, call: Callable[[], T]) -> T:
         from skerry_queues import BrokerUnavailable
 
         pause = 0.2

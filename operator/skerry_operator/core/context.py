@@ -4,28 +4,28 @@ from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 
 from skerry_model import events
-from skerry_model.compiler.plan import Circle, Step
+from skerry_model.compiler.plan import QueueGroup, Step
 from skerry_model.events import AnyEvent
 from skerry_model.status import Phase
 from skerry_operator.core.effects import Effect, Request, Wake, Withdraw
 from skerry_operator.core.event_effects import enact
 from skerry_operator.core.freeing import Freeing
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 
 
 @dataclass(frozen=True)
-class Meeting:
-    """A circle, at one node of its home."""
+class QueueGroupInstance:
+    """A queue group, at one instance of its home."""
 
-    circle: Circle
-    home: Node
+    queue_group: QueueGroup
+    home: Instance
 
     @property
     def ticket(self) -> str:
-        return f"queues~{self.circle.number}~{self.home.id}"
+        return f"queues~{self.queue_group.number}~{self.home.id}"
 
 
-class Turn:
+class DecisionContext:
     """Nothing here but the state needs to survive: after a restart, everything open is simply considered again."""
 
     def __init__(self, state: State) -> None:
@@ -35,80 +35,84 @@ class Turn:
         self.effects: list[Effect] = []
         self.unfinished: list[Effect] = []
         """After a restart: those of the effects that the last commit still owes. They must precede the next one."""
-        self.agenda: OrderedDict[Node | Meeting, None] = OrderedDict()
-        self.requests: dict[str, tuple[Node | Meeting, Request]] = {}
-        self.turnstiles: defaultdict[Node, list[int]] = defaultdict(list)
+        self.agenda: OrderedDict[Instance | QueueGroupInstance, None] = OrderedDict()
+        self.requests: dict[str, tuple[Instance | QueueGroupInstance, Request]] = {}
+        self.awaiting_slot: defaultdict[Instance, list[int]] = defaultdict(list)
         """For each fan with `maxParallel`, a heap of the instances that wait for a place."""
         self.ended_streams: set[tuple[str, str]] = set()
-        self.overdue: set[Node] = set()
+        self.overdue: set[Instance] = set()
         """The groups and loops that were stopped for their timeout."""
         self.freeing = Freeing(state)
-        self._waiters: defaultdict[Node, dict[Node, None]] = defaultdict(dict)
+        self._waiters: defaultdict[Instance, dict[Instance, None]] = defaultdict(dict)
         self._alarms: dict[str, float] = {}
-        self._circles: defaultdict[Step, set[Circle]] = defaultdict(set)
+        self._queue_groups: defaultdict[Step, set[QueueGroup]] = defaultdict(set)
         for task in state.plan.root.walk():
-            for step in task.lineage[len(task.circle.home.lineage) :] if task.circle else ():
-                assert task.circle
-                self._circles[step].add(task.circle)
+            for step in task.lineage[len(task.queue_group.home.lineage) :] if task.queue_group else ():
+                assert task.queue_group
+                self._queue_groups[step].add(task.queue_group)
 
-    def consider(self, subject: Node | Meeting) -> None:
+    def consider(self, subject: Instance | QueueGroupInstance) -> None:
         self.agenda[subject] = None
 
-    def meeting(self, circle: Circle, member: Node) -> Meeting:
-        home = self.state.at(circle.home, member.place)
+    def queue_group_at(self, queue_group: QueueGroup, member: Instance) -> QueueGroupInstance:
+        home = self.state.at(queue_group.home, member.place)
         assert home
-        return Meeting(circle, home)
+        return QueueGroupInstance(queue_group, home)
 
-    def record(self, event: AnyEvent) -> Node:
+    def record(self, event: AnyEvent) -> Instance:
         event = event.model_copy(update={"at": self.now})
-        node, effects = enact(self.state, event)
+        instance, effects = enact(self.state, event)
         self.events.append(event)
         self.effects += effects
         if isinstance(event, events.Freed):
-            return node
+            return instance
         if isinstance(event, events.Fired | events.Sent | events.Iterated | events.Ended):
-            self.freeing.note(node)
-        self.consider(node)
+            self.freeing.note(instance)
+        self.consider(instance)
         if isinstance(event, events.Opened | events.Iterated):
-            for child in node.children[-1:] if isinstance(event, events.Iterated) else node.children:
+            for child in instance.children[-1:] if isinstance(event, events.Iterated) else instance.children:
                 self.consider(child)
         if isinstance(event, events.Ended | events.Retrying | events.Halted):
-            self.withdraw(node.id)
+            self.withdraw(instance.id)
         if isinstance(event, events.Ended | events.Opened | events.Ready):
-            for waiter in self._waiters.pop(node, ()):
+            for waiter in self._waiters.pop(instance, ()):
                 self.consider(waiter)
         if isinstance(event, events.Ended):
-            self._alarms.pop(node.id, None)
-            self.consider(node.parent or self.state.root)
-        if isinstance(event, events.Started):  # which changes nothing for a circle, whose every look is at all members
-            return node
-        for circle in sorted(self._circles.get(node.step, ()), key=lambda circle: circle.number):
-            self.consider(self.meeting(circle, node))
-        return node
+            self._alarms.pop(instance.id, None)
+            self.consider(instance.parent or self.state.root)
+        if isinstance(
+            event, events.Started
+        ):  # which changes nothing for a queue group, whose every look is at all members
+            return instance
+        for queue_group in sorted(
+            self._queue_groups.get(instance.step, ()), key=lambda queue_group: queue_group.number
+        ):
+            self.consider(self.queue_group_at(queue_group, instance))
+        return instance
 
-    def end(self, node: Node, phase: Phase, reason: str = "", message: str = "") -> None:
-        """Ends a node that runs nothing. What a group holds and never began ends with it."""
-        for child in node.children:
+    def end(self, instance: Instance, phase: Phase, reason: str = "", message: str = "") -> None:
+        """Ends an instance that runs nothing. What a group holds and never began ends with it."""
+        for child in instance.children:
             if not child.ended:
                 self.end(child, "Skipped" if phase == "Skipped" else "Cancelled", reason, message)
-        self.record(events.Ended(node=node.id, phase=phase, reason=reason, message=message))
+        self.record(events.Ended(instance=instance.id, phase=phase, reason=reason, message=message))
 
-    def wait(self, node: Node, awaited: Node) -> None:
-        self._waiters[awaited][node] = None
+    def wait(self, instance: Instance, awaited: Instance) -> None:
+        self._waiters[awaited][instance] = None
 
-    def is_past(self, node: Node, moment: float) -> bool:
-        """Whether the moment has come. If not, the node is considered again when it has."""
-        if self.now < moment and self._alarms.get(node.id) != moment:
-            self._alarms[node.id] = moment
-            self.effects.append(Wake(node.id, moment))
+    def is_past(self, instance: Instance, moment: float) -> bool:
+        """Whether the moment has come. If not, the instance is considered again when it has."""
+        if self.now < moment and self._alarms.get(instance.id) != moment:
+            self._alarms[instance.id] = moment
+            self.effects.append(Wake(instance.id, moment))
         return self.now >= moment
 
     def awaken(self, name: str) -> None:
         self._alarms.pop(name, None)
-        if node := self.state.nodes.get(name):
-            self.consider(node)
+        if instance := self.state.instances.get(name):
+            self.consider(instance)
 
-    def request(self, subject: Node | Meeting, request: Request) -> None:
+    def request(self, subject: Instance | QueueGroupInstance, request: Request) -> None:
         standing = self.requests.get(request.ticket)
         if standing is None or standing[1].engines.keys() != request.engines.keys():
             self.withdraw(request.ticket)

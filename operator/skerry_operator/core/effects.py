@@ -32,7 +32,7 @@ class Occupy:
 
 @dataclass(frozen=True)
 class Vacate:
-    node: str
+    instance: str
     lost_on: str | None = None
 
 
@@ -73,7 +73,7 @@ class Discard:
     path: str
 
 
-Chore = Move | Copy | Rescue | MakeFolder | Discard
+FileOperation = Move | Copy | Rescue | MakeFolder | Discard
 
 
 # The rest. Recovery derives them again from the state.
@@ -93,7 +93,7 @@ class Launch:
 @dataclass(frozen=True)
 class Stop:
     engine: str
-    patient: bool = False
+    graceful: bool = False
     """Its outputs will be published, so it is given time to close them."""
 
 
@@ -110,7 +110,7 @@ class Clear:
 
 
 @dataclass(frozen=True)
-class Announce:
+class PublishStatus:
     instance: str
     status: EngineStatus
 
@@ -123,7 +123,7 @@ class Catalogue:
 
 @dataclass(frozen=True)
 class Wake:
-    node: str
+    instance: str
     at: float
 
 
@@ -144,4 +144,4 @@ class RenewLogin:
 
 
 OnQueues = EndStreams | DropTopics | RenewLogin
-Effect = Admission | Chore | Launch | Stop | ClosePorts | Clear | Announce | Catalogue | Wake | OnQueues
+Effect = Admission | FileOperation | Launch | Stop | ClosePorts | Clear | PublishStatus | Catalogue | Wake | OnQueues

@@ -1,11 +1,12 @@
-"""What is known of a node, apart from its place in the tree."""
+"""What is known of an instance, apart from its place in the tree."""
 
 import base64
 import functools
 import zlib
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from pydantic import JsonValue, TypeAdapter
+from pydantic import Field, JsonValue, TypeAdapter
 
 from skerry_engines.scrubbing import secrets_in
 from skerry_model.engine import QueueLink
@@ -14,7 +15,7 @@ from skerry_model.status import Phase
 
 
 @dataclass(slots=True)
-class Flight:
+class ActiveLaunch:
     """A launch that has not been seen to end."""
 
     hook: Hook | None
@@ -28,13 +29,13 @@ class Shelf:
     """Iterations of a loop that have ended, packed so that a snapshot can pass them on unread."""
 
     iterations: int
-    nodes: int
+    instances: Annotated[int, Field(alias="nodes")]
     packed: str
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Facts:
-    """What a snapshot holds of a node."""
+    """What a snapshot holds of an instance."""
 
     phase: Phase = "Pending"
     reason: str = ""
@@ -79,7 +80,7 @@ class Facts:
     """A hook has already run in the island of the coming attempt."""
     to_prepare: bool = False
     """From its first restart with `afterRestart` on, every fresh island needs that hook."""
-    flight: Flight | None = None
+    flight: ActiveLaunch | None = None
     exit: Exit | None = None
     """How the last attempt ended, until that is answered."""
     stopped: Stopping | None = None
@@ -111,9 +112,9 @@ def _adapter() -> TypeAdapter[dict[str, Facts]]:
     return TypeAdapter(dict[str, Facts])
 
 
-def pack(nodes: dict[str, Facts]) -> str | None:
+def pack(instances: dict[str, Facts]) -> str | None:
     """None if they hold a password, which could not be found and encrypted once it is compressed."""
-    plain = _adapter().dump_json(nodes, exclude_defaults=True, by_alias=True)
+    plain = _adapter().dump_json(instances, exclude_defaults=True, by_alias=True)
     return None if secrets_in(plain) else base64.b64encode(zlib.compress(plain)).decode()
 
 

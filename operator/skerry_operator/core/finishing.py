@@ -3,21 +3,21 @@
 from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model import events
 from skerry_model.compiler.plan import Step
-from skerry_operator.core.context import Turn
+from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.halting import fail
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 
 _MESSAGE = "the block was finished"
 _AS_ASKED = (None, 0, 143)  # exit codes that are no surprise after SIGTERM
 
 
-def finish(turn: Turn) -> None:
-    turn.record(events.Finishing())
-    for tasks in list(turn.state.busy.values()):
+def finish(context: DecisionContext) -> None:
+    context.record(events.Finishing())
+    for tasks in list(context.state.busy.values()):
         for task in [task for task in tasks if task.parent and not task.step.delivers and not task.verdict]:
             if task.flight and not task.flight.stopping and not _only_processes(task.step):
-                turn.record(events.Stopping(node=task.id, cause="Finished", message=_MESSAGE))
-            turn.consider(task)
+                context.record(events.Stopping(instance=task.id, cause="Finished", message=_MESSAGE))
+            context.consider(task)
 
 
 def _listens(task: Step) -> bool:
@@ -35,25 +35,25 @@ def _only_processes(task: Step) -> bool:
     return not _listens(task) and any(step.kind == "task" and _listens(step) for step in before)
 
 
-def ends_with_finish(turn: Turn, task: Node) -> bool:
+def ends_with_finish(context: DecisionContext, task: Instance) -> bool:
     """Ends a task that is not in flight, if it was stopped for the finish or would otherwise start to listen."""
     listens = _listens(task.step)
     told = task.stopped is not None and task.stopped.cause == "Finished"
-    if not told and (not turn.state.root.finishing or not listens or task.exit or task.verdict):
+    if not told and (not context.state.root.finishing or not listens or task.exit or task.verdict):
         return False
     if task.attempt == 0:
-        turn.end(task, "Skipped", "Finished", f"{_MESSAGE} before it started")
+        context.end(task, "Skipped", "Finished", f"{_MESSAGE} before it started")
     elif task.exit and task.exit.cause and _is_not_whole(task, task.exit):
-        fail(turn, task, task.exit.cause, f"{_MESSAGE}, and then: {task.exit.message}")
+        fail(context, task, task.exit.cause, f"{_MESSAGE}, and then: {task.exit.message}")
     else:
         trouble = f", and then: {task.exit.message}" if task.exit and _has_crashed(task.exit) else ""
         if not (trouble or listens) and task.step.program.outputs:  # nothing says that it is made to be stopped
             trouble = ", and its outputs hold what it had written by then"
-        turn.end(task, "Succeeded", "Finished", _MESSAGE + (trouble if told else ", while it waited to restart"))
+        context.end(task, "Succeeded", "Finished", _MESSAGE + (trouble if told else ", while it waited to restart"))
     return True
 
 
-def _is_not_whole(task: Node, exit: events.Exit) -> bool:
+def _is_not_whole(task: Instance, exit: events.Exit) -> bool:
     """A `keep` output is made to outlast a crash, and is published as it stands. Any other may be half written."""
     if exit.code in (0, CUT_SHORT):  # the fault is in what it left
         return True

@@ -9,14 +9,14 @@ from skerry_model.compiler.binding import NOTHING_AROUND
 from skerry_model.compiler.plan import Feed, Link, Step, common_group
 from skerry_model.compiler.programs import feeds_of
 from skerry_model.events import Source
-from skerry_operator.core.state import REMAKING, STAGING, Node, State
+from skerry_operator.core.state import REMAKING, STAGING, Instance, State
 
 _ANY_URL = object()
 
 
 @dataclass(frozen=True)
 class _Hold:
-    """An output is kept, at each node of some group, until these steps of that group have ended well."""
+    """An output is kept, at each instance of some group, until these steps of that group have ended well."""
 
     task: Step
     output: str
@@ -27,7 +27,7 @@ class _Hold:
 
 def can_run_again(state: State, task: Step) -> bool:
     """Whether its outputs can be made again. With one `keep` output none can, since that would be taken anew too."""
-    live = state.realtime and (task.circle or task.program.ports)
+    live = state.realtime and (task.queue_group or task.program.ports)
     reads_global = any(state.plan.spec.queues[name].global_ for name in task.program.subscribes)
     return not (live or reads_global or any(output.keep for output in task.program.outputs.values()))
 
@@ -42,12 +42,12 @@ class Freeing:
         """The outputs that a loop reads from the iteration before."""
         self._wanted: defaultdict[object, set[Step]] = defaultdict(set)
         """For what is staged: the steps of the block that may yet ask for it."""
-        self._readers: defaultdict[str, set[Node]] = defaultdict(set)
-        self._errands: dict[Node, set[tuple[str, str]]] = {}
+        self._readers: defaultdict[str, set[Instance]] = defaultdict(set)
+        self._errands: dict[Instance, set[tuple[str, str]]] = {}
         """The outputs that each live errand reads. No hold accounts for them."""
-        self._put_off: dict[Node, None] = {}
-        self._unread: dict[Node, None] = {}
-        self._changed: dict[Node, None] = {}
+        self._put_off: dict[Instance, None] = {}
+        self._unread: dict[Instance, None] = {}
+        self._changed: dict[Instance, None] = {}
 
         root = state.plan.root
         readers: defaultdict[tuple[str, str], list[tuple[Step, Link]]] = defaultdict(list)
@@ -69,68 +69,72 @@ class Freeing:
             self._holds[holder].append(_Hold(task, output, task.anchor_in(home), holders))
         self._carried |= {(link.previous_of, task.stage, output) for _, link in readers if link.previous_of}
 
-    def note(self, node: Node) -> None:
-        """The node has fired, gone round or ended."""
-        self._changed[node] = None
-        if node.step.kind == "loop":  # now, since a rerun can go round many times before `due` is asked
-            self._changed |= dict.fromkeys(node.children[-3:-1])
-        for source in node.work.inputs.values() if node.work else ():
-            if source.is_staged and not node.ended:
-                self._readers[source.node].add(node)
+    def note(self, instance: Instance) -> None:
+        """The instance has fired, gone round or ended."""
+        self._changed[instance] = None
+        if instance.step.kind == "loop":  # now, since a rerun can go round many times before `due` is asked
+            self._changed |= dict.fromkeys(instance.children[-3:-1])
+        for source in instance.work.inputs.values() if instance.work else ():
+            if source.is_staged and not instance.ended:
+                self._readers[source.instance].add(instance)
             elif source.is_staged:
-                self._readers[source.node].discard(node)
-            if node.ended and source.is_staged and source.node in self._state.nodes:
-                self._reconsider(self._state.nodes[source.node])
-        if node.parent is None and node.work and node.work.inputs and not node.ended:
-            self._errands[node] = {(source.stage, source.output) for source in node.work.inputs.values()}
-        elif self._errands.pop(node, None):
+                self._readers[source.instance].discard(instance)
+            if instance.ended and source.is_staged and source.instance in self._state.instances:
+                self._reconsider(self._state.instances[source.instance])
+        if instance.parent is None and instance.work and instance.work.inputs and not instance.ended:
+            self._errands[instance] = {(source.stage, source.output) for source in instance.work.inputs.values()}
+        elif self._errands.pop(instance, None):
             self._changed, self._put_off = self._changed | self._put_off, {}
-        if node.ended and node.id.startswith(REMAKING):
-            self._reconsider(self._state.nodes[node.id.removeprefix(REMAKING)])
+        if instance.ended and instance.id.startswith(REMAKING):
+            self._reconsider(self._state.instances[instance.id.removeprefix(REMAKING)])
 
-    def _reconsider(self, node: Node) -> None:
-        self._changed |= dict.fromkeys([node, *node.ancestors()])
+    def _reconsider(self, instance: Instance) -> None:
+        self._changed |= dict.fromkeys([instance, *instance.ancestors()])
 
     def due(self) -> Iterator[events.Freed]:
         """Each must be applied before the next is asked for."""
         changed, self._changed = self._changed, {}
-        for node in changed:  # first, since freeing an ended loop discards only its last iteration, and marks them all
-            yield from self._if_old_iteration(node)
-        for node in changed:
-            if node.step is STAGING:
-                self._unread[node] = None
-            elif node.parent:
-                for hold in self._holds.get(node.step, ()) if node.ended else ():
-                    yield from self._if_unneeded(hold, node.place)
-        if any(node.parent is None or node.step.depth == 0 for node in changed):
+        for (
+            instance
+        ) in changed:  # first, since freeing an ended loop discards only its last iteration, and marks them all
+            yield from self._if_old_iteration(instance)
+        for instance in changed:
+            if instance.step is STAGING:
+                self._unread[instance] = None
+            elif instance.parent:
+                for hold in self._holds.get(instance.step, ()) if instance.ended else ():
+                    yield from self._if_unneeded(hold, instance.place)
+        if any(instance.parent is None or instance.step.depth == 0 for instance in changed):
             yield from self._staged()
 
     def _if_unneeded(self, hold: _Hold, place: tuple[int, ...]) -> Iterator[events.Freed]:
         """What failed or was dropped may be run again, so all that it read or was gathered with stays."""
-        holders = [node for step in hold.holders if (node := self._state.at(step, place))]
-        if all(node.ended for node in holders):
-            inside = (each for node in holders for each in node.walk())
+        holders = [instance for step in hold.holders if (instance := self._state.at(step, place))]
+        if all(instance.ended for instance in holders):
+            inside = (each for instance in holders for each in instance.walk())
             if all(each.phase in ("Succeeded", "Skipped") for each in inside):
                 yield from self._free(
-                    next(node for node in holders if node.step is hold.keeper), hold.task, hold.output
+                    next(instance for instance in holders if instance.step is hold.keeper), hold.task, hold.output
                 )
 
-    def _if_old_iteration(self, node: Node) -> Iterator[events.Freed]:
-        loop = node.parent
-        if loop is None or loop.step.kind != "loop" or node is loop.children[-1]:
+    def _if_old_iteration(self, instance: Instance) -> Iterator[events.Freed]:
+        loop = instance.parent
+        if loop is None or loop.step.kind != "loop" or instance is loop.children[-1]:
             return
-        is_previous = node is loop.children[-2] and loop.phase != "Succeeded"
+        is_previous = instance is loop.children[-2] and loop.phase != "Succeeded"
         for task, output in loop.step.outputs():
             carried = is_previous and (loop.step, task.stage, output) in self._carried
             if not carried and can_run_again(self._state, task):
-                yield from self._free(node, task, output)
+                yield from self._free(instance, task, output)
 
-    def _free(self, node: Node, task: Step, output: str) -> Iterator[events.Freed]:
+    def _free(self, instance: Instance, task: Step, output: str) -> Iterator[events.Freed]:
         if any((task.stage, output) in read for read in self._errands.values()):
-            self._put_off[node] = None
+            self._put_off[instance] = None
             return
-        if any(each.step is task and each.phase == "Succeeded" and output not in each.freed for each in node.walk()):
-            yield events.Freed(node=node.id, stage=task.stage, output=output)
+        if any(
+            each.step is task and each.phase == "Succeeded" and output not in each.freed for each in instance.walk()
+        ):
+            yield events.Freed(instance=instance.id, stage=task.stage, output=output)
 
     def _staged(self) -> Iterator[events.Freed]:
         for errand in list(self._unread):
@@ -139,9 +143,9 @@ class Freeing:
                 source = errand.work.inputs.get("source")
                 keys = [_key_of(source)] if source else [errand.work.engine.arguments["url"], _ANY_URL]
                 askers = (self._state.at(step, ()) for key in keys for step in self._wanted.get(key, ()))
-                if not all(node.ended for node in askers if node):
+                if not all(instance.ended for instance in askers if instance):
                     continue
-                yield events.Freed(node=errand.id, stage=errand.id, output="data")
+                yield events.Freed(instance=errand.id, stage=errand.id, output="data")
             del self._unread[errand]
 
 

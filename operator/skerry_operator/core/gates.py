@@ -1,4 +1,4 @@
-"""Whether a node's links let it run."""
+"""Whether an instance's links let it run."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Literal
 from skerry_model.compiler.plan import Link, Step
 from skerry_model.expressions.expression import ExpressionError
 from skerry_model.status import LIVE
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 from skerry_operator.core.views import Viewpoint, descend, phase_of
 
 _HOLDS = {"Succeeded": ("Succeeded",), "Failed": ("Failed",), "Any": ("Succeeded", "Failed", "Dropped")}
@@ -26,7 +26,7 @@ _WORST_FIRST: tuple[Standing, ...] = ("unmet", "pending", "held")
 @dataclass(frozen=True)
 class Sighting:
     standing: Standing
-    node: Node | None = None
+    instance: Instance | None = None
     """What is awaited, or what was found."""
     subfolder: str | None = None
     """What is left of `select`, where no fan took it."""
@@ -39,7 +39,7 @@ class Sighting:
 @dataclass
 class Gate:
     open: bool = False
-    awaited: list[Node] = field(default_factory=list)
+    awaited: list[Instance] = field(default_factory=list)
     unmet: str = ""
     """Why it can never open."""
     held: dict[Link, Sighting] = field(default_factory=dict)
@@ -52,47 +52,47 @@ def applies(link: Link, view: Viewpoint) -> bool:
 
 
 def _sight(link: Link, view: Viewpoint) -> Sighting:
-    node = view.find(link)
-    if node is None:
+    instance = view.find(link)
+    if instance is None:
         return Sighting("unmet", why=f"{link.target.stage} did not succeed in the iteration before")
     if link.select is None:
-        return _sight_end(link, node)
+        return _sight_end(link, instance)
     for read in link.select.links:
         seen = _sight(read, view)
         if seen.standing == "pending" or (seen.standing == "unmet" and read.kind != "phase"):
             return seen
-    takes_instance = node.step.kind == "fan" and node.begun
-    if not takes_instance and (seen := _sight_end(link, node)).standing != "held":
+    takes_instance = instance.step.kind == "fan" and instance.begun
+    if not takes_instance and (seen := _sight_end(link, instance)).standing != "held":
         return seen
     try:
         subfolder = link.select.evaluate(view)
     except ExpressionError as error:
         return Sighting("held", fault=error)
     if not takes_instance:
-        return Sighting("held", node, subfolder)
-    if re.fullmatch(r"[0-9]{1,9}", subfolder) and int(subfolder) < len(node.children):
-        return _sight_end(link, descend(node.children[int(subfolder)], link.target))
-    lack = f"{node.id} has {len(node.children)} instances, numbered from 0"
+        return Sighting("held", instance, subfolder)
+    if re.fullmatch(r"[0-9]{1,9}", subfolder) and int(subfolder) < len(instance.children):
+        return _sight_end(link, descend(instance.children[int(subfolder)], link.target))
+    lack = f"{instance.id} has {len(instance.children)} instances, numbered from 0"
     if link.optional:
         return Sighting("unmet", why=f"{lack}, and none is {subfolder}")
     return Sighting("held", fault=ExpressionError(f"select: {subfolder}", lack))
 
 
-def _sight_end(link: Link, node: Node) -> Sighting:
-    if link.kind == "addresses" and node.addresses and node.phase in (*LIVE, "Succeeded"):
+def _sight_end(link: Link, instance: Instance) -> Sighting:
+    if link.kind == "addresses" and instance.addresses and instance.phase in (*LIVE, "Succeeded"):
         return Sighting("held")
-    if not node.ended:
-        return Sighting("pending", node)
+    if not instance.ended:
+        return Sighting("pending", instance)
     if link.kind == "addresses":
         return Sighting("unmet", why=f"{link.target.stage} has ended, and does not listen")
-    if link.kind == "phase" or (phase := phase_of(node, link.target)) in _HOLDS[link.outcome]:
-        return Sighting("held", node)
+    if link.kind == "phase" or (phase := phase_of(instance, link.target)) in _HOLDS[link.outcome]:
+        return Sighting("held", instance)
     return Sighting("unmet", why=f"{link.target.stage} {_UNMET[phase]}")
 
 
-def look(node: Node, view: Viewpoint) -> Gate:
+def look(instance: Instance, view: Viewpoint) -> Gate:
     """Links to one stage count as one. A phase, and under `join: all` an optional input, is only waited for."""
-    step, gate = node.step, Gate()
+    step, gate = instance.step, Gate()
     votes: dict[Step, Standing] = {}
     must_wait = False
     for link in step.links:
@@ -103,8 +103,8 @@ def look(node: Node, view: Viewpoint) -> Gate:
         votes_too = link.kind != "phase" and not (link.optional and step.join == "all")
         if seen.standing == "held":
             gate.held[link] = seen
-        elif seen.standing == "pending" and seen.node:
-            gate.awaited.append(seen.node)
+        elif seen.standing == "pending" and seen.instance:
+            gate.awaited.append(seen.instance)
             must_wait |= not votes_too or (step.items is not None and link in step.items.links)
         elif votes_too and not gate.unmet:
             gate.unmet = seen.why

@@ -14,7 +14,7 @@ def digest(value: object, length: int = 16) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
 
 
-def node_id(stage: str, place: tuple[int, ...]) -> str:
+def instance_id(stage: str, place: tuple[int, ...]) -> str:
     return ".".join([stage, *map(str, place)])
 
 
@@ -82,8 +82,8 @@ class RunNames:
     def service(self, instance: str) -> str:
         return f"skerry-{digest([self.uid, instance])}"
 
-    def circle_topics(self, circle: int, home: str) -> str:
-        return f"{self.queue_topics}{digest([self.run, circle, home], 8)}-"
+    def queue_group_topics(self, queue_group: int, home: str) -> str:
+        return f"{self.queue_topics}{digest([self.run, queue_group, home], 8)}-"
 
     def engine(self, instance: str, attempt: int, hook: str | None) -> str:
         unique = digest([self.uid, self.run, instance, attempt, hook], 10)

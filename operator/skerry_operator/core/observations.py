@@ -8,7 +8,7 @@ from skerry_model.status import Phase
 
 @dataclass(frozen=True)
 class Awoken:
-    node: str
+    instance: str
 
 
 @dataclass(frozen=True)
@@ -28,26 +28,26 @@ class Refused:
 
 @dataclass(frozen=True)
 class Preempted:
-    node: str
+    instance: str
     message: str
 
 
 @dataclass(frozen=True)
 class EngineStarted:
-    node: str
+    instance: str
     engine: str
 
 
 @dataclass(frozen=True)
 class EngineReady:
-    node: str
+    instance: str
     engine: str
     addresses: dict[str, str]
 
 
 @dataclass(frozen=True)
 class EngineExited:
-    node: str
+    instance: str
     engine: str
     exit: Exit
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from skerry_model.events import Source
 from skerry_operator.core.event_effects import published_folder
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 from skerry_operator.core.views import descend, producers_of
 
 
@@ -21,7 +21,7 @@ class Published:
         return "a staged input" if "~" in self.instance else f"the output {self.output!r} of {self.instance}"
 
 
-def held_by(state: State, tasks: Iterable[Node]) -> Iterator[Published]:
+def held_by(state: State, tasks: Iterable[Instance]) -> Iterator[Published]:
     """Those of the tasks' outputs that are sealed and should be in the buffer."""
     for task in tasks:
         for output in task.work.engine.outputs if task.work and task.seal else ():
@@ -36,20 +36,20 @@ def all_held(state: State) -> list[Published]:
 def behind(state: State, source: Source) -> Iterator[Published]:
     if source.folder:
         return
-    node = state.nodes[source.node]
+    instance = state.instances[source.instance]
     if source.is_staged:
-        producers: Iterable[Node] = [node]
+        producers: Iterable[Instance] = [instance]
     else:
         target = state.plan.stages[source.stage]
-        if node.step.kind == "fan" and (source.select or "").isdecimal():
-            chosen = node.children[int(source.select or 0) :][:1]
-            producers = (each for instance in chosen for each in producers_of(descend(instance, target), target))
+        if instance.step.kind == "fan" and (source.select or "").isdecimal():
+            chosen = instance.children[int(source.select or 0) :][:1]
+            producers = (each for child in chosen for each in producers_of(descend(child, target), target))
         else:
-            producers = producers_of(node, target)
+            producers = producers_of(instance, target)
     yield from (each for each in held_by(state, producers) if each.output == source.output)
 
 
-def _left_out_of_gather(task: Node) -> bool:
+def _left_out_of_gather(task: Instance) -> bool:
     """Whether a scope around it failed or was dropped, in a `forEach` that has gone on without it."""
     cut_short = False
     for scope in task.ancestors():

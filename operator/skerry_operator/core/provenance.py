@@ -11,20 +11,22 @@ from skerry_model.events import Source
 from skerry_model.product import InputLineage, ProductEntry, Provenance, StageLineage
 from skerry_model.spec.models import without_controls
 from skerry_operator.core.gates import applies
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 from skerry_operator.core.views import Viewpoint
 
 _EXAMPLES = 20  # of a stage's runs of places
 
-Origin = tuple[Node, Step]
-"""A node, and the stage at or below it whose work was used."""
+Origin = tuple[Instance, Step]
+"""An instance, and the stage at or below it whose work was used."""
 
 
 def describe(state: State, product: str, location: str, source: Source) -> ProductEntry:
     state.unshelve()
     submission, tasks = state.submission, _ancestry(state, source)
     spec = without_controls(submission.spec)
-    urls = {each.url for task in state.nodes.values() if task.work for each in task.work.inputs.values() if each.url}
+    urls = {
+        each.url for task in state.instances.values() if task.work for each in task.work.inputs.values() if each.url
+    }
     clean: Any = scrub({"spec": spec, "parameters": state.plan.spec.parameters}, urls)
     by_step = defaultdict(list)
     for task in tasks:
@@ -41,46 +43,46 @@ def describe(state: State, product: str, location: str, source: Source) -> Produ
     )
 
 
-def _ancestry(state: State, source: Source) -> set[Node]:
+def _ancestry(state: State, source: Source) -> set[Instance]:
     """The tasks whose outputs, results or messages went into the source, however indirectly."""
-    pending = [(state.nodes[source.node], state.plan.stages[source.stage])]
-    seen, nodes = set(pending), set[Node]()
+    pending = [(state.instances[source.instance], state.plan.stages[source.stage])]
+    seen, instances = set(pending), set[Instance]()
     while pending:
         for task in _tasks(*pending.pop()):
-            for node in {task, *task.ancestors()} - nodes:
-                nodes.add(node)
-                fresh = set(_origins(state, node)) - seen
+            for instance in {task, *task.ancestors()} - instances:
+                instances.add(instance)
+                fresh = set(_origins(state, instance)) - seen
                 seen |= fresh
                 pending += fresh
-    return {node for node in nodes if node.work}
+    return {instance for instance in instances if instance.work}
 
 
-def _tasks(node: Node, wanted: Step) -> Iterator[Node]:
-    if node.phase not in ("Succeeded", "Running"):  # a publisher may still run after it has closed its queue
+def _tasks(instance: Instance, wanted: Step) -> Iterator[Instance]:
+    if instance.phase not in ("Succeeded", "Running"):  # a publisher may still run after it has closed its queue
         return
-    if node.work:
-        yield node
-    for child in node.children[-1:] if node.step.kind == "loop" else node.children:
+    if instance.work:
+        yield instance
+    for child in instance.children[-1:] if instance.step.kind == "loop" else instance.children:
         if child.step in wanted.lineage or wanted in child.step.lineage:
             yield from _tasks(child, wanted)
 
 
-def _origins(state: State, node: Node) -> Iterator[Origin]:
-    view, step = Viewpoint(state, node.place), node.step
-    for source in _sources(state, node):
+def _origins(state: State, instance: Instance) -> Iterator[Origin]:
+    view, step = Viewpoint(state, instance.place), instance.step
+    for source in _sources(state, instance):
         if source.url is None:
-            yield state.nodes[source.node], state.plan.stages[source.stage]
+            yield state.instances[source.instance], state.plan.stages[source.stage]
     for link in step.links:
         if link.kind == "result" and applies(link, view) and (found := view.find(link)):
             yield found, link.target
-    if step.circle and (home := state.at(step.circle.home, node.place)):
+    if step.queue_group and (home := state.at(step.queue_group.home, instance.place)):
         heard = set(step.program.subscribes)
-        yield from ((home, member) for member in step.circle.members if heard & set(member.program.publishes))
+        yield from ((home, member) for member in step.queue_group.members if heard & set(member.program.publishes))
 
 
-def _sources(state: State, node: Node) -> Iterator[Source]:
+def _sources(state: State, instance: Instance) -> Iterator[Source]:
     """What stands behind its inputs, looking through any move from another tier."""
-    for source in node.work.inputs.values() if node.work else ():
+    for source in instance.work.inputs.values() if instance.work else ():
         if source.moves and (folder := source.moves.folder):
             urls = (url for products in state.dependencies.values() for url in products.values())
             yield source.model_copy(update={"url": next((url for url in urls if url.endswith(folder)), folder)})
@@ -88,7 +90,7 @@ def _sources(state: State, node: Node) -> Iterator[Source]:
             yield source.moves or source
 
 
-def _summary(state: State, step: Step, tasks: list[Node]) -> StageLineage:
+def _summary(state: State, step: Step, tasks: list[Instance]) -> StageLineage:
     places = list(islice(_runs(sorted(task.place for task in tasks if task.place)), _EXAMPLES + 1))
     return StageLineage(
         stage=step.stage,
@@ -108,8 +110,8 @@ def _runs(places: list[tuple[int, ...]]) -> Iterator[str]:
         yield ".".join(map(str, first)) + (f"-{rest[-1][-1]}" if rest else "")
 
 
-def _inputs(state: State, tasks: set[Node]) -> list[InputLineage]:
-    staged = {s.url: state.nodes[s.node].result for task in tasks for s in _sources(state, task) if s.url}
+def _inputs(state: State, tasks: set[Instance]) -> list[InputLineage]:
+    staged = {s.url: state.instances[s.instance].result for task in tasks for s in _sources(state, task) if s.url}
     products = {url: f"{block}/{name}" for block, made in state.dependencies.items() for name, url in made.items()}
     return [
         InputLineage(

@@ -1,41 +1,43 @@
 """Answers a loss in Kafka. What can be made again is, at no cost to any budget, and what cannot fails its stage."""
 
 from skerry_model import events
-from skerry_operator.core.context import Meeting, Turn
+from skerry_operator.core.context import DecisionContext, QueueGroupInstance
 from skerry_operator.core.effects import RenewLogin
 from skerry_operator.core.fold import LOGIN_LOST, QUEUES_LOST
 from skerry_operator.core.halting import fail
 from skerry_operator.core.observations import QueuesLost
 from skerry_operator.core.queue_groups import has_won, members_of, publishes
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 from skerry_operator.core.supervision import rejoin
 
 _REASON = "QueuesLost"
 
 
-def answer_queue_loss(turn: Turn, loss: QueuesLost) -> None:
-    turn.effects.append(RenewLogin())
-    tasks = [task for tasks in turn.state.busy.values() for task in tasks]
-    for task in () if turn.state.realtime else tasks:
+def answer_queue_loss(context: DecisionContext, loss: QueuesLost) -> None:
+    context.effects.append(RenewLogin())
+    tasks = [task for tasks in context.state.busy.values() for task in tasks]
+    for task in () if context.state.realtime else tasks:
         if not _is_leaving(task) and (why := _beyond_repair(task, loss)):
-            fail(turn, task, _REASON, why, kill=True)
+            fail(context, task, _REASON, why, kill=True)
     affected = [task for task in tasks if any(link.topic in loss.topics for link in task.queues.values())]
-    for meeting in dict.fromkeys(turn.meeting(task.step.circle, task) for task in affected if task.step.circle):
-        _mend_circle(turn, meeting, affected)
+    for queue_group_at in dict.fromkeys(
+        context.queue_group_at(task.step.queue_group, task) for task in affected if task.step.queue_group
+    ):
+        _restart_queue_group(context, queue_group_at, affected)
     for task in tasks:
         if task.flight and not task.flight.stopping and not task.flight.hook and (why := _why_restart(task, loss)):
-            turn.record(events.Stopping(node=task.id, cause="Restarted", message=why))
+            context.record(events.Stopping(instance=task.id, cause="Restarted", message=why))
 
 
-def _is_leaving(task: Node) -> bool:
+def _is_leaving(task: Instance) -> bool:
     stopping = task.flight and task.flight.stopping
     return task.ended or bool(stopping and stopping.cause in ("Cancelled", "Finished"))
 
 
-def _beyond_repair(task: Node, loss: QueuesLost) -> str | None:
+def _beyond_repair(task: Instance, loss: QueuesLost) -> str | None:
     """Why another attempt at a batch task would lack messages. A flow finds out by itself if it would repeat any."""
     assert task.work
-    # One that has won stays so only until its circle restarts.
+    # One that has won stays so only until its queue group restarts.
     if not task.attempt or (has_won(task) and not any(link.topic in loss.topics for link in task.queues.values())):
         return None
     for name, link in task.work.engine.queues.items():
@@ -44,21 +46,23 @@ def _beyond_repair(task: Node, loss: QueuesLost) -> str | None:
     return None
 
 
-def _mend_circle(turn: Turn, meeting: Meeting, affected: list[Node]) -> None:
-    members, _ = members_of(meeting)
+def _restart_queue_group(
+    context: DecisionContext, queue_group_at: QueueGroupInstance, affected: list[Instance]
+) -> None:
+    members, _ = members_of(queue_group_at)
     # Other stages may have used what such a publisher made, so it cannot run again within this run.
     done = next((task for task in members if task.phase == "Succeeded" and publishes(task)), None)
     for task in members:
         if _is_leaving(task) or not task.queues:
             continue
-        if turn.state.realtime or done is None:
-            rejoin(turn, task, QUEUES_LOST)
+        if context.state.realtime or done is None:
+            rejoin(context, task, QUEUES_LOST)
         elif task in affected:
             why = f"Kafka lost the messages of {done.id}, which had already succeeded; rerun the block"
-            fail(turn, task, _REASON, why, kill=True)
+            fail(context, task, _REASON, why, kill=True)
 
 
-def _why_restart(task: Node, loss: QueuesLost) -> str | None:
+def _why_restart(task: Instance, loss: QueuesLost) -> str | None:
     assert task.work
     engine = task.work.engine
     if any(link.topic in loss.topics for link in engine.queues.values()) or (loss.journals and engine.kind == "stream"):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from skerry_model import events
 from skerry_model.compiler.plan import Plan, Step
 from skerry_model.events import Kept
-from skerry_operator.core.context import Turn
+from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.event_effects import published_folder
 from skerry_operator.core.names import digest
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 from skerry_operator.core.views import identity_of
 
 _CHANGES = {
@@ -25,11 +25,11 @@ _WHEN_FAILED_ONLY = ("files", "inputs", "upstream")
 _OTHERWISE = tuple(part for part in _CHANGES if part != "upstream")
 
 
-def compare(turn: Turn, tasks: list[Node]) -> None:
-    """Holds tasks against what was kept. The members of a circle are all kept, or none is."""
-    state = turn.state
+def compare(context: DecisionContext, tasks: list[Instance]) -> None:
+    """Holds tasks against what was kept. The members of a queue group are all kept, or none is."""
+    state = context.state
     prints = {task: _fingerprint(state, task) for task in tasks}
-    as_one = tasks[0].step.circle and not state.realtime  # what was received cannot be had again
+    as_one = tasks[0].step.queue_group and not state.realtime  # what was received cannot be had again
     if as_one:
         together = digest({task.id: [prints[task].get(part) for part in _OTHERWISE] for task in tasks})
         for fingerprint in prints.values():
@@ -42,22 +42,22 @@ def compare(turn: Turn, tasks: list[Node]) -> None:
         if why and kept:  # it may come out differently, so what reads it must not take it for the same
             prints[task]["run"] = str(state.submission.run)
         shown = why if state.plan.spec.rerun and state.submission.run > 1 else ""
-        turn.record(events.Compared(node=task.id, fingerprint=prints[task], reused=not why, why=shown))
+        context.record(events.Compared(instance=task.id, fingerprint=prints[task], reused=not why, why=shown))
         if not why:
             assert kept
-            turn.end(task, "Succeeded", "Reused", f"it was kept from run {kept.run}")
+            context.end(task, "Succeeded", "Reused", f"it was kept from run {kept.run}")
 
 
-def _fingerprint(state: State, task: Node) -> dict[str, str]:
+def _fingerprint(state: State, task: Instance) -> dict[str, str]:
     assert task.work
     engine, program = task.work.engine, task.step.program
     files, inputs = {}, {}
     for name, source in task.work.inputs.items():
         origin = source.moves or source
         if source.url or origin.folder:
-            files[name] = [origin.folder or state.nodes[source.node].result, source.select]
+            files[name] = [origin.folder or state.instances[source.instance].result, source.select]
         else:
-            identity = identity_of(state.nodes[origin.node], state.plan.stages[origin.stage])
+            identity = identity_of(state.instances[origin.instance], state.plan.stages[origin.stage])
             inputs[name] = [identity, origin.output, source.select]
     if task.step.delivers:
         return {"inputs": digest(inputs)}
@@ -76,14 +76,14 @@ def _fingerprint(state: State, task: Node) -> dict[str, str]:
     }
 
 
-def _why_again(state: State, task: Node, fingerprint: dict[str, str]) -> str:
+def _why_again(state: State, task: Instance, fingerprint: dict[str, str]) -> str:
     kept, rerun = state.kept.get(task.id), state.plan.spec.rerun
     if kept is None or rerun is None:
         return "it has not succeeded before"
     if stale := kept.stale or kept.owed:
         return stale
-    # What was freed is made again only when it is read. A circle's member cannot run alone, so that is too late.
-    if task.step.circle and not state.realtime and not kept.outputs.keys() >= task.step.program.outputs.keys():
+    # What was freed is made again only when it is read. A queue group's member cannot run alone, so that is too late.
+    if task.step.queue_group and not state.realtime and not kept.outputs.keys() >= task.step.program.outputs.keys():
         return "its output was freed"
     parts = _WHEN_FAILED_ONLY if rerun.failed and not kept.unchecked else _OTHERWISE
     return next((_CHANGES[part] for part in parts if kept.fingerprint.get(part) != fingerprint.get(part)), "")
@@ -131,4 +131,4 @@ def followers(plan: Plan, stage: str) -> set[str]:
 def _leaders(step: Step) -> Iterator[Step]:
     for link in step.links:
         yield from link.target.walk()
-    yield from step.circle.members if step.circle else ()
+    yield from step.queue_group.members if step.queue_group else ()

@@ -2,8 +2,9 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from skerry_model.events import Kept, Restored
 from skerry_operator.core.facts import Facts
@@ -12,7 +13,7 @@ from skerry_operator.core.state import State, Tally
 
 @dataclass
 class _Snapshot:
-    nodes: dict[str, Facts]
+    instances: Annotated[dict[str, Facts], Field(alias="nodes")]
     errands: list[str]
     tallies: dict[str, Tally]
     kept: dict[str, Kept]
@@ -27,8 +28,8 @@ def _adapter() -> TypeAdapter[_Snapshot]:
 
 def snapshot(state: State, now: float) -> Restored:
     state.shelve()
-    errands = [node.id for node in state.errands]
-    whole = _Snapshot(dict(state.nodes), errands, state.tallies, state.kept, state.dependencies, state.catches)
+    errands = [instance.id for instance in state.errands]
+    whole = _Snapshot(dict(state.instances), errands, state.tallies, state.kept, state.dependencies, state.catches)
     data = _adapter().dump_python(whole, mode="json", exclude_defaults=True, by_alias=True)
     return Restored(at=now, submission=state.submission, state=data)
 
@@ -36,9 +37,9 @@ def snapshot(state: State, now: float) -> Restored:
 def restore(event: Restored) -> State:
     saved = _adapter().validate_python(event.state)
     state = State(event.submission)
-    state.fill(state.root, saved.nodes)
+    state.fill(state.root, saved.instances)
     for name in saved.errands:
-        state.fill(state.errand(name), saved.nodes)
+        state.fill(state.errand(name), saved.instances)
     state.tallies.clear()
     state.tallies.update(saved.tallies)
     state.kept, state.dependencies, state.catches = saved.kept, saved.dependencies, saved.catches

@@ -1,4 +1,4 @@
-"""A block's state: a tree of nodes, one for each step at each of its places."""
+"""A block's state: a tree of instances, one for each step at each of its places."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from skerry_model.events import Kept, Source, Submission
 from skerry_model.status import LIVE, Phase
 from skerry_model.storage import StorageKind
 from skerry_operator.core.facts import Facts, Shelf, pack, unpack
-from skerry_operator.core.names import RunNames, node_id
+from skerry_operator.core.names import RunNames, instance_id
 
 STAGING = Step(FETCHING, "task", None)
 """The step of every errand that stages a URL, or moves data from another tier."""
@@ -25,19 +25,19 @@ _AT_HAND = 2  # iterations of a loop: the last, and the one that it reads
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Node(Facts):
+class Instance(Facts):
     id: str
     step: Step
     place: tuple[int, ...]
-    parent: Node | None
-    children: list[Node] = field(default_factory=list)
+    parent: Instance | None
+    children: list[Instance] = field(default_factory=list)
 
     # Not facts: these are found again after a restart.
     waits: tuple[str, str] | None = None
     """The reason and message of its present wait."""
     report: Report | None = None
     memo: dict[tuple[str, str], Any] | None = None
-    unshelve: Callable[[Node], None] | None = None
+    unshelve: Callable[[Instance], None] | None = None
 
     def __repr__(self) -> str:
         return f"<{self.step.kind} {self.id or 'block'} {self.phase}>"
@@ -52,16 +52,16 @@ class Node(Facts):
 
     @property
     def is_instance(self) -> bool:
-        """Whether it is what users count: a stage's node, or under a `forEach` one for each item."""
+        """Whether it is what users count: a stage's instance, or under a `forEach` one for each item."""
         return self.parent is not None and self.parent.step.kind != "loop" and self.step.kind != "fan"
 
-    def ancestors(self) -> Iterator[Node]:
-        node = self.parent
-        while node:
-            yield node
-            node = node.parent
+    def ancestors(self) -> Iterator[Instance]:
+        instance = self.parent
+        while instance:
+            yield instance
+            instance = instance.parent
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[Instance]:
         if self.unshelve:
             self.unshelve(self)
         yield self
@@ -88,13 +88,13 @@ class Tally:
         self.phases[phase] = self.phases.get(phase, 0) + change
 
 
-class _Nodes(dict[str, Node]):
-    """The nodes at hand. To index it by a node that is shelved brings back all that are."""
+class _Instances(dict[str, Instance]):
+    """The instances at hand. To index it by an instance that is shelved brings back all that are."""
 
     def __init__(self, unshelve: Callable[[], None]) -> None:
         self._unshelve = unshelve
 
-    def __missing__(self, name: str) -> Node:
+    def __missing__(self, name: str) -> Instance:
         self._unshelve()
         if name not in self:
             raise KeyError(name)
@@ -113,13 +113,13 @@ class State:
         self.dependencies: dict[str, dict[str, str]] = {}
         """The products of each block that it waited for."""
         self.catches: dict[str, bool] = {}
-        """For each node that a `Failed` link watches and that failed, whether a stage with such a link ran."""
+        """For each instance that a `Failed` link watches and that failed, whether a stage with such a link ran."""
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
-        self.nodes: dict[str, Node] = _Nodes(self.unshelve)
+        self.instances: dict[str, Instance] = _Instances(self.unshelve)
         self.shelved = 0
-        """How many more nodes there are, on shelves."""
-        self.errands: list[Node] = []
-        self.busy: defaultdict[str, dict[Node, None]] = defaultdict(dict)
+        """How many more instances there are, on shelves."""
+        self.errands: list[Instance] = []
+        self.busy: defaultdict[str, dict[Instance, None]] = defaultdict(dict)
         """Each stage's tasks that have fired and not ended."""
         self.root = self.grow(self.plan.root, (), None)
 
@@ -127,40 +127,42 @@ class State:
     def awaited_blocks(self) -> list[str]:
         return [name for name in self.plan.depends_on if name not in self.dependencies]
 
-    def grow(self, step: Step, place: tuple[int, ...], parent: Node | None) -> Node:
-        """Adds a node. A group's children come with it, so that links can wait for them."""
-        node = self._add(step, place, parent)
+    def grow(self, step: Step, place: tuple[int, ...], parent: Instance | None) -> Instance:
+        """Adds an instance. A group's children come with it, so that links can wait for them."""
+        instance = self._add(step, place, parent)
         if parent:
             parent.unended += 1
-        if node.is_instance:
+        if instance.is_instance:
             self.tallies[step.stage].count("Pending", 1)
         if step.kind == "group":
             for child in step.children:
-                self.grow(child, place, node)
-        return node
+                self.grow(child, place, instance)
+        return instance
 
-    def _add(self, step: Step, place: tuple[int, ...], parent: Node | None) -> Node:
-        node = Node(node_id(step.stage, place), step, place, parent)
-        self.nodes[node.id] = node
+    def _add(self, step: Step, place: tuple[int, ...], parent: Instance | None) -> Instance:
+        instance = Instance(instance_id(step.stage, place), step, place, parent)
+        self.instances[instance.id] = instance
         if parent:
-            parent.children.append(node)
-        return node
+            parent.children.append(instance)
+        return instance
 
-    def fill(self, node: Node, saved: Mapping[str, Facts]) -> None:
-        """Makes the node, and all below it, as they were saved."""
-        facts = saved[node.id]
+    def fill(self, instance: Instance, saved: Mapping[str, Facts]) -> None:
+        """Makes the instance, and all below it, as they were saved."""
+        facts = saved[instance.id]
         for name in _FACTS:
-            setattr(node, name, getattr(facts, name))
-        if node.work and not node.ended:
-            self.busy[node.step.stage][node] = None
-        if node.shelves:
-            node.unshelve = self._unshelve
-            self.shelved += sum(shelf.nodes for shelf in node.shelves)
-        node.children = []
-        for step in node.step.children if node.step.kind == "group" else ():
-            self.fill(self._add(step, node.place, node), saved)
-        for index in range(sum(shelf.iterations for shelf in node.shelves), len(node.items or ()) + node.iterations):
-            self.fill(self._add(node.step.children[0], (*node.place, index), node), saved)
+            setattr(instance, name, getattr(facts, name))
+        if instance.work and not instance.ended:
+            self.busy[instance.step.stage][instance] = None
+        if instance.shelves:
+            instance.unshelve = self._unshelve
+            self.shelved += sum(shelf.instances for shelf in instance.shelves)
+        instance.children = []
+        for step in instance.step.children if instance.step.kind == "group" else ():
+            self.fill(self._add(step, instance.place, instance), saved)
+        for index in range(
+            sum(shelf.iterations for shelf in instance.shelves), len(instance.items or ()) + instance.iterations
+        ):
+            self.fill(self._add(instance.step.children[0], (*instance.place, index), instance), saved)
 
     def shelve(self) -> None:
         """Packs away the iterations that loops have left behind. Only reruns, lineage and freeing look that far."""
@@ -169,39 +171,41 @@ class State:
         scopes = [self.root]
         for scope in scopes:
             if scope.step.kind == "loop" and (old := scope.children[:-_AT_HAND]):
-                nodes: dict[str, Facts] = {node.id: node for iteration in old for node in iteration.walk()}
-                if packed := pack(nodes):
-                    scope.shelves += (Shelf(len(old), len(nodes), packed),)
+                instances: dict[str, Facts] = {
+                    instance.id: instance for iteration in old for instance in iteration.walk()
+                }
+                if packed := pack(instances):
+                    scope.shelves += (Shelf(len(old), len(instances), packed),)
                     scope.children, scope.unshelve = scope.children[-_AT_HAND:], self._unshelve
-                    self.shelved += len(nodes)
-                    for name in nodes:
-                        del self.nodes[name]
+                    self.shelved += len(instances)
+                    for name in instances:
+                        del self.instances[name]
             scopes += scope.children
 
     def unshelve(self) -> None:
-        for loop in [node for node in self.nodes.values() if node.shelves]:
+        for loop in [instance for instance in self.instances.values() if instance.shelves]:
             self._unshelve(loop)
 
-    def _unshelve(self, loop: Node) -> None:
+    def _unshelve(self, loop: Instance) -> None:
         shelves, recent = loop.shelves, loop.children
         loop.shelves, loop.children, loop.unshelve = (), [], None
         for shelf in shelves:
             saved = unpack(shelf.packed)
             for _ in range(shelf.iterations):
                 self.fill(self._add(loop.step.children[0], (*loop.place, len(loop.children)), loop), saved)
-            self.shelved -= shelf.nodes
+            self.shelved -= shelf.instances
         loop.children += recent
 
-    def errand(self, name: str) -> Node:
-        if name not in self.nodes:
-            step = self.nodes[name.removeprefix(REMAKING)].step if name.startswith(REMAKING) else STAGING
-            self.nodes[name] = Node(name, step, (), None)
-            self.errands.append(self.nodes[name])
-        return self.nodes[name]
+    def errand(self, name: str) -> Instance:
+        if name not in self.instances:
+            step = self.instances[name.removeprefix(REMAKING)].step if name.startswith(REMAKING) else STAGING
+            self.instances[name] = Instance(name, step, (), None)
+            self.errands.append(self.instances[name])
+        return self.instances[name]
 
-    def at(self, step: Step, place: tuple[int, ...]) -> Node | None:
-        """The step's node, seen from a place at or below its own."""
-        return self.nodes.get(node_id(step.stage, place[: step.depth]))
+    def at(self, step: Step, place: tuple[int, ...]) -> Instance | None:
+        """The step's instance, seen from a place at or below its own."""
+        return self.instances.get(instance_id(step.stage, place[: step.depth]))
 
     def storage_of(self, stage: str, output: str) -> StorageKind | None:
         """The kind of storage in which that output has a claim of its own, if it has."""
@@ -214,5 +218,7 @@ class State:
         kind = self.storage_of(source.stage, source.output)
         if kind is None or not kind.node_local:
             return None
-        producers = (node for node in self.nodes[source.node].walk() if node.step.stage == source.stage)
-        return next((node.machine for node in producers if node.machine), None)
+        producers = (
+            instance for instance in self.instances[source.instance].walk() if instance.step.stage == source.stage
+        )
+        return next((instance.machine for instance in producers if instance.machine), None)

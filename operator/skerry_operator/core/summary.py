@@ -7,9 +7,9 @@ from skerry_model.compiler.plan import Step
 from skerry_model.engine import Progress
 from skerry_model.status import LIVE, BlockStatus, Phase, StageStatus
 from skerry_operator.core.fold import add_up
-from skerry_operator.core.names import node_id
+from skerry_operator.core.names import instance_id
 from skerry_operator.core.realtime_losses import interruptions, unread
-from skerry_operator.core.state import STAGING, Node, State
+from skerry_operator.core.state import STAGING, Instance, State
 from skerry_operator.core.views import descend, phase_of, result_of
 
 _SAMPLE = 50  # of a stage's busy instances, searched for a wait or for progress
@@ -38,7 +38,9 @@ def summarise(state: State, explain: Explain = lambda _: "waits for room") -> Bl
         total=sum(number for each in counts for number in each.values()),
         stages=stages,
         products={
-            node.step.delivers: str(node.result) for node in block.children if node.step.delivers and node.result
+            instance.step.delivers: str(instance.result)
+            for instance in block.children
+            if instance.step.delivers and instance.result
         },
         waits_for=[] if block.ended else state.awaited_blocks,
         started_at=block.begun_at,
@@ -46,10 +48,10 @@ def summarise(state: State, explain: Explain = lambda _: "waits for room") -> Bl
     )
 
 
-def _wait(node: Node, explain: Explain) -> tuple[str, str] | None:
-    if node.waits and node.waits[0] == "Queued":
-        return "Queued", explain(node.waits[1])
-    return node.waits
+def _wait(instance: Instance, explain: Explain) -> tuple[str, str] | None:
+    if instance.waits and instance.waits[0] == "Queued":
+        return "Queued", explain(instance.waits[1])
+    return instance.waits
 
 
 def _common_wait(state: State, explain: Explain) -> tuple[str, str]:
@@ -66,24 +68,26 @@ def _stage(state: State, step: Step, explain: Explain) -> StageStatus:
     tally = state.tallies[step.stage]
     anchor = state.at(step.anchor_in(state.plan.root), ())
     assert anchor
-    node = descend(anchor, step)
-    phase: Phase = phase_of(node, step)
-    reason, message = (node.reason, node.message) if node.step.stage == step.stage or phase != "Succeeded" else ("", "")
-    if node.step.stage != step.stage and node.phase != "Succeeded" and node.begun:
-        phase, (reason, message) = _seen_inside(state, step, node), tally.failure or ("", "")
+    instance = descend(anchor, step)
+    phase: Phase = phase_of(instance, step)
+    reason, message = (
+        (instance.reason, instance.message) if instance.step.stage == step.stage or phase != "Succeeded" else ("", "")
+    )
+    if instance.step.stage != step.stage and instance.phase != "Succeeded" and instance.begun:
+        phase, (reason, message) = _seen_inside(state, step, instance), tally.failure or ("", "")
 
     busy = list(islice(state.busy[step.stage], _SAMPLE))
     if phase in LIVE:
-        waits = [_wait(task, explain) for task in sorted(busy, key=lambda task: task.flight is None)[:1] or [node]]
+        waits = [_wait(task, explain) for task in sorted(busy, key=lambda task: task.flight is None)[:1] or [instance]]
         reason, message = waits[0] or (reason, message)
-        if phase == "Pending" and not reason and not node.begun and node.parent:
-            reason, message = "Waiting", f"waits for {node.parent.id or 'the block'} to start"
+        if phase == "Pending" and not reason and not instance.begun and instance.parent:
+            reason, message = "Waiting", f"waits for {instance.parent.id or 'the block'} to start"
     return StageStatus(
         phase=phase,
         reason=reason,
         message=message,
         attempts=tally.attempts,
-        result=result_of(node, step) if phase == "Succeeded" else None,
+        result=result_of(instance, step) if phase == "Succeeded" else None,
         group=(step.parent.stage or None) if step.parent else None,
         instances={phase: number for phase, number in tally.phases.items() if number},
         reused=tally.reused,
@@ -94,13 +98,13 @@ def _stage(state: State, step: Step, explain: Explain) -> StageStatus:
         unread=unread(state, step),
         progress=_progress(busy),
         counters=add_up([tally.counters, *(task.report.counters for task in busy if task.report)]),
-        addresses={node_id(name, task.place): at for task in busy for name, at in task.addresses.items()},
+        addresses={instance_id(name, task.place): at for task in busy for name, at in task.addresses.items()},
         started_at=tally.started_at,
         ended_at=None if phase in LIVE else tally.ended_at,
     )
 
 
-def _seen_inside(state: State, step: Step, scope: Node) -> Phase:
+def _seen_inside(state: State, step: Step, scope: Instance) -> Phase:
     """The phase of a stage inside a fan or loop that has not succeeded, from those of its instances."""
     tally = state.tallies[step.stage]
     phases = {phase for phase, number in tally.phases.items() if number}
@@ -110,7 +114,7 @@ def _seen_inside(state: State, step: Step, scope: Node) -> Phase:
     return "Failed" if tally.failure else next((phase for phase in worst_first if phase in phases), "Skipped")
 
 
-def _progress(tasks: list[Node]) -> Progress | None:
+def _progress(tasks: list[Instance]) -> Progress | None:
     reports = [task.report.progress for task in tasks if task.report and task.report.progress]
     if not reports:
         return None

@@ -5,43 +5,48 @@ import math
 from skerry_model import events, units
 from skerry_model.events import Budget, Exit, Hook
 from skerry_model.spec.models import Cause, Rule, Supervision
-from skerry_operator.core.context import Turn
+from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.halting import escalation, fail
 from skerry_operator.core.queue_groups import members_of, publishes
-from skerry_operator.core.state import STAGING, Node
+from skerry_operator.core.state import STAGING, Instance
 
 _LONGEST_BACKOFF = 600
 _OWN_BUDGETS: dict[Budget, int] = {"lost": 10, "unstarted": 2}
 
 
-def supervise(turn: Turn, task: Node, exit: Exit) -> None:
+def supervise(context: DecisionContext, task: Instance, exit: Exit) -> None:
     assert exit.cause
     rule = next((rule for rule in task.step.rules() if _matches(rule, exit)), None)
     # Skerry's own tasks are not the user's to drop or resume: that would lose a product, or an input.
     if task.step.delivers or (task.parent is None and rule and rule.action != "restart"):
         rule = None
-    if rule is None and _restart_unasked(turn, task, exit):
+    if rule is None and _restart_unasked(context, task, exit):
         return
-    if rule and _answer(turn, task, task, rule, exit):
+    if rule and _answer(context, task, task, rule, exit):
         return
     for scope in list(escalation(task))[1:]:
         rule = next((rule for rule in scope.step.supervision.rules if _matches(rule, exit)), None)
-        if rule and scope.parent and _answer(turn, task, scope, rule, exit):
+        if rule and scope.parent and _answer(context, task, scope, rule, exit):
             return
     spent = sum(map(len, task.restarts.values()))
-    fail(turn, task, exit.cause, f"after {spent} restart{'s' * (spent > 1)}, {exit.message}" if spent else exit.message)
+    fail(
+        context,
+        task,
+        exit.cause,
+        f"after {spent} restart{'s' * (spent > 1)}, {exit.message}" if spent else exit.message,
+    )
 
 
-def fail_scope(turn: Turn, scope: Node, reason: str, message: str, cause: Cause = "Error") -> None:
+def fail_scope(context: DecisionContext, scope: Instance, reason: str, message: str, cause: Cause = "Error") -> None:
     """Fails a group, fan or loop for a fault of its own. There is no attempt to restart, so only `stop` answers."""
     exit = Exit(cause=cause)
 
-    def stops(node: Node) -> bool:
-        actions = (rule.action for rule in node.step.body.supervision.rules if _matches(rule, exit))
-        return node.is_instance and next(actions, None) == "stop"
+    def stops(instance: Instance) -> bool:
+        actions = (rule.action for rule in instance.step.body.supervision.rules if _matches(rule, exit))
+        return instance.is_instance and next(actions, None) == "stop"
 
     dropping = next(filter(stops, escalation(scope)), None)
-    fail(turn, scope, reason, message, dropping=dropping, kill=cause == "Timeout")
+    fail(context, scope, reason, message, dropping=dropping, kill=cause == "Timeout")
 
 
 def _matches(rule: Rule, exit: Exit) -> bool:
@@ -52,39 +57,44 @@ def _matches(rule: Rule, exit: Exit) -> bool:
     )
 
 
-def _restart_unasked(turn: Turn, task: Node, exit: Exit) -> bool:
+def _restart_unasked(context: DecisionContext, task: Instance, exit: Exit) -> bool:
     """What is not the program's fault is tried again with no rule, on a budget of its own."""
     if exit.cause == "Preempted":
-        retry(turn, task, "Preempted", exit.message)
+        retry(context, task, "Preempted", exit.message)
         return True
     budget: Budget = "lost" if exit.cause == "Lost" else "unstarted"
     # A transfer may well work when it is tried again.
     transfer_failed = exit.cause == "Error" and (task.step is STAGING or task.step.delivers is not None)
-    return (exit.cause == "Lost" or exit.passing or transfer_failed) and _restart(turn, task, task, exit, budget)
+    return (exit.cause == "Lost" or exit.passing or transfer_failed) and _restart(context, task, task, exit, budget)
 
 
-def _answer(turn: Turn, task: Node, scope: Node, rule: Rule, exit: Exit) -> bool:
+def _answer(context: DecisionContext, task: Instance, scope: Instance, rule: Rule, exit: Exit) -> bool:
     """Carries out the rule on behalf of the scope. False if the failure escalates from there."""
     assert exit.cause
     if rule.action == "resume" and exit.cause in ("Error", "OutOfMemory", "Timeout") and not task.hooks:
-        turn.record(events.Resumed(node=task.id))
+        context.record(events.Resumed(instance=task.id))
         return True
     if rule.action == "stop":
         instance = scope if scope.is_instance else scope.parent
-        fail(turn, task, exit.cause, exit.message, dropping=instance)
+        fail(context, task, exit.cause, exit.message, dropping=instance)
         return True
     factor = rule.memory_factor if exit.cause == "OutOfMemory" else None
-    return rule.action == "restart" and _restart(turn, task, scope, exit, "rules", factor)
+    return rule.action == "restart" and _restart(context, task, scope, exit, "rules", factor)
 
 
 def _restart(
-    turn: Turn, task: Node, payer: Node, exit: Exit, budget: Budget, memory_factor: float | None = None
+    context: DecisionContext,
+    task: Instance,
+    payer: Instance,
+    exit: Exit,
+    budget: Budget,
+    memory_factor: float | None = None,
 ) -> bool:
     assert task.work and exit.cause
     settings = payer.step.supervision
     # A start takes its whole deadline to fail, so within a window its budget might never be spent.
     window = math.inf if budget == "unstarted" else units.seconds(settings.within)
-    recent = sum(turn.now - at < window for at in payer.restarts.get(budget, ()))
+    recent = sum(context.now - at < window for at in payer.restarts.get(budget, ()))
     if task.verdict or recent >= _OWN_BUDGETS.get(budget, settings.max_restarts):
         return False
     backoff = _backoff(settings, recent)
@@ -92,8 +102,8 @@ def _restart(
         backoff = min(backoff, 30) if recent else 0
     memory = math.ceil((task.memory or task.work.engine.demand.memory) * memory_factor) if memory_factor else None
     decided = events.Retrying(
-        node=task.id,
-        not_before=turn.now + backoff,
+        instance=task.id,
+        not_before=context.now + backoff,
         reason=exit.cause,
         message=exit.message,
         budget=budget,
@@ -101,9 +111,9 @@ def _restart(
         memory=memory,
         hooks=_hooks_due(task, ran=exit.cause != "CannotStart"),
     )
-    _retry(turn, task, decided, whole_circle=exit.passing)
+    _retry(context, task, decided, whole_queue_group=exit.passing)
     if exit.cause != "CannotStart":
-        _restart_together(turn, task)
+        _restart_together(context, task)
     return True
 
 
@@ -116,7 +126,7 @@ def _backoff(settings: Supervision, restarts: int) -> float:
     return max(first, min(first * 2.0 ** min(restarts, 30), longest))
 
 
-def _hooks_due(task: Node, *, ran: bool) -> list[Hook]:
+def _hooks_due(task: Instance, *, ran: bool) -> list[Hook]:
     """Each hook is tried once in an island. What never ran adds none, but loses none that is still owed."""
     supervision, due = task.step.supervision, list[Hook]()
     if supervision.before_restart and ran and "beforeRestart" not in task.hooks:
@@ -126,39 +136,39 @@ def _hooks_due(task: Node, *, ran: bool) -> list[Hook]:
     return due
 
 
-def retry(turn: Turn, task: Node, reason: str, message: str, not_before: float = 0) -> None:
+def retry(context: DecisionContext, task: Instance, reason: str, message: str, not_before: float = 0) -> None:
     """Starts the task again, at no cost to any budget."""
     hooks = _hooks_due(task, ran=False)
-    decided = events.Retrying(node=task.id, not_before=not_before, reason=reason, message=message, hooks=hooks)
-    _retry(turn, task, decided, whole_circle=False)
+    decided = events.Retrying(instance=task.id, not_before=not_before, reason=reason, message=message, hooks=hooks)
+    _retry(context, task, decided, whole_queue_group=False)
 
 
-def _retry(turn: Turn, task: Node, decided: events.Retrying, *, whole_circle: bool) -> None:
-    """A publisher would repeat its messages, so its circle starts afresh. So does one that did not start whole."""
-    joined: list[Node] = []
-    if task.step.circle and task.queues and not turn.state.realtime:
-        live = [each for each in members_of(turn.meeting(task.step.circle, task))[0] if not each.ended]
-        if publishes(task) or (whole_circle and any(map(publishes, live))):
+def _retry(context: DecisionContext, task: Instance, decided: events.Retrying, *, whole_queue_group: bool) -> None:
+    """A publisher would repeat its messages, so its queue group starts afresh. So does one that did not start whole."""
+    joined: list[Instance] = []
+    if task.step.queue_group and task.queues and not context.state.realtime:
+        live = [each for each in members_of(context.queue_group_at(task.step.queue_group, task))[0] if not each.ended]
+        if publishes(task) or (whole_queue_group and any(map(publishes, live))):
             joined = [each for each in live if each.queues]
-    turn.record(decided.model_copy(update={"rejoin": bool(joined)}))
+    context.record(decided.model_copy(update={"rejoin": bool(joined)}))
     for other in joined:
         if other is not task:
-            rejoin(turn, other, f"it is joined by a queue to {task.id}, which restarts")
+            rejoin(context, other, f"it is joined by a queue to {task.id}, which restarts")
 
 
-def rejoin(turn: Turn, task: Node, message: str) -> None:
+def rejoin(context: DecisionContext, task: Instance, message: str) -> None:
     """Has the task give up its topics, and start again on fresh ones at no cost to any budget."""
     if task.flight:
         not_before = task.flight.stopping.not_before if task.flight.stopping else 0
-        stop = events.Stopping(node=task.id, cause="Restarted", message=message, not_before=not_before)
-        turn.record(stop.model_copy(update={"rejoin": True}))
+        stop = events.Stopping(instance=task.id, cause="Restarted", message=message, not_before=not_before)
+        context.record(stop.model_copy(update={"rejoin": True}))
     else:
-        again = events.Retrying(node=task.id, not_before=task.not_before, reason="Restarted", message=message)
+        again = events.Retrying(instance=task.id, not_before=task.not_before, reason="Restarted", message=message)
         hooks = _hooks_due(task, ran=False) if task.exit else task.hooks
-        turn.record(again.model_copy(update={"rejoin": True, "hooks": hooks}))
+        context.record(again.model_copy(update={"rejoin": True, "hooks": hooks}))
 
 
-def _restart_together(turn: Turn, task: Node) -> None:
+def _restart_together(context: DecisionContext, task: Instance) -> None:
     """Under `allForOne`, what runs beside the task restarts with it."""
     scopes = [scope for scope in task.ancestors() if scope.step.supervision.strategy == "allForOne"]
     if task.step.supervision.strategy == "allForOne" and task.parent:
@@ -166,4 +176,6 @@ def _restart_together(turn: Turn, task: Node) -> None:
     for other in scopes[0].walk() if scopes else ():
         if other.flight and not other.flight.stopping and not other.verdict and not other.step.delivers:
             message = f"{task.id} restarts, and the strategy is allForOne"
-            turn.record(events.Stopping(node=other.id, cause="Restarted", message=message, not_before=task.not_before))
+            context.record(
+                events.Stopping(instance=other.id, cause="Restarted", message=message, not_before=task.not_before)
+            )

@@ -1,4 +1,4 @@
-"""What one node sees of another: its phase, its result, its outputs' folders and its identity."""
+"""What one instance sees of another: its phase, its result, its outputs' folders and its identity."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,31 +10,36 @@ from pydantic import JsonValue
 from skerry_model.compiler.plan import Link, Step, Variable
 from skerry_model.status import Phase
 from skerry_operator.core.names import digest, file_name
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 
 T = TypeVar("T")
 
 
-def descend(node: Node, target: Step) -> Node:
+def descend(instance: Instance, target: Step) -> Instance:
     """Follows what has succeeded down to the target, as far as the first fan. A loop shows its last iteration."""
-    while node.phase == "Succeeded" and node.step.stage != target.stage and node.step.kind != "fan" and node.children:
-        if node.step.kind == "loop":
-            node = node.children[-1]
+    while (
+        instance.phase == "Succeeded"
+        and instance.step.stage != target.stage
+        and instance.step.kind != "fan"
+        and instance.children
+    ):
+        if instance.step.kind == "loop":
+            instance = instance.children[-1]
         else:
-            node = next(child for child in node.children if child.step in target.lineage)
-    return node
+            instance = next(child for child in instance.children if child.step in target.lineage)
+    return instance
 
 
-def producers_of(node: Node, target: Step) -> Iterator[Node]:
-    """The tasks whose outputs make up what is seen of the target at this node."""
-    if node.phase == "Succeeded" and node.step.kind == "task":
-        yield node
-    elif node.phase == "Succeeded" and node.step.kind == "fan":
-        for instance in node.children:
-            yield from producers_of(descend(instance, target), target)
+def producers_of(instance: Instance, target: Step) -> Iterator[Instance]:
+    """The tasks whose outputs make up what is seen of the target at this instance."""
+    if instance.phase == "Succeeded" and instance.step.kind == "task":
+        yield instance
+    elif instance.phase == "Succeeded" and instance.step.kind == "fan":
+        for child in instance.children:
+            yield from producers_of(descend(child, target), target)
 
 
-def _gathered(what: str, fan: Node, target: Step, compute: Callable[[list[Node]], T]) -> T:
+def _gathered(what: str, fan: Instance, target: Step, compute: Callable[[list[Instance]], T]) -> T:
     """Computes something of an ended fan's instances, once."""
     fan.memo = fan.memo or {}
     if (what, target.stage) not in fan.memo:
@@ -43,49 +48,51 @@ def _gathered(what: str, fan: Node, target: Step, compute: Callable[[list[Node]]
     return found
 
 
-def phase_of(node: Node, target: Step) -> Phase:
-    """The target's phase, given the node at which `descend` stopped."""
-    if node.phase != "Succeeded" or node.step.stage == target.stage:
-        return node.phase
-    if node.step.kind == "loop":  # it ran no iteration
+def phase_of(instance: Instance, target: Step) -> Phase:
+    """The target's phase, given the instance at which `descend` stopped."""
+    if instance.phase != "Succeeded" or instance.step.stage == target.stage:
+        return instance.phase
+    if instance.step.kind == "loop":  # it ran no iteration
         return "Skipped"
 
-    def overall(instances: list[Node]) -> Phase:
+    def overall(instances: list[Instance]) -> Phase:
         phases = {phase_of(each, target) for each in instances} or {"Succeeded"}
         return next(phase for phase in _BEST_FIRST if phase in phases)
 
-    return _gathered("phase", node, target, overall)
+    return _gathered("phase", instance, target, overall)
 
 
 _BEST_FIRST: tuple[Phase, ...] = ("Succeeded", "Failed", "Dropped", "Cancelled", "Skipped")
 
 
-def result_of(node: Node, target: Step) -> JsonValue:
-    if node.step.kind == "fan" and phase_of(node, target) == "Succeeded":
-        return _gathered("result", node, target, lambda instances: [result_of(each, target) for each in instances])
-    return node.result
+def result_of(instance: Instance, target: Step) -> JsonValue:
+    if instance.step.kind == "fan" and phase_of(instance, target) == "Succeeded":
+        return _gathered("result", instance, target, lambda instances: [result_of(each, target) for each in instances])
+    return instance.result
 
 
-def identity_of(node: Node, target: Step) -> str:
-    if node.phase != "Succeeded" or node.step.kind == "task":
-        return node.identity or node.phase
-    if node.step.kind == "fan":
+def identity_of(instance: Instance, target: Step) -> str:
+    if instance.phase != "Succeeded" or instance.step.kind == "task":
+        return instance.identity or instance.phase
+    if instance.step.kind == "fan":
         return _gathered(
-            "identity", node, target, lambda instances: digest([identity_of(i, target) for i in instances])
+            "identity", instance, target, lambda instances: digest([identity_of(i, target) for i in instances])
         )
-    inside = node.children[-1:] if node.step.kind == "loop" else node.children
+    inside = instance.children[-1:] if instance.step.kind == "loop" else instance.children
     return digest([identity_of(each, each.step) for each in inside])
 
 
-def folder_of(state: State, node: Node, stage: str, output: str, *, before_end_of: Node | None = None) -> str:
-    """Where the node keeps that output of a stage at or below it.
+def folder_of(
+    state: State, instance: Instance, stage: str, output: str, *, before_end_of: Instance | None = None
+) -> str:
+    """Where the instance keeps that output of a stage at or below it.
 
     A fan's instances are subfolders of its own folder, so a gather is one mount. Iterations lie apart, in a folder
     for their loop, until the loop's end moves the last into its place.
     """
     indices: list[int] = []
     apart = ""
-    for child, scope in zip([node, *node.ancestors()], node.ancestors(), strict=False):
+    for child, scope in zip([instance, *instance.ancestors()], instance.ancestors(), strict=False):
         moved = scope.phase == "Succeeded" and scope is not before_end_of
         if scope.step.kind == "loop" and not (moved and child.place[-1] == scope.iterations - 1):
             indices, apart = [*child.place, *indices], f"@{scope.step.depth}"
@@ -104,19 +111,19 @@ class Viewpoint:
     lagging: Step | None = None
     """A loop whose iteration has not begun, so that its stages show the one before."""
 
-    def anchor(self, link: Link) -> Node | None:
+    def anchor(self, link: Link) -> Instance | None:
         place = self.place
         lags = self.lagging in link.anchor.lineage[:-1]
         if loop := link.previous_of or (self.lagging if lags else None):
             place = (*place[: loop.depth], place[loop.depth] - 1, *place[loop.depth + 1 :])
-        node = self.state.at(link.anchor, place)
-        if node and link.previous_of:
+        instance = self.state.at(link.anchor, place)
+        if instance and link.previous_of:
             # As from outside the loop, nothing is seen inside what did not succeed: its outputs may be gone.
-            around = takewhile(lambda scope: scope.step is not link.previous_of, node.ancestors())
-            return node if all(scope.phase == "Succeeded" for scope in around) else None
-        return node
+            around = takewhile(lambda scope: scope.step is not link.previous_of, instance.ancestors())
+            return instance if all(scope.phase == "Succeeded" for scope in around) else None
+        return instance
 
-    def find(self, link: Link) -> Node | None:
+    def find(self, link: Link) -> Instance | None:
         anchor = self.anchor(link)
         return descend(anchor, link.target) if anchor else None
 
@@ -128,13 +135,13 @@ class Viewpoint:
         return fan.items[self.place[step.depth]]
 
     def phase(self, link: Link) -> str:
-        node = self.find(link)
-        return phase_of(node, link.target) if node else "Pending"
+        instance = self.find(link)
+        return phase_of(instance, link.target) if instance else "Pending"
 
     def result(self, link: Link) -> JsonValue:
-        node = self.find(link)
-        return result_of(node, link.target) if node else None
+        instance = self.find(link)
+        return result_of(instance, link.target) if instance else None
 
     def addresses(self, link: Link) -> JsonValue:
-        node = self.find(link)
-        return dict(node.addresses) if node else None
+        instance = self.find(link)
+        return dict(instance.addresses) if instance else None

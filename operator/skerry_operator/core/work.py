@@ -13,7 +13,7 @@ from skerry_operator.core.gates import Gate, applies
 from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.provenance import describe
 from skerry_operator.core.queue_links import global_links
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 from skerry_operator.core.views import Viewpoint, identity_of
 
 FETCH = "skerry_engines.staging:fetch"
@@ -21,17 +21,17 @@ RECALL = "skerry_engines.moving:recall"
 DELIVER = "skerry_engines.delivery:deliver"
 
 
-def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
-    state, program = view.state, node.step.program
+def evaluate_work(instance: Instance, gate: Gate, view: Viewpoint) -> Work:
+    state, program = view.state, instance.step.program
     found = {name: _source(feed, gate, view) for name, feed in program.inputs.items()}
-    inputs = {name: _in_reach(node, name, source, state) for name, source in found.items() if source}
+    inputs = {name: _in_reach(instance, name, source, state) for name, source in found.items() if source}
     sizes = {name: formula.evaluate(view) for name, formula in program.sizes.items()}
-    claims = {name: size for name, size in sizes.items() if state.storage_of(node.step.stage, name)}
+    claims = {name: size for name, size in sizes.items() if state.storage_of(instance.step.stage, name)}
     space = sum(size for name, size in sizes.items() if name not in claims)
-    fans = [step for step in node.step.lineage if step.kind == "fan"]
+    fans = [step for step in instance.step.lineage if step.kind == "fan"]
     resources = {name: formula.evaluate(view) for name, formula in program.resources.items()}
     engine: dict[str, Any] = {
-        "index": node.place[fans[-1].depth] if fans else None,
+        "index": instance.place[fans[-1].depth] if fans else None,
         "kind": program.kind,
         "dashboard": program.dashboard,
         "cache": program.cache,
@@ -50,18 +50,18 @@ def evaluate_work(node: Node, gate: Gate, view: Viewpoint) -> Work:
         "ports": {name: formula.evaluate(view) for name, formula in program.ports.items()},
         "realtime": state.realtime,
         "run": state.submission.run,
-        "journal": state.names.journal(node.id) if program.kind == "stream" else None,
+        "journal": state.names.journal(instance.id) if program.kind == "stream" else None,
         **{name: formula.evaluate(view) for name, formula in program.counts.items()},
     }
-    if program.pooled and node.parent:
-        engine["pool"] = Pool(name=node.parent.id, shared=program.shared_inputs)
-    if product := node.step.delivers:
+    if program.pooled and instance.parent:
+        engine["pool"] = Pool(name=instance.parent.id, shared=program.shared_inputs)
+    if product := instance.step.delivers:
         arguments = _delivery(state, product, inputs["product"])
         engine |= {"python": DELIVER, "arguments": arguments, "pod": _archive_access(state)}
-    linked = [identity_of(seen.node, link.target) for link, seen in gate.held.items() if seen.node]
+    linked = [identity_of(seen.instance, link.target) for link, seen in gate.held.items() if seen.instance]
     upstream = digest([linked, [view.variable(fan, "item") for fan in fans]])
     return Work(
-        engine=_engine(state, node.step.stage, node.id, engine), inputs=inputs, claims=claims, upstream=upstream
+        engine=_engine(state, instance.step.stage, instance.id, engine), inputs=inputs, claims=claims, upstream=upstream
     )
 
 
@@ -73,14 +73,14 @@ def staging_work(state: State, source: Source, reader: EngineConfig) -> Work:
         if far.folder:  # a product, which is checked against the record beside it
             far = far.model_copy(update={"folder": destination_of(far.folder)})
             engine["arguments"] = {"product": True}
-        return Work(engine=_engine(state, reader.stage, source.node, engine), inputs={"source": far})
+        return Work(engine=_engine(state, reader.stage, source.instance, engine), inputs={"source": far})
     is_product = any(source.url in products.values() for products in state.dependencies.values())
     access = {"pod": _archive_access(state)} if is_product else {"env": reader.env, "pod": reader.pod}
     engine |= {"python": FETCH, "arguments": {"url": source.url}, **access}
-    return Work(engine=_engine(state, reader.stage, source.node, engine))
+    return Work(engine=_engine(state, reader.stage, source.instance, engine))
 
 
-def remaking_work(task: Node, errand: str) -> Work:
+def remaking_work(task: Instance, errand: str) -> Work:
     """An item of a pool is repeated alone, since its pool has gone."""
     assert task.work
     engine = task.work.engine.model_copy(update={"instance": errand, "pool": None})
@@ -92,22 +92,22 @@ def _archive_access(state: State) -> dict[str, Any]:
     return {"secrets": [{"name": secret}]} if secret else {}
 
 
-def _in_reach(reader: Node, name: str, source: Source, state: State) -> Source:
+def _in_reach(reader: Instance, name: str, source: Source, state: State) -> Source:
     """Cold data is moved into the buffer first. So is a claim that the operator would have to look inside."""
     offered, program = state.submission.storage, reader.step.program
     if offered is None:
         return source
     if source.url and program.inputs[name].product and offered.products.cold_claim and "://" not in source.url:
-        far = Source(node="", stage="", output="", folder=source.url[source.url.index(f"/{PRODUCTS}/") + 1 :])
+        far = Source(instance="", stage="", output="", folder=source.url[source.url.index(f"/{PRODUCTS}/") + 1 :])
     elif (kind := state.storage_of(source.stage, source.output)) and not reader.step.delivers:
         copied = any(output.copy_of == name for output in program.outputs.values())
         if kind.tier == "hot" and not (copied or program.has_globs or source.select is not None):
             return source
-        far = Source(node=source.node, stage=source.stage, output=source.output)
+        far = Source(instance=source.instance, stage=source.stage, output=source.output)
     else:
         return source
     errand = FETCHING + digest(far.model_dump(), 10)
-    return source.model_copy(update={"node": errand, "stage": errand, "output": "data", "url": None, "moves": far})
+    return source.model_copy(update={"instance": errand, "stage": errand, "output": "data", "url": None, "moves": far})
 
 
 def _engine(state: State, stage: str, instance: str, fields: dict[str, Any]) -> EngineConfig:
@@ -121,15 +121,17 @@ def _source(feed: Feed, gate: Gate, view: Viewpoint) -> Source | None:
         seen = gate.held.get(feed.link)
         if seen and seen.fault:
             raise seen.fault
-        if seen is None or seen.node is None:
+        if seen is None or seen.instance is None:
             return None
         stage, output = feed.link.target.stage, feed.link.output
-        return Source(node=seen.node.id, stage=stage, output=output, select=seen.subfolder, optional=feed.optional)
+        return Source(
+            instance=seen.instance.id, stage=stage, output=output, select=seen.subfolder, optional=feed.optional
+        )
     if not (url := _url(feed, view)):
         return None
     errand = FETCHING + digest(url, 10)
     select = feed.select.evaluate(view) if feed.select else None
-    return Source(node=errand, stage=errand, output="data", select=select, optional=feed.optional, url=url)
+    return Source(instance=errand, stage=errand, output="data", select=select, optional=feed.optional, url=url)
 
 
 def _url(feed: Feed, view: Viewpoint) -> str | None:

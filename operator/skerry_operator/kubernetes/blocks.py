@@ -27,7 +27,7 @@ from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.kubernetes.client import ApiError, Body, Kube, is_newer
 from skerry_operator.kubernetes.memory import give_back_memory
 from skerry_operator.kubernetes.namespace import buffer_claim_uid, is_terminating
-from skerry_operator.kubernetes.resource_status import Reflection
+from skerry_operator.kubernetes.resource_status import ResourceStatusWriter
 from skerry_operator.kubernetes.restoring import (
     discard_outputs_without_claims,
     needs_more_than_the_buffer,
@@ -49,7 +49,7 @@ class _Block:
     name: str
     resource: Body | None = None
     changed: asyncio.Event = field(default_factory=asyncio.Event)
-    reflection: Reflection | None = None
+    status_writer: ResourceStatusWriter | None = None
     controller: BlockController | None = None
     running: asyncio.Task[BlockStatus] | None = None
     troubled: bool = False
@@ -76,7 +76,7 @@ class Blocks:
         """Takes up every run that is on record, and then serves until this operator may no longer lead."""
         async with self._group:
             self._site.scheduler.paused = True
-            self._site.ledger.is_behind = self._is_behind
+            self._site.record_store.is_behind = self._is_behind
             await self._load()
             for block in self._blocks.values():
                 self._group.create_task(self._serve(block))
@@ -86,11 +86,11 @@ class Blocks:
             await asyncio.Future()
 
     async def _load(self) -> None:
-        ledger = self._site.ledger
+        record_store = self._site.record_store
         self._claim_uid = await buffer_claim_uid(self._kube)
         for resource in await self._kube.list(self._kube.blocks):
             self._blocks[resource["metadata"]["name"]] = _Block(resource["metadata"]["name"], resource)
-        entries = await ledger.store.list(keys.BLOCKS, keys_only=True)
+        entries = await record_store.store.list(keys.BLOCKS, keys_only=True)
         folders: set[str] = set()
 
         async def resume(block: _Block) -> None:
@@ -103,13 +103,13 @@ class Blocks:
             self._blocks.setdefault(name, _Block(name))
         for block in self._blocks.values():
             await self._guarded(block, resume)
-        unrecorded = await asyncio.to_thread(runs_outside, ledger, folders)
+        unrecorded = await asyncio.to_thread(runs_outside, record_store, folders)
         for run in unrecorded:
             self._blocks.setdefault(run.name, _Block(run.name))
         # The products of deleted blocks too. With no resource in sight, this may be a backup that is being unpacked.
         lost = any(self._blocks[run.name].resource for run in unrecorded)
-        if lost and not entries and not await ledger.store.list(keys.CATALOGUE, keys_only=True):
-            await Products(ledger).rebuild()
+        if lost and not entries and not await record_store.store.list(keys.CATALOGUE, keys_only=True):
+            await Products(record_store).rebuild()
 
     def saw(self, resource: Body, gone: bool) -> None:
         name = resource["metadata"]["name"]
@@ -130,8 +130,8 @@ class Blocks:
     async def resync(self) -> None:
         """Catches what the watch has missed, and writes the statuses that are behind."""
         for block in self._blocks.values():
-            if block.reflection and block.reflection.behind:
-                block.reflection.show()
+            if block.status_writer and block.status_writer.behind:
+                block.status_writer.show()
         if time.monotonic() < self._listed + len(self._blocks) / _LISTED_A_SECOND:
             return
         self._listed = time.monotonic()
@@ -145,8 +145,8 @@ class Blocks:
     def show_outages(self) -> None:
         before, self._shown_outage = self._shown_outage, self._outage()
         for block in self._blocks.values() if before or self._shown_outage else ():
-            if block.controller and block.reflection:
-                block.reflection.show()
+            if block.controller and block.status_writer:
+                block.status_writer.show()
 
     @property
     def controllers(self) -> list[BlockController]:
@@ -184,10 +184,10 @@ class Blocks:
         except* Exception as faults:
             _log.exception("%s: its controller failed, and starts again", block.name)
             block.troubled = True
-            if block.reflection:
+            if block.status_writer:
                 message = f"its controller failed, and is trying again: {faults.exceptions[0]!r:.500}"
                 status = BlockStatus(name=block.name, phase="Running", reason="ControllerFault", message=message)
-                block.reflection.show(status)
+                block.status_writer.show(status)
         return not block.troubled
 
     async def _reconcile(self, block: _Block) -> None:
@@ -203,28 +203,28 @@ class Blocks:
             return
 
         metadata = resource["metadata"]
-        if block.reflection is None or block.reflection.uid != metadata["uid"]:
-            block.reflection = Reflection(self._kube, resource, self._notes, self._outage, self._writers)
+        if block.status_writer is None or block.status_writer.uid != metadata["uid"]:
+            block.status_writer = ResourceStatusWriter(self._kube, resource, self._notes, self._outage, self._writers)
         spec = resource.get("spec") or {}
         wants_run = last is None or _run_asked_for(spec) > last.run
         changed = changed_fields(last, spec) if last and not wants_run else []
-        block.reflection.warnings = [_edit_warning(changed)] if changed else []
+        block.status_writer.warnings = [_edit_warning(changed)] if changed else []
         await self._take_up(block)
         if wants_run and block.running is None:
             if refusal := await self._begin(block, resource, last):
-                block.reflection.show(refusal, metadata["generation"])
+                block.status_writer.show(refusal, metadata["generation"])
                 return
             await self._take_up(block)
             wants_run = False
         if block.controller:
-            block.controller.announcer.on_status = block.reflection.show
+            block.controller.status_publisher.on_status = block.status_writer.show
             if spec.get("finish"):
                 block.controller.observe(Finish())
             if spec.get("cancel"):
                 block.controller.observe(Cancel())
-        stored = await self._site.ledger.get(keys.status(block.name), BlockStatus)
-        status = (block.controller and block.controller.announcer.status) or stored
-        block.reflection.show(status, None if wants_run else metadata["generation"])
+        stored = await self._site.record_store.get(keys.status(block.name), BlockStatus)
+        status = (block.controller and block.controller.status_publisher.status) or stored
+        block.status_writer.show(status, None if wants_run else metadata["generation"])
 
     async def _records_of(self, block: _Block, resource: Body | None) -> Submission | None:
         """The last run of the block that the resource stands for. Any other of its name is first put out of the way."""
@@ -237,7 +237,7 @@ class Blocks:
                 if not resource:  # a resource may yet stand for a later block, of which only the buffer knows
                     block.deleted.add(last.resource_uid)
                 await self._end(block, "it was deleted")
-                block.reflection = None
+                block.status_writer = None
                 await self._processing.delete(block.name, self._lease)
             elif resource:
                 _log.warning("%s: an earlier block's folder stays until this one is deleted", block.name)
@@ -265,7 +265,7 @@ class Blocks:
 
     async def _recover(self, block: _Block, resource: Body | None) -> Submission | None:
         """Takes from the buffer a run that the database lacks, if it is the resource's or is to be removed."""
-        runs = await asyncio.to_thread(runs_named, self._site.ledger, block.name)
+        runs = await asyncio.to_thread(runs_named, self._site.record_store, block.name)
         own = [run for run in runs if resource and self._belongs_to(resource, run, block)]
         own.sort(key=lambda run: not (resource and run.uid in uids_of(resource)))
         deleted = [run for run in runs if run not in own and self._was_deleted(run, block)]
@@ -301,10 +301,12 @@ class Blocks:
 
     async def _or_later(self, last: Submission) -> Submission:
         """Claims are saved one by one, so the buffer may know of an end or a rerun that the database does not."""
-        for run in await asyncio.to_thread(runs_named, self._site.ledger, last.name):
+        for run in await asyncio.to_thread(runs_named, self._site.record_store, last.name):
             if run.uid == last.uid and run.run >= last.run:
-                status = await self._site.ledger.get(keys.status(last.name), BlockStatus)
-                if run.run > last.run or (not (status and status.ended) and await has_ended(self._site.ledger, run)):
+                status = await self._site.record_store.get(keys.status(last.name), BlockStatus)
+                if run.run > last.run or (
+                    not (status and status.ended) and await has_ended(self._site.record_store, run)
+                ):
                     await recover_run(self._site, run, self._lease)
                     return run
         return last
@@ -384,7 +386,7 @@ class Blocks:
         return True
 
     def _outage(self) -> str | None:
-        return self._site.ledger.store.outage or self._kube.outage
+        return self._site.record_store.store.outage or self._kube.outage
 
 
 def _edit_warning(fields: list[str]) -> str:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from skerry_operator.kubernetes.client import Body, Kube
-from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.informer import Informer
 from skerry_operator.kubernetes.nodes import Neighbour, read_node, read_pod, read_quota
 from skerry_operator.scheduler.machines import SHARED, Machine
 from skerry_operator.scheduler.scheduler import Scheduler
@@ -13,7 +13,7 @@ from skerry_operator.scheduler.scheduler import Scheduler
 _UNENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
-class Survey:
+class CapacityWatcher:
     def __init__(self, scheduler: Scheduler, namespace: str, only: str | None) -> None:
         """`only` is the one node that engines can use, if they are pinned."""
         self._scheduler, self._namespace, self._only = scheduler, namespace, only
@@ -23,29 +23,29 @@ class Survey:
         self._on: defaultdict[str, dict[str, Neighbour]] = defaultdict(dict)
         self._quotas: dict[str, list[tuple[str, str, int]]] = {}
         self._changed: set[str] = set()
-        self._stirred = asyncio.Event()
-        self._mirrors: list[Mirror] = []
+        self._wakeup = asyncio.Event()
+        self._informers: list[Informer] = []
 
     async def load(self, kube: Kube) -> None:
-        self._mirrors = [Mirror(kube, "/api/v1/nodes", self.saw_node)]
+        self._informers = [Informer(kube, "/api/v1/nodes", self.saw_node)]
         if not self._scheduler.policy.kueue:
-            self._mirrors += [
-                Mirror(kube, "/api/v1/pods", self.saw_pod, fieldSelector=_UNENDED),
-                Mirror(kube, f"{kube.core}/resourcequotas", self.saw_quota),
+            self._informers += [
+                Informer(kube, "/api/v1/pods", self.saw_pod, fieldSelector=_UNENDED),
+                Informer(kube, f"{kube.core}/resourcequotas", self.saw_quota),
             ]
-        await asyncio.gather(*(mirror.load() for mirror in self._mirrors))
+        await asyncio.gather(*(informer.load() for informer in self._informers))
         self.tell()
 
     async def follow(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for mirror in self._mirrors:
-                group.create_task(mirror.follow())
-            while await self._stirred.wait():
+            for informer in self._informers:
+                group.create_task(informer.follow())
+            while await self._wakeup.wait():
                 self.tell()
 
     def tell(self) -> None:
         changed, self._changed = self._changed, set()
-        self._stirred.clear()
+        self._wakeup.clear()
         machines = [self._machine(name) for name in changed if name in self._nodes]
         self._scheduler.update(
             machines + [self._quota()] * (SHARED in changed), changed - self._nodes.keys() - {SHARED}
@@ -85,7 +85,7 @@ class Survey:
 
     def _note(self, name: str) -> None:
         self._changed.add(name)
-        self._stirred.set()
+        self._wakeup.set()
 
     def _machine(self, name: str) -> Machine:
         node, pods = self._nodes[name], self._on[name].values()

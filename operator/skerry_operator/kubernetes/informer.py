@@ -15,7 +15,7 @@ _RENEWAL = 45  # seconds, after which the server ends a watch; one that outlasts
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_RENEWAL + 10)
 
 
-class Mirror:
+class Informer:
     def __init__(self, kube: Kube, path: str, saw: Callable[[str, Body | None], None], **query: object) -> None:
         """`saw` takes an object's UID, and the object. Once that has gone, it is called with None."""
         self._kube, self._path, self._saw, self._query = kube, path, saw, query

@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 _THREADS = 8
 _USERNAME, _PASSWORD = "SKERRY_KAFKA_USERNAME", "SKERRY_KAFKA_PASSWORD"
 _ADVICE = "allow that, or set the chart's kafka.sharedLogin to let every block reach all that the operator can"
-REMOVAL_PATIENCE = 15.0  # seconds
+REMOVAL_TIMEOUT = 15.0  # seconds
 LEFTOVERS = "skerry-kafka-leftovers"
 """The Secret whose keys say how the topics start of deleted blocks that Kafka may still hold."""
 _LEFTOVERS_METADATA = {
@@ -116,7 +116,7 @@ class TopicsWithLogins(Topics):
         """Kubernetes removes the Secret, with its owner. What Kafka does not remove soon is noted, and tried later."""
         await self.sweep()
         removal = self._removal(names.topics)
-        await asyncio.wait([removal], timeout=REMOVAL_PATIENCE)
+        await asyncio.wait([removal], timeout=REMOVAL_TIMEOUT)
         if not _has_succeeded(removal):
             _log.warning("%s: its topics and its user are left in Kafka for now", names.block)
             with suppress(ApiError):  # a namespace that is being deleted takes no new Secret
@@ -147,7 +147,7 @@ class TopicsWithLogins(Topics):
             self._logins.pop(own, None)
         if not self._shared:
             try:
-                await self._patiently(lambda: revoke(Clients(self._environ), own))
+                await self._with_retries(lambda: revoke(Clients(self._environ), own))
             except CannotConfine as fault:
                 _log.warning("the Kafka user for %s*, if it was ever made, is left: %s", own, fault)
         self._users.pop(own, None)
@@ -203,7 +203,7 @@ class TopicsWithLogins(Topics):
         clients, reach = Clients(self._environ), _reach(block)
         former = (await read_secret(self._kube, login_secret(block))).get(_USERNAME)
         async with self._assigning:
-            user = await self._patiently(partial(assign, clients, reach, former, set(self._users.values())))
+            user = await self._with_retries(partial(assign, clients, reach, former, set(self._users.values())))
             self._users[reach.own] = user
         password = (await self._keep_secret(block, user))[_PASSWORD]
         try:

@@ -24,11 +24,11 @@ from skerry_model import units
 from skerry_operator.api.app import build_app, has_token
 from skerry_operator.api.queries.inspector import Inspector
 from skerry_operator.controller.processing import ProcessingController
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.reports import ROUTE, TOKEN_HEADER, Reports
 from skerry_operator.controller.site import Site
 from skerry_operator.kubernetes.blocks import Blocks
-from skerry_operator.kubernetes.capacity_watcher import Survey
+from skerry_operator.kubernetes.capacity_watcher import CapacityWatcher
 from skerry_operator.kubernetes.client import UNREACHABLE, Kube
 from skerry_operator.kubernetes.expiry import Expiry
 from skerry_operator.kubernetes.kafka_logins import TopicsWithLogins
@@ -53,22 +53,22 @@ class Operator:
         self._kube = Kube(settings.namespace)
         cipher = Cipher(lambda: settings.encryption_key)
         self._etcd = EtcdStore.from_environment(environ)
-        ledger = Ledger(self._etcd, Buffer(settings.buffer, mounted=True), cipher)
-        self._launcher = PodLauncher(self._kube, ledger.buffer, settings)
+        record_store = RecordStore(self._etcd, Buffer(settings.buffer, mounted=True), cipher)
+        self._launcher = PodLauncher(self._kube, record_store.buffer, settings)
         authority = (settings.api_certificates / "ca.crt").read_text()
         reports = Reports(settings.api_token, settings.api_url, authority)
         self._trust = ssl.create_default_context(cadata=authority)
-        self._gauge = BufferGauge(ledger.buffer.root)
+        self._gauge = BufferGauge(record_store.buffer.root)
         policy = Policy(
-            autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), patience=settings.start_deadline
+            autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), timeout=settings.start_deadline
         )
         scheduler = Scheduler(policy=policy, alarm=alarm, gauge=self._gauge)
-        self._topics = TopicsWithLogins(environ, self._kube, ledger.buffer, shared=settings.kafka_shared_login)
-        self._site = Site(ledger, self._launcher, self._topics, scheduler, reports, settings.start_deadline)
+        self._topics = TopicsWithLogins(environ, self._kube, record_store.buffer, shared=settings.kafka_shared_login)
+        self._site = Site(record_store, self._launcher, self._topics, scheduler, reports, settings.start_deadline)
         self._site.storage = settings.storage
         self._site.products = settings.storage.products.url.rstrip("/") or self._site.products
         self._blocks: Blocks | None = None
-        self._monitor = Monitor(ledger.buffer, lambda: self._blocks.controllers if self._blocks else None)
+        self._monitor = Monitor(record_store.buffer, lambda: self._blocks.controllers if self._blocks else None)
         self._site.on_commit = self._monitor.committed
         self._synced = 0.0
 
@@ -81,7 +81,7 @@ class Operator:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leading.cancel)
         with suppress(asyncio.CancelledError):
             await leading
-        await asyncio.wait_for(self._site.ledger.store.close(), 3)
+        await asyncio.wait_for(self._site.record_store.store.close(), 3)
 
     async def _lead(self, reports: web.AppRunner) -> None:
         settings = self._settings
@@ -91,12 +91,12 @@ class Operator:
         _log.info("%s leads", settings.pod_name)
         self._kube.lease = lease
         notes = await self._read_claim()
-        survey = Survey(self._site.scheduler, settings.namespace, self._launcher.pinned_to)
-        await survey.load(self._kube)
+        capacity_watcher = CapacityWatcher(self._site.scheduler, settings.namespace, self._launcher.pinned_to)
+        await capacity_watcher.load(self._kube)
         self._blocks = blocks = Blocks(self._kube, ProcessingController(self._site), lease, notes)
         async with asyncio.TaskGroup() as group:
             group.create_task(_until_lost(lease))
-            group.create_task(survey.follow())
+            group.create_task(capacity_watcher.follow())
             group.create_task(serve_plain_reports(self._kube, reports, settings.listen_host))
             group.create_task(blocks.run())
             await blocks.recovered.wait()
@@ -106,7 +106,7 @@ class Operator:
             group.create_task(_every(1, self._resync))
             group.create_task(_every(_IDLE_RESYNC, self._topics.sweep))
             group.create_task(_every(_IDLE_RESYNC, self._topics.record_global_queues))
-            group.create_task(_every(settings.compaction, self._site.ledger.store.compact))
+            group.create_task(_every(settings.compaction, self._site.record_store.store.compact))
             expiry = Expiry(self._kube, settings.expiry)
             group.create_task(_every(expiry.interval, expiry.sweep))
             self._site.empty_trash()
@@ -133,7 +133,7 @@ class Operator:
         self._blocks.show_outages()
 
     def _api(self) -> web.Application:
-        inspector = Inspector(self._site.ledger, self._launcher.live_log)
+        inspector = Inspector(self._site.record_store, self._launcher.live_log)
         application = build_app(inspector, self._settings.api_token, self._settings.viewer_token)
         application.router.add_get("/healthz", self._health)
         application.router.add_get("/readyz", self._health)
@@ -150,7 +150,7 @@ class Operator:
 
     async def _health(self, _: web.Request) -> web.Response:
         """Alive means making progress, or waiting for a service that a restart would not bring back."""
-        waiting = self._site.ledger.store.outage or self._kube.outage
+        waiting = self._site.record_store.store.outage or self._kube.outage
         for controller in self._blocks.controllers if self._blocks and not waiting else ():
             if controller.busy_since and time.monotonic() - controller.busy_since > _STUCK:
                 raise web.HTTPInternalServerError(text=f"the controller of {controller.name} is stuck")
@@ -167,7 +167,7 @@ class Operator:
             return await self._site.reports.handle(request)
         try:  # a standby passes it on
             async with asyncio.timeout(2), aiohttp.ClientSession() as session:
-                leader = (await self._site.ledger.store.holder(keys.LEADER) or "").rpartition(" ")[2]
+                leader = (await self._site.record_store.store.holder(keys.LEADER) or "").rpartition(" ")[2]
                 if leader in ("", self._settings.pod_ip):
                     raise web.HTTPServiceUnavailable
                 async with session.post(

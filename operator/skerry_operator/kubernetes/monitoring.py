@@ -52,14 +52,14 @@ class Monitor(Collector):
             fields: dict[str, object] = {
                 "block": state.submission.name,
                 "run": state.submission.run,
-                "instance": event.node,
+                "instance": event.instance,
             }
             if isinstance(event, events.Launched):
                 fields |= {"attempt": event.attempt, "machines": event.machines}
             elif isinstance(event, events.Exited):
                 self._attempts.labels(event.exit.cause or "Succeeded").inc()
                 fields |= {"cause": event.exit.cause, "code": event.exit.code}
-            elif isinstance(event, events.Ended) and not event.node:
+            elif isinstance(event, events.Ended) and not event.instance:
                 self._blocks.labels(event.phase).inc()
                 fields |= {"phase": event.phase, "reason": event.reason}
             else:

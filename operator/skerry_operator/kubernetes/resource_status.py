@@ -18,7 +18,7 @@ _RATE = 25  # writes a second, which the blocks that keep changing share
 _CRAMPED = "the spec leaves no room here for the whole status; `skerry status --cluster` has it"
 
 
-class Reflection:
+class ResourceStatusWriter:
     """Writes are coalesced: only the latest status is written, and at most twice a second until the block ends."""
 
     def __init__(

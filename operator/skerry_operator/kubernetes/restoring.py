@@ -13,7 +13,7 @@ from skerry_operator.core.names import RunNames
 from skerry_operator.kubernetes.client import Body, Kube
 from skerry_operator.kubernetes.pods.specs import ENGINES, owned_metadata
 
-_STOP_PATIENCE = 60  # seconds, since a pod on a lost node never goes
+_STOP_TIMEOUT = 60  # seconds, since a pod on a lost node never goes
 
 
 def uids_of(resource: Body) -> set[str]:
@@ -42,7 +42,7 @@ async def stop_engines(kube: Kube, run: Submission) -> None:
     """A restored pod starts its program again on what the first had written, and one with no record has no use."""
     labels = owned_metadata("", run)["labels"]
     selector = ",".join([ENGINES, *(f"{key}={value}" for key, value in labels.items())])
-    deadline = time.monotonic() + _STOP_PATIENCE
+    deadline = time.monotonic() + _STOP_TIMEOUT
     while time.monotonic() < deadline:
         listed = [pod["metadata"] for pod in await kube.list(kube.pods, labelSelector=selector)]
         # A label holds only the start of a long name.

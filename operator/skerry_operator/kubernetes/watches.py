@@ -11,7 +11,7 @@ import kopf
 
 from skerry_model.resource import GROUP, PLURAL, VERSION
 from skerry_operator.kubernetes.client import Body, Kube, service_account, trimmed
-from skerry_operator.kubernetes.informer import Mirror
+from skerry_operator.kubernetes.informer import Informer
 from skerry_operator.kubernetes.pods.specs import ENGINES
 
 Sink = Callable[[Body, bool], None]
@@ -29,9 +29,9 @@ async def follow_pods(kube: Kube, sink: Sink) -> None:
             last[uid] = trimmed(body)
         sink(body or last.pop(uid), body is None)
 
-    mirror = Mirror(kube, kube.pods, saw, labelSelector=ENGINES)
-    await mirror.load()
-    await mirror.follow()
+    informer = Informer(kube, kube.pods, saw, labelSelector=ENGINES)
+    await informer.load()
+    await informer.follow()
 
 
 def watch_blocks(namespace: str, sink: Sink) -> None:

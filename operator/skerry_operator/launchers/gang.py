@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from skerry_engines.kinds import Member, members
 from skerry_engines.supervisor.notes import WAITING_FOR_WRITERS
-from skerry_operator.launchers.launcher import Ending, Job, Runner, Seat
+from skerry_operator.launchers.launcher import Ending, Job, MemberHandle, Runner
 
 _TEARDOWN_GRACE = 1
 _LAST_WORD = 3  # seconds in which the first member may still say why another ended
@@ -35,29 +35,31 @@ class Gang:
         found = members(
             job.engine, python=launcher.python, local=launcher.local, supervisor=launcher.supervisor(job.engine)
         )
-        self.seats = [Seat(member, machine, adopt, changed) for member, machine in zip(found, machines, strict=True)]
+        self.handles = [
+            MemberHandle(member, machine, adopt, changed) for member, machine in zip(found, machines, strict=True)
+        ]
 
     def stop(self, grace: int) -> None:
         """The first member is told. The others work on for as long as it does."""
-        for seat in self.seats if self._draining else self.seats[:1]:
-            seat.stop(grace)
+        for handle in self.handles if self._draining else self.handles[:1]:
+            handle.stop(grace)
 
     async def run(self) -> Ending:
-        if len(self.seats) == 1:
-            return await self._launcher.run(self._job, self.seats[0])
+        if len(self.handles) == 1:
+            return await self._launcher.run(self._job, self.handles[0])
         async with asyncio.TaskGroup() as group:
-            tasks = {group.create_task(self._keep(seat)): seat for seat in self.seats}
+            tasks = {group.create_task(self._keep(handle)): handle for handle in self.handles}
             main, *others = tasks
             first_fault = await self._first_fault(main, others)
             if first_fault and first_fault.result().cause != "CannotStart":
                 await asyncio.wait([main], timeout=_LAST_WORD)
             finished = main.done()
             succeeded = finished and main.result().code == 0 and (main.result().vanished or not main.result().cause)
-            asked_to_stop = self.seats[0].grace is not None
+            asked_to_stop = self.handles[0].grace is not None
             if succeeded and not asked_to_stop:
                 await self._let_writers_finish({task: tasks[task] for task in others})
-            for seat in self.seats:
-                seat.stop(_TEARDOWN_GRACE)
+            for handle in self.handles:
+                handle.stop(_TEARDOWN_GRACE)
 
         if succeeded:
             for task in others:
@@ -77,15 +79,15 @@ class Gang:
         # What a lost worker held, such as scattered data, cannot always be computed again.
         return self._replaced if self._replaced and failed and not asked_to_stop else main.result()
 
-    async def _let_writers_finish(self, others: dict[asyncio.Task[Ending], Seat]) -> None:
+    async def _let_writers_finish(self, others: dict[asyncio.Task[Ending], MemberHandle]) -> None:
         self._draining = True
         with suppress(OSError):  # the buffer is full, which fails the attempt
             with suppress(FileExistsError):  # they were told before a restart of the operator
                 self._drain()
             awaited = []
-            for task, seat in others.items():
-                seat.nudge.set()
-                if seat.member.runs_users_code and (seat.running or seat.adopt):
+            for task, handle in others.items():
+                handle.nudge.set()
+                if handle.member.runs_users_code and (handle.running or handle.adopt):
                     awaited.append(task)
             if awaited:
                 await asyncio.wait(awaited)
@@ -101,22 +103,22 @@ class Gang:
                 return fault
         return None
 
-    async def _keep(self, seat: Seat) -> Ending:
+    async def _keep(self, handle: MemberHandle) -> Ending:
         """Runs the member, again and again if it can be replaced alone."""
         for _ in range(_REPLACEMENTS + 1):
-            ending = await self._launcher.run(self._job, seat)
-            if not seat.member.replaceable or ending.cause == "CannotStart" or ending.cut_short:
+            ending = await self._launcher.run(self._job, handle)
+            if not handle.member.replaceable or ending.cause == "CannotStart" or ending.cut_short:
                 return ending
             if _is_loss(ending):
-                self._replaced = _of_member(seat.member, ending)
+                self._replaced = _of_member(handle.member, ending)
             if (
-                seat.grace is None and not self._draining
+                handle.grace is None and not self._draining
             ):  # a worker also ends when its scheduler does, just before the engine's end
-                await seat.rest(1)
-            program_has_ended = (self.seats[0].waits or ("",))[0] == WAITING_FOR_WRITERS
-            if seat.grace is not None or self._draining or program_has_ended:
+                await handle.rest(1)
+            program_has_ended = (self.handles[0].waits or ("",))[0] == WAITING_FOR_WRITERS
+            if handle.grace is not None or self._draining or program_has_ended:
                 return replace(ending, cause=None) if program_has_ended else ending
-            seat.adopt, seat.machine = False, seat.machine if self._stays else None
+            handle.adopt, handle.machine = False, handle.machine if self._stays else None
         return replace(
             ending, cause=ending.cause or "Error", message=f"{ending.message}, after {_REPLACEMENTS} replacements"
         )

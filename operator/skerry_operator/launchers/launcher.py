@@ -44,7 +44,7 @@ def log_path(logs: str, member: str) -> str:
 
 
 @dataclass(eq=False)
-class Seat:
+class MemberHandle:
     """One member of a job, for as long as a launcher follows it."""
 
     member: Member
@@ -127,7 +127,7 @@ class Runner(Protocol):
     def supervisor(self, engine: EngineConfig) -> list[str]:
         """The command with which the engine's members can start a supervisor of their own, if they can."""
 
-    async def run(self, job: Job, seat: Seat) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> Ending:
         """Starts the member, and returns once its processes are seen to have ended, or it is lost."""
 
 

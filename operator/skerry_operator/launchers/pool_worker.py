@@ -12,8 +12,8 @@ from skerry_engines.kinds.process import pool_worker
 from skerry_model import units
 from skerry_model.engine import EngineConfig, IslandConfig
 from skerry_model.handover import Order, Receipt
-from skerry_operator.controller.site import Site, tidily
-from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, Seat, exited, out_of_memory, tail
+from skerry_operator.controller.site import Site, best_effort
+from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, MemberHandle, exited, out_of_memory, tail
 from skerry_operator.launchers.member_notes import explained, read_wait
 from skerry_operator.launchers.pool_folder import WorkerFolder
 from skerry_operator.launchers.threads import in_thread
@@ -35,8 +35,8 @@ class Worker:
         self.engine = engine.model_copy(update={"name": path.rpartition("/")[2]})
         self._site, self._spawn = site, spawn
         self._folder = WorkerFolder(site.buffer, path)
-        self._seat = Seat(pool_worker(engine, site.launcher.python, STOP_GRACE), machine, False, self._stir)
-        self._item: Seat | None = None
+        self._handle = MemberHandle(pool_worker(engine, site.launcher.python, STOP_GRACE), machine, False, self._stir)
+        self._item: MemberHandle | None = None
         self._running: asyncio.Task[Ending] | None = None
         self._retired = asyncio.Event()
         self._sound = False
@@ -44,7 +44,7 @@ class Worker:
     @property
     def is_ready(self) -> bool:
         """Whether it can take another item."""
-        return self._sound and self._seat.grace is None and not (self._running and self._running.done())
+        return self._sound and self._handle.grace is None and not (self._running and self._running.done())
 
     def suits(self, engine: EngineConfig, machine: str) -> bool:
         # An item that ran out of memory may have been given more than the others.
@@ -54,32 +54,32 @@ class Worker:
         """The end of its last item must be on record."""
         self._retired.set()
 
-    async def run(self, job: Job, seat: Seat) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> Ending:
         """As a launcher does. To stop the item is to stop the worker."""
-        self._item, self._sound = seat, False
+        self._item, self._sound = handle, False
         folder, engine = self._folder, job.engine.name
-        if seat.adopt:
+        if handle.adopt:
             await self._start(job, adopt=True)
             if not await asyncio.to_thread(folder.was_lent, engine):
                 return NEVER_HANDED_OVER
         else:
             try:
-                if not await self._hand_over(job, seat):
+                if not await self._hand_over(job, handle):
                     return await asyncio.to_thread(self._own_ending)
             except OSError as error:
                 await in_thread(partial(folder.take_back, engine, job.island.path))
                 return Ending("CannotStart", message=f"its island could not be lent to its pool: {error}")
         lent = self._site.buffer.root / folder.path / engine
-        await self._until(seat, lambda: folder.receipt(engine) is not None, lent)
+        await self._until(handle, lambda: folder.receipt(engine) is not None, lent)
         return await in_thread(partial(self._conclude, job))
 
-    async def _hand_over(self, job: Job, seat: Seat) -> bool:
+    async def _hand_over(self, job: Job, handle: MemberHandle) -> bool:
         inputs = {mount.name.removeprefix("in/"): mount for mount in job.mounts}
         if self._running is None:
             shared = {name: mount for name, mount in inputs.items() if name in self.pool.shared}
             await in_thread(partial(self._folder.make, shared))
             await self._start(job, adopt=False)
-            if not await self._until(seat, self._folder.is_warm):
+            if not await self._until(handle, self._folder.is_warm):
                 return False
         order = Order(env={name: job.env[name] for name in _OF_ONE_ATTEMPT})
         await in_thread(partial(self._folder.lend, job.engine.name, job.island.path, inputs, job.log(MAIN), order))
@@ -95,7 +95,7 @@ class Worker:
             logs=f"{job.logs.rpartition('/')[0]}/{self.engine.name}",
             env=env | await self._site.reports.environment(self.engine.name),
         )
-        self._seat.adopt = adopt
+        self._handle.adopt = adopt
         self._spawn(self._live(own))
 
     async def _live(self, job: Job) -> None:
@@ -103,29 +103,29 @@ class Worker:
         listeners[name] = lambda _: self._stir()
         try:
             async with asyncio.TaskGroup() as group:
-                self._running = group.create_task(launcher.run(job, self._seat))
+                self._running = group.create_task(launcher.run(job, self._handle))
                 self._running.add_done_callback(lambda _: self._stir())
                 await self._retired.wait()
                 self._running.cancel()  # it holds nothing, so nobody need see it end
         finally:
             del listeners[name]
-        await tidily(name, partial(launcher.clear, name))
+        await best_effort(name, partial(launcher.clear, name))
         await in_thread(self._folder.discard)
         self._site.empty_trash()
 
-    async def _until(self, seat: Seat, look: Callable[[], bool], island: Path | None = None) -> bool:
+    async def _until(self, handle: MemberHandle, look: Callable[[], bool], island: Path | None = None) -> bool:
         """Waits until the worker runs and the look finds something. False if the worker ends first."""
         waits = None
         while not (self._running and self._running.done()):
-            seat.nudge.clear()
-            seat.report(running=self._seat.running, waits=self._seat.waits or waits)
-            if seat.grace is not None:
-                self._seat.stop(seat.grace + _TIDYING)
-            elif self._seat.running and await asyncio.to_thread(look):
+            handle.nudge.clear()
+            handle.report(running=self._handle.running, waits=self._handle.waits or waits)
+            if handle.grace is not None:
+                self._handle.stop(handle.grace + _TIDYING)
+            elif self._handle.running and await asyncio.to_thread(look):
                 return True
-            if not seat.nudge.is_set():
-                await seat.rest(_LOOK_UNASKED)
-            if island and not seat.nudge.is_set():
+            if not handle.nudge.is_set():
+                await handle.rest(_LOOK_UNASKED)
+            if island and not handle.nudge.is_set():
                 waits = await asyncio.to_thread(read_wait, island, MAIN)
         return False
 
@@ -135,7 +135,9 @@ class Worker:
 
     def _conclude(self, job: Job) -> Ending:
         """An item that came to its end counts, whatever has become of the worker since."""
-        cut_off = self._seat.adopt and self._site.launcher.local  # perhaps by a power cut, which a receipt may survive
+        cut_off = (
+            self._handle.adopt and self._site.launcher.local
+        )  # perhaps by a power cut, which a receipt may survive
         receipt = None if cut_off else self._folder.receipt(job.engine.name)
         self._folder.take_back(job.engine.name, job.island.path)
         ending = self._ending_on(receipt) if receipt else self._own_ending()
@@ -147,13 +149,13 @@ class Worker:
         ending, memory = exited(receipt.code), self.engine.demand.memory
         if receipt.out_of_memory and not self._site.launcher.local:  # a laptop's count includes other programs
             ending = out_of_memory(receipt.code, units.format_bytes(memory) if memory else None)
-        return replace(ending, machine=self._seat.node, image=self._seat.image)
+        return replace(ending, machine=self._handle.node, image=self._handle.image)
 
     def _own_ending(self) -> Ending:
         """What the worker's end means for its item."""
         assert self._running
         ending = self._running.result()
-        if ending.cause not in (None, "Error") or self._seat.grace is not None:
+        if ending.cause not in (None, "Error") or self._handle.grace is not None:
             return ending
         if self._folder.is_warm():  # the item's own faults end only its own process
             return Ending("Lost", message=f"its pool's worker ended with {ending.message}")

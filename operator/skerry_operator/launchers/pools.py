@@ -14,7 +14,7 @@ from skerry_model.engine import EngineConfig
 from skerry_operator.controller.site import Site
 from skerry_operator.core import effects
 from skerry_operator.core.state import State
-from skerry_operator.launchers.launcher import Ending, Job, Seat
+from skerry_operator.launchers.launcher import Ending, Job, MemberHandle
 from skerry_operator.launchers.pool_folder import find_items
 from skerry_operator.launchers.pool_worker import NEVER_HANDED_OVER, Spawn, Worker
 
@@ -49,9 +49,9 @@ class Pools:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(_IDLE_REVIEW, self._stir) if self._idle else None
 
-    async def run(self, job: Job, seat: Seat) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> Ending:
         worker = self._busy.get(job.engine.name)
-        return await worker.run(job, seat) if worker else NEVER_HANDED_OVER
+        return await worker.run(job, handle) if worker else NEVER_HANDED_OVER
 
     def _worker_for(self, launch: effects.Launch) -> Worker | None:
         engine, [machine] = launch.engine, launch.machines
@@ -73,7 +73,7 @@ class Pools:
         counts = Counter(worker.pool.name for worker in self._busy.values())
         staying: list[Worker] = []
         for worker, since in self._idle.items():
-            fan = self._state.nodes[worker.pool.name]
+            fan = self._state.instances[worker.pool.name]
             wanted = counts[fan.id] < min(fan.unended, fan.max_parallel or 0)
             if wanted and worker.is_ready and time.monotonic() < since + _LONGEST_IDLE:
                 counts[fan.id] += 1

@@ -14,7 +14,7 @@ from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.launcher import CannotStart, Ending, Job, Seat, exited, tail
+from skerry_operator.launchers.launcher import CannotStart, Ending, Job, MemberHandle, exited, tail
 from skerry_operator.launchers.member_notes import explained, read_wait
 from skerry_operator.launchers.module_path import python_path
 from skerry_operator.launchers.supervisors import FROM_ANY_FOLDER, Supervisor
@@ -38,16 +38,16 @@ class ProcessLauncher:
     def supervisor(self, engine: EngineConfig) -> list[str]:
         return FROM_ANY_FOLDER if sys.platform == "linux" else []
 
-    async def run(self, job: Job, seat: Seat) -> Ending:
-        if seat.adopt:
+    async def run(self, job: Job, handle: MemberHandle) -> Ending:
+        if handle.adopt:
             # Whatever its island says: after a power cut, the outcome can be on disk without the outputs.
             return Ending("Lost", message="it was cut off with the command that ran it")
-        member = seat.member
+        member = handle.member
         log, island = self._buffer.root / job.log(member.name), self._buffer.root / job.island.path
         try:
             log.parent.mkdir(exist_ok=True)
             log.touch()
-            env = self._environment(job, seat, island)
+            env = self._environment(job, handle, island)
             mounts = self._mounts(job)
             supervisor = _take_supervisor(idle := self._idle[bool(mounts)])
         except OSError as error:
@@ -64,9 +64,9 @@ class ProcessLauncher:
                     "mounts": mounts,
                 }
             )
-            code = await (self._follow(supervisor, seat, island) if started else supervisor.wait())
+            code = await (self._follow(supervisor, handle, island) if started else supervisor.wait())
         finally:
-            if code in (None, CUT_SHORT) or seat.grace is not None:
+            if code in (None, CUT_SHORT) or handle.grace is not None:
                 supervisor.close()
             else:
                 idle.append(supervisor)
@@ -110,8 +110,8 @@ class ProcessLauncher:
         published.mkdir(exist_ok=True)
         return [*mounts, (str(published), str(published))]
 
-    def _environment(self, job: Job, seat: Seat, island: Path) -> dict[str, str]:
-        env = self._inherited | seat.member.env | job.env | {"PWD": str(island)}
+    def _environment(self, job: Job, handle: MemberHandle, island: Path) -> dict[str, str]:
+        env = self._inherited | handle.member.env | job.env | {"PWD": str(island)}
         env |= {"SKERRY_HOST": self._host if job.engine.ports else LOOPBACK, "SKERRY_ENGINE_HOST": LOOPBACK}
         env |= self._queues if job.engine.needs_queues else {}
         # mpiexec and dask lie beside the interpreter, whose environment need not be active.
@@ -125,18 +125,18 @@ class ProcessLauncher:
         return env
 
     @staticmethod
-    async def _follow(supervisor: Supervisor, seat: Seat, island: Path) -> int | None:
-        seat.report(running=True)
+    async def _follow(supervisor: Supervisor, handle: MemberHandle, island: Path) -> int | None:
+        handle.report(running=True)
         ended = asyncio.create_task(supervisor.wait())
-        ended.add_done_callback(lambda _: seat.nudge.set())
+        ended.add_done_callback(lambda _: handle.nudge.set())
         try:
-            while not ended.done() and seat.grace is None:
-                await seat.rest(_NOTE_INTERVAL)
-                if not seat.nudge.is_set():
-                    seat.report(running=True, waits=read_wait(island, seat.member.name))
+            while not ended.done() and handle.grace is None:
+                await handle.rest(_NOTE_INTERVAL)
+                if not handle.nudge.is_set():
+                    handle.report(running=True, waits=read_wait(island, handle.member.name))
             if not ended.done():
                 supervisor.terminate()
-                await asyncio.wait([ended], timeout=seat.grace)
+                await asyncio.wait([ended], timeout=handle.grace)
                 supervisor.kill()
             return await ended
         finally:

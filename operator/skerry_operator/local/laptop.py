@@ -24,7 +24,7 @@ from skerry_model.spec.models import without_controls
 from skerry_model.status import BlockStatus
 from skerry_operator.controller.block import BlockController
 from skerry_operator.controller.processing import ProcessingController
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.reports import LoopbackReports
 from skerry_operator.controller.site import Site
 from skerry_operator.controller.topics import Topics
@@ -68,9 +68,11 @@ class Laptop:
         self._reports = LoopbackReports()
         self._controllers: list[BlockController] = []
         self._cancelled = False
-        self.ledger = Ledger(EmbeddedStore(home), buffer, Cipher(cache(partial(_own_key, home / "encryption.key"))))
+        self.record_store = RecordStore(
+            EmbeddedStore(home), buffer, Cipher(cache(partial(_own_key, home / "encryption.key")))
+        )
         scheduler = Scheduler([machine], Policy(laptop=True), alarm=alarm, gauge=BufferGauge(buffer.root))
-        self._site = Site(self.ledger, self._launcher, Topics(queues), scheduler, self._reports)
+        self._site = Site(self.record_store, self._launcher, Topics(queues), scheduler, self._reports)
         if products := os.environ.get("SKERRY_PRODUCTS", "").rstrip("/"):
             self._site.products = products if "://" in products else Path(products).resolve().as_uri()
         self.processing = ProcessingController(self._site)
@@ -81,7 +83,7 @@ class Laptop:
     async def __aexit__(self, *_: object) -> None:
         self._launcher.close()
         await self._reports.close()
-        await self.ledger.store.close()
+        await self.record_store.store.close()
 
     async def run(self, orders: Sequence[Order], on_status: Callable[[BlockStatus], None]) -> list[BlockStatus]:
         """Runs the blocks to their ends. One whose last run was cut off goes on from there. Raises AlreadyRunning."""
@@ -101,7 +103,7 @@ class Laptop:
                     group.create_task(self._see_out(*each, on_status)) for each in zip(submissions, leases, strict=True)
                 ]
         with suppress(Unavailable):  # then the next run does it
-            await self.ledger.store.compact()
+            await self.record_store.store.compact()
         return [run.result() for run in runs]
 
     def interrupt(self) -> None:
@@ -126,16 +128,16 @@ class Laptop:
 
     async def is_cut_off(self, status: BlockStatus) -> bool:
         """Whether the block has not ended, and no process runs it."""
-        if status.ended or await self.ledger.store.holder(status.name):
+        if status.ended or await self.record_store.store.holder(status.name):
             return False
         # It may have ended, and let go of its lease, since the status was read.
-        return await self.ledger.get(keys.status(status.name), BlockStatus) == status
+        return await self.record_store.get(keys.status(status.name), BlockStatus) == status
 
     async def _submit(self, order: Order, lease: Lease) -> Submission:
         local = {"folder": order.folder, "paths": dict(order.paths)}
         spec, last = order.spec, await self.processing.submission(order.name)
-        status = await self.ledger.get(keys.status(order.name), BlockStatus)
-        await self.ledger.commit([Delete(keys.request(order.name))], lease)
+        status = await self.record_store.get(keys.status(order.name), BlockStatus)
+        await self.record_store.commit([Delete(keys.request(order.name))], lease)
         cut_off = last and status and not status.ended
         if last and cut_off and "rerun" not in spec:
             same = without_controls(last.spec) == spec
@@ -158,7 +160,7 @@ class Laptop:
     ) -> BlockStatus:
         controller = await self.processing.take_up(submission, lease)
         assert controller
-        controller.announcer.on_status = on_status
+        controller.status_publisher.on_status = on_status
         self._controllers.append(controller)
         if controller.state.plan.spec.finish:
             controller.observe(Finish())
@@ -166,7 +168,7 @@ class Laptop:
             controller.observe(Cancel())
 
         async def obey() -> None:
-            async for write in self.ledger.store.watch(keys.request(submission.name)):
+            async for write in self.record_store.store.watch(keys.request(submission.name)):
                 if isinstance(write, Put):
                     controller.observe(Finish() if write.value == _FINISH else Cancel())
 
@@ -187,7 +189,7 @@ class Laptop:
     @asynccontextmanager
     async def _lease(self, name: str, *, wait: bool = False) -> AsyncIterator[Lease]:
         try:
-            lease = await self.ledger.store.acquire(name, f"process {os.getpid()}", wait=wait)
+            lease = await self.record_store.store.acquire(name, f"process {os.getpid()}", wait=wait)
         except Held as held:
             raise AlreadyRunning(f"{name} is already being run by {held.holder}; wait for it, or cancel it") from None
         try:
@@ -197,9 +199,9 @@ class Laptop:
 
     @asynccontextmanager
     async def _taken_over(self, name: str, request: bytes = _CANCEL) -> AsyncIterator[Lease]:
-        await self.ledger.store.commit([Put(keys.request(name), request)])
+        await self.record_store.store.commit([Put(keys.request(name), request)])
         async with self._lease(name, wait=True) as lease:
-            await self.ledger.commit([Delete(keys.request(name))], lease)
+            await self.record_store.commit([Delete(keys.request(name))], lease)
             if last := await self.processing.submission(name):
                 await self._end(last, lease, request)
             yield lease

@@ -50,7 +50,7 @@ class Backfill:
         if kept and not self._may_fit(lane, kept, barred):
             return None
         account, request = entry.account, entry.request
-        tasks = [task for name in request.engines if (task := account.node(name))] if lane.placed else []
+        tasks = [task for name in request.engines if (task := account.instance(name))] if lane.placed else []
         prefers = [account.placement.prefers(task, fleet) for task in tasks] if account.placement else []
         room, among = partial(unreserved, fleet.free, kept), lane.openings.get(bool(kept))
         packed = crowded and lane.is_gang

@@ -23,7 +23,7 @@ class Holding:
     name: str
     loads: Loads
     since: float
-    circle: object
+    queue_group: object
     """Equal for the engines of a block that can only be stopped together."""
     preempted: bool = False
     length: Length = UNKNOWN

@@ -20,7 +20,7 @@ class Policy:
     """What fits no machine is launched, so that an autoscaler sees its pods."""
     kueue: bool = False
     """Everything is launched, and Kueue admits it."""
-    patience: float = 300
+    timeout: float = 300
     """Seconds for which a request that needs a machine that has left waits for it, or for another."""
 
     def parts(self, fleet: Fleet, engines: list[EngineConfig], realtime: bool) -> list[Part]:

@@ -13,7 +13,7 @@ from skerry_operator.scheduler.search import Assignment, loads_of
 
 @dataclass(eq=False)
 class _Victim:
-    """An engine, or a whole circle."""
+    """An engine, or a whole queue group."""
 
     holdings: list[Holding] = field(default_factory=list)
     frees: defaultdict[str, Amounts] = field(default_factory=lambda: defaultdict(Counter))
@@ -50,7 +50,7 @@ class _Choice:
         for machine, holdings in residents.items():
             for holding, held in holdings.items():
                 if not holding.account.realtime and not holding.preempted:
-                    victim = victims[holding.account, holding.circle]
+                    victim = victims[holding.account, holding.queue_group]
                     victim.holdings += [holding] if machine == holding.loads[0][0] else []
                     victim.frees[machine].update(held)
                     self._on[machine][victim] = None

@@ -88,7 +88,7 @@ class Scheduler:
             case effects.Occupy():
                 name, [part] = effect.engine.instance, self.policy.parts(self._fleet, [effect.engine], account.realtime)
                 self._hold(account, name, part.loads_on(effect.machines), name)
-            case effects.Vacate() if holding := account.holdings.pop(effect.node, None):
+            case effects.Vacate() if holding := account.holdings.pop(effect.instance, None):
                 if effect.lost_on:
                     self._breaker.lost(effect.lost_on, self._clock())
                 for machine, _ in holding.loads:
@@ -137,7 +137,7 @@ class Scheduler:
         if not isinstance(lack := self._backfill.find_free(entry.lane), Shortage):
             return "waits its turn, since the room that is free is kept for earlier work"
         if entry.lane.refused_at is not None:
-            return f"waits up to {units.format_seconds(self.policy.patience)} for a node to come back: {lack}"
+            return f"waits up to {units.format_seconds(self.policy.timeout)} for a node to come back: {lack}"
         return f"waits for room: {lack}"
 
     def has_spare(self, idle: Iterable[tuple[EngineConfig, str]]) -> bool:
@@ -208,7 +208,7 @@ class Scheduler:
         if fault is None:
             lane.refused_at = None
             return
-        lane.refused_at = lane.refused_at or (self._shrunk_at + self.policy.patience if lane.placed else now)
+        lane.refused_at = lane.refused_at or (self._shrunk_at + self.policy.timeout if lane.placed else now)
         if lane.refused_at > now:
             self._wake_at(lane.refused_at)
             return

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skerry_operator.controller.scheduling.estimates import UNKNOWN, Length, Paths
 from skerry_operator.core.effects import Request
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 from skerry_operator.scheduler.needs import Shape, is_gang
 from skerry_operator.scheduler.openings import Openings
 
@@ -42,7 +42,7 @@ class Entry:
     account: Account
     request: Request
     shape: Shape
-    tasks: list[Node]
+    tasks: list[Instance]
     """Empty for an errand."""
     rank: Rank
     gang_share: float

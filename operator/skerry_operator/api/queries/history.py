@@ -3,12 +3,12 @@
 from collections import defaultdict
 
 from skerry_model import events
-from skerry_model.api import Instance, Launch
+from skerry_model.api import InstanceInfo, Launch
 from skerry_model.compiler.plan import Step
 from skerry_model.events import AnyEvent
 from skerry_model.refusals import NotFound, unknown
 from skerry_operator.core.fold import apply, begin
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 
 
 class History:
@@ -20,43 +20,43 @@ class History:
 
     def add(self, event: AnyEvent) -> None:
         self.events.append(event)
-        node = apply(self.state, event)
+        instance = apply(self.state, event)
         match event:
             case events.Compared():
-                self._reruns[node.id] = event.why
+                self._reruns[instance.id] = event.why
             case events.Launched():
                 launch = Launch(attempt=event.attempt, hook=event.hook, machines=event.machines, launched_at=event.at)
-                self.launches[node.id].append(launch)
+                self.launches[instance.id].append(launch)
             case events.Started():
-                self._amend(node, started_at=event.at)
+                self._amend(instance, started_at=event.at)
             case events.Exited():
                 # A stop is the cause of whatever the program then did.
-                cause = node.stopped.cause if node.stopped else event.exit.cause
-                message = node.stopped.message if node.stopped else event.exit.message
-                self._amend(node, ended_at=event.at, cause=cause, code=event.exit.code, message=message)
+                cause = instance.stopped.cause if instance.stopped else event.exit.cause
+                message = instance.stopped.message if instance.stopped else event.exit.message
+                self._amend(instance, ended_at=event.at, cause=cause, code=event.exit.code, message=message)
 
-    def _amend(self, node: Node, **facts: object) -> None:
-        launches = self.launches[node.id]
+    def _amend(self, instance: Instance, **facts: object) -> None:
+        launches = self.launches[instance.id]
         if launches and launches[-1].ended_at is None:  # a task whose input cannot be staged exits with no launch
             launches[-1] = launches[-1].model_copy(update=facts)
 
-    def tasks(self, name: str | None = None, index: int | None = None) -> list[Node]:
+    def tasks(self, name: str | None = None, index: int | None = None) -> list[Instance]:
         """The tasks of the block, or of one stage, group or instance, in the order of the spec."""
         state = self.state
         if name is None:
             if index is not None:
                 raise NotFound("an index needs the name of a stage")
-            return [node for node in [*state.errands, *state.root.walk()] if node.step.kind == "task"]
+            return [instance for instance in [*state.errands, *state.root.walk()] if instance.step.kind == "task"]
         if step := state.plan.stages.get(name):
-            nodes = [node for node in state.root.walk() if step in node.step.lineage]
-        elif name and name in state.nodes:
-            step, nodes = state.nodes[name].step, list(state.nodes[name].walk())
+            instances = [instance for instance in state.root.walk() if step in instance.step.lineage]
+        elif name and name in state.instances:
+            step, instances = state.instances[name].step, list(state.instances[name].walk())
         else:
             raise unknown("stage", name, state.plan.stages)
-        tasks = [node for node in nodes if node.step.kind == "task"]
+        tasks = [instance for instance in instances if instance.step.kind == "task"]
         return tasks if index is None else self._at_index(step, tasks, index)
 
-    def _at_index(self, step: Step, tasks: list[Node], index: int) -> list[Node]:
+    def _at_index(self, step: Step, tasks: list[Instance], index: int) -> list[Instance]:
         fan = next((each for each in reversed(step.lineage) if each.kind == "fan"), None)
         if fan is None:
             raise NotFound(f"{step.stage} is in no forEach, so it has no index")
@@ -72,10 +72,10 @@ class History:
         state = self.state
         if step := state.plan.stages.get(name or ""):
             name = step.anchor_in(state.plan.root).stage
-        return state.root.ended or state.nodes[name or ""].ended
+        return state.root.ended or state.instances[name or ""].ended
 
-    def instance(self, task: Node) -> Instance:
-        return Instance(
+    def instance(self, task: Instance) -> InstanceInfo:
+        return InstanceInfo(
             id=task.id,
             stage=task.step.stage,
             place=list(task.place),

@@ -10,7 +10,7 @@ from functools import partial
 
 from skerry_buffer.files import read_regular
 from skerry_config_db import Unavailable, keys
-from skerry_model.api import BufferUse, Dashboard, Health, Instance, Log, LogQuery, Logs
+from skerry_model.api import BufferUse, Dashboard, Health, InstanceInfo, Log, LogQuery, Logs
 from skerry_model.engine import DASHBOARD_FILE
 from skerry_model.events import AnyEvent, Submission
 from skerry_model.refusals import NotFound, unknown
@@ -23,7 +23,7 @@ from skerry_operator.api.queries.products import Products
 from skerry_operator.api.queries.uploads import Uploads
 from skerry_operator.api.queries.usage import buffer_use
 from skerry_operator.controller.journal import Journal, Position
-from skerry_operator.controller.record_store import Ledger
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.topic_ids import TopicIds
 from skerry_operator.core.names import RunNames
 from skerry_operator.launchers.launcher import log_path
@@ -33,37 +33,37 @@ LiveLog = Callable[[str, str, str, int], Awaitable[bytes | None]]
 
 LOG_PART = 4 * 1024 * 1024
 EVENTS_PART = 5_000
-_PATIENCE = 5  # seconds
+_TIMEOUT = 5  # seconds
 _REMEMBERED = 4  # histories
 _STRIDE = 200  # events folded before the controllers, which share the loop, get a turn
 
 
 class Inspector:
-    def __init__(self, ledger: Ledger, live_log: LiveLog | None = None) -> None:
-        self._ledger, self._live_log = ledger, live_log
+    def __init__(self, record_store: RecordStore, live_log: LiveLog | None = None) -> None:
+        self._record_store, self._live_log = record_store, live_log
         self._histories: dict[RunNames, tuple[History, Position, int]] = {}
         """Each with the commit that it needs next, and the revision of its last."""
         self._folding = asyncio.Lock()
-        self.topic_ids = partial(TopicIds, ledger.buffer)
-        self.files = Files(ledger.buffer)
-        self.products = Products(ledger)
-        self.uploads = Uploads(ledger.buffer)
+        self.topic_ids = partial(TopicIds, record_store.buffer)
+        self.files = Files(record_store.buffer)
+        self.products = Products(record_store)
+        self.uploads = Uploads(record_store.buffer)
 
     async def blocks(self) -> list[BlockStatus]:
-        found = [await self._ledger.get(keys.status(name), BlockStatus) for name in await self._names()]
+        found = [await self._record_store.get(keys.status(name), BlockStatus) for name in await self._names()]
         return [status for status in found if status]
 
     async def status(self, block: str) -> BlockStatus:
-        if _is_name(block) and (status := await self._ledger.get(keys.status(block), BlockStatus)):
+        if _is_name(block) and (status := await self._record_store.get(keys.status(block), BlockStatus)):
             return status
         raise unknown("block", block, await self._names())
 
     async def submission(self, block: str) -> Submission:
-        if _is_name(block) and (submission := await self._ledger.get(keys.spec(block), Submission)):
+        if _is_name(block) and (submission := await self._record_store.get(keys.spec(block), Submission)):
             return submission
         raise NotFound(f"{block} never began: {(await self.status(block)).message}")
 
-    async def instances(self, block: str, stage: str | None = None) -> list[Instance]:
+    async def instances(self, block: str, stage: str | None = None) -> list[InstanceInfo]:
         history = await self._history(block)
         return [history.instance(task) for task in history.tasks(stage)]
 
@@ -72,7 +72,7 @@ class Inspector:
         return (await self._history(block)).events[start : start + EVENTS_PART]
 
     async def logs(self, block: str, query: LogQuery) -> Logs:
-        return find_logs(self._ledger.buffer, await self._history(block), query)
+        return find_logs(self._record_store.buffer, await self._history(block), query)
 
     async def read_log(self, log: Log, offset: int = 0) -> bytes:
         """At most LOG_PART bytes. A member that never started has an empty log."""
@@ -81,7 +81,7 @@ class Inspector:
         engine = names.engine(log.instance, log.attempt, log.hook)
         while True:
             try:
-                saved = await asyncio.to_thread(read_part, self._ledger.buffer, path, offset, LOG_PART)
+                saved = await asyncio.to_thread(read_part, self._record_store.buffer, path, offset, LOG_PART)
             except NotFound:
                 saved = b""
             if len(saved) == LOG_PART or self._live_log is None:
@@ -91,13 +91,13 @@ class Inspector:
 
     async def buffer(self) -> BufferUse:
         folders = {each.name: RunNames(each.name, each.uid, each.run).block_folder for each in await self.blocks()}
-        return await asyncio.to_thread(buffer_use, self._ledger.buffer, folders)
+        return await asyncio.to_thread(buffer_use, self._record_store.buffer, folders)
 
     async def dashboard(self, block: str, instance: str) -> Dashboard | None:
         state = (await self._history(block)).state
-        if (task := state.nodes.get(instance)) is None or task.flight is None:
+        if (task := state.instances.get(instance)) is None or task.flight is None:
             return None
-        island = self._ledger.buffer.root / state.names.island(task.id, task.attempt)
+        island = self._record_store.buffer.root / state.names.island(task.id, task.attempt)
         port = await asyncio.to_thread(read_regular, island, DASHBOARD_FILE, 5) or b""
         return (
             Dashboard(pod=state.names.engine(task.id, task.attempt, None), port=int(port)) if port.isdigit() else None
@@ -108,20 +108,20 @@ class Inspector:
 
         leader = database_fault = queues_fault = None
         try:
-            leader = await asyncio.wait_for(self._ledger.store.holder(keys.LEADER), _PATIENCE)
+            leader = await asyncio.wait_for(self._record_store.store.holder(keys.LEADER), _TIMEOUT)
         except (TimeoutError, Unavailable) as error:
-            database_fault = str(error) or self._ledger.store.outage or "it does not answer"
+            database_fault = str(error) or self._record_store.store.outage or "it does not answer"
         try:
             with closing(connect(os.environ)) as broker:
                 await asyncio.to_thread(broker.topics)
         except (BrokerUnavailable, QueueError, ValueError) as error:
             queues_fault = str(error)
-        disk = shutil.disk_usage(self._ledger.buffer.root)
+        disk = shutil.disk_usage(self._record_store.buffer.root)
         faults = {"database_fault": database_fault, "queues_fault": queues_fault}
         return Health(leader=leader and leader.split()[0], total=disk.total, free=disk.free, **faults)
 
     async def _names(self) -> list[str]:
-        entries = await self._ledger.store.list(keys.BLOCKS, keys_only=True)
+        entries = await self._record_store.store.list(keys.BLOCKS, keys_only=True)
         return [name for entry in entries if entry.key == keys.status(name := entry.key.split("/")[-2])]
 
     async def _history(self, block: str) -> History:
@@ -140,11 +140,11 @@ class Inspector:
 
     async def _catch_up(self, submission: Submission) -> History:
         names = RunNames.of(submission)
-        commits = await self._ledger.store.list(keys.events(submission.name), keys_only=True)
+        commits = await self._record_store.store.list(keys.events(submission.name), keys_only=True)
         revision = commits[-1].revision
         history, position, folded_at = self._histories.pop(names, (None, (0, 0), 0))
         if revision != folded_at:
-            async for commit, following in Journal(self._ledger, submission).history(position):
+            async for commit, following in Journal(self._record_store, submission).history(position):
                 for event in commit:
                     if history is None:
                         history = History(event)

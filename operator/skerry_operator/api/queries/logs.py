@@ -15,7 +15,7 @@ from skerry_model.events import Hook
 from skerry_model.refusals import NotFound, unknown
 from skerry_operator.api.queries.history import History
 from skerry_operator.core.names import file_name
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 
 _MAIN_LOG = re.compile(rf"(.+)@(\d+)(?:-(\w+))?\.{MAIN}\.log")
 _ORDER = {"afterRestart": 0, None: 1, "beforeRestart": 2}  # within an attempt
@@ -40,7 +40,7 @@ def find_logs(buffer: Buffer, history: History, query: LogQuery) -> Logs:
             found[match[1]].append(_Launch(run, int(match[2]), cast(Hook | None, match[3])))
         return {name: sorted(each, key=lambda one: (one.attempt, _ORDER[one.hook])) for name, each in found.items()}
 
-    def launches(task: Node) -> list[_Launch]:
+    def launches(task: Instance) -> list[_Launch]:
         if task.reused:
             return earlier(history.state.kept[task.id].run).get(file_name(task.id), [])
         return [_Launch(names.run, one.attempt, one.hook, one.ended_at is None) for one in history.launches[task.id]]
@@ -74,7 +74,7 @@ def _chosen(launches: list[_Launch], query: LogQuery) -> list[_Launch]:
     return [each for each in launches if each.attempt == query.attempt and (query.everything or not each.hook)]
 
 
-def _members(buffer: Buffer, task: Node) -> Iterator[str]:
+def _members(buffer: Buffer, task: Instance) -> Iterator[str]:
     assert task.work
     shape = task.work.engine.model_copy(update={"command": None})  # the command may still hold globs
     return (member.name for member in members(shape, python="python", local=not buffer.mounted))

@@ -19,23 +19,23 @@ from skerry_model.spec.models import OBJECT_NAME_PATTERN
 from skerry_model.spec.yaml_reader import read_documents
 from skerry_operator.api.queries.files import Files
 from skerry_operator.controller import catalogue
-from skerry_operator.controller.record_store import Ledger, encode
+from skerry_operator.controller.record_store import RecordStore, encode
 
 
 class Products:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._files = ledger, Files(ledger.buffer)
+    def __init__(self, record_store: RecordStore) -> None:
+        self._record_store, self._files = record_store, Files(record_store.buffer)
 
     async def search(self, query: ProductQuery) -> list[CatalogueEntry]:
         """The deliveries that match, oldest first. Those of deleted blocks are among them."""
         if query.block is not None and not re.fullmatch(OBJECT_NAME_PATTERN, query.block):
             return []
         found = []
-        for stored in await self._ledger.store.list(keys.CATALOGUE + (f"{query.block}/" if query.block else "")):
+        for stored in await self._record_store.store.list(keys.CATALOGUE + (f"{query.block}/" if query.block else "")):
             delivery, name = stored.key.split("/")[-2:]
             if query.delivery in (None, delivery) and _fits(name, query.name):
                 try:
-                    record = await self._ledger.content(stored.value)
+                    record = await self._record_store.content(stored.value)
                 except FileNotFoundError:
                     raise Refused(f"the buffer has lost the entry of {name}; run `skerry products --rebuild`") from None
                 found.append(await asyncio.to_thread(self._entry, record, delivery, query))
@@ -52,7 +52,7 @@ class Products:
         return [measured(path) for path in paths]
 
     def note(self, finding: Finding) -> None:
-        catalogue.mark(self._ledger.buffer, finding.location, whole=finding.whole)
+        catalogue.mark(self._record_store.buffer, finding.location, whole=finding.whole)
 
     async def register(self, record: bytes, location: str) -> Rebuilt:
         """Enters the product whose record was found beside this data folder, in place of any entry that it has."""
@@ -66,13 +66,13 @@ class Products:
             key, value = await asyncio.to_thread(relocated)
         except ValueError:
             fault = f"its {PRODUCT_FILE} is damaged, or needs a later release of Skerry"
-            return Rebuilt(faults={self._ledger.buffer.locate(without_secrets(location)): fault})
-        await self._ledger.store.commit([await catalogue.entry(self._ledger, key, value)])
+            return Rebuilt(faults={self._record_store.buffer.locate(without_secrets(location)): fault})
+        await self._record_store.store.commit([await catalogue.entry(self._record_store, key, value)])
         return Rebuilt(entered=[key.removeprefix(keys.CATALOGUE)])
 
     async def rebuild(self) -> Rebuilt:
         """Enters every whole product in the buffer."""
-        root, rebuilt = self._ledger.buffer.root, Rebuilt()
+        root, rebuilt = self._record_store.buffer.root, Rebuilt()
         for path in await asyncio.to_thread(lambda: sorted(root.glob(f"{PRODUCTS}/*/*/*/{PRODUCT_FILE}"))):
             data = path.with_name(DATA_FOLDER)
             try:
@@ -86,7 +86,7 @@ class Products:
         product = Product.model_validate_json(record)
         if not _matches(product, query):
             return None
-        fields = dict(product) | {"location": self._ledger.buffer.locate(product.location)}
+        fields = dict(product) | {"location": self._record_store.buffer.locate(product.location)}
         if query.brief:
             fields |= {"files": [], "empty_folders": [], "folders": [], "links": [], "provenance": Provenance()}
         size = sum(file.size for file in product.files)

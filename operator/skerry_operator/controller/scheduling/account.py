@@ -13,7 +13,7 @@ from skerry_operator.controller.scheduling.history import History
 from skerry_operator.controller.scheduling.placement import Placement
 from skerry_operator.core.effects import Request
 from skerry_operator.core.observations import Observation
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 from skerry_operator.scheduler.fleet import Fleet
 from skerry_operator.scheduler.machines import ANYWHERE, SHARED, Amounts, Loads
 from skerry_operator.scheduler.needs import Part, Shape, is_gang
@@ -52,14 +52,14 @@ class Account:
         """Requests that are not yet in the scheduler's line, since `max_engines` may keep them back."""
         self._in_line = 0  # engines
 
-    def node(self, name: str) -> Node | None:
-        return self._state.nodes.get(name) if self._state else None
+    def instance(self, name: str) -> Instance | None:
+        return self._state.instances.get(name) if self._state else None
 
     def shape_of(self, request: Request, parts: list[Part]) -> Shape | str:
         """The parts as their storage binds them, or why they can never run."""
         if self.max_engines and len(parts) > self.max_engines:
             return f"{len(parts)} engines joined by queues must run at once; raise the block's maxParallel"
-        for index, task in enumerate(map(self.node, request.engines)):
+        for index, task in enumerate(map(self.instance, request.engines)):
             if self.placement is None or task is None:
                 continue
             if self.placement.writes_locally(task):
@@ -74,7 +74,7 @@ class Account:
         if not self.waiting:  # requests that wait together count from one moment, so that their paths order them
             begun = self._state.root.begun_at if self._state else None
             self._due = max(request.since if begun is None else begun, request.since - HEAD_START)
-        tasks = [task for name in request.engines if (task := self.node(name)) and task.parent]
+        tasks = [task for name in request.engines if (task := self.instance(name)) and task.parent]
         rank = Rank(not self.realtime, -self.priority, 0, indices_of(tasks[0]) if tasks else (), 0, arrival)
         share = sum(part.share_of(capacity) for part in shape) if is_gang(shape) else 0
         entry = self.waiting[request.ticket] = Entry(self, request, shape, tasks, rank, share)
@@ -103,10 +103,10 @@ class Account:
         insort(self._backlog, entry, key=BY_RANK)
 
     def hold(self, name: str, loads: Loads, ticket: str, now: float) -> Holding:
-        task = self.node(name)
+        task = self.instance(name)
         since = (task and task.flight and task.flight.started_at) or now
-        circle = task.step.circle if task else None
-        together = (circle, task.place[: circle.home.depth]) if task and circle else ticket
+        queue_group = task.step.queue_group if task else None
+        together = (queue_group, task.place[: queue_group.home.depth]) if task and queue_group else ticket
         holding = self.holdings[name] = Holding(self, name, loads, since, together)
         self._estimate_holding(holding)
         if task:
@@ -114,12 +114,12 @@ class Account:
         return holding
 
     def placed(self, name: str, machine: str) -> None:
-        if self.placement and (task := self.node(name)):
+        if self.placement and (task := self.instance(name)):
             self.placement.placed(task, machine)
 
     def ended(self, holding: Holding, *, lost: bool) -> None:
         self.attachments.detach(holding.name)
-        if self.estimates and self.placement and (task := self.node(holding.name)):
+        if self.estimates and self.placement and (task := self.instance(holding.name)):
             self.estimates.saw(task)
             self.delays.task_ended(task)
             if (machine := holding.loads[-1][0]) != SHARED and not lost:
@@ -177,11 +177,11 @@ class Account:
         if self.estimates:
             errand = Paths(*[self.estimates.whole] * 3)  # some stage awaits it
             entry.paths = max(map(self.estimates.paths, entry.tasks), default=errand)
-            lengths = [self.estimates.length(task) for name in entry.request.engines if (task := self.node(name))]
+            lengths = [self.estimates.length(task) for name in entry.request.engines if (task := self.instance(name))]
             if lengths:
                 entry.length = Length(max(lengths).seconds, all(each.known for each in lengths))
 
     def _estimate_holding(self, holding: Holding) -> None:
-        if self.estimates and (task := self.node(holding.name)):
+        if self.estimates and (task := self.instance(holding.name)):
             holding.length = self.estimates.length(task)
             holding.path = self.estimates.paths(task).whole if task.parent else 0

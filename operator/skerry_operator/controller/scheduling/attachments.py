@@ -81,19 +81,23 @@ class Attachments:
 
     def _claims_of(self, name: str) -> list[_Claim]:
         state, claims = self._state, dict[_Claim, None]()
-        if state is None or (task := state.nodes.get(name)) is None or task.work is None:
+        if state is None or (task := state.instances.get(name)) is None or task.work is None:
             return []
         for source in task.work.inputs.values():
             kind = state.storage_of(source.stage, source.output)
             if kind and kind.access_mode == "ReadWriteOnce" and not kind.node_local:
-                writers = (node for node in state.nodes[source.node].walk() if node.step.stage == source.stage)
-                claims |= {(node.id, source.output): None for node in writers if node.work}
+                writers = (
+                    instance
+                    for instance in state.instances[source.instance].walk()
+                    if instance.step.stage == source.stage
+                )
+                claims |= {(instance.id, source.output): None for instance in writers if instance.work}
         return list(claims)
 
     def _choose(self, claims: list[_Claim], part: Part, fleet: Fleet) -> str:
         """One with room now, and if possible a writer's, where the disk may still be attached."""
         assert self._state
-        writers = {node.machine for name, _ in claims if (node := self._state.nodes.get(name))}
+        writers = {instance.machine for name, _ in claims if (instance := self._state.instances.get(name))}
 
         def merit(machine: str) -> tuple[bool, bool, bool]:
             return _is_ready(machine, fleet), covers(fleet.free(machine), _need(part)), machine in writers

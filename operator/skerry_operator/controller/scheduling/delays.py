@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from skerry_model.compiler.plan import Step
 from skerry_operator.controller.scheduling.estimates import LARGE, Estimates
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 from skerry_operator.scheduler.machines import Amounts
 from skerry_operator.scheduler.waiting import Entry
 
@@ -22,7 +22,7 @@ class _Delay:
 
 
 class Delays:
-    """Of one block. A stage goes by the id of its outermost node."""
+    """Of one block. A stage goes by the id of its outermost instance."""
 
     def __init__(self) -> None:
         self._delays: dict[str, _Delay] = {}
@@ -36,7 +36,7 @@ class Delays:
     def next_recheck(self) -> float | None:
         return self._rechecks[0][0] if self._delays and self._rechecks else None
 
-    def add(self, entry: Entry, stage: Node) -> None:
+    def add(self, entry: Entry, stage: Instance) -> None:
         if stage.id not in self._delays:
             self._delays[stage.id] = _Delay()
             self._recheck_at(0, stage.id)
@@ -46,7 +46,7 @@ class Delays:
     def remove(self, ticket: str) -> None:
         del self._delays[self._stage_of.pop(ticket)].entries[ticket]
 
-    def task_ended(self, task: Node) -> None:
+    def task_ended(self, task: Instance) -> None:
         """What runs beside a delayed producer says when its reader will start."""
         if self._delays and task.parent and (task.parent.step.kind != "fan" or task.parent.ended):
             for stage in (each for scope in task.ancestors() if scope.step.kind == "group" for each in scope.children):
@@ -60,7 +60,7 @@ class Delays:
                 continue
             if first := next(iter(delay.entries.values()), None):
                 waves = 1 + first.shape[0].share_of(capacity) * (len(delay.entries) - 1)
-                until = _latest_start(estimates, estimates.state.nodes[stage], now, waves)
+                until = _latest_start(estimates, estimates.state.instances[stage], now, waves)
             if until > now + 1:
                 self._recheck_at(until, stage)
             else:
@@ -79,27 +79,27 @@ class Delays:
             yield entry
 
 
-def stage_to_delay(estimates: Estimates, task: Node) -> Node | None:
-    """The outermost node of the task's stage, if it makes large data that only its siblings wait for."""
+def stage_to_delay(estimates: Estimates, task: Instance) -> Instance | None:
+    """The outermost instance of the task's stage, if it makes large data that only its siblings wait for."""
     stage = task.parent if task.parent and task.parent.step.kind == "fan" else task
     waiters = estimates.waiters.get(stage.step)
-    if task.attempt or task.step.circle or stage.max_parallel or not waiters:
+    if task.attempt or task.step.queue_group or stage.max_parallel or not waiters:
         return None
     large = sum(estimates.past(task.step).sizes.values()) * max(1, len(stage.children)) >= LARGE
     plain = all(each.parent is stage.step.parent and each.join == "all" for each in waiters)
     return stage if large and plain else None
 
 
-def _latest_start(estimates: Estimates, stage: Node, now: float, waves: float) -> float:
+def _latest_start(estimates: Estimates, stage: Instance, now: float, waves: float) -> float:
     """When it has to start so as to be done, with a margin, before what waits for it could start anyway."""
     assert stage.parent
     starts: dict[Step, float] = {}
     ends: dict[Step, float] = {}
-    for node in sorted(stage.parent.children, key=lambda each: -estimates.path_of(each.step)):
-        step = node.step
+    for instance in sorted(stage.parent.children, key=lambda each: -estimates.path_of(each.step)):
+        step = instance.step
         awaited = [ends.get(link.anchor, now) for link in step.links if link.previous_of is None]
-        starts[step] = max(awaited, default=now) if step.join == "all" and not node.begun else now
-        running = node.flight.started_at if node.flight else node.begun_at if node.children else None
-        began = starts[step] if running is None or node is stage else running
-        ends[step] = now if node.ended else max(now, began + estimates.span(step))
+        starts[step] = max(awaited, default=now) if step.join == "all" and not instance.begun else now
+        running = instance.flight.started_at if instance.flight else instance.begun_at if instance.children else None
+        began = starts[step] if running is None or instance is stage else running
+        ends[step] = now if instance.ended else max(now, began + estimates.span(step))
     return min(starts[each] for each in estimates.waiters[stage.step]) - _MARGIN * waves * estimates.span(stage.step)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from skerry_model.compiler.plan import Step
 from skerry_operator.controller.scheduling.graph import data_links, fans_of, indices_of, longest_paths
 from skerry_operator.controller.scheduling.history import History, Past
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 
 LARGE = 64 * 2**20
 """Bytes of a stage's output, over all its instances, from which it matters how long they lie in the buffer."""
@@ -65,19 +65,19 @@ class Estimates:
         seconds = self._seconds.get(task.stage, self._usual)
         return (_GUESS_IN_A_FAN if fans_of(task) else _GUESS) if seconds is None else max(seconds, _LEAST)
 
-    def length(self, task: Node) -> Length:
+    def length(self, task: Instance) -> Length:
         if task.step.stage in self._seconds:
             return Length(min(self._seconds[task.step.stage], task.timeout or math.inf), known=True)
         return Length(task.timeout or self.duration(task.step), known=bool(task.timeout))
 
-    def takes_scout(self, task: Node) -> bool:
+    def takes_scout(self, task: Instance) -> bool:
         """True once for each task of a fan, while nothing is known of its length."""
         if task.step.stage in self._seconds or task.step in self._scouted or not indices_of(task):
             return False
         self._scouted.add(task.step)
         return True
 
-    def saw(self, task: Node) -> None:
+    def saw(self, task: Instance) -> None:
         """Notes how long it took, for the instances and iterations that follow."""
         stage = task.step.stage
         if task.ran_for is None or task.phase != "Succeeded" or not task.place:
@@ -105,7 +105,7 @@ class Estimates:
         """From its start to its own end."""
         return self._path["start", step] - self._path["end", step]
 
-    def paths(self, task: Node) -> Paths:
+    def paths(self, task: Instance) -> Paths:
         loops = [step for step in task.step.lineage if step.kind == "loop"]
         later = sum(
             max(0, self._iterations(loop, task) - 1 - task.place[loop.depth]) * self.span(loop.children[0])
@@ -126,19 +126,19 @@ class Estimates:
         self._head_path = self._pipeline_heads()
         self.whole = self.path_of(self.state.plan.root)
 
-    def _length_after_producers(self, task: Node) -> float:
+    def _length_after_producers(self, task: Instance) -> float:
         """With no history, what was slow to make is taken to be slow to read.
 
         That is weak evidence. A harmonic mean stays under twice the guess, so it is never worth a whole further stage.
         """
         guess, sources = self.duration(task.step), task.work.inputs.values() if task.work else ()
-        producers = (self.state.nodes.get(source.node) for source in sources)
+        producers = (self.state.instances.get(source.instance) for source in sources)
         times = [producer.ran_for for producer in producers if producer and producer.ran_for and fans_of(producer.step)]
         return harmonic_mean([guess, max(times)]) if times else guess
 
-    def _iterations(self, loop: Step, seen_from: Node | None = None) -> int:
-        node = self.state.at(loop, seen_from.place) if seen_from else None
-        return self.past(loop).iterations or (node and node.max_iterations) or 1
+    def _iterations(self, loop: Step, seen_from: Instance | None = None) -> int:
+        instance = self.state.at(loop, seen_from.place) if seen_from else None
+        return self.past(loop).iterations or (instance and instance.max_iterations) or 1
 
     def _pipeline_heads(self) -> dict[Step, float]:
         """Tasks that hand large data on, instance by instance, are a pipeline. Each is given the path of its head.

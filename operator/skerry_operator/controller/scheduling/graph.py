@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from graphlib import TopologicalSorter
 
 from skerry_model.compiler.plan import Link, Step
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 
 Moment = tuple[str, Step]
 """The "start" or the "end" of a step."""
@@ -16,9 +16,9 @@ def fans_of(step: Step) -> list[Step]:
     return [each for each in step.lineage[:-1] if each.kind == "fan"]
 
 
-def indices_of(node: Node) -> tuple[int, ...]:
+def indices_of(instance: Instance) -> tuple[int, ...]:
     """Its place, without the iterations. An errand has none, whatever its step."""
-    return tuple(node.place[fan.depth] for fan in fans_of(node.step)) if node.place else ()
+    return tuple(instance.place[fan.depth] for fan in fans_of(instance.step)) if instance.place else ()
 
 
 def data_links(root: Step) -> Iterator[tuple[Step, Link]]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from statistics import fmean
 
 from skerry_model.record import Record, Stored
-from skerry_operator.core.state import Node, State
+from skerry_operator.core.state import Instance, State
 
 _STAGES = 500
 _OUTPUTS = 4  # of each stage, the largest
@@ -25,27 +25,29 @@ class History(Stored):
 
 def remember(state: State, earlier: History) -> History:
     """A stage that did not run this time keeps its earlier figures, and one that the block no longer has is dropped."""
-    nodes: defaultdict[str, list[Node]] = defaultdict(list)
-    for node in state.nodes.values():
-        if node.parent and node.phase == "Succeeded" and not node.reused:
-            nodes[node.step.stage].append(node)
+    instances: defaultdict[str, list[Instance]] = defaultdict(list)
+    for instance in state.instances.values():
+        if instance.parent and instance.phase == "Succeeded" and not instance.reused:
+            instances[instance.step.stage].append(instance)
     stages = {}
     for stage in dict.fromkeys(step.stage for step in state.plan.root.walk()):
-        if (past := earlier.stages.get(stage, Past()).model_copy(update=_figures(nodes[stage]))) != Past():
+        if (past := earlier.stages.get(stage, Past()).model_copy(update=_figures(instances[stage]))) != Past():
             stages[stage] = past
     longest = sorted(stages, key=lambda stage: -(stages[stage].seconds or float("inf")))[:_STAGES]
     return History(stages={stage: stages[stage] for stage in longest})
 
 
-def _figures(nodes: list[Node]) -> dict[str, object]:
+def _figures(instances: list[Instance]) -> dict[str, object]:
     figures: dict[str, object] = {}
-    if tasks := [node for node in nodes if node.ran_for is not None]:
+    if tasks := [instance for instance in instances if instance.ran_for is not None]:
         sizes = Counter[str]()
         for task in tasks:
             sizes.update(task.sizes)
         figures["seconds"] = round(fmean(task.ran_for or 0 for task in tasks), 3)
         figures["sizes"] = {output: size // len(tasks) for output, size in sizes.most_common(_OUTPUTS)}
     for name, kind in (("width", "fan"), ("iterations", "loop")):
-        if counts := [node.iterations or len(node.children) for node in nodes if node.step.kind == kind]:
+        if counts := [
+            instance.iterations or len(instance.children) for instance in instances if instance.step.kind == kind
+        ]:
             figures[name] = round(fmean(counts))
     return figures

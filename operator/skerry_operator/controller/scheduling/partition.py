@@ -10,7 +10,7 @@ from typing import Any
 from skerry_model.compiler.plan import Link, Step
 from skerry_operator.controller.scheduling.estimates import Estimates
 from skerry_operator.controller.scheduling.graph import data_links, fans_of, indices_of
-from skerry_operator.core.state import Node
+from skerry_operator.core.state import Instance
 from skerry_operator.scheduler.fleet import Fleet
 
 _LARGEST = 20_000  # instances; cutting more would hold up the controllers
@@ -33,7 +33,7 @@ class Partition:
         self._parts: dict[Vertex, int] = {}
         self._homes: dict[int, str] = {}
 
-    def home(self, task: Node, fleet: Fleet) -> str | None:
+    def home(self, task: Instance, fleet: Fleet) -> str | None:
         """The machine on which the last task of its part was placed."""
         if task.step not in self._tasks:
             return None
@@ -45,7 +45,7 @@ class Partition:
             self._parts, self._homes = self._cut(fleet), {}
         return self._homes.get(self._parts.get(vertex, -1))
 
-    def placed(self, task: Node, machine: str) -> None:
+    def placed(self, task: Instance, machine: str) -> None:
         if (part := self._parts.get((task.step, indices_of(task)))) is not None:
             self._homes[part] = machine
 
@@ -88,8 +88,8 @@ class Partition:
 
     def _cores(self, task: Step) -> float:
         """What one instance keeps busy. One that states no CPU, or has not fired, is taken to use a core."""
-        node = next(iter(self._estimates.state.busy.get(task.stage, ())), None)
-        return (node.work.engine.demand.millicpus / 1000 if node and node.work else 0) or 1
+        instance = next(iter(self._estimates.state.busy.get(task.stage, ())), None)
+        return (instance.work.engine.demand.millicpus / 1000 if instance and instance.work else 0) or 1
 
     def _breadth(self, widths: dict[Step, list[int]]) -> float:
         """The most cores that the block could use at once: those of its broadest layer."""

@@ -29,12 +29,12 @@ from skerry_operator.kubernetes.pods.specs import (
 )
 from skerry_operator.kubernetes.pods.supervisor import IN_OWN_IMAGE, install
 from skerry_operator.kubernetes.settings import Settings
-from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Seat
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, MemberHandle
 from skerry_operator.launchers.member_notes import explained, read_wait, vanished, was_terminated
 
 _SLOW_START = 5  # seconds, after which a pod's Events are asked why
 _NOTE_INTERVAL = 3  # seconds between looks at what a running pod waits for
-_STOP_PATIENCE = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
+_STOP_TIMEOUT = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
 _TERMINATED = Ending("Lost", message="its pod got a termination signal that Skerry did not send")
 
 
@@ -42,7 +42,7 @@ _TERMINATED = Ending("Lost", message="its pod got a termination signal that Sker
 class _Pod:
     name: str
     log: PodLog
-    seat: Seat | None = None
+    handle: MemberHandle | None = None
     body: Body | None = None
     gone: bool = False
     stopped_at: float | None = None
@@ -73,8 +73,8 @@ class PodLauncher:
         if is_newer(body, pod.body) and not (pod.body and pod_states.ending_of(pod.body, stopped=True)):
             pod.body = body
         pod.gone |= gone
-        if pod.seat:
-            pod.seat.nudge.set()
+        if pod.handle:
+            pod.handle.nudge.set()
 
     async def resync(self, *, sweep: bool) -> None:
         """Catches what the watch has missed, and removes pods that belong to no attempt."""
@@ -94,32 +94,34 @@ class PodLauncher:
     async def live_log(self, engine: str, member: str, path: str, offset: int) -> bytes | None:
         return await read_on(self._kube, pod_name(engine, member), self._buffer.root / path, offset)
 
-    async def run(self, job: Job, seat: Seat) -> Ending:
-        name, pods = pod_name(job.engine.name, seat.member.name), self._engines[job.engine.name]
-        if name in pods and not seat.adopt:  # a worker's replacement
+    async def run(self, job: Job, handle: MemberHandle) -> Ending:
+        name, pods = pod_name(job.engine.name, handle.member.name), self._engines[job.engine.name]
+        if name in pods and not handle.adopt:  # a worker's replacement
             if self._settings.kueue_queue:
                 return Ending("Lost", message="it ended early, and Kueue admits an engine's pods only together")
             await self._remove(pods[name])
-        log = pods[name].log if name in pods else self._log_of(name, job.log(seat.member.name))
+        log = pods[name].log if name in pods else self._log_of(name, job.log(handle.member.name))
         pod = pods[name] = _Pod(name, log)
         island = self._buffer.root / job.island.path
-        body = await (self._find(pod, island, seat) if seat.adopt else self._create(job, seat))
+        body = await (self._find(pod, island, handle) if handle.adopt else self._create(job, handle))
         if isinstance(body, Ending):
             return body
         if pod.body is None or pod.body["metadata"]["uid"] != body["metadata"]["uid"]:
             pod.body, pod.gone = body, False
-        pod.seat = seat
+        pod.handle = handle
         self.saw(body, gone=False)
-        movable = bool(seat.machine) and not (self.pinned_to or seat.adopt or any(each.claim for each in job.mounts))
-        if (ending := await self._follow(pod, seat, island, movable=movable)) is None:
-            seat.machine = None
-            return await self.run(job, seat)
-        if ending.cause == "Error" and await self._was_terminated(pod, seat, island):
+        movable = bool(handle.machine) and not (
+            self.pinned_to or handle.adopt or any(each.claim for each in job.mounts)
+        )
+        if (ending := await self._follow(pod, handle, island, movable=movable)) is None:
+            handle.machine = None
+            return await self.run(job, handle)
+        if ending.cause == "Error" and await self._was_terminated(pod, handle, island):
             ending = replace(_TERMINATED, machine=ending.machine)
         if ending.cause == "Lost" and job.island.kept:
-            await self._let_it_end(pod, seat)
+            await self._let_it_end(pod, handle)
         if ending.cause and ending.cause != "CannotStart":
-            ending = await asyncio.to_thread(explained, ending, island, seat.member.name)
+            ending = await asyncio.to_thread(explained, ending, island, handle.member.name)
             if ending.cause == "CannotStart":
                 image = job.engine.image or self._settings.image
                 return replace(ending, message=f"its program could not be started in {image}: {ending.message}")
@@ -144,21 +146,21 @@ class PodLauncher:
     async def close_ports(self, service: str) -> None:
         await close_service(self._kube, service)
 
-    async def _find(self, pod: _Pod, island: Path, seat: Seat) -> Body | Ending:
+    async def _find(self, pod: _Pod, island: Path, handle: MemberHandle) -> Body | Ending:
         body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
         if body and "deletionTimestamp" not in body["metadata"]:
             return body
-        if body and _is_finishing(island, seat) and not await self._was_terminated(pod, seat, island):
+        if body and _is_finishing(island, handle) and not await self._was_terminated(pod, handle, island):
             pod.stopped_at = time.monotonic()  # by the operator before
             return body
         pod.body = body
         message = "its pod was gone when the operator came back"
-        return await asyncio.to_thread(vanished, message, island, seat.member.name)
+        return await asyncio.to_thread(vanished, message, island, handle.member.name)
 
     @staticmethod
-    async def _was_terminated(pod: _Pod, seat: Seat, island: Path) -> bool:
+    async def _was_terminated(pod: _Pod, handle: MemberHandle, island: Path) -> bool:
         """By another. Its pod may not show that yet, and never does if the node shuts down with no eviction."""
-        return pod.stopped_at is None and await asyncio.to_thread(was_terminated, island, seat.member.name)
+        return pod.stopped_at is None and await asyncio.to_thread(was_terminated, island, handle.member.name)
 
     async def _supervisor_folder(self, engine: EngineConfig) -> str | None:
         if self.supervisor(engine) == IN_OWN_IMAGE:
@@ -170,15 +172,15 @@ class PodLauncher:
                 raise CannotStart(f"Skerry's supervisor could not be put in the buffer: {error}") from None
             return self._installed
 
-    async def _create(self, job: Job, seat: Seat) -> Body | Ending:
+    async def _create(self, job: Job, handle: MemberHandle) -> Body | Ending:
         try:
-            body = build_pod(job, seat, self._settings, self.pinned_to, await self._supervisor_folder(job.engine))
+            body = build_pod(job, handle, self._settings, self.pinned_to, await self._supervisor_folder(job.engine))
         except CannotStart as fault:
             return Ending("CannotStart", message=str(fault))
         deadline = time.monotonic() + self._settings.start_deadline
         while True:
             try:
-                if seat.member.name == MAIN and member_count(job.engine) > 1:  # no member talks before this one runs
+                if handle.member.name == MAIN and member_count(job.engine) > 1:  # no member talks before this one runs
                     await admit_members(self._kube, job.engine.name, job.submission)
                 for claim in job.island.claims.values():
                     await self._kube.ensure(self._claims, build_claim(claim, job.submission))
@@ -191,12 +193,12 @@ class PodLauncher:
                         return found
                 elif not full:
                     return Ending("CannotStart", message=message)
-            if seat.grace is not None or time.monotonic() > deadline:
+            if handle.grace is not None or time.monotonic() > deadline:
                 return Ending("CannotStart", message=message, passing=True)
-            seat.report(running=False, waits=("PodRefused", message))
-            await seat.rest(1)
+            handle.report(running=False, waits=("PodRefused", message))
+            await handle.rest(1)
 
-    async def _follow(self, pod: _Pod, seat: Seat, island: Path, *, movable: bool) -> Ending | None:
+    async def _follow(self, pod: _Pod, handle: MemberHandle, island: Path, *, movable: bool) -> Ending | None:
         """None if its node would not take it, and it was withdrawn so that Kubernetes can choose another."""
         began, faults, started = time.monotonic(), pod_states.FaultTimer(), False
         waits = None
@@ -208,22 +210,22 @@ class PodLauncher:
             started |= pod_states.is_running(pod.body)
             if pod.gone and pod.stopped_at is not None and not started:
                 return Ending("CannotStart", message="it was stopped before it started")
-            if pod.gone or (pod.stopped_at and now > pod.stopped_at + (seat.grace or 0) + _STOP_PATIENCE):
+            if pod.gone or (pod.stopped_at and now > pod.stopped_at + (handle.grace or 0) + _STOP_TIMEOUT):
                 return Ending("Lost", message="its pod was not seen to end", machine=machine)
-            if seat.grace is not None and pod.stopped_at is None:
-                if started and await self._was_terminated(pod, seat, island):
+            if handle.grace is not None and pod.stopped_at is None:
+                if started and await self._was_terminated(pod, handle, island):
                     return replace(_TERMINATED, machine=machine)
-                await self._stop(pod, seat.grace)
+                await self._stop(pod, handle.grace)
             elif started:
-                seat.node, seat.image = machine, pod_states.image_of(pod.body)
-                seat.report(running=True, waits=waits)
+                handle.node, handle.image = machine, pod_states.image_of(pod.body)
+                handle.report(running=True, waits=waits)
                 pod.log.follow()
-                await seat.rest(_NOTE_INTERVAL if pod.stopped_at is None else 1)
-                if not seat.nudge.is_set():
-                    waits = await asyncio.to_thread(read_wait, island, seat.member.name)
+                await handle.rest(_NOTE_INTERVAL if pod.stopped_at is None else 1)
+                if not handle.nudge.is_set():
+                    waits = await asyncio.to_thread(read_wait, island, handle.member.name)
             elif self._settings.kueue_queue and pod.stopped_at is None and pod.body["spec"].get("schedulingGates"):
-                seat.report(running=False, waits=("Gated", f"waits in Kueue's queue {self._settings.kueue_queue}"))
-                await seat.rest(None)
+                handle.report(running=False, waits=("Gated", f"waits in Kueue's queue {self._settings.kueue_queue}"))
+                await handle.rest(None)
                 began = time.monotonic()
             else:
                 seen = pod.body
@@ -239,16 +241,16 @@ class PodLauncher:
                         return Ending("CannotStart", message=message, machine=machine)
                 elif now > began + self._settings.start_deadline:
                     return Ending("CannotStart", message=f"it did not start in time: {message}", passing=True)
-                seat.report(running=False, waits=(reason, message))
+                handle.report(running=False, waits=(reason, message))
                 if pod.body is seen:
-                    await seat.rest(2)
+                    await handle.rest(2)
 
     @staticmethod
-    async def _let_it_end(pod: _Pod, seat: Seat) -> None:
+    async def _let_it_end(pod: _Pod, handle: MemberHandle) -> None:
         """A pod that is being deleted may store more in its last seconds, and that too must be carried over."""
         deadline = time.monotonic() + STOP_GRACE + 2
         while pod.body and pod_states.is_running(pod.body) and not pod.gone and time.monotonic() < deadline:
-            await seat.rest(0.5)
+            await handle.rest(0.5)
 
     async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:
         reason, message = pod_states.wait_of(body)
@@ -301,5 +303,5 @@ class PodLauncher:
             await self._kube.call("DELETE", f"{self._kube.pods}/{body['metadata']['name']}", options)
 
 
-def _is_finishing(island: Path, seat: Seat) -> bool:
-    return seat.grace is not None and notes.exists(str(island / notes.FINISH_FILE))
+def _is_finishing(island: Path, handle: MemberHandle) -> bool:
+    return handle.grace is not None and notes.exists(str(island / notes.FINISH_FILE))

@@ -17,7 +17,7 @@ from skerry_operator.kubernetes.client import Body
 from skerry_operator.kubernetes.pods.placement import kueue_marks, node_affinity
 from skerry_operator.kubernetes.pods.supervisor import IN_ANY_IMAGE, IN_OWN_IMAGE, MOUNT
 from skerry_operator.kubernetes.settings import Settings
-from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Job, Seat
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Job, MemberHandle
 from skerry_operator.scheduler.policy import CLUSTER_MILLICPUS
 
 CONTAINER = "engine"
@@ -30,7 +30,7 @@ MACHINE_ANNOTATION = f"{GROUP}/node"
 """The node on which the scheduler has counted the pod."""
 
 _OWN_SECRETS = ("skerry-", "sh.helm.release.")  # Helm's hold all the others
-_NODE_PATIENCE = 20  # seconds on a node that is not ready, where Kubernetes would wait five minutes
+_NODE_TIMEOUT = 20  # seconds on a node that is not ready, where Kubernetes would wait five minutes
 
 
 def pod_name(engine: str, member: str) -> str:
@@ -41,7 +41,9 @@ def supervisor_command(engine: EngineConfig, settings: Settings) -> list[str]:
     return IN_OWN_IMAGE if engine.image in (None, settings.image) else IN_ANY_IMAGE
 
 
-def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None, supervisor: str | None) -> Body:
+def build_pod(
+    job: Job, handle: MemberHandle, settings: Settings, pinned_to: str | None, supervisor: str | None
+) -> Body:
     """`supervisor` is the buffer's folder that holds it, for an image that does not."""
     engine = job.engine
     allowed: Any = engine.pod
@@ -56,7 +58,7 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None, s
     volumes += [{"name": name, "secret": {"secretName": each["name"]}} for name, each in mounted.items()]
     volumes += [{"name": "shared-memory", "emptyDir": {"medium": "Memory"}}]
     return {
-        "metadata": _metadata(job, seat, settings),
+        "metadata": _metadata(job, handle, settings),
         "spec": {
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": STOP_GRACE,
@@ -76,8 +78,8 @@ def build_pod(job: Job, seat: Seat, settings: Settings, pinned_to: str | None, s
             ],
             "nodeSelector": allowed.get("nodeSelector", {}),
             "tolerations": _tolerations(allowed.get("tolerations", [])),
-            "affinity": {"nodeAffinity": node_affinity(pinned_to or seat.machine)} | _pod_affinity(job),
-            "containers": [_container(job, seat, settings, mounted, supervisor)],
+            "affinity": {"nodeAffinity": node_affinity(pinned_to or handle.machine)} | _pod_affinity(job),
+            "containers": [_container(job, handle, settings, mounted, supervisor)],
             "volumes": volumes,
         },
     }
@@ -92,8 +94,8 @@ def _pod_affinity(job: Job) -> Body:
     return {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 
 
-def _metadata(job: Job, seat: Seat, settings: Settings) -> Body:
-    engine, member = job.engine, seat.member.name
+def _metadata(job: Job, handle: MemberHandle, settings: Settings) -> Body:
+    engine, member = job.engine, handle.member.name
     metadata = owned_metadata(pod_name(engine.name, member), job.submission)
     labels, annotations = kueue_marks(engine, settings.kueue_queue)
     own = {"stage": engine.stage, "member": member, "attempt": str(engine.attempt)}
@@ -104,18 +106,18 @@ def _metadata(job: Job, seat: Seat, settings: Settings) -> Body:
     annotations |= {
         f"{GROUP}/instance": engine.instance,
         LOG_ANNOTATION: job.log(member),
-        MACHINE_ANNOTATION: seat.machine or "",
+        MACHINE_ANNOTATION: handle.machine or "",
         "kubectl.kubernetes.io/default-container": CONTAINER,
         "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
     }
     return metadata | {"labels": metadata["labels"] | labels, "annotations": annotations}
 
 
-def _container(job: Job, seat: Seat, settings: Settings, mounted: Body, supervisor: str | None) -> Body:
+def _container(job: Job, handle: MemberHandle, settings: Settings, mounted: Body, supervisor: str | None) -> Body:
     engine, demand = job.engine, job.engine.demand
     allowed: Any = engine.pod
     limits = {name: str(amount) for name, amount in ({"memory": demand.memory} | demand.extended).items() if amount}
-    env = {"HOME": "/tmp"} | seat.member.env | job.env
+    env = {"HOME": "/tmp"} | handle.member.env | job.env
     from_secrets = [each["name"] for each in allowed.get("secrets", []) if "path" not in each]
     mounts: list[Body] = [{"name": "buffer", "mountPath": POD_ISLAND, "subPath": job.island.path}]
     mounts += [{"name": "scratch", "mountPath": f"{POD_ISLAND}/scratch"}] if _has_local_scratch(job, settings) else []
@@ -133,7 +135,8 @@ def _container(job: Job, seat: Seat, settings: Settings, mounted: Body, supervis
         "image": engine.image or settings.image,
         **({} if engine.image else {"imagePullPolicy": settings.image_pull_policy}),
         "command": [
-            _literal(word) for word in (*supervisor_command(engine, settings), seat.member.name, *seat.member.command)
+            _literal(word)
+            for word in (*supervisor_command(engine, settings), handle.member.name, *handle.member.command)
         ],
         "workingDir": POD_ISLAND,
         "env": [{"name": name, "value": _literal(value)} for name, value in env.items()]
@@ -209,5 +212,5 @@ def _label_value(text: str) -> str:
 
 def _tolerations(given: list[Body]) -> list[Body]:
     keys = [f"node.kubernetes.io/{trouble}" for trouble in ("not-ready", "unreachable")]
-    short = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_PATIENCE}
+    short = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _NODE_TIMEOUT}
     return given + [short | {"key": key} for key in keys if all(each.get("key") != key for each in given)]

@@ -12,7 +12,7 @@ class TryAgain(Exception):
     """A try failed in a way that waiting may mend. The message says what is awaited."""
 
 
-class Patience:
+class Backoff:
     """Repeats calls until they get through, with pauses in seconds that double from `shortest` to `longest`."""
 
     def __init__(self, shortest: float, longest: float) -> None:
@@ -24,7 +24,7 @@ class Patience:
     def outage(self) -> str | None:
         return next(iter(self._awaited.values()), None)
 
-    async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
         call = object()
         pause = self._shortest
         try:
