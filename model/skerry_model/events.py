@@ -54,9 +54,9 @@ class Source(Record):
     select: str | None = None
     optional: bool = False
     url: str | None = None
-    """Set where the instance is the errand that stages this URL."""
+    """Set where the instance is the transfer task that stages this URL."""
     moves: "Source | None" = None
-    """Set where the instance is the errand that moves this into the buffer from another tier."""
+    """Set where the instance is the transfer task that moves this into the buffer from another tier."""
     folder: str | None = None
     """Set for another block's product, which no instance stands for."""
 
@@ -167,22 +167,22 @@ class Iterated(Event):
 
 
 class Fired(Event):
-    """A task's links held, and its expressions gave this work."""
+    """A task's links were satisfied, and its expressions gave this work."""
 
     event: Literal["Fired"] = "Fired"
     work: Work
     timeout: float | None = None
 
 
-class Sent(Event):
-    """An errand was made: a task outside the workflow, which gets an input ready."""
+class InputTaskAdded(Event):
+    """A transfer or recompute task was added. It is outside the workflow, and prepares an input."""
 
     event: Literal["Sent"] = "Sent"
     work: Work
 
 
 class Compared(Event):
-    """A task's inputs are all there, and it was held against what earlier runs kept."""
+    """A task's inputs are all there, and it was compared with what earlier runs kept."""
 
     event: Literal["Compared"] = "Compared"
     fingerprint: dict[str, str]
@@ -232,6 +232,8 @@ class Stopping(Event):
     """For a restart: when the stage that caused it starts again."""
     rejoin: bool = False
     """Its topics are given up, and it needs fresh ones."""
+    queue_loss: bool = False
+    """It restarts because of a loss in Kafka, so the stage's status lists the message."""
 
 
 class Exited(Event):
@@ -257,13 +259,15 @@ class Retrying(Event):
     hooks: list[Hook] = []
     rejoin: bool = False
     """It needs fresh topics."""
+    queue_loss: bool = False
+    """As in `Stopping`."""
 
 
 class Halted(Event):
-    """It starts nothing new, and ends with this verdict once what it runs has ended."""
+    """It starts nothing new, and ends in this phase once what it runs has ended."""
 
     event: Literal["Halted"] = "Halted"
-    verdict: Phase
+    final_phase: Phase = Field(alias="verdict")
     reason: str
     message: str
 
@@ -290,7 +294,7 @@ AnyEvent = Annotated[
     | Opened
     | Iterated
     | Fired
-    | Sent
+    | InputTaskAdded
     | Compared
     | Joined
     | Launched

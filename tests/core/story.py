@@ -9,7 +9,7 @@ from skerry_model.events import Begun, Exit, Submission
 from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.core import effects
 from skerry_operator.core.decider import recover
-from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted
+from skerry_operator.core.observations import EngineExited, EngineStarted, TimerFired
 from skerry_operator.core.summary import summarise
 from skerry_operator.scheduler.machines import Machine
 from skerry_operator.scheduler.scheduler import Scheduler
@@ -83,7 +83,7 @@ class Story:
         self.now += seconds
         due = [each for each in self.timers if each.at <= self.now]
         self.timers = [each for each in self.timers if each.at > self.now]
-        self.observe(*(Awoken(each.instance) for each in due))
+        self.observe(*(TimerFired(each.instance) for each in due))
 
     def rerun(self, text=None, parameters=None, **options):
         changes = {"rerun": {"run": self.state.submission.run + 1, **options}}
@@ -104,7 +104,7 @@ class Story:
 
     @property
     def status(self):
-        return summarise(self.state, lambda ticket: self.scheduler.explain(self.account, ticket))
+        return summarise(self.state, lambda ticket: self.scheduler.explain(self.account, ticket), self.context.live)
 
     @property
     def phases(self):

@@ -6,8 +6,8 @@ import pytest
 
 from skerry_operator.core.decider import recover
 from skerry_operator.core.effects import EndStreams, RenewLogin
-from skerry_operator.core.fold import LOGIN_LOST, QUEUES_LOST
 from skerry_operator.core.observations import Cancel, QueuesLost
+from skerry_operator.core.queue_loss import LOGIN_LOST, QUEUES_LOST
 from skerry_operator.core.snapshot import snapshot
 from tests.core.story import Story
 
@@ -41,7 +41,7 @@ def obey(story):
 
 
 @pytest.mark.parametrize("kind", ["batch", "realtime"])
-def test_a_circle_restarts_on_fresh_topics_at_no_cost_and_says_why(kind):
+def test_a_queue_group_restarts_on_fresh_topics_at_no_cost_and_says_why(kind):
     story = Story(QUEUE_GROUP, type=kind)
     for _ in range(12):
         lost = lose_all(story)

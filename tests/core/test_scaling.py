@@ -91,7 +91,7 @@ def test_old_iterations_weigh_on_neither_memory_nor_recovery():
     assert cost(long) < 1.05 * cost(short)
 
 
-def test_a_product_names_the_iterations_that_were_shelved():
+def test_a_product_names_the_iterations_that_were_archived():
     story = looping(100)
     story.finish("a.100")
     [delivery] = story.running.values()

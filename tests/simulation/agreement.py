@@ -31,7 +31,7 @@ class Witness:
     def was_denied_restart(self, task):
         """It met a fault that a restart would have mended, when nothing new could start."""
         instance = self.state.instances[self.id(task)]
-        return instance.verdict == "Cancelled" and instance.reason in ("Timeout", "OutOfMemory")
+        return instance.final_phase == "Cancelled" and instance.reason in ("Timeout", "OutOfMemory")
 
     def has_begun(self, instance):
         return self.id(instance) in self.began

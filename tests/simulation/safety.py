@@ -1,13 +1,15 @@
 """What must hold whatever happens. More is checked where engines start and finish."""
 
 from collections import Counter
+from dataclasses import fields
 
 from skerry_engines.kinds import member_count
 from skerry_model import events
-from skerry_operator.core.facts import Facts
-from skerry_operator.core.fold import replay
+from skerry_operator.core.fold import apply, begin, replay
+from skerry_operator.core.instances import Task
 from skerry_operator.core.snapshot import snapshot
 from skerry_operator.core.summary import summarise
+from skerry_operator.core.tasks import LIFECYCLE
 from skerry_operator.scheduler.policy import CLUSTER_MILLICPUS
 from tests.simulation.storage import read
 
@@ -24,8 +26,8 @@ def check_round(world):
         for machine in engine.launch.machines:
             used[machine] += engine.config.demand.millicpus or CLUSTER_MILLICPUS
     assert all(used[each.name] <= each.capacity["cpu"] for each in world.machines), "capacity is exceeded"
-    flying = {instance.id for instance in state.instances.values() if instance.flight}
-    assert set(world.account.holdings) == flying, "room is held by what does not run, or the reverse"
+    launched = {instance.id for instance in state.instances.values() if instance.launch}
+    assert set(world.account.holdings) == launched, "capacity is held by what does not run, or the reverse"
     instances = [engine.config.instance for engine in live]
     assert len(set(instances)) == len(instances), "two attempts at one task run at once"
     assert len(instances) <= (state.plan.spec.max_parallel or len(instances)), "the block's maxParallel is exceeded"
@@ -37,27 +39,38 @@ def check_round(world):
 
 def facts(state):
     """All that a state holds, both as a snapshot has it and as what is derived from that."""
-    state.unshelve()
+    state.unarchive()
     saved = snapshot(state, 0).state | {"tallies": None}
-    state.unshelve()
-    tallies = {stage: tally for stage, tally in state.tallies.items() if tally.phases}
+    state.unarchive()
+    stage_totals = {stage: totals for stage, totals in state.stage_totals.items() if totals.phases}
     busy = {stage: {task.id for task in tasks} for stage, tasks in state.busy.items() if tasks}
     tree = {instance.id: [child.id for child in instance.children] for instance in state.instances.values()}
     instances = {
-        instance.id: [getattr(instance, name) for name in Facts.__slots__] for instance in state.instances.values()
+        instance.id: [getattr(instance, each.name) for each in fields(instance)]
+        for instance in state.instances.values()
     }
-    return instances, tree, tallies, busy, saved, state.shelved
+    return instances, tree, stage_totals, busy, saved, state.archived
 
 
 def check_snapshot(world):
     restored = replay(read(world.journal.epoch)[0])
     assert facts(restored) == facts(replay(history(world))) == facts(world.state), "a restored state differs"
-    world.state.shelve()
+    world.state.archive()
+
+
+def replay_checking_transitions(past):
+    state = begin(past[0])
+    for event in past[1:]:
+        task = state.find_task(event.instance)
+        before = task.state if task else "Waiting"
+        if isinstance(task := apply(state, event), Task):
+            assert task.state in (before, *LIFECYCLE[before].to), f"{event.event} led from {before} to {task.state}"
+    return state
 
 
 def check_end(world):
     state, engines = world.state, world.engines
-    state.unshelve()
+    state.unarchive()
     assert all(instance.ended for instance in state.instances.values()), "the block ended before all of it had"
     assert not engines.live, "an engine outlives its block"
     for neighbour in world.neighbours:
@@ -69,9 +82,9 @@ def check_end(world):
     assert world.catalogue <= set(summarise(state).products), "the catalogue lists what was not delivered"
 
     past, finished = history(world), set()
-    assert facts(replay(past)) == facts(state), "replay gives another state"
+    assert facts(replay_checking_transitions(past)) == facts(state), "replay gives another state"
     for event in (each for each in past if not isinstance(each, events.Freed)):
-        if isinstance(event, events.Sent):  # what it had made was freed
+        if isinstance(event, events.InputTaskAdded):  # what it had made was freed
             finished.discard(event.instance)
         assert event.instance not in finished, f"{event.instance} had finished before it was {event.event}"
         if isinstance(event, events.Ended) and (event.phase == "Succeeded" or "~" not in event.instance):

@@ -9,7 +9,7 @@ from skerry_model.events import Begun, Exit, Submission
 from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
-from skerry_operator.core.observations import Awoken, Cancel, EngineExited, EngineStarted, Preempted
+from skerry_operator.core.observations import Cancel, EngineExited, EngineStarted, Preempted, TimerFired
 from skerry_operator.core.snapshot import snapshot
 from skerry_operator.core.summary import summarise
 from skerry_operator.scheduler.machines import Machine
@@ -37,8 +37,8 @@ class Weather:
 
 
 def take_in(world):
-    """Decides on all that was observed, granting room on the way. Returns the effects that wait for the commit."""
-    context, owed = world.context, []
+    """Decides on all that was observed, granting resources on the way. Returns the effects that wait for the commit."""
+    context, pending = world.context, []
     while world.inbox or context.effects:
         while world.inbox:
             decide(context, world.inbox.popleft(), world.now)
@@ -47,9 +47,9 @@ def take_in(world):
             if isinstance(effect, effects.Admission):
                 world.scheduler.take(world.account, effect)
             else:
-                owed.append(effect)
+                pending.append(effect)
         world.scheduler.schedule()
-    return owed
+    return pending
 
 
 class Simulator:
@@ -109,18 +109,18 @@ class Simulator:
         self.round()
 
     def round(self):
-        owed = take_in(self)
+        pending = take_in(self)
         decided, self.context.events = self.context.events, []
         self.commit(decided)
-        self.carry_out(owed)
+        self.carry_out(pending)
         safety.check_round(self)
-        can_shelve = any(
+        can_archive = any(
             instance.iterations and len(instance.children) > 2 for instance in self.state.instances.values()
         )
-        if self.weather.faults and not self.state.root.ended and self.random.random() < (0.5 if can_shelve else 0.05):
+        if self.weather.faults and not self.state.root.ended and self.random.random() < (0.5 if can_archive else 0.05):
             self.happened["snapshot"] += 1
             self.journal.start(snapshot(self.state, self.now))
-            self.happened["shelving"] += bool(self.state.shelved)
+            self.happened["archiving"] += bool(self.state.archived)
             safety.check_snapshot(self)
             summarise(self.state).model_dump_json()
 
@@ -136,12 +136,12 @@ class Simulator:
             self.engines.accept(self.state.names.island(task.id, task.attempt))
         self.may_crash("after commit")
 
-    def carry_out(self, owed):
-        for operation in owed:
+    def carry_out(self, pending):
+        for operation in pending:
             if isinstance(operation, effects.FileOperation):
                 self.folders.do(operation)
-                self.may_crash("in mid-chores")
-        for effect in owed:
+                self.may_crash("in file operations")
+        for effect in pending:
             if isinstance(effect, effects.Launch | effects.Stop | effects.EndStreams):
                 self.may_crash("before acting")
             self.act(effect)
@@ -202,8 +202,10 @@ class Simulator:
         if isinstance(chosen, effects.Wake):
             self.timers.remove(chosen)
             self.now = max(self.now, chosen.at)
-            self.inbox.append(Awoken(chosen.instance))
-        elif isinstance(chosen, Account):  # its room is granted between rounds, behind what is already in the inbox
+            self.inbox.append(TimerFired(chosen.instance))
+        elif isinstance(
+            chosen, Account
+        ):  # its resources are granted between rounds, behind what is already in the inbox
             self.neighbours.remove(chosen)
             self.scheduler.leave(chosen)
         elif isinstance(chosen, EngineStarted | EngineExited):
@@ -216,7 +218,7 @@ class Simulator:
 
     def disturb(self):
         if self.weather.faults and self.random.random() < 0.05:
-            self.happened["another block takes the room"] += 1
+            self.happened["another block takes the capacity"] += 1
             self.neighbours.append(Account(lambda _: None))
             self.scheduler.take(self.neighbours[-1], effects.Occupy(_GREEDY, [each.name for each in self.machines]))
         if self.weather.wild and self.strikes("cancel", 0.002):
@@ -230,7 +232,7 @@ class Simulator:
         if self.strikes("lost", 0.03 * odds):
             self.engines.lose(engine)
         elif self.strikes("preempted", 0.015 * odds):
-            self.inbox.append(Preempted(engine.config.instance, "real-time work needs its room"))
+            self.inbox.append(Preempted(engine.config.instance, "real-time work needs its resources"))
         elif is_users and self.strikes("out of memory", 0.015):
             self.engines.end(engine, Exit(cause="OutOfMemory", code=137, message="it ran out of memory"))
         elif is_users and self.strikes("hangs", 0.015 * odds):

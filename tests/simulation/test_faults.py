@@ -45,8 +45,8 @@ def test_a_crash_at_every_step_changes_nothing():
 
 def test_faults_that_can_be_mended_change_nothing():
     happened = sum((trials.stormy(seed).happened for seed in range(40)), Counter())
-    crashes = [f"crash {at}" for at in ("before commit", "after commit", "in mid-chores", "before acting")]
-    others = ["lost", "preempted", "hangs", "out of memory", "snapshot", "shelving", "write lands but times out"]
+    crashes = [f"crash {at}" for at in ("before commit", "after commit", "in file operations", "before acting")]
+    others = ["lost", "preempted", "hangs", "out of memory", "snapshot", "archiving", "write lands but times out"]
     assert set(happened) >= {*crashes, *others}
 
 

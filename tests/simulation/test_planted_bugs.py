@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from skerry_operator.core import decider, event_effects, firing, gates, reuse, state, supervision, tasks
+from skerry_operator.core import decider, event_effects, instances, links, reuse, scopes, supervision, tasks
 from skerry_operator.core import queue_groups as queue_groups
 from skerry_operator.scheduler.occupancy import Occupancy
 from tests.simulation.simulator import Simulator
@@ -30,34 +30,40 @@ BUGS = {
         stormy,
         "not exist|left|clear",
     ),
-    "recovery forgets held room": (
+    "recovery forgets held capacity": (
         decider.recover,
         "context.effects.append(effects.Occupy",
         "(effects.Occupy",
         stormy,
-        "room",
+        "capacity is held",
     ),
-    "room is granted twice": (Occupancy._free, " - self.used[each.name]", "", calm, "capacity is exceeded"),
+    "capacity is granted twice": (Occupancy._free, " - self.used[each.name]", "", calm, "capacity is exceeded"),
     "a lost attempt publishes": (
-        tasks._answer_exit,
+        tasks._handle_exit,
         "elif exit.cause:",
         "elif exit.cause not in (None, 'Lost'):",
         stormy,
         "half an output|lost attempt was published|not earn",
     ),
-    "a stopped attempt succeeds": (tasks._answer_exit, "= task.stopped", "= None", stormy, "half an output|not earn"),
+    "a stopped attempt succeeds": (tasks._handle_exit, "= task.stopped", "= None", stormy, "half an output|not earn"),
     "a late report counts for the next attempt": (
         decider._observe,
         " or engine_name(state, instance) != seen.engine",
         "",
         stormy,
-        "two attempts|room|half an output|not earn|outlives|exceeded",
+        "two attempts|capacity is held|half an output|not earn|outlives|exceeded",
     ),
     "topics are used again": (queue_groups.join, "{queue_group_at.home.joinings}", "", stormy, "a message came twice"),
     "a publisher restarts alone": (supervision._retry, "if publishes(task) or", "if", stormy, "a message came twice"),
-    "room is never given back": (Occupancy.remove, "-= need", "-= Counter()", stormy, "leaked|stuck"),
-    "maxParallel is off by one": (firing.try_to_begin, "active >=", "active >", calm, "maxParallel of .* is exceeded"),
-    "a snapshot omits a fact": (state.State.fill, "in _FACTS", "in set(_FACTS) - {'hooks'}", stormy, "restored state"),
+    "capacity is never given back": (Occupancy.remove, "-= need", "-= Counter()", stormy, "leaked|stuck"),
+    "maxParallel is off by one": (scopes.try_to_begin, "active >=", "active >", calm, "maxParallel of .* is exceeded"),
+    "a snapshot omits a fact": (
+        instances.dump_instances,
+        "by_alias=True",
+        "by_alias=True, exclude={'__all__': {'hooks'}}",
+        stormy,
+        "restored state",
+    ),
     "a timed-out write is made again": (
         Journal.put,
         "number == len(self.epoch)",
@@ -72,7 +78,13 @@ BUGS = {
         calm,
         " saw |published",
     ),
-    "join: active does not wait": (gates.look, "must_wait or pending > 0", "must_wait", calm, " saw |phases differ"),
+    "join: active does not wait": (
+        links.check_links,
+        "must_wait or pending > 0",
+        "must_wait",
+        calm,
+        " saw |phases differ",
+    ),
     "a rerun overlooks arguments": (
         reuse._fingerprint,
         "engine.arguments",

@@ -28,20 +28,20 @@ from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.observations import (
-    Awoken,
     Cancel,
     EngineExited,
     EngineReady,
     EngineStarted,
     Observation,
     OutputDamaged,
+    TimerFired,
 )
 from skerry_operator.core.outputs import Published, behind
 from skerry_operator.core.snapshot import snapshot
-from skerry_operator.core.state import REMAKING
+from skerry_operator.core.state import RECOMPUTE
 from skerry_operator.launchers.pools import Pools
 
-_UNHURRIED = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
+_START_BATCHING = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
 _DROP_TIMEOUT = 10  # seconds for which a run's end waits for its topics to go
 
 
@@ -68,11 +68,11 @@ class BlockController:
         )
         self._inbox: deque[tuple[Observation, float]] = deque()
         self._wakeup = asyncio.Event()
-        self._owed: list[Effect] = []
+        self._pending_effects: list[Effect] = []
         self._group = asyncio.TaskGroup()
         self._cancellable: set[asyncio.Task[None]] = set()
         self._next_round: asyncio.TimerHandle | None = None
-        self.status_publisher = StatusPublisher(site, self.state, self._account, fence, self._wakeup.set)
+        self.status_publisher = StatusPublisher(site, self._context, self._account, fence, self._wakeup.set)
         self._pools = Pools(site, self.state, self._spawn, self._wakeup.set)
         self._flusher = OutputFlusher(site.buffer, self.state)
         self._queue_watch = QueueWatch(site, self.state, self.observe, partial(self._show_queue_fault, QueueWatch))
@@ -88,7 +88,7 @@ class BlockController:
         """Runs the block to its end. If this is cancelled or fails, engines on a cluster work on, to be adopted."""
         try:
             async with self._group:
-                await self._commit([], self._context.unfinished)  # what the last commit owed must precede the next
+                await self._commit([], self._context.unfinished)  # finish the last commit before the next
                 self._flusher.add(self.state.instances.values())
                 flushing = self._group.create_task(self._flusher.run())
                 for name in self.state.awaited_blocks:
@@ -125,11 +125,11 @@ class BlockController:
             self._next_round = None
         self.busy_since = time.monotonic()
         self._decide()
-        decided, owed = self._context.events, self._owed
-        self._context.events, self._owed = [], []
-        await self._commit(decided, owed)
-        self._pools.review(owed)
-        for effect in owed:
+        decided, pending = self._context.events, self._pending_effects
+        self._context.events, self._pending_effects = [], []
+        await self._commit(decided, pending)
+        self._pools.review(pending)
+        for effect in pending:
             self._act(effect)
         if self.state.root.ended:
             self.busy_since = None
@@ -141,7 +141,7 @@ class BlockController:
         return True
 
     def _decide(self) -> None:
-        """Takes in all that was observed. Room is granted on the way, so an end and the next launch share a commit."""
+        """Handles all observations, and schedules as it goes, so an exit and the next launch share a commit."""
         scheduler, context = self._site.scheduler, self._context
         while self._inbox or context.effects:
             while self._inbox:
@@ -151,29 +151,29 @@ class BlockController:
                 if isinstance(effect, effects.Admission):
                     scheduler.take(self._account, effect)
                 else:
-                    self._owed.append(effect)
+                    self._pending_effects.append(effect)
             scheduler.schedule()
 
-    async def _commit(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
+    async def _commit(self, decided: list[AnyEvent], pending: list[Effect]) -> None:
         if decided:
             began = time.monotonic()
-            await self._with_retries(lambda: self._record(decided, owed))
+            await self._with_retries(lambda: self._record(decided, pending))
             if self.state.has_keep:  # a power cut must not leave such data where the record does not know of it
                 await self._with_retries(self._site.record_store.store.flush)
             self._site.on_commit(self.state, decided, time.monotonic() - began)
-        for effect in owed:
-            if isinstance(effect, effects.Catalogue):  # before the chores, which free what was delivered
+        for effect in pending:
+            if isinstance(effect, effects.Catalogue):  # before the file operations, which free what was delivered
                 await self._with_retries(
                     partial(enter_in_catalogue, self._site.record_store, self.state, effect, self._fence)
                 )
-        if operations := [effect for effect in owed if isinstance(effect, effects.FileOperation)]:
+        if operations := [effect for effect in pending if isinstance(effect, effects.FileOperation)]:
             await self._with_retries(lambda: apply_file_operations(self._site, operations, durably=self.state.has_keep))
-        ended = (event.instance.removeprefix(REMAKING) for event in decided if isinstance(event, Ended))
+        ended = (event.instance.removeprefix(RECOMPUTE) for event in decided if isinstance(event, Ended))
         self._flusher.add(self.state.instances[name] for name in ended)
 
-    async def _record(self, decided: list[AnyEvent], owed: list[Effect]) -> None:
+    async def _record(self, decided: list[AnyEvent], pending: list[Effect]) -> None:
         records: dict[str, Stored] = {}
-        for effect in owed:
+        for effect in pending:
             if isinstance(effect, effects.PublishStatus):
                 records[keys.engine_status(self.name, effect.instance)] = effect.status
             elif isinstance(effect, effects.Launch) and not effect.adopt:
@@ -185,7 +185,7 @@ class BlockController:
         await self._journal.append(decided, writes, self._fence)
 
     async def _with_retries(self, call: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """What has been decided cannot be dropped, so a buffer that refuses it is tried until it is mended."""
+        """What has been decided cannot be dropped, so a buffer that refuses it is retried until it accepts."""
         while True:
             try:
                 return await call()
@@ -201,7 +201,7 @@ class BlockController:
                 attempt = Attempt(self._site, self.state.submission, effect, self._attempt_changed, self._pools)
                 attempt.inputs_to_check = self._inputs_to_check(effect)
                 self.attempts[effect.engine.name] = attempt
-                self._spawn(self._see_through(attempt))
+                self._spawn(self._run_attempt(attempt))
             case effects.Stop() if effect.engine in self.attempts:
                 self.attempts[effect.engine].stop(graceful=effect.graceful)
             case effects.ClosePorts():
@@ -209,7 +209,9 @@ class BlockController:
             case effects.Clear():
                 self._spawn(best_effort(effect.engine, lambda: self._site.launcher.clear(effect.engine)))
             case effects.Wake():
-                asyncio.get_running_loop().call_later(effect.at - time.time(), self.observe, Awoken(effect.instance))
+                asyncio.get_running_loop().call_later(
+                    effect.at - time.time(), self.observe, TimerFired(effect.instance)
+                )
             case effects.EndStreams():
                 self._spawn(self._end_streams(effect), needed=False)
             case effects.DropTopics():
@@ -254,13 +256,13 @@ class BlockController:
             self._cancellable.add(task)
             task.add_done_callback(self._cancellable.discard)
 
-    async def _see_through(self, attempt: Attempt) -> None:
+    async def _run_attempt(self, attempt: Attempt) -> None:
         engine, listeners = attempt.launch.engine, self._site.reports.listeners
-        listeners[engine.name] = lambda report: self._hear(attempt, report)
+        listeners[engine.name] = lambda report: self._on_report(attempt, report)
         try:
             exit = await attempt.run()
             if exit.cause not in (None, "CannotStart"):
-                await self._queue_watch.explain_failure(self.state.instances[engine.instance])
+                await self._queue_watch.explain_failure(self.state.task(engine.instance))
             self.observe(EngineExited(engine.instance, engine.name, exit))
             if attempt.damage:
                 self.observe(OutputDamaged(f"stage {engine.instance} failed: {attempt.damage}"))
@@ -270,16 +272,16 @@ class BlockController:
 
     def _attempt_changed(self, attempt: Attempt) -> None:
         engine = attempt.launch.engine
-        self.state.instances[engine.instance].waits = attempt.waits
+        self._context.live.waits[engine.instance] = attempt.waits
         if attempt.running:
             self._inbox.append((EngineStarted(engine.instance, engine.name), time.time()))
         if attempt.is_ready:
             self.observe(EngineReady(engine.instance, engine.name, attempt.addresses))
         elif self._next_round is None:
-            self._next_round = asyncio.get_running_loop().call_later(_UNHURRIED, self._wakeup.set)
+            self._next_round = asyncio.get_running_loop().call_later(_START_BATCHING, self._wakeup.set)
 
-    def _hear(self, attempt: Attempt, report: Report) -> None:
+    def _on_report(self, attempt: Attempt, report: Report) -> None:
         engine = attempt.launch.engine
-        attempt.report = self.state.instances[engine.instance].report = report
+        attempt.report = self._context.live.reports[engine.instance] = report
         self.status_publisher.reports[engine.name] = engine, report
         self._attempt_changed(attempt)

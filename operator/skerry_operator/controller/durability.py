@@ -10,8 +10,9 @@ from functools import partial
 from skerry_buffer import Buffer
 from skerry_buffer.durability import flush_file_system
 from skerry_operator.controller.integrity import sealed
+from skerry_operator.core.instances import Instance, Task
 from skerry_operator.core.outputs import Published, held_by
-from skerry_operator.core.state import Instance, State
+from skerry_operator.core.state import State
 from skerry_operator.launchers.threads import in_thread
 
 _log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class OutputFlusher:
 
     def add(self, tasks: Iterable[Instance]) -> None:
         """Their outputs must have been published."""
-        self._pending |= dict.fromkeys(task for task in tasks if task.seal)
+        self._pending |= dict.fromkeys(task for task in tasks if isinstance(task, Task) and task.seal)
         if self._pending:
             self._woken.set()
 

@@ -11,6 +11,6 @@ def with_final_counters(exit: Exit, engine: EngineConfig, island: Path, last_rep
     if engine.kind == "mpi" and exit.counters and not exit.cause:  # rank 0 has added the others' counts to its own
         return exit
     # On a network file system, the island's files may lag behind what the engine said.
-    told, stored = exit.counters or last_report.counters, read_counters(island)
-    counters = told | {name: max(amount, told.get(name, amount)) for name, amount in stored.items()}
+    reported, stored = exit.counters or last_report.counters, read_counters(island)
+    counters = reported | {name: max(amount, reported.get(name, amount)) for name, amount in stored.items()}
     return exit.model_copy(update={"counters": counters})

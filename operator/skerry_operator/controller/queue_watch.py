@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from skerry_model.engine import QueueLink
 from skerry_operator.controller.site import Site
+from skerry_operator.core.instances import Task
 from skerry_operator.core.observations import Observation
-from skerry_operator.core.state import Instance, State
+from skerry_operator.core.state import State
 
 
 class QueueWatch:
@@ -22,7 +23,12 @@ class QueueWatch:
         self._looks, self._had_answer = 0, False
         self._owes_a_look = bool(self._users())
         if self._owes_a_look:
-            links = [link for instance in state.instances.values() for link in instance.queues.values()]
+            links = [
+                link
+                for instance in state.instances.values()
+                if isinstance(instance, Task)
+                for link in instance.queues.values()
+            ]
             site.topics.inherit(state.submission, links)
 
     async def run(self) -> None:
@@ -33,12 +39,12 @@ class QueueWatch:
                 self._show(None)
             await asyncio.sleep(1 if self._owes_a_look else interval)
 
-    async def explain_failure(self, task: Instance) -> None:
+    async def explain_failure(self, task: Task) -> None:
         """If a loss in Kafka may be why the task's engine failed, the core hears of that first."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._site.start_deadline
         while self._site.topics.inspection_interval and _uses_kafka(task) and loop.time() < deadline:
-            if task.flight is None or task.flight.stopping or await self._look():
+            if task.launch is None or task.launch.stopping or await self._look():
                 return
             await asyncio.sleep(1)
 
@@ -46,7 +52,7 @@ class QueueWatch:
         self._site.topics.renew(self._state.submission)
         self._answered.set()
 
-    def _users(self) -> list[Instance]:
+    def _users(self) -> list[Task]:
         return [task for tasks in self._state.busy.values() for task in tasks if task.attempt and _uses_kafka(task)]
 
     async def _look(self) -> bool:
@@ -72,16 +78,16 @@ class QueueWatch:
             return self._had_answer
 
 
-def _uses_kafka(task: Instance) -> bool:
+def _uses_kafka(task: Task) -> bool:
     return bool(task.step.queue_group or (task.work and task.work.engine.needs_queues))
 
 
-def _links_in_use(task: Instance) -> list[QueueLink]:
+def _links_in_use(task: Task) -> list[QueueLink]:
     """A global queue is made anew for each launch, so it may well be missing until the engine has started."""
     assert task.work
-    flight, links = task.flight, list(task.queues.values())
-    if flight and flight.started_at is not None and not flight.stopping and not flight.hook:
-        since_start = {"since": flight.started_at}  # an earlier loss was answered by an earlier restart
+    launch, links = task.launch, list(task.queues.values())
+    if launch and launch.started_at is not None and not launch.stopping and not launch.hook:
+        since_start = {"since": launch.started_at}  # an earlier loss was answered by an earlier restart
         for link in task.work.engine.queues.values():
             links.append(link if link.replays_global else link.model_copy(update=since_start))
     return links

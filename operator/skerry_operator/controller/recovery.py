@@ -20,11 +20,12 @@ from skerry_operator.core.decider import decide
 from skerry_operator.core.effects import Discard
 from skerry_operator.core.event_effects import engine_name
 from skerry_operator.core.fold import replay
-from skerry_operator.core.halting import halt
+from skerry_operator.core.instances import Task
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.observations import Cancel, EngineExited
 from skerry_operator.core.state import State
 from skerry_operator.core.summary import summarise
+from skerry_operator.core.supervision import halt
 from skerry_operator.launchers.threads import in_thread
 
 _LOST = (
@@ -94,8 +95,10 @@ def _fail(state: State) -> list[AnyEvent]:
     context = DecisionContext(state)
     context.now = time.time()
     halt(context, state.root, "Failed", "HistoryLost", _LOST, kill=True)
-    decide(context, Cancel(_LOST), context.now)  # which reaches the errands too
-    for instance in [instance for instance in state.instances.values() if instance.flight]:
+    decide(context, Cancel(_LOST), context.now)  # which reaches the input tasks too
+    for instance in [
+        instance for instance in state.instances.values() if isinstance(instance, Task) and instance.launch
+    ]:
         decide(
             context,
             EngineExited(instance.id, engine_name(state, instance), Exit(cause="Lost", message=_LOST)),

@@ -14,6 +14,7 @@ from skerry_operator.controller.catalogue import why_undelivered
 from skerry_operator.controller.integrity import sealed
 from skerry_operator.controller.rescue import is_kept
 from skerry_operator.core.event_effects import published_folder
+from skerry_operator.core.instances import Task
 from skerry_operator.core.outputs import Published, held_by
 from skerry_operator.core.reuse import followers, kept_after
 from skerry_operator.core.state import State
@@ -66,9 +67,15 @@ def _remove_damaged(buffer: Buffer, last: State, found: dict[str, Kept]) -> dict
 
 
 def _take_back_products(buffer: Buffer, last: State) -> None:
-    """An output that was freed on delivery need not be made again, if its product is at hand and whole."""
+    """An output that was freed on delivery need not be made again, if its product is in the buffer and intact."""
     for task in last.root.children:
-        if task.step.delivers and task.phase == "Succeeded" and task.work and "://" not in str(task.result):
+        if (
+            isinstance(task, Task)
+            and task.step.delivers
+            and task.phase == "Succeeded"
+            and task.work
+            and "://" not in str(task.result)
+        ):
             source, product = task.work.inputs["product"], buffer.root / str(task.result)
             folder = folder_of(last, last.instances[source.instance], source.stage, source.output)
             draft = f"{last.names.folder}/islands/product"

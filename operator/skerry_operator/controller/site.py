@@ -49,7 +49,7 @@ class Site:
     products: str = PRODUCTS
     """The folder of the buffer, or the URL, under which products go."""
     on_commit: Callable[[State, Sequence[AnyEvent], float], None] = lambda *_: None
-    """Is told what was committed, and how many seconds that took."""
+    """Called with what was committed, and how many seconds that took."""
     _emptying: asyncio.Task[None] | None = field(default=None, init=False)
     _emptying_soon: asyncio.TimerHandle | None = field(default=None, init=False)
     _has_trash: bool = field(default=False, init=False)

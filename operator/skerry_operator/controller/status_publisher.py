@@ -10,19 +10,22 @@ from skerry_model.status import BlockStatus
 from skerry_operator.controller.rescue import rescue_notes
 from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.controller.site import Site
-from skerry_operator.core.state import State
+from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.summary import summarise
 
 _AFTER_LAUNCHES = 0.02  # seconds from a change, in which the launches that came with it go first
 _INTERVAL = 0.2
 _PAUSE_FOR_COST = 40  # times as long as a summary took, which grows with the number of stages
-_WAIT_INTERVAL = 10  # after which a block that waits for room says afresh what it lacks
+_WAIT_INTERVAL = 10  # after which a block that waits for resources updates its message
 
 
 class StatusPublisher:
-    def __init__(self, site: Site, state: State, account: Account, fence: Lease, stir: Callable[[], None]) -> None:
-        """`stir` asks for another round. Only between rounds does the state hold nothing but what is on record."""
-        self._site, self._state, self._account, self._fence, self._stir = site, state, account, fence, stir
+    def __init__(
+        self, site: Site, context: DecisionContext, account: Account, fence: Lease, notify: Callable[[], None]
+    ) -> None:
+        """`notify` asks for another round. Status is published between rounds, when all of the state is committed."""
+        self._site, self._account, self._fence, self._notify = site, account, fence, notify
+        self._state, self._live = context.state, context.live
         self.status: BlockStatus | None = None
         self.on_status: Callable[[BlockStatus], None] = lambda _: None
         self.queue_faults: dict[object, str] = {}
@@ -44,7 +47,7 @@ class StatusPublisher:
 
     async def publish(self) -> None:
         site, names, began = self._site, self._state.names, time.thread_time()
-        status = summarise(self._state, lambda ticket: site.scheduler.explain(self._account, ticket))
+        status = summarise(self._state, lambda ticket: site.scheduler.explain(self._account, ticket), self._live)
         cost = time.thread_time() - began
         pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # one may have met the garbage collector
         self._earliest, self._last_cost = asyncio.get_running_loop().time() + pause, cost
@@ -59,16 +62,16 @@ class StatusPublisher:
         reports, self.reports = self.reports, {}
         writes: list[Write] = []
         for engine, report in reports.values():
-            told = EngineStatus(phase="Running", attempt=engine.attempt, progress=report.progress)
+            running = EngineStatus(phase="Running", attempt=engine.attempt, progress=report.progress)
             writes.append(
-                await site.record_store.put(keys.engine_status(names.block, engine.instance), told, names.folder)
+                await site.record_store.put(keys.engine_status(names.block, engine.instance), running, names.folder)
             )
-        await self._status_effect(status.model_copy(update=more), writes)
+        await self._write(status.model_copy(update=more), writes)
 
     async def show_wait(self, reason: str, message: str) -> None:
         """For a wait of the controller's own, of which the state knows nothing."""
         if self.status:
-            await self._status_effect(self.status.model_copy(update={"reason": reason, "message": message}))
+            await self._write(self.status.model_copy(update={"reason": reason, "message": message}))
 
     def close(self) -> None:
         if self._timer:
@@ -82,9 +85,9 @@ class StatusPublisher:
 
     def _fall_due(self) -> None:
         self._timer, self._is_due = None, True
-        self._stir()
+        self._notify()
 
-    async def _status_effect(self, status: BlockStatus, writes: Sequence[Write] = ()) -> None:
+    async def _write(self, status: BlockStatus, writes: Sequence[Write] = ()) -> None:
         if status == self.status and not writes:
             return
         record_store, key, folder = self._site.record_store, keys.status(status.name), self._state.names.folder

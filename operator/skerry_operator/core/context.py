@@ -10,7 +10,9 @@ from skerry_model.status import Phase
 from skerry_operator.core.effects import Effect, Request, Wake, Withdraw
 from skerry_operator.core.event_effects import enact
 from skerry_operator.core.freeing import Freeing
-from skerry_operator.core.state import Instance, State
+from skerry_operator.core.instances import Group, Instance, Task
+from skerry_operator.core.live_status import LiveStatus
+from skerry_operator.core.state import State
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,36 @@ class QueueGroupInstance:
     """A queue group, at one instance of its home."""
 
     queue_group: QueueGroup
-    home: Instance
+    home: Group
 
     @property
     def ticket(self) -> str:
         return f"queues~{self.queue_group.number}~{self.home.id}"
+
+
+def publishes(instance: Instance) -> bool:
+    """Whether it publishes within a queue group."""
+    tasks = instance.step.walk()
+    return any(
+        task.queue_group and name in task.queue_group.queues for task in tasks for name in task.program.publishes
+    )
+
+
+def members_of(queue_group_at: QueueGroupInstance) -> tuple[list[Task], list[Instance]]:
+    """The member tasks that have fired, and the instances that stand for members and have not."""
+    on_the_way = {step for member in queue_group_at.queue_group.members for step in member.lineage}
+    fired: list[Task] = []
+    others: list[Instance] = []
+    scopes: list[Instance] = [queue_group_at.home]
+    for scope in scopes:
+        for instance in scope.children:
+            if instance.step not in on_the_way:
+                continue
+            if isinstance(instance, Task) and instance.begun:
+                fired.append(instance)
+            else:
+                (scopes if instance.begun else others).append(instance)
+    return fired, others
 
 
 class DecisionContext:
@@ -30,15 +57,16 @@ class DecisionContext:
 
     def __init__(self, state: State) -> None:
         self.state = state
+        self.live = LiveStatus()
         self.now = 0.0
         self.events: list[AnyEvent] = []
         self.effects: list[Effect] = []
         self.unfinished: list[Effect] = []
-        """After a restart: those of the effects that the last commit still owes. They must precede the next one."""
+        """After a restart: effects of the last commit that may not have run. They must run before the next commit."""
         self.agenda: OrderedDict[Instance | QueueGroupInstance, None] = OrderedDict()
         self.requests: dict[str, tuple[Instance | QueueGroupInstance, Request]] = {}
         self.awaiting_slot: defaultdict[Instance, list[int]] = defaultdict(list)
-        """For each fan with `maxParallel`, a heap of the instances that wait for a place."""
+        """For each fan with `maxParallel`, a heap of the instances that wait for a slot."""
         self.ended_streams: set[tuple[str, str]] = set()
         self.overdue: set[Instance] = set()
         """The groups and loops that were stopped for their timeout."""
@@ -56,17 +84,18 @@ class DecisionContext:
 
     def queue_group_at(self, queue_group: QueueGroup, member: Instance) -> QueueGroupInstance:
         home = self.state.at(queue_group.home, member.place)
-        assert home
+        assert isinstance(home, Group)
         return QueueGroupInstance(queue_group, home)
 
     def record(self, event: AnyEvent) -> Instance:
         event = event.model_copy(update={"at": self.now})
         instance, effects = enact(self.state, event)
+        self.live.expire(event)
         self.events.append(event)
         self.effects += effects
         if isinstance(event, events.Freed):
             return instance
-        if isinstance(event, events.Fired | events.Sent | events.Iterated | events.Ended):
+        if isinstance(event, events.Fired | events.InputTaskAdded | events.Iterated | events.Ended):
             self.freeing.note(instance)
         self.consider(instance)
         if isinstance(event, events.Opened | events.Iterated):
@@ -80,9 +109,7 @@ class DecisionContext:
         if isinstance(event, events.Ended):
             self._alarms.pop(instance.id, None)
             self.consider(instance.parent or self.state.root)
-        if isinstance(
-            event, events.Started
-        ):  # which changes nothing for a queue group, whose every look is at all members
+        if isinstance(event, events.Started):  # it changes nothing for a queue group, which is costly to check
             return instance
         for queue_group in sorted(
             self._queue_groups.get(instance.step, ()), key=lambda queue_group: queue_group.number
@@ -107,7 +134,7 @@ class DecisionContext:
             self.effects.append(Wake(instance.id, moment))
         return self.now >= moment
 
-    def awaken(self, name: str) -> None:
+    def timer_fired(self, name: str) -> None:
         self._alarms.pop(name, None)
         if instance := self.state.instances.get(name):
             self.consider(instance)

@@ -9,12 +9,13 @@ from skerry_model.engine import EngineConfig, EngineStatus, IslandConfig, QueueL
 
 @dataclass(frozen=True)
 class Request:
-    """Asks for room for these engines, all at once."""
+    """Requests resources for these engines, all at once."""
 
     ticket: str
     engines: dict[str, EngineConfig]
     since: float
     shuns: frozenset[str] = frozenset()
+    """Machines to avoid, since an attempt was lost there."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Withdraw:
 
 @dataclass(frozen=True)
 class Occupy:
-    """After a restart: this engine already has its room."""
+    """After a restart: this engine already holds its resources."""
 
     engine: EngineConfig
     machines: list[str]
@@ -32,6 +33,8 @@ class Occupy:
 
 @dataclass(frozen=True)
 class Vacate:
+    """Releases the resources that a task holds."""
+
     instance: str
     lost_on: str | None = None
 
@@ -123,6 +126,8 @@ class Catalogue:
 
 @dataclass(frozen=True)
 class Wake:
+    """Sets a timer."""
+
     instance: str
     at: float
 
@@ -140,7 +145,7 @@ class DropTopics:
 
 @dataclass(frozen=True)
 class RenewLogin:
-    """The answer to a loss in Kafka is on record, so the signs of that loss may go."""
+    """The response to a loss in Kafka is committed, so the evidence of that loss may be cleared."""
 
 
 OnQueues = EndStreams | DropTopics | RenewLogin

@@ -9,8 +9,9 @@ from skerry_operator.core import effects
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.fold import apply
 from skerry_operator.core.freeing import can_run_again
+from skerry_operator.core.instances import Fan, Instance, Task
 from skerry_operator.core.names import digest
-from skerry_operator.core.state import REMAKING, Instance, State
+from skerry_operator.core.state import RECOMPUTE, State
 from skerry_operator.core.views import descend, folder_of, phase_of
 from skerry_operator.core.work import product_folder
 
@@ -19,15 +20,21 @@ PRODUCT_MOUNT = "destination"
 
 def enact(state: State, event: AnyEvent) -> tuple[Instance, list[Effect]]:
     """Applies the event, and gives its effects."""
-    before = state.instances.get(event.instance)
-    leaving = engine_name(state, before) if before and before.flight else None
+    before = state.find_task(event.instance)
+    leaving = engine_name(state, before) if before and before.launch else None
     last_attempt = before.attempt if before else 0
-    haunted = bool(before and before.haunted)
+    may_be_written = bool(before and before.may_be_written)
     instance = apply(state, event)
+    if isinstance(event, events.Ended):
+        return instance, list(_after_end(state, instance))
+    if isinstance(event, events.Freed):
+        return instance, [effects.Discard(folder_of(state, instance, event.stage, event.output))]
+    if not isinstance(instance, Task):
+        return instance, []
     match event:
         case events.Launched():
             fresh = event.attempt > last_attempt
-            old = _leave_island(state, instance, last_attempt, haunted) if fresh and last_attempt else []
+            old = _leave_island(state, instance, last_attempt, may_be_written) if fresh and last_attempt else []
             return instance, [
                 *old,
                 launch_of(state, instance, fresh_island=fresh),
@@ -49,63 +56,57 @@ def enact(state: State, event: AnyEvent) -> tuple[Instance, list[Effect]]:
                 effects.Clear(leaving),
                 _status_effect(instance, "Exited"),
             ]
-        case events.Ended():
-            return instance, list(_after_end(state, instance))
-        case events.Freed():
-            return instance, [effects.Discard(folder_of(state, instance, event.stage, event.output))]
     return instance, []
 
 
-def engine_name(state: State, instance: Instance) -> str:
-    assert instance.flight
-    return state.names.engine(instance.id, instance.attempt, instance.flight.hook)
+def engine_name(state: State, task: Task) -> str:
+    assert task.launch
+    return state.names.engine(task.id, task.attempt, task.launch.hook)
 
 
-def stop_of(state: State, instance: Instance) -> effects.Stop:
-    assert instance.flight and instance.flight.stopping
-    return effects.Stop(engine_name(state, instance), graceful=instance.flight.stopping.cause == "Finished")
+def stop_of(state: State, task: Task) -> effects.Stop:
+    assert task.launch and task.launch.stopping
+    return effects.Stop(engine_name(state, task), graceful=task.launch.stopping.cause == "Finished")
 
 
-def _kept(state: State, task: Instance) -> dict[str, str]:
+def _kept(state: State, task: Task) -> dict[str, str]:
     return {name: state.names.kept(task.id, name) for name, each in task.step.program.outputs.items() if each.keep}
 
 
-def _leave_island(state: State, task: Instance, attempt: int, haunted: bool) -> list[Effect]:
+def _leave_island(state: State, task: Task, attempt: int, may_be_written: bool) -> list[Effect]:
     """Sets aside what must be kept, and discards the rest."""
-    island, suffix = state.names.island(task.id, attempt), LOST_SUFFIX if haunted else ""
+    island, suffix = state.names.island(task.id, attempt), LOST_SUFFIX if may_be_written else ""
     moves = [effects.Move(f"{island}/out/{name}", folder + suffix) for name, folder in _kept(state, task).items()]
     return [*moves, effects.Discard(island)]
 
 
-def engine_of(instance: Instance, hook: Hook | None) -> EngineConfig:
+def engine_of(task: Task, hook: Hook | None) -> EngineConfig:
     """The task's engine as it would be launched now, but for its name and attempt."""
-    assert instance.work
-    engine = instance.work.engine
-    if instance.memory:
-        engine = engine.model_copy(update={"demand": engine.demand.model_copy(update={"memory": instance.memory})})
-    if instance.addresses:  # senders go on using these
-        numbers = {name: int(address.rpartition(":")[2]) for name, address in instance.addresses.items()}
+    assert task.work
+    engine = task.work.engine
+    if task.memory:
+        engine = engine.model_copy(update={"demand": engine.demand.model_copy(update={"memory": task.memory})})
+    if task.addresses:  # senders go on using these
+        numbers = {name: int(address.rpartition(":")[2]) for name, address in task.addresses.items()}
         ports = {name: port.model_copy(update={"number": numbers[name]}) for name, port in engine.ports.items()}
         engine = engine.model_copy(update={"ports": ports})
     if hook:
-        supervision = instance.step.supervision
+        supervision = task.step.supervision
         command = supervision.before_restart if hook == "beforeRestart" else supervision.after_restart
         bare: dict[str, object] = {"python": None, "arguments": {}, "ports": {}, "queues": {}, "cache": None}
         return engine.model_copy(update={"kind": "process", "command": command, **bare})
-    return engine.model_copy(update={"queues": engine.queues | instance.queues}) if instance.queues else engine
+    return engine.model_copy(update={"queues": engine.queues | task.queues}) if task.queues else engine
 
 
-def launch_of(state: State, instance: Instance, *, fresh_island: bool = False, adopt: bool = False) -> effects.Launch:
-    assert instance.work and instance.flight
-    inputs, hook = instance.work.inputs, instance.flight.hook
-    engine = engine_of(instance, hook).model_copy(
-        update={"name": engine_name(state, instance), "attempt": instance.attempt}
-    )
-    outputs, kept = instance.step.program.outputs, _kept(state, instance)
+def launch_of(state: State, task: Task, *, fresh_island: bool = False, adopt: bool = False) -> effects.Launch:
+    assert task.work and task.launch
+    inputs, hook = task.work.inputs, task.launch.hook
+    engine = engine_of(task, hook).model_copy(update={"name": engine_name(state, task), "attempt": task.attempt})
+    outputs, kept = task.step.program.outputs, _kept(state, task)
     island = IslandConfig(
-        path=state.names.island(instance.id, instance.attempt),
+        path=state.names.island(task.id, task.attempt),
         inputs={name: _folder_behind(state, each) for name, each in inputs.items()},
-        claims={name: _claim(state, instance, name, size) for name, size in instance.work.claims.items()},
+        claims={name: _claim(state, task, name, size) for name, size in task.work.claims.items()},
         claimed=[name for name, each in inputs.items() if state.storage_of(each.stage, each.output)],
         selects={name: each.select for name, each in inputs.items() if each.select is not None},
         optional=[name for name, each in inputs.items() if each.optional],
@@ -114,16 +115,16 @@ def launch_of(state: State, instance: Instance, *, fresh_island: bool = False, a
         copies={name: each.copy_of for name, each in outputs.items() if each.copy_of},
         allow_empty=[name for name, each in outputs.items() if each.allow_empty or hook],
         irreplaceable=[name for name, each in inputs.items() if _is_irreplaceable(state, each)],
-        item=_items_of(instance) if kept else "",
-        work=digest(instance.fingerprint) if kept else "",
+        item=_items_of(task) if kept else "",
+        work=digest(task.fingerprint) if kept else "",
         rescued=state.names.rescued if kept else "",
-        seal=state.names.seal(instance.id, instance.attempt) if engine.outputs and not hook else None,
+        seal=state.names.seal(task.id, task.attempt) if engine.outputs and not hook else None,
     )
-    if instance.step.delivers and "://" not in (folder := product_folder(state, instance.step.delivers)):
+    if task.step.delivers and "://" not in (folder := product_folder(state, task.step.delivers)):
         island = island.model_copy(update={"writable": {PRODUCT_MOUNT: folder}})
         engine = engine.model_copy(update={"arguments": engine.arguments | {"destination": PRODUCT_MOUNT}})
-    logs = state.names.logs(instance.id, instance.attempt, hook)
-    return effects.Launch(engine, island, logs, instance.flight.machines, fresh_island, adopt)
+    logs = state.names.logs(task.id, task.attempt, hook)
+    return effects.Launch(engine, island, logs, task.launch.machines, fresh_island, adopt)
 
 
 def _is_irreplaceable(state: State, source: Source) -> bool:
@@ -131,8 +132,12 @@ def _is_irreplaceable(state: State, source: Source) -> bool:
     return step is not None and not can_run_again(state, step.body)
 
 
-def _items_of(task: Instance) -> str:
-    items = [scope.items[task.place[scope.step.depth]] for scope in task.ancestors() if scope.items]
+def _items_of(task: Task) -> str:
+    items = [
+        scope.items[task.place[scope.step.depth]]
+        for scope in task.ancestors()
+        if isinstance(scope, Fan) and scope.items
+    ]
     return digest(items)
 
 
@@ -140,31 +145,31 @@ def _folder_behind(state: State, source: Source) -> str:
     return source.folder or folder_of(state, state.instances[source.instance], source.stage, source.output)
 
 
-def _claim(state: State, instance: Instance, output: str, size: int) -> Claim:
-    name = CLAIM_PREFIX + digest([state.names.uid, state.names.run, instance.id, instance.attempt, output], 24)
-    return Claim(name=name, storage=instance.step.program.outputs[output].storage or "", size=size)
+def _claim(state: State, task: Task, output: str, size: int) -> Claim:
+    name = CLAIM_PREFIX + digest([state.names.uid, state.names.run, task.id, task.attempt, output], 24)
+    return Claim(name=name, storage=task.step.program.outputs[output].storage or "", size=size)
 
 
-def _status_effect(instance: Instance, phase: str) -> effects.PublishStatus:
+def _status_effect(task: Task, phase: str) -> effects.PublishStatus:
     reason, message = "", ""
-    if phase == "Exited" and instance.exit:
+    if phase == "Exited" and task.exit:
         reason, message = (
-            (instance.stopped.cause if instance.stopped else instance.exit.cause) or "",
-            instance.exit.message,
+            (task.stopped.cause if task.stopped else task.exit.cause) or "",
+            task.exit.message,
         )
     if phase == "Exited":
         phase = "Failed" if reason else "Succeeded"
     status = EngineStatus.model_validate(
-        {"phase": phase, "attempt": instance.attempt, "reason": reason, "message": message}
+        {"phase": phase, "attempt": task.attempt, "reason": reason, "message": message}
     )
-    return effects.PublishStatus(instance.id, status)
+    return effects.PublishStatus(task.id, status)
 
 
 def _after_end(state: State, instance: Instance) -> Iterator[Effect]:
     if instance.phase == "Succeeded":
-        if instance.step.kind == "task":
+        if isinstance(instance, Task):
             yield from _publish(state, instance)
-        elif instance.step.kind == "fan":
+        elif isinstance(instance, Fan):
             yield from _settle_gather(state, instance)
         elif instance.step.kind == "loop" and instance.children:
             for task, output in instance.step.outputs():
@@ -176,35 +181,35 @@ def _after_end(state: State, instance: Instance) -> Iterator[Effect]:
         and instance.attempt
     ):
         yield effects.Discard(folder)  # half a product; the whole is still in the buffer
-    if instance.attempt:
-        yield from _leave_island(state, instance, instance.attempt, instance.haunted)
+    if isinstance(instance, Task) and instance.attempt:
+        yield from _leave_island(state, instance, instance.attempt, instance.may_be_written)
         yield from [effects.ClosePorts(state.names.service(instance.id))] if instance.step.program.ports else ()
 
 
-def published_folder(state: State, task: Instance, output: str) -> str:
-    task = state.instances[task.id.removeprefix(REMAKING)]
+def published_folder(state: State, task: Task, output: str) -> str:
+    task = state.task(task.id.removeprefix(RECOMPUTE))
     return folder_of(state, task, task.step.stage if task.parent else task.id, output)
 
 
-def _publish(state: State, instance: Instance) -> Iterator[Effect]:
-    assert instance.work
-    for output in (each for each in instance.work.engine.outputs if each not in instance.freed):
-        written = f"{state.names.island(instance.id, instance.attempt)}/out/{output}"
-        published = published_folder(state, instance, output)
-        if instance.reason == "Finished":
-            yield from _salvage(state, instance, output, written, published)
+def _publish(state: State, task: Task) -> Iterator[Effect]:
+    assert task.work
+    for output in (each for each in task.work.engine.outputs if each not in task.freed):
+        written = f"{state.names.island(task.id, task.attempt)}/out/{output}"
+        published = published_folder(state, task, output)
+        if task.reason == "Finished":
+            yield from _salvage(state, task, output, written, published)
         else:
-            yield effects.Move(state.kept[instance.id].outputs[output] if instance.reused else written, published)
-    if instance.step.delivers and not instance.reused:
-        yield effects.Catalogue(instance.step.delivers, product_folder(state, instance.step.delivers))
+            yield effects.Move(state.kept[task.id].outputs[output] if task.reused else written, published)
+    if task.step.delivers and not task.reused:
+        yield effects.Catalogue(task.step.delivers, product_folder(state, task.step.delivers))
 
 
-def _salvage(state: State, task: Instance, output: str, written: str, published: str) -> Iterator[Effect]:
+def _salvage(state: State, task: Task, output: str, written: str, published: str) -> Iterator[Effect]:
     """A task may be finished at any point between attempts. The first of these places that exists has its data."""
     if aside := _kept(state, task).get(output):
         yield effects.Copy(aside + LOST_SUFFIX, published)
         yield effects.Move(aside, published)
-    if not task.haunted:
+    if not task.may_be_written:
         yield effects.Move(written, published)
     elif aside:
         yield effects.Copy(written, published)
@@ -212,7 +217,7 @@ def _salvage(state: State, task: Instance, output: str, written: str, published:
     yield from (effects.Discard(each) for each in ([aside + LOST_SUFFIX, aside, written] if aside else ()))
 
 
-def _settle_gather(state: State, fan: Instance) -> Iterator[Effect]:
+def _settle_gather(state: State, fan: Fan) -> Iterator[Effect]:
     """A gather exists even if it is empty, and holds nothing of an instance that did not come through."""
     for task, output in fan.step.outputs():
         target = task.outermost

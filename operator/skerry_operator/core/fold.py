@@ -7,16 +7,14 @@ from skerry_model import events, limits
 from skerry_model.counters import counts_a_loss
 from skerry_model.events import AnyEvent
 from skerry_model.status import Phase
-from skerry_operator.core.facts import ActiveLaunch
+from skerry_operator.core.instances import ActiveLaunch, Fan, Group, Instance, Loop, Scope, Task
 from skerry_operator.core.names import digest
 from skerry_operator.core.snapshot import restore
-from skerry_operator.core.state import REMAKING, STAGING, Instance, State
+from skerry_operator.core.state import RECOMPUTE, TRANSFER, State
 from skerry_operator.core.work import product_location
 
 _EXAMPLES = 5  # of a stage's drops, and of its reasons to run again
 _REMADE = "its output was freed, and is needed"
-QUEUES_LOST = "Kafka lost its data"
-LOGIN_LOST = "its login to Kafka, or Kafka's address, changed"
 
 
 def begin(event: AnyEvent) -> State:
@@ -38,87 +36,93 @@ def replay(history: Iterable[AnyEvent]) -> State:
 
 
 def apply(state: State, event: AnyEvent) -> Instance:
-    instance = state.errand(event.instance) if isinstance(event, events.Sent) else state.instances[event.instance]
-    instance.waits = None
-    if isinstance(event, events.Stopping | events.Retrying) and event.message in (QUEUES_LOST, LOGIN_LOST):
-        _note_rerun(state, instance, event.message)
+    if isinstance(event, events.InputTaskAdded) and event.instance not in state.instances:
+        state.add_input_task(event.instance)
+    instance = state.instances[event.instance]
+    match event:
+        case events.Halted():
+            instance.final_phase, instance.reason, instance.message = event.final_phase, event.reason, event.message
+        case events.Ended():
+            _ended(state, instance, event)
+        case events.Freed():
+            for task in instance.tasks():
+                if event.stage in (task.step.stage, task.id) and task.work and event.output not in task.freed:
+                    task.freed = [*task.freed, event.output]
+        case _ if isinstance(instance, Task):
+            _apply_to_task(state, instance, event)
+        case _ if isinstance(instance, Scope):
+            _apply_to_scope(state, instance, event)
+    return instance
+
+
+def _apply_to_scope(state: State, scope: Scope, event: AnyEvent) -> None:
     match event:
         case events.DependencyMet():
             state.dependencies[event.block] = event.products
         case events.Opened():
-            _opened(state, instance, event)
-        case events.Iterated():
-            state.grow(instance.step.children[0], (*instance.place, instance.iterations), instance)
-            instance.iterations += 1
-        case events.Fired():
-            _begun(state, instance, event.at)
-            instance.work, instance.timeout = event.work, event.timeout
-            state.busy[instance.step.stage][instance] = None
-        case events.Sent():
-            instance.work, instance.begun_at, instance.fingerprint = event.work, event.at, {}
-            instance.phase, instance.reason, instance.message, instance.verdict, instance.ended_at = (
-                "Pending",
-                "",
-                "",
-                None,
-                None,
-            )
-            instance.freed = []
-            if instance.step is not STAGING:
-                _note_rerun(state, instance, _REMADE)
-            instance.timeout = state.instances[instance.id.removeprefix(REMAKING)].timeout
-            state.busy[instance.step.stage][instance] = None
-        case events.Compared():
-            _compared(state, instance, event)
-        case events.Joined():
-            instance.joinings += 1
+            _opened(state, scope, event)
+        case events.Iterated() if isinstance(scope, Loop):
+            state.grow(scope.step.children[0], (*scope.place, scope.iterations), scope)
+            scope.iterations += 1
+        case events.Joined() if isinstance(scope, Group):
+            scope.joinings += 1
             for member, queues in event.queues.items():
-                state.instances[member].queues = queues
-        case events.Launched():
-            _launched(state, instance, event)
-        case events.Started():
-            assert instance.flight
-            instance.flight.started_at = event.at
-        case events.Ready():
-            instance.addresses = event.addresses
+                state.task(member).queues = queues
         case events.Finishing():
-            instance.finishing = True
-        case events.Stopping():
-            assert instance.flight
-            instance.flight.stopping = event
-            if event.rejoin:
-                instance.queues = {}
-        case events.Exited():
-            _exited(state, instance, event.exit, event.at)
-        case events.Resumed():
-            assert instance.exit
-            instance.reason, instance.message = "Resumed", (instance.stopped or instance.exit).message
-            instance.exit, instance.stopped = instance.exit.model_copy(update={"cause": None}), None
-        case events.Retrying():
-            _retrying(state, instance, event)
-        case events.Halted():
-            instance.verdict, instance.reason, instance.message = event.verdict, event.reason, event.message
-        case events.Ended():
-            _ended(state, instance, event)
-        case events.Freed():
-            for task in instance.walk():
-                if event.stage in (task.step.stage, task.id) and task.work and event.output not in task.freed:
-                    task.freed = [*task.freed, event.output]
+            state.root.finishing = True
         case _:
-            raise ValueError(f"{event.event} can only start a history")
-    return instance
+            raise ValueError(f"{event.event} cannot happen to {scope}")
+
+
+def _apply_to_task(state: State, task: Task, event: AnyEvent) -> None:
+    if isinstance(event, events.Stopping | events.Retrying) and event.queue_loss:
+        _note_rerun(state, task, event.message)
+    match event:
+        case events.Fired():
+            _begun(state, task, event.at)
+            task.work, task.timeout = event.work, event.timeout
+            state.busy[task.step.stage][task] = None
+        case events.InputTaskAdded():
+            task.work, task.begun_at, task.fingerprint = event.work, event.at, {}
+            task.phase, task.reason, task.message = "Pending", "", ""
+            task.final_phase, task.ended_at, task.freed = None, None, []
+            if task.step is not TRANSFER:
+                _note_rerun(state, task, _REMADE)
+            task.timeout = state.instances[task.id.removeprefix(RECOMPUTE)].timeout
+            state.busy[task.step.stage][task] = None
+        case events.Compared():
+            _compared(state, task, event)
+        case events.Launched():
+            _launched(state, task, event)
+        case events.Started() if task.launch:
+            task.launch.started_at = event.at
+        case events.Ready():
+            task.addresses = event.addresses
+        case events.Stopping() if task.launch:
+            task.launch.stopping = event
+            if event.rejoin:
+                task.queues = {}
+        case events.Exited():
+            _exited(state, task, event.exit, event.at)
+        case events.Resumed() if task.exit:
+            task.reason, task.message = "Resumed", (task.stopped or task.exit).message
+            task.exit, task.stopped = task.exit.model_copy(update={"cause": None}), None
+        case events.Retrying():
+            _retrying(state, task, event)
+        case _:
+            raise ValueError(f"{event.event} cannot happen to {task}")
 
 
 def _note_rerun(state: State, instance: Instance, why: str) -> None:
-    if why not in (reasons := state.tallies[instance.step.stage].rerun):
+    if why not in (reasons := state.stage_totals[instance.step.stage].rerun):
         reasons.append(why)
 
 
 def _set_phase(state: State, instance: Instance, phase: Phase) -> None:
     if instance.is_instance:
-        tally = state.tallies[instance.step.stage]
-        tally.count(instance.phase, -1)
-        tally.count(phase, 1)
+        totals = state.stage_totals[instance.step.stage]
+        totals.count(instance.phase, -1)
+        totals.count(phase, 1)
     instance.phase = phase
 
 
@@ -134,68 +138,72 @@ def _note_catches(state: State, ended: Instance) -> None:
 
 def _begun(state: State, instance: Instance, at: float) -> None:
     instance.begun_at = at
-    if instance.parent:
+    if isinstance(instance.parent, Fan):
         instance.parent.active += 1
 
 
-def _opened(state: State, instance: Instance, event: events.Opened) -> None:
+def _opened(state: State, instance: Scope, event: events.Opened) -> None:
     _begun(state, instance, event.at)
     _set_phase(state, instance, "Running")
-    instance.items, instance.timeout, instance.max_iterations = event.items, event.timeout, event.max_iterations
-    instance.max_parallel, instance.min_succeeded = event.max_parallel, event.min_succeeded
+    instance.timeout = event.timeout
+    if isinstance(instance, Fan):
+        instance.items, instance.max_parallel = event.items, event.max_parallel
+        instance.min_succeeded = event.min_succeeded
+    elif isinstance(instance, Loop):
+        instance.max_iterations = event.max_iterations
     if instance.step.body.kind == "group":
-        tally = state.tallies[instance.step.stage]
-        tally.started_at = tally.started_at or event.at
+        totals = state.stage_totals[instance.step.stage]
+        totals.started_at = totals.started_at or event.at
     for index in range(len(event.items or ())):
         state.grow(instance.step.children[0], (*instance.place, index), instance)
 
 
-def _compared(state: State, instance: Instance, event: events.Compared) -> None:
-    instance.fingerprint, instance.reused = event.fingerprint, event.reused
-    tally = state.tallies[instance.step.stage]
+def _compared(state: State, task: Task, event: events.Compared) -> None:
+    task.fingerprint, task.reused = event.fingerprint, event.reused
+    totals = state.stage_totals[task.step.stage]
     if event.reused:
-        kept = state.kept[instance.id]
-        instance.fingerprint, instance.identity, instance.result = kept.fingerprint, kept.identity, kept.result
-        instance.sources, instance.sizes, instance.machine, instance.image = (
+        kept = state.kept[task.id]
+        task.fingerprint, task.identity, task.result = kept.fingerprint, kept.identity, kept.result
+        task.sources, task.sizes, task.machine, task.image = (
             kept.sources,
             kept.sizes,
             kept.machine,
             kept.image,
         )
-        instance.addresses, instance.seal = kept.addresses, kept.seal
-        instance.freed = [output for output in instance.step.program.outputs if output not in kept.outputs]
-        instance.resumed, instance.losses = kept.resumed, kept.losses
-        tally.counters = add_up([tally.counters, kept.losses])
-        tally.reused += 1
-    elif event.why and event.why not in tally.rerun and len(tally.rerun) < _EXAMPLES:
-        tally.rerun.append(event.why)
+        task.addresses, task.seal = kept.addresses, kept.seal
+        task.freed = [output for output in task.step.program.outputs if output not in kept.outputs]
+        task.resumed, task.losses = kept.resumed, kept.losses
+        totals.counters = add_up([totals.counters, kept.losses])
+        totals.reused += 1
+    elif event.why and event.why not in totals.rerun and len(totals.rerun) < _EXAMPLES:
+        totals.rerun.append(event.why)
 
 
-def _launched(state: State, instance: Instance, event: events.Launched) -> None:
-    instance.haunted &= event.attempt == instance.attempt
-    instance.attempt, instance.prepared = event.attempt, False
-    instance.flight = ActiveLaunch(event.hook, event.machines)
-    instance.reason, instance.message, instance.report = "", "", None
-    _set_phase(state, instance, "Running")
-    tally = state.tallies[instance.step.stage]
-    tally.attempts += event.hook is None
-    tally.started_at = tally.started_at or event.at
+def _launched(state: State, task: Task, event: events.Launched) -> None:
+    task.may_be_written &= event.attempt == task.attempt
+    task.attempt, task.prepared = event.attempt, False
+    task.launch = ActiveLaunch(event.hook, event.machines)
+    task.reason, task.message = "", ""
+    _set_phase(state, task, "Running")
+    totals = state.stage_totals[task.step.stage]
+    totals.attempts += event.hook is None
+    totals.started_at = totals.started_at or event.at
 
 
-def _exited(state: State, instance: Instance, exit: events.Exit, at: float) -> None:
-    flight, instance.flight = instance.flight, None
-    instance.ran_for = at - flight.started_at if flight and flight.started_at is not None else None
-    instance.exit, instance.stopped = exit, flight.stopping if flight else None
+def _exited(state: State, task: Task, exit: events.Exit, at: float) -> None:
+    launch, task.launch = task.launch, None
+    task.ran_for = at - launch.started_at if launch and launch.started_at is not None else None
+    task.exit, task.stopped = exit, launch.stopping if launch else None
     if exit.cause == "Lost":
-        instance.shuns, instance.haunted = exit.machine, True
-    tally = state.tallies[instance.step.stage]
-    tally.counters, instance.report = add_up([tally.counters, exit.counters]), None
+        task.lost_on, task.may_be_written = exit.machine, True
+    totals = state.stage_totals[task.step.stage]
+    totals.counters = add_up([totals.counters, exit.counters])
     if losses := {name: amount for name, amount in exit.counters.items() if counts_a_loss(name)}:
-        instance.losses = add_up([instance.losses, losses])
-    if flight and flight.hook and exit.cause is None and flight.stopping is None:
-        instance.exit, instance.hooks, instance.prepared = None, instance.hooks[1:], flight.hook == "afterRestart"
-    if flight and not flight.hook and exit.cause == "CannotStart":
-        tally.attempts -= 1
+        task.losses = add_up([task.losses, losses])
+    if launch and launch.hook and exit.cause is None and launch.stopping is None:
+        task.exit, task.hooks, task.prepared = None, task.hooks[1:], launch.hook == "afterRestart"
+    if launch and not launch.hook and exit.cause == "CannotStart":
+        totals.attempts -= 1
 
 
 def add_up(counters: Iterable[Mapping[str, int]]) -> dict[str, int]:
@@ -207,58 +215,62 @@ def add_up(counters: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return dict(sorted(total.items(), key=lambda each: not counts_a_loss(each[0]))[: limits.COUNTERS])
 
 
-def _retrying(state: State, instance: Instance, event: events.Retrying) -> None:
-    instance.exit, instance.stopped = None, None
-    instance.to_prepare |= "afterRestart" in event.hooks
-    instance.prepared &= not event.hooks
-    instance.retried_at, instance.not_before, instance.hooks = event.at, event.not_before, event.hooks
-    instance.reason, instance.message, instance.memory = event.reason, event.message, event.memory or instance.memory
+def _retrying(state: State, task: Task, event: events.Retrying) -> None:
+    task.exit, task.stopped = None, None
+    task.to_prepare |= "afterRestart" in event.hooks
+    task.prepared &= not event.hooks
+    task.retried_at, task.not_before, task.hooks = event.at, event.not_before, event.hooks
+    task.reason, task.message, task.memory = event.reason, event.message, event.memory or task.memory
     if event.rejoin:
-        instance.queues = {}
+        task.queues = {}
     if event.budget:
-        payer = instance if event.payer is None else state.instances[event.payer]
+        payer = task if event.payer is None else state.instances[event.payer]
         payer.restarts.setdefault(event.budget, []).append(event.at)
-    _set_phase(state, instance, "Pending")
+    _set_phase(state, task, "Pending")
 
 
 def _ended(state: State, instance: Instance, event: events.Ended) -> None:
-    if (
-        event.phase == "Succeeded" and not instance.exit and not instance.reused and instance.work
-    ):  # finished between attempts
-        instance.identity = digest([instance.fingerprint, state.submission.run])
-    if event.phase == "Succeeded" and instance.exit:
-        instance.result, instance.sources = instance.exit.result, instance.exit.sources
-        instance.identity = digest([instance.fingerprint, instance.sources])
-        made = state.instances[instance.id.removeprefix(REMAKING)]
-        made.sizes, made.machine, made.image, made.freed = (
-            instance.exit.sizes,
-            instance.exit.machine,
-            instance.exit.image,
-            [],
-        )
-        made.seal = instance.exit.seal
-        if instance.step.delivers:
-            instance.result = product_location(state, instance.step.delivers)
+    if isinstance(instance, Task):
+        _task_ended(state, instance, event)
     _set_phase(state, instance, event.phase)
     instance.reason, instance.message, instance.ended_at = event.reason, event.message, event.at
-    instance.exit, instance.stopped, instance.report = None, None, None
-    state.busy[instance.step.stage].pop(instance, None)
     _note_catches(state, instance)
 
-    tally = state.tallies[instance.step.stage]
-    tally.ended_at = event.at
-    instance.resumed |= event.reason == "Resumed"
-    tally.resumed += instance.resumed
+    totals = state.stage_totals[instance.step.stage]
+    totals.ended_at = event.at
     if event.phase == "Failed":
-        tally.failure = tally.failure or (event.reason, event.message)
-    if event.phase == "Dropped" and len(tally.dropped) < _EXAMPLES:
-        tally.dropped[instance.id] = event.message
+        totals.failure = totals.failure or (event.reason, event.message)
+    if event.phase == "Dropped" and len(totals.dropped) < _EXAMPLES:
+        totals.dropped[instance.id] = event.message
     if parent := instance.parent:
-        short = event.phase == "Dropped" or instance.flawed
+        has_drops = event.phase == "Dropped" or (isinstance(instance, Scope) and instance.has_drops)
         parent.unended -= 1
-        parent.active -= instance.begun
-        parent.whole += event.phase == "Succeeded" and not short
-        parent.short += short
         parent.cancelled += event.phase == "Cancelled"
-        # A fan that ends well has answered for its drops.
-        parent.flawed |= short and parent.step.kind != "fan"
+        if isinstance(parent, Fan):
+            parent.active -= instance.begun
+            parent.complete += event.phase == "Succeeded" and not has_drops
+            parent.incomplete += has_drops
+        else:
+            parent.has_drops |= has_drops
+
+
+def _task_ended(state: State, task: Task, event: events.Ended) -> None:
+    if event.phase == "Succeeded" and not task.exit and not task.reused and task.work:  # finished between attempts
+        task.identity = digest([task.fingerprint, state.submission.run])
+    if event.phase == "Succeeded" and task.exit:
+        task.result, task.sources = task.exit.result, task.exit.sources
+        task.identity = digest([task.fingerprint, task.sources])
+        made = state.task(task.id.removeprefix(RECOMPUTE))
+        made.sizes, made.machine, made.image, made.freed = (
+            task.exit.sizes,
+            task.exit.machine,
+            task.exit.image,
+            [],
+        )
+        made.seal = task.exit.seal
+        if task.step.delivers:
+            task.result = product_location(state, task.step.delivers)
+    task.exit, task.stopped = None, None
+    task.resumed |= event.reason == "Resumed"
+    state.stage_totals[task.step.stage].resumed += task.resumed
+    state.busy[task.step.stage].pop(task, None)

@@ -9,7 +9,8 @@ from skerry_model.compiler.binding import NOTHING_AROUND
 from skerry_model.compiler.plan import Feed, Link, Step, common_group
 from skerry_model.compiler.programs import feeds_of
 from skerry_model.events import Source
-from skerry_operator.core.state import REMAKING, STAGING, Instance, State
+from skerry_operator.core.instances import Instance, Task
+from skerry_operator.core.state import RECOMPUTE, TRANSFER, State
 
 _ANY_URL = object()
 
@@ -33,7 +34,7 @@ def can_run_again(state: State, task: Step) -> bool:
 
 
 class Freeing:
-    """Is told what begins and ends, and says what can then go."""
+    """Follows what begins and ends, and finds the outputs that can then be freed."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -43,10 +44,10 @@ class Freeing:
         self._wanted: defaultdict[object, set[Step]] = defaultdict(set)
         """For what is staged: the steps of the block that may yet ask for it."""
         self._readers: defaultdict[str, set[Instance]] = defaultdict(set)
-        self._errands: dict[Instance, set[tuple[str, str]]] = {}
-        """The outputs that each live errand reads. No hold accounts for them."""
-        self._put_off: dict[Instance, None] = {}
-        self._unread: dict[Instance, None] = {}
+        self._input_tasks: dict[Instance, set[tuple[str, str]]] = {}
+        """The outputs that each live input task reads. No hold accounts for them."""
+        self._deferred: dict[Instance, None] = {}
+        self._unread: dict[Task, None] = {}
         self._changed: dict[Instance, None] = {}
 
         root = state.plan.root
@@ -70,9 +71,9 @@ class Freeing:
         self._carried |= {(link.previous_of, task.stage, output) for _, link in readers if link.previous_of}
 
     def note(self, instance: Instance) -> None:
-        """The instance has fired, gone round or ended."""
+        """The instance has fired, begun an iteration or ended."""
         self._changed[instance] = None
-        if instance.step.kind == "loop":  # now, since a rerun can go round many times before `due` is asked
+        if instance.step.kind == "loop":  # now, since a rerun can iterate many times before `due` is asked
             self._changed |= dict.fromkeys(instance.children[-3:-1])
         for source in instance.work.inputs.values() if instance.work else ():
             if source.is_staged and not instance.ended:
@@ -82,11 +83,11 @@ class Freeing:
             if instance.ended and source.is_staged and source.instance in self._state.instances:
                 self._reconsider(self._state.instances[source.instance])
         if instance.parent is None and instance.work and instance.work.inputs and not instance.ended:
-            self._errands[instance] = {(source.stage, source.output) for source in instance.work.inputs.values()}
-        elif self._errands.pop(instance, None):
-            self._changed, self._put_off = self._changed | self._put_off, {}
-        if instance.ended and instance.id.startswith(REMAKING):
-            self._reconsider(self._state.instances[instance.id.removeprefix(REMAKING)])
+            self._input_tasks[instance] = {(source.stage, source.output) for source in instance.work.inputs.values()}
+        elif self._input_tasks.pop(instance, None):
+            self._changed, self._deferred = self._changed | self._deferred, {}
+        if instance.ended and instance.id.startswith(RECOMPUTE):
+            self._reconsider(self._state.instances[instance.id.removeprefix(RECOMPUTE)])
 
     def _reconsider(self, instance: Instance) -> None:
         self._changed |= dict.fromkeys([instance, *instance.ancestors()])
@@ -94,12 +95,11 @@ class Freeing:
     def due(self) -> Iterator[events.Freed]:
         """Each must be applied before the next is asked for."""
         changed, self._changed = self._changed, {}
-        for (
-            instance
-        ) in changed:  # first, since freeing an ended loop discards only its last iteration, and marks them all
+        # First, since freeing an ended loop discards only its last iteration, and marks them all.
+        for instance in changed:
             yield from self._if_old_iteration(instance)
         for instance in changed:
-            if instance.step is STAGING:
+            if isinstance(instance, Task) and instance.step is TRANSFER:
                 self._unread[instance] = None
             elif instance.parent:
                 for hold in self._holds.get(instance.step, ()) if instance.ended else ():
@@ -128,25 +128,25 @@ class Freeing:
                 yield from self._free(instance, task, output)
 
     def _free(self, instance: Instance, task: Step, output: str) -> Iterator[events.Freed]:
-        if any((task.stage, output) in read for read in self._errands.values()):
-            self._put_off[instance] = None
+        if any((task.stage, output) in read for read in self._input_tasks.values()):
+            self._deferred[instance] = None
             return
         if any(
-            each.step is task and each.phase == "Succeeded" and output not in each.freed for each in instance.walk()
+            each.step is task and each.phase == "Succeeded" and output not in each.freed for each in instance.tasks()
         ):
             yield events.Freed(instance=instance.id, stage=task.stage, output=output)
 
     def _staged(self) -> Iterator[events.Freed]:
-        for errand in list(self._unread):
-            if errand.phase == "Succeeded" and not errand.freed and not self._readers[errand.id]:
-                assert errand.work
-                source = errand.work.inputs.get("source")
-                keys = [_key_of(source)] if source else [errand.work.engine.arguments["url"], _ANY_URL]
+        for input_task in list(self._unread):
+            if input_task.phase == "Succeeded" and not input_task.freed and not self._readers[input_task.id]:
+                assert input_task.work
+                source = input_task.work.inputs.get("source")
+                keys = [_key_of(source)] if source else [input_task.work.engine.arguments["url"], _ANY_URL]
                 askers = (self._state.at(step, ()) for key in keys for step in self._wanted.get(key, ()))
                 if not all(instance.ended for instance in askers if instance):
                     continue
-                yield events.Freed(instance=errand.id, stage=errand.id, output="data")
-            del self._unread[errand]
+                yield events.Freed(instance=input_task.id, stage=input_task.id, output="data")
+            del self._unread[input_task]
 
 
 def _shared_key(feed: Feed) -> object:

@@ -1,4 +1,4 @@
-"""What the shell tells the core. Any of these may come twice, or too late to matter."""
+"""What the shell reports to the core. Any of these may come twice, or too late to matter."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,11 @@ from skerry_model.status import Phase
 
 
 @dataclass(frozen=True)
-class Awoken:
+class TimerFired:
     instance: str
+
+
+Awoken = TimerFired  # the name that the scheduler's tests import
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class DependencyEnded:
 
 @dataclass(frozen=True)
 class OutputDamaged:
-    """An output differs from its seal. No rule may answer that, since others may have read it."""
+    """An output differs from its seal. No supervision rule applies, since others may have read it."""
 
     message: str
 
@@ -90,4 +93,4 @@ class Finish:
 
 FromEngine = EngineStarted | EngineReady | EngineExited
 Damage = OutputDamaged | QueuesLost
-Observation = Awoken | Admitted | Refused | Preempted | FromEngine | DependencyEnded | Damage | Cancel | Finish
+Observation = TimerFired | Admitted | Refused | Preempted | FromEngine | DependencyEnded | Damage | Cancel | Finish

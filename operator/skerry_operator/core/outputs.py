@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from skerry_model.events import Source
 from skerry_operator.core.event_effects import published_folder
-from skerry_operator.core.state import Instance, State
+from skerry_operator.core.instances import Instance, Task
+from skerry_operator.core.state import State
 from skerry_operator.core.views import descend, producers_of
 
 
@@ -24,13 +25,15 @@ class Published:
 def held_by(state: State, tasks: Iterable[Instance]) -> Iterator[Published]:
     """Those of the tasks' outputs that are sealed and should be in the buffer."""
     for task in tasks:
-        for output in task.work.engine.outputs if task.work and task.seal else ():
-            if task.seal and task.phase == "Succeeded" and output not in task.freed and not _left_out_of_gather(task):
+        if not (isinstance(task, Task) and task.work and task.seal):
+            continue
+        for output in task.work.engine.outputs:
+            if task.phase == "Succeeded" and output not in task.freed and not _left_out_of_gather(task):
                 yield Published(task.id, task.seal, output, published_folder(state, task, output))
 
 
 def all_held(state: State) -> list[Published]:
-    return list(held_by(state, [*state.root.walk(), *state.errands]))
+    return list(held_by(state, [*state.root.walk(), *state.input_tasks]))
 
 
 def behind(state: State, source: Source) -> Iterator[Published]:
@@ -49,7 +52,7 @@ def behind(state: State, source: Source) -> Iterator[Published]:
     yield from (each for each in held_by(state, producers) if each.output == source.output)
 
 
-def _left_out_of_gather(task: Instance) -> bool:
+def _left_out_of_gather(task: Task) -> bool:
     """Whether a scope around it failed or was dropped, in a `forEach` that has gone on without it."""
     cut_short = False
     for scope in task.ancestors():

@@ -10,9 +10,10 @@ from skerry_model.compiler.plan import Step
 from skerry_model.events import Source
 from skerry_model.product import InputLineage, ProductEntry, Provenance, StageLineage
 from skerry_model.spec.models import without_controls
-from skerry_operator.core.gates import applies
-from skerry_operator.core.state import Instance, State
-from skerry_operator.core.views import Viewpoint
+from skerry_operator.core.instances import Instance, Task
+from skerry_operator.core.links import ExpressionContext, applies
+from skerry_operator.core.state import State
+from skerry_operator.core.views import result_of
 
 _EXAMPLES = 20  # of a stage's runs of places
 
@@ -21,7 +22,7 @@ Origin = tuple[Instance, Step]
 
 
 def describe(state: State, product: str, location: str, source: Source) -> ProductEntry:
-    state.unshelve()
+    state.unarchive()
     submission, tasks = state.submission, _ancestry(state, source)
     spec = without_controls(submission.spec)
     urls = {
@@ -43,7 +44,7 @@ def describe(state: State, product: str, location: str, source: Source) -> Produ
     )
 
 
-def _ancestry(state: State, source: Source) -> set[Instance]:
+def _ancestry(state: State, source: Source) -> set[Task]:
     """The tasks whose outputs, results or messages went into the source, however indirectly."""
     pending = [(state.instances[source.instance], state.plan.stages[source.stage])]
     seen, instances = set(pending), set[Instance]()
@@ -54,7 +55,7 @@ def _ancestry(state: State, source: Source) -> set[Instance]:
                 fresh = set(_origins(state, instance)) - seen
                 seen |= fresh
                 pending += fresh
-    return {instance for instance in instances if instance.work}
+    return {instance for instance in instances if isinstance(instance, Task) and instance.work}
 
 
 def _tasks(instance: Instance, wanted: Step) -> Iterator[Instance]:
@@ -68,7 +69,7 @@ def _tasks(instance: Instance, wanted: Step) -> Iterator[Instance]:
 
 
 def _origins(state: State, instance: Instance) -> Iterator[Origin]:
-    view, step = Viewpoint(state, instance.place), instance.step
+    view, step = ExpressionContext(state, instance.place), instance.step
     for source in _sources(state, instance):
         if source.url is None:
             yield state.instances[source.instance], state.plan.stages[source.stage]
@@ -90,7 +91,7 @@ def _sources(state: State, instance: Instance) -> Iterator[Source]:
             yield source.moves or source
 
 
-def _summary(state: State, step: Step, tasks: list[Instance]) -> StageLineage:
+def _summary(state: State, step: Step, tasks: list[Task]) -> StageLineage:
     places = list(islice(_runs(sorted(task.place for task in tasks if task.place)), _EXAMPLES + 1))
     return StageLineage(
         stage=step.stage,
@@ -100,7 +101,7 @@ def _summary(state: State, step: Step, tasks: list[Instance]) -> StageLineage:
         images=sorted({task.image for task in tasks if task.image}),
         kept=sum(task.reused for task in tasks),
         resumed=sum(task.reason == "Resumed" for task in tasks),
-        dropped=state.tallies[step.stage].phases.get("Dropped", 0),
+        dropped=state.stage_totals[step.stage].phases.get("Dropped", 0),
     )
 
 
@@ -110,8 +111,13 @@ def _runs(places: list[tuple[int, ...]]) -> Iterator[str]:
         yield ".".join(map(str, first)) + (f"-{rest[-1][-1]}" if rest else "")
 
 
-def _inputs(state: State, tasks: set[Instance]) -> list[InputLineage]:
-    staged = {s.url: state.instances[s.instance].result for task in tasks for s in _sources(state, task) if s.url}
+def _inputs(state: State, tasks: set[Task]) -> list[InputLineage]:
+    staged = {
+        s.url: result_of(state.instances[s.instance], state.instances[s.instance].step)
+        for task in tasks
+        for s in _sources(state, task)
+        if s.url
+    }
     products = {url: f"{block}/{name}" for block, made in state.dependencies.items() for name, url in made.items()}
     return [
         InputLineage(

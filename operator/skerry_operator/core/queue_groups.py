@@ -4,55 +4,34 @@ from itertools import takewhile
 
 from skerry_model import events
 from skerry_model.engine import QueueLink, Share
-from skerry_operator.core.context import DecisionContext, QueueGroupInstance
+from skerry_operator.core.context import DecisionContext, QueueGroupInstance, members_of, publishes
 from skerry_operator.core.effects import DropTopics, EndStreams
-from skerry_operator.core.halting import halt
-from skerry_operator.core.queue_links import realtime_terms
-from skerry_operator.core.readiness import ask_for_room, is_ready
+from skerry_operator.core.instances import Instance, Task
 from skerry_operator.core.reuse import compare
-from skerry_operator.core.state import Instance
-
-
-def publishes(instance: Instance) -> bool:
-    """Whether it publishes within a queue group."""
-    tasks = instance.step.walk()
-    return any(
-        task.queue_group and name in task.queue_group.queues for task in tasks for name in task.program.publishes
-    )
-
-
-def members_of(queue_group_at: QueueGroupInstance) -> tuple[list[Instance], list[Instance]]:
-    """The member tasks that have fired, and the instances that stand for members and have not."""
-    on_the_way = {step for member in queue_group_at.queue_group.members for step in member.lineage}
-    fired: list[Instance] = []
-    others: list[Instance] = []
-    scopes = [queue_group_at.home]
-    for scope in scopes:
-        for instance in scope.children:
-            if instance.step in on_the_way:
-                (others if not instance.begun else fired if instance.work else scopes).append(instance)
-    return fired, others
+from skerry_operator.core.supervision import halt
+from skerry_operator.core.tasks import ending_note, is_ready, request_resources
+from skerry_operator.core.work import realtime_terms
 
 
 def advance_queue_group(context: DecisionContext, queue_group_at: QueueGroupInstance) -> None:
     fired, others = members_of(queue_group_at)
     live = [task for task in fired if not task.ended]
     # Real-time stages cannot replay, so they go on with whatever has come.
-    unwell = (
+    failed = (
         instance
         for instance in fired + others
         if instance.phase in ("Failed", "Cancelled") and not context.state.realtime
     )
-    if broken := next((instance for instance in unwell if _breaks(queue_group_at, instance)), None):
+    if broken := next((instance for instance in failed if _breaks(queue_group_at, instance)), None):
         context.withdraw(queue_group_at.ticket)
         for task in live:
-            halted = any(scope.verdict for scope in [task, *task.ancestors()])
+            halted = any(scope.final_phase for scope in [task, *task.ancestors()])
             message = f"it is joined by a queue to {broken.id}, which did not succeed"
             halt(context, task, "Cancelled" if halted else "Skipped", "QueueBroken", message, kill=True)
     elif any(task.queues for task in live):
-        _see_through(context, fired, live)
+        _advance_running(context, fired, live)
     elif live:
-        _gather(context, queue_group_at, live, [instance for instance in others if not instance.ended])
+        _start_together(context, queue_group_at, live, [instance for instance in others if not instance.ended])
     if not live:
         context.withdraw(queue_group_at.ticket)
         if queue_group_at.home.joinings and all(instance.ended for instance in others):
@@ -68,56 +47,55 @@ def _breaks(queue_group_at: QueueGroupInstance, member: Instance) -> bool:
     if not publishes(member):
         return False
     around = takewhile(lambda scope: scope is not queue_group_at.home, member.ancestors())
-    return not any("Dropped" in (scope.verdict, scope.phase) for scope in around)
+    return not any("Dropped" in (scope.final_phase, scope.phase) for scope in around)
 
 
-def _gather(
-    context: DecisionContext, queue_group_at: QueueGroupInstance, live: list[Instance], missing: list[Instance]
+def _start_together(
+    context: DecisionContext, queue_group_at: QueueGroupInstance, live: list[Task], missing: list[Instance]
 ) -> None:
     ready = dict.fromkeys(task for task in live if is_ready(context, task) and not task.hooks)
     if late := next(iter(missing + [task for task in live if task not in ready]), None):
         context.withdraw(queue_group_at.ticket)
         for task in ready:
-            task.waits = "Waiting", f"starts together with {late.id}, to which it is joined by a queue"
+            context.live.waits[task.id] = "Waiting", f"starts together with {late.id}, to which it is joined by a queue"
     elif context.state.root.finishing:
         return
     elif live[0].fingerprint is None:
         compare(context, live)
     else:
-        ask_for_room(context, queue_group_at, live)
+        request_resources(context, queue_group_at, live)
 
 
-def _see_through(context: DecisionContext, fired: list[Instance], live: list[Instance]) -> None:
+def _advance_running(context: DecisionContext, fired: list[Task], live: list[Task]) -> None:
     publishing = {step for step, task in {task.step: task for task in fired}.items() if publishes(task)}
     publishers = [task for task in fired if task.step in publishing]
     for task in publishers:
         # The runtime ends the streams of a function that returns. Nothing else can be relied on to.
         surely_returned = task.phase == "Succeeded" and task.step.program.python and not task.resumed
         cut_short = task.ended and (not surely_returned or context.state.realtime)
-        unended = cut_short or (has_won(task) and not _returned(task))
+        unended = cut_short or (exited_successfully(task) and not _returned(task))
         if unended:
             _end_streams(context, task)
-    awaited = next((task for task in publishers if not task.ended and not has_won(task)), None)
-    for task in () if context.state.realtime else filter(has_won, live):
+    awaited = next((task for task in publishers if not task.ended and not exited_successfully(task)), None)
+    for task in () if context.state.realtime else filter(exited_successfully, live):
         if awaited:
-            task.waits = "Waiting", f"has finished, and would have to run again if {awaited.id} restarted"
+            context.live.waits[task.id] = (
+                "Waiting",
+                f"has finished, and would have to run again if {awaited.id} restarted",
+            )
         else:
             context.end(task, "Succeeded", *ending_note(task))
 
 
-def ending_note(task: Instance) -> tuple[str, str]:
-    return (task.reason, task.message) if task.reason == "Resumed" else ("", "")
-
-
-def has_won(task: Instance) -> bool:
+def exited_successfully(task: Task) -> bool:
     return task.exit is not None and task.exit.cause is None and task.stopped is None
 
 
-def _returned(task: Instance) -> bool:
+def _returned(task: Task) -> bool:
     return task.step.program.python is not None and task.exit is not None and task.exit.code == 0
 
 
-def _end_streams(context: DecisionContext, task: Instance) -> None:
+def _end_streams(context: DecisionContext, task: Task) -> None:
     assert task.work
     streams = tuple(task.work.engine.stream(rank) for rank in range(_ranks(task)))
     for link in task.queues.values():
@@ -126,12 +104,12 @@ def _end_streams(context: DecisionContext, task: Instance) -> None:
             context.effects.append(EndStreams(link, streams))
 
 
-def _ranks(task: Instance) -> int:
+def _ranks(task: Task) -> int:
     assert task.work
     return task.work.engine.ranks if task.work.engine.kind == "mpi" else 1
 
 
-def join(context: DecisionContext, queue_group_at: QueueGroupInstance, tasks: list[Instance]) -> None:
+def join(context: DecisionContext, queue_group_at: QueueGroupInstance, tasks: list[Task]) -> None:
     """Gives the tasks fresh topics. Publishers that were skipped or dropped are simply not waited for."""
     prefix = context.state.names.queue_group_topics(queue_group_at.queue_group.number, queue_group_at.home.id)
     links: dict[str, dict[str, QueueLink]] = {task.id: {} for task in tasks}

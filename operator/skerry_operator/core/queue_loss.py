@@ -1,19 +1,19 @@
-"""Answers a loss in Kafka. What can be made again is, at no cost to any budget, and what cannot fails its stage."""
+"""Handles data loss in Kafka. Tasks restart at no cost to any budget, or fail if their messages are gone for good."""
 
 from skerry_model import events
-from skerry_operator.core.context import DecisionContext, QueueGroupInstance
+from skerry_operator.core.context import DecisionContext, QueueGroupInstance, members_of, publishes
 from skerry_operator.core.effects import RenewLogin
-from skerry_operator.core.fold import LOGIN_LOST, QUEUES_LOST
-from skerry_operator.core.halting import fail
+from skerry_operator.core.instances import Task
 from skerry_operator.core.observations import QueuesLost
-from skerry_operator.core.queue_groups import has_won, members_of, publishes
-from skerry_operator.core.state import Instance
-from skerry_operator.core.supervision import rejoin
+from skerry_operator.core.queue_groups import exited_successfully
+from skerry_operator.core.supervision import fail, rejoin
 
+QUEUES_LOST = "Kafka lost its data"
+LOGIN_LOST = "its login to Kafka, or Kafka's address, changed"
 _REASON = "QueuesLost"
 
 
-def answer_queue_loss(context: DecisionContext, loss: QueuesLost) -> None:
+def handle_queue_loss(context: DecisionContext, loss: QueuesLost) -> None:
     context.effects.append(RenewLogin())
     tasks = [task for tasks in context.state.busy.values() for task in tasks]
     for task in () if context.state.realtime else tasks:
@@ -25,20 +25,22 @@ def answer_queue_loss(context: DecisionContext, loss: QueuesLost) -> None:
     ):
         _restart_queue_group(context, queue_group_at, affected)
     for task in tasks:
-        if task.flight and not task.flight.stopping and not task.flight.hook and (why := _why_restart(task, loss)):
-            context.record(events.Stopping(instance=task.id, cause="Restarted", message=why))
+        if task.launch and not task.launch.stopping and not task.launch.hook and (why := _why_restart(task, loss)):
+            context.record(events.Stopping(instance=task.id, cause="Restarted", message=why, queue_loss=True))
 
 
-def _is_leaving(task: Instance) -> bool:
-    stopping = task.flight and task.flight.stopping
+def _is_leaving(task: Task) -> bool:
+    stopping = task.launch and task.launch.stopping
     return task.ended or bool(stopping and stopping.cause in ("Cancelled", "Finished"))
 
 
-def _beyond_repair(task: Instance, loss: QueuesLost) -> str | None:
+def _beyond_repair(task: Task, loss: QueuesLost) -> str | None:
     """Why another attempt at a batch task would lack messages. A flow finds out by itself if it would repeat any."""
     assert task.work
-    # One that has won stays so only until its queue group restarts.
-    if not task.attempt or (has_won(task) and not any(link.topic in loss.topics for link in task.queues.values())):
+    # A successful exit counts only until its queue group restarts.
+    if not task.attempt or (
+        exited_successfully(task) and not any(link.topic in loss.topics for link in task.queues.values())
+    ):
         return None
     for name, link in task.work.engine.queues.items():
         if link.subscribes and link.topic in loss.topics:
@@ -46,9 +48,7 @@ def _beyond_repair(task: Instance, loss: QueuesLost) -> str | None:
     return None
 
 
-def _restart_queue_group(
-    context: DecisionContext, queue_group_at: QueueGroupInstance, affected: list[Instance]
-) -> None:
+def _restart_queue_group(context: DecisionContext, queue_group_at: QueueGroupInstance, affected: list[Task]) -> None:
     members, _ = members_of(queue_group_at)
     # Other stages may have used what such a publisher made, so it cannot run again within this run.
     done = next((task for task in members if task.phase == "Succeeded" and publishes(task)), None)
@@ -56,13 +56,13 @@ def _restart_queue_group(
         if _is_leaving(task) or not task.queues:
             continue
         if context.state.realtime or done is None:
-            rejoin(context, task, QUEUES_LOST)
+            rejoin(context, task, QUEUES_LOST, queue_loss=True)
         elif task in affected:
             why = f"Kafka lost the messages of {done.id}, which had already succeeded; rerun the block"
             fail(context, task, _REASON, why, kill=True)
 
 
-def _why_restart(task: Instance, loss: QueuesLost) -> str | None:
+def _why_restart(task: Task, loss: QueuesLost) -> str | None:
     assert task.work
     engine = task.work.engine
     if any(link.topic in loss.topics for link in engine.queues.values()) or (loss.journals and engine.kind == "stream"):

@@ -7,8 +7,9 @@ from skerry_model.compiler.plan import Plan, Step
 from skerry_model.events import Kept
 from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.event_effects import published_folder
+from skerry_operator.core.instances import Task
 from skerry_operator.core.names import digest
-from skerry_operator.core.state import Instance, State
+from skerry_operator.core.state import State
 from skerry_operator.core.views import identity_of
 
 _CHANGES = {
@@ -25,8 +26,8 @@ _WHEN_FAILED_ONLY = ("files", "inputs", "upstream")
 _OTHERWISE = tuple(part for part in _CHANGES if part != "upstream")
 
 
-def compare(context: DecisionContext, tasks: list[Instance]) -> None:
-    """Holds tasks against what was kept. The members of a queue group are all kept, or none is."""
+def compare(context: DecisionContext, tasks: list[Task]) -> None:
+    """Compares tasks with what earlier runs kept. The members of a queue group are all kept, or none is."""
     state = context.state
     prints = {task: _fingerprint(state, task) for task in tasks}
     as_one = tasks[0].step.queue_group and not state.realtime  # what was received cannot be had again
@@ -48,14 +49,14 @@ def compare(context: DecisionContext, tasks: list[Instance]) -> None:
             context.end(task, "Succeeded", "Reused", f"it was kept from run {kept.run}")
 
 
-def _fingerprint(state: State, task: Instance) -> dict[str, str]:
+def _fingerprint(state: State, task: Task) -> dict[str, str]:
     assert task.work
     engine, program = task.work.engine, task.step.program
     files, inputs = {}, {}
     for name, source in task.work.inputs.items():
         origin = source.moves or source
         if source.url or origin.folder:
-            files[name] = [origin.folder or state.instances[source.instance].result, source.select]
+            files[name] = [origin.folder or state.task(source.instance).result, source.select]
         else:
             identity = identity_of(state.instances[origin.instance], state.plan.stages[origin.stage])
             inputs[name] = [identity, origin.output, source.select]
@@ -76,7 +77,7 @@ def _fingerprint(state: State, task: Instance) -> dict[str, str]:
     }
 
 
-def _why_again(state: State, task: Instance, fingerprint: dict[str, str]) -> str:
+def _why_again(state: State, task: Task, fingerprint: dict[str, str]) -> str:
     kept, rerun = state.kept.get(task.id), state.plan.spec.rerun
     if kept is None or rerun is None:
         return "it has not succeeded before"
@@ -97,7 +98,7 @@ def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
         name: each.model_copy(update={"owed": each.stale or each.owed, "unchecked": each.unchecked or compared_all})
         for name, each in state.kept.items()
     }
-    for task in state.root.walk():
+    for task in state.root.tasks():
         if task.work and task.fingerprint and task.phase == "Succeeded":
             kept[task.id] = Kept(
                 run=state.kept[task.id].run if task.reused else state.submission.run,

@@ -1,76 +1,36 @@
-"""A block's state: a tree of instances, one for each step at each of its places."""
+"""A block's state: a tree of instances, one for each step at each of its places. Only the fold changes it."""
 
 from __future__ import annotations
 
+import base64
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import cast
 
+from pydantic_core import from_json, to_json
+
+from skerry_engines.scrubbing import secrets_in
 from skerry_model.compiler.block import compile_block
 from skerry_model.compiler.plan import FETCHING, Step
-from skerry_model.engine import Report
 from skerry_model.events import Kept, Source, Submission
-from skerry_model.status import LIVE, Phase
+from skerry_model.status import Phase
 from skerry_model.storage import StorageKind
-from skerry_operator.core.facts import Facts, Shelf, pack, unpack
+from skerry_operator.core.instances import KINDS, Archive, Fan, Group, Loop, Scope, Task, dump_instances, load_instance
+from skerry_operator.core.instances import Instance as Instance
 from skerry_operator.core.names import RunNames, instance_id
 
-STAGING = Step(FETCHING, "task", None)
-"""The step of every errand that stages a URL, or moves data from another tier."""
-REMAKING = "again~"
-"""Starts the name of an errand that repeats a task, whose outputs were freed and are needed after all."""
-_FACTS = [each.name for each in fields(Facts)]
-_AT_HAND = 2  # iterations of a loop: the last, and the one that it reads
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Instance(Facts):
-    id: str
-    step: Step
-    place: tuple[int, ...]
-    parent: Instance | None
-    children: list[Instance] = field(default_factory=list)
-
-    # Not facts: these are found again after a restart.
-    waits: tuple[str, str] | None = None
-    """The reason and message of its present wait."""
-    report: Report | None = None
-    memo: dict[tuple[str, str], Any] | None = None
-    unshelve: Callable[[Instance], None] | None = None
-
-    def __repr__(self) -> str:
-        return f"<{self.step.kind} {self.id or 'block'} {self.phase}>"
-
-    @property
-    def ended(self) -> bool:
-        return self.phase not in LIVE
-
-    @property
-    def begun(self) -> bool:
-        return self.begun_at is not None
-
-    @property
-    def is_instance(self) -> bool:
-        """Whether it is what users count: a stage's instance, or under a `forEach` one for each item."""
-        return self.parent is not None and self.parent.step.kind != "loop" and self.step.kind != "fan"
-
-    def ancestors(self) -> Iterator[Instance]:
-        instance = self.parent
-        while instance:
-            yield instance
-            instance = instance.parent
-
-    def walk(self) -> Iterator[Instance]:
-        if self.unshelve:
-            self.unshelve(self)
-        yield self
-        for child in self.children:
-            yield from child.walk()
+TRANSFER = Step(FETCHING, "task", None)
+"""The step of every transfer task, which stages a URL or moves data from another tier."""
+RECOMPUTE = "again~"
+"""Starts the name of a recompute task, which repeats a task whose outputs were freed and are needed after all."""
+_UNARCHIVED = 2  # iterations of a loop: the last, and the one that it reads
 
 
 @dataclass(slots=True)
-class Tally:
+class StageTotals:
     """Running totals for one stage, so that a status costs the same however many instances there are."""
 
     phases: dict[Phase, int] = field(default_factory=dict)
@@ -89,13 +49,13 @@ class Tally:
 
 
 class _Instances(dict[str, Instance]):
-    """The instances at hand. To index it by an instance that is shelved brings back all that are."""
+    """The instances that are not archived. Indexing it by an archived one loads all archives."""
 
-    def __init__(self, unshelve: Callable[[], None]) -> None:
-        self._unshelve = unshelve
+    def __init__(self, unarchive: Callable[[], None]) -> None:
+        self._unarchive = unarchive
 
     def __missing__(self, name: str) -> Instance:
-        self._unshelve()
+        self._unarchive()
         if name not in self:
             raise KeyError(name)
         return self[name]
@@ -114,94 +74,109 @@ class State:
         """The products of each block that it waited for."""
         self.catches: dict[str, bool] = {}
         """For each instance that a `Failed` link watches and that failed, whether a stage with such a link ran."""
-        self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
-        self.instances: dict[str, Instance] = _Instances(self.unshelve)
-        self.shelved = 0
-        """How many more instances there are, on shelves."""
-        self.errands: list[Instance] = []
-        self.busy: defaultdict[str, dict[Instance, None]] = defaultdict(dict)
+        self.stage_totals: defaultdict[str, StageTotals] = defaultdict(StageTotals)
+        self.instances: dict[str, Instance] = _Instances(self.unarchive)
+        self.archived = 0
+        """How many more instances there are, in archives."""
+        self.input_tasks: list[Task] = []
+        """The transfer and recompute tasks. They prepare inputs, and are outside the workflow's tree."""
+        self.busy: defaultdict[str, dict[Task, None]] = defaultdict(dict)
         """Each stage's tasks that have fired and not ended."""
-        self.root = self.grow(self.plan.root, (), None)
+        self.root = cast(Group, self.grow(self.plan.root, (), None))
 
     @property
     def awaited_blocks(self) -> list[str]:
         return [name for name in self.plan.depends_on if name not in self.dependencies]
 
-    def grow(self, step: Step, place: tuple[int, ...], parent: Instance | None) -> Instance:
+    def grow(self, step: Step, place: tuple[int, ...], parent: Scope | None) -> Instance:
         """Adds an instance. A group's children come with it, so that links can wait for them."""
-        instance = self._add(step, place, parent)
+        instance = self._add(KINDS[step.kind](), instance_id(step.stage, place), step, place, parent)
         if parent:
             parent.unended += 1
         if instance.is_instance:
-            self.tallies[step.stage].count("Pending", 1)
-        if step.kind == "group":
+            self.stage_totals[step.stage].count("Pending", 1)
+        if isinstance(instance, Group):
             for child in step.children:
                 self.grow(child, place, instance)
         return instance
 
-    def _add(self, step: Step, place: tuple[int, ...], parent: Instance | None) -> Instance:
-        instance = Instance(instance_id(step.stage, place), step, place, parent)
-        self.instances[instance.id] = instance
+    def _add(self, instance: Instance, name: str, step: Step, place: tuple[int, ...], parent: Scope | None) -> Instance:
+        instance.id, instance.step, instance.place, instance.parent = name, step, place, parent
+        instance.children, instance.load_archives, instance.cache = [], None, None
+        self.instances[name] = instance
         if parent:
             parent.children.append(instance)
         return instance
 
-    def fill(self, instance: Instance, saved: Mapping[str, Facts]) -> None:
-        """Makes the instance, and all below it, as they were saved."""
-        facts = saved[instance.id]
-        for name in _FACTS:
-            setattr(instance, name, getattr(facts, name))
-        if instance.work and not instance.ended:
-            self.busy[instance.step.stage][instance] = None
-        if instance.shelves:
-            instance.unshelve = self._unshelve
-            self.shelved += sum(shelf.instances for shelf in instance.shelves)
-        instance.children = []
-        for step in instance.step.children if instance.step.kind == "group" else ():
-            self.fill(self._add(step, instance.place, instance), saved)
-        for index in range(
-            sum(shelf.iterations for shelf in instance.shelves), len(instance.items or ()) + instance.iterations
-        ):
-            self.fill(self._add(instance.step.children[0], (*instance.place, index), instance), saved)
+    def load(
+        self, saved: Mapping[str, object], step: Step, place: tuple[int, ...], parent: Scope | None, name: str = ""
+    ) -> Instance:
+        """Adds an instance, and all below it, from their stored form."""
+        name = name or instance_id(step.stage, place)
+        instance = self._add(load_instance(step.kind, saved[name]), name, step, place, parent)
+        match instance:
+            case Task() if instance.work and not instance.ended:
+                self.busy[step.stage][instance] = None
+            case Group():
+                for child in step.children:
+                    self.load(saved, child, place, instance)
+            case Fan():
+                for index in range(len(instance.items or ())):
+                    self.load(saved, step.children[0], (*place, index), instance)
+            case Loop():
+                instance.load_archives = partial(self._unarchive, instance) if instance.archives else None
+                self.archived += sum(each.instances for each in instance.archives)
+                for index in range(sum(each.iterations for each in instance.archives), instance.iterations):
+                    self.load(saved, step.children[0], (*place, index), instance)
+        return instance
 
-    def shelve(self) -> None:
-        """Packs away the iterations that loops have left behind. Only reruns, lineage and freeing look that far."""
-        if any(errand.work and errand.work.inputs and not errand.ended for errand in self.errands):
+    def archive(self) -> None:
+        """Compresses the old iterations of loops. Only reruns, lineage and freeing look that far back."""
+        if any(task.work and task.work.inputs and not task.ended for task in self.input_tasks):
             return  # it may be reading one of them, and holding up its freeing
-        scopes = [self.root]
+        scopes: list[Instance] = [self.root]
         for scope in scopes:
-            if scope.step.kind == "loop" and (old := scope.children[:-_AT_HAND]):
-                instances: dict[str, Facts] = {
-                    instance.id: instance for iteration in old for instance in iteration.walk()
-                }
-                if packed := pack(instances):
-                    scope.shelves += (Shelf(len(old), len(instances), packed),)
-                    scope.children, scope.unshelve = scope.children[-_AT_HAND:], self._unshelve
-                    self.shelved += len(instances)
-                    for name in instances:
+            if isinstance(scope, Loop) and (old := scope.children[:-_UNARCHIVED]):
+                saved = dump_instances(instance for iteration in old for instance in iteration.walk())
+                plain = to_json(saved, inf_nan_mode="null")
+                if not secrets_in(plain):  # a password could not be found and encrypted once it is compressed
+                    scope.archives += (Archive(len(old), len(saved), base64.b64encode(zlib.compress(plain)).decode()),)
+                    scope.children, scope.load_archives = scope.children[-_UNARCHIVED:], partial(self._unarchive, scope)
+                    self.archived += len(saved)
+                    for name in saved:
                         del self.instances[name]
             scopes += scope.children
 
-    def unshelve(self) -> None:
-        for loop in [instance for instance in self.instances.values() if instance.shelves]:
-            self._unshelve(loop)
+    def unarchive(self) -> None:
+        for loop in [each for each in self.instances.values() if isinstance(each, Loop) and each.archives]:
+            self._unarchive(loop)
 
-    def _unshelve(self, loop: Instance) -> None:
-        shelves, recent = loop.shelves, loop.children
-        loop.shelves, loop.children, loop.unshelve = (), [], None
-        for shelf in shelves:
-            saved = unpack(shelf.packed)
-            for _ in range(shelf.iterations):
-                self.fill(self._add(loop.step.children[0], (*loop.place, len(loop.children)), loop), saved)
-            self.shelved -= shelf.instances
+    def _unarchive(self, loop: Loop) -> None:
+        archives, recent = loop.archives, loop.children
+        loop.archives, loop.children, loop.load_archives = (), [], None
+        for archive in archives:
+            saved = from_json(zlib.decompress(base64.b64decode(archive.packed)))
+            for _ in range(archive.iterations):
+                self.load(saved, loop.step.children[0], (*loop.place, len(loop.children)), loop)
+            self.archived -= archive.instances
         loop.children += recent
 
-    def errand(self, name: str) -> Instance:
-        if name not in self.instances:
-            step = self.instances[name.removeprefix(REMAKING)].step if name.startswith(REMAKING) else STAGING
-            self.instances[name] = Instance(name, step, (), None)
-            self.errands.append(self.instances[name])
-        return self.instances[name]
+    def add_input_task(self, name: str, saved: Mapping[str, object] | None = None) -> None:
+        step = self.instances[name.removeprefix(RECOMPUTE)].step if name.startswith(RECOMPUTE) else TRANSFER
+        if saved:
+            self.load(saved, step, (), None, name)
+        else:
+            self._add(Task(), name, step, (), None)
+        self.input_tasks.append(self.task(name))
+
+    def task(self, name: str) -> Task:
+        task = self.instances[name]
+        assert isinstance(task, Task)
+        return task
+
+    def find_task(self, name: str) -> Task | None:
+        task = self.instances.get(name)
+        return task if isinstance(task, Task) else None
 
     def at(self, step: Step, place: tuple[int, ...]) -> Instance | None:
         """The step's instance, seen from a place at or below its own."""

@@ -1,16 +1,15 @@
 """What one instance sees of another: its phase, its result, its outputs' folders and its identity."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import takewhile
 from typing import TypeVar
 
 from pydantic import JsonValue
 
-from skerry_model.compiler.plan import Link, Step, Variable
+from skerry_model.compiler.plan import Step
 from skerry_model.status import Phase
+from skerry_operator.core.instances import Instance, Task
 from skerry_operator.core.names import digest, file_name
-from skerry_operator.core.state import Instance, State
+from skerry_operator.core.state import State
 
 T = TypeVar("T")
 
@@ -30,9 +29,9 @@ def descend(instance: Instance, target: Step) -> Instance:
     return instance
 
 
-def producers_of(instance: Instance, target: Step) -> Iterator[Instance]:
+def producers_of(instance: Instance, target: Step) -> Iterator[Task]:
     """The tasks whose outputs make up what is seen of the target at this instance."""
-    if instance.phase == "Succeeded" and instance.step.kind == "task":
+    if instance.phase == "Succeeded" and isinstance(instance, Task):
         yield instance
     elif instance.phase == "Succeeded" and instance.step.kind == "fan":
         for child in instance.children:
@@ -41,10 +40,10 @@ def producers_of(instance: Instance, target: Step) -> Iterator[Instance]:
 
 def _gathered(what: str, fan: Instance, target: Step, compute: Callable[[list[Instance]], T]) -> T:
     """Computes something of an ended fan's instances, once."""
-    fan.memo = fan.memo or {}
-    if (what, target.stage) not in fan.memo:
-        fan.memo[what, target.stage] = compute([descend(child, target) for child in fan.children])
-    found: T = fan.memo[what, target.stage]
+    fan.cache = fan.cache or {}
+    if (what, target.stage) not in fan.cache:
+        fan.cache[what, target.stage] = compute([descend(child, target) for child in fan.children])
+    found: T = fan.cache[what, target.stage]
     return found
 
 
@@ -68,12 +67,14 @@ _BEST_FIRST: tuple[Phase, ...] = ("Succeeded", "Failed", "Dropped", "Cancelled",
 def result_of(instance: Instance, target: Step) -> JsonValue:
     if instance.step.kind == "fan" and phase_of(instance, target) == "Succeeded":
         return _gathered("result", instance, target, lambda instances: [result_of(each, target) for each in instances])
-    return instance.result
+    return instance.result if isinstance(instance, Task) else None
 
 
 def identity_of(instance: Instance, target: Step) -> str:
-    if instance.phase != "Succeeded" or instance.step.kind == "task":
+    if isinstance(instance, Task):
         return instance.identity or instance.phase
+    if instance.phase != "Succeeded":
+        return instance.phase
     if instance.step.kind == "fan":
         return _gathered(
             "identity", instance, target, lambda instances: digest([identity_of(i, target) for i in instances])
@@ -100,48 +101,3 @@ def folder_of(
         if scope.step.kind == "fan":
             indices.insert(0, child.place[-1])
     return "/".join([f"{state.names.folder}/data/{file_name(f'{stage}.{output}')}{apart}", *map(str, indices)])
-
-
-@dataclass(frozen=True)
-class Viewpoint:
-    """The surroundings of the formulas at one place."""
-
-    state: State
-    place: tuple[int, ...]
-    lagging: Step | None = None
-    """A loop whose iteration has not begun, so that its stages show the one before."""
-
-    def anchor(self, link: Link) -> Instance | None:
-        place = self.place
-        lags = self.lagging in link.anchor.lineage[:-1]
-        if loop := link.previous_of or (self.lagging if lags else None):
-            place = (*place[: loop.depth], place[loop.depth] - 1, *place[loop.depth + 1 :])
-        instance = self.state.at(link.anchor, place)
-        if instance and link.previous_of:
-            # As from outside the loop, nothing is seen inside what did not succeed: its outputs may be gone.
-            around = takewhile(lambda scope: scope.step is not link.previous_of, instance.ancestors())
-            return instance if all(scope.phase == "Succeeded" for scope in around) else None
-        return instance
-
-    def find(self, link: Link) -> Instance | None:
-        anchor = self.anchor(link)
-        return descend(anchor, link.target) if anchor else None
-
-    def variable(self, step: Step, name: Variable) -> JsonValue:
-        if name != "item":
-            return self.place[step.depth]
-        fan = self.state.at(step, self.place)
-        assert fan and fan.items
-        return fan.items[self.place[step.depth]]
-
-    def phase(self, link: Link) -> str:
-        instance = self.find(link)
-        return phase_of(instance, link.target) if instance else "Pending"
-
-    def result(self, link: Link) -> JsonValue:
-        instance = self.find(link)
-        return result_of(instance, link.target) if instance else None
-
-    def addresses(self, link: Link) -> JsonValue:
-        instance = self.find(link)
-        return dict(instance.addresses) if instance else None

@@ -3,27 +3,30 @@
 from typing import Any
 
 from skerry_buffer import PRODUCTS
-from skerry_model.compiler.plan import FETCHING, Feed
-from skerry_model.engine import Demand, EngineConfig, Pool
+from skerry_model import units
+from skerry_model.compiler.plan import FETCHING, Feed, Program
+from skerry_model.engine import RETENTION, Demand, EngineConfig, Pool, QueueLink
 from skerry_model.events import Source, Work
 from skerry_model.expressions.expression import ExpressionError
 from skerry_model.problems import suggest
 from skerry_model.product import DATA_FOLDER, destination_of
-from skerry_operator.core.gates import Gate, applies
+from skerry_model.spec.models import Queue
+from skerry_operator.core.instances import Instance, Task
+from skerry_operator.core.links import ExpressionContext, LinksCheck, applies
 from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.provenance import describe
-from skerry_operator.core.queue_links import global_links
-from skerry_operator.core.state import Instance, State
-from skerry_operator.core.views import Viewpoint, identity_of
+from skerry_operator.core.state import State
+from skerry_operator.core.views import identity_of
 
 FETCH = "skerry_engines.staging:fetch"
 RECALL = "skerry_engines.moving:recall"
 DELIVER = "skerry_engines.delivery:deliver"
+_MAX_LAG = "10s"
 
 
-def evaluate_work(instance: Instance, gate: Gate, view: Viewpoint) -> Work:
+def evaluate_work(instance: Task, links: LinksCheck, view: ExpressionContext) -> Work:
     state, program = view.state, instance.step.program
-    found = {name: _source(feed, gate, view) for name, feed in program.inputs.items()}
+    found = {name: _source(feed, links, view) for name, feed in program.inputs.items()}
     inputs = {name: _in_reach(instance, name, source, state) for name, source in found.items() if source}
     sizes = {name: formula.evaluate(view) for name, formula in program.sizes.items()}
     claims = {name: size for name, size in sizes.items() if state.storage_of(instance.step.stage, name)}
@@ -58,15 +61,15 @@ def evaluate_work(instance: Instance, gate: Gate, view: Viewpoint) -> Work:
     if product := instance.step.delivers:
         arguments = _delivery(state, product, inputs["product"])
         engine |= {"python": DELIVER, "arguments": arguments, "pod": _archive_access(state)}
-    linked = [identity_of(seen.instance, link.target) for link, seen in gate.held.items() if seen.instance]
+    linked = [identity_of(seen.instance, link.target) for link, seen in links.held.items() if seen.instance]
     upstream = digest([linked, [view.variable(fan, "item") for fan in fans]])
     return Work(
         engine=_engine(state, instance.step.stage, instance.id, engine), inputs=inputs, claims=claims, upstream=upstream
     )
 
 
-def staging_work(state: State, source: Source, reader: EngineConfig) -> Work:
-    """The errand behind a source. A URL's gets its first reader's environment and secrets, for the credentials."""
+def transfer_work(state: State, source: Source, reader: EngineConfig) -> Work:
+    """A source's transfer task. For a URL it gets its first reader's environment and secrets, for the credentials."""
     engine: dict[str, Any] = {"outputs": ["data"]}
     if far := source.moves:
         engine |= {"python": RECALL, "inputs": ["source"], "pod": reader.pod}
@@ -80,10 +83,10 @@ def staging_work(state: State, source: Source, reader: EngineConfig) -> Work:
     return Work(engine=_engine(state, reader.stage, source.instance, engine))
 
 
-def remaking_work(task: Instance, errand: str) -> Work:
+def recompute_work(task: Task, name: str) -> Work:
     """An item of a pool is repeated alone, since its pool has gone."""
     assert task.work
-    engine = task.work.engine.model_copy(update={"instance": errand, "pool": None})
+    engine = task.work.engine.model_copy(update={"instance": name, "pool": None})
     return task.work.model_copy(update={"engine": engine})
 
 
@@ -106,19 +109,21 @@ def _in_reach(reader: Instance, name: str, source: Source, state: State) -> Sour
         far = Source(instance=source.instance, stage=source.stage, output=source.output)
     else:
         return source
-    errand = FETCHING + digest(far.model_dump(), 10)
-    return source.model_copy(update={"instance": errand, "stage": errand, "output": "data", "url": None, "moves": far})
+    transfer = FETCHING + digest(far.model_dump(), 10)
+    return source.model_copy(
+        update={"instance": transfer, "stage": transfer, "output": "data", "url": None, "moves": far}
+    )
 
 
 def _engine(state: State, stage: str, instance: str, fields: dict[str, Any]) -> EngineConfig:
     return EngineConfig(name="", block=state.submission.name, stage=stage, instance=instance, attempt=0, **fields)
 
 
-def _source(feed: Feed, gate: Gate, view: Viewpoint) -> Source | None:
+def _source(feed: Feed, links: LinksCheck, view: ExpressionContext) -> Source | None:
     if feed.link and not applies(feed.link, view):
-        return _source(feed.initial, gate, view) if feed.initial else None
+        return _source(feed.initial, links, view) if feed.initial else None
     if feed.link:
-        seen = gate.held.get(feed.link)
+        seen = links.held.get(feed.link)
         if seen and seen.fault:
             raise seen.fault
         if seen is None or seen.instance is None:
@@ -129,12 +134,12 @@ def _source(feed: Feed, gate: Gate, view: Viewpoint) -> Source | None:
         )
     if not (url := _url(feed, view)):
         return None
-    errand = FETCHING + digest(url, 10)
+    transfer = FETCHING + digest(url, 10)
     select = feed.select.evaluate(view) if feed.select else None
-    return Source(instance=errand, stage=errand, output="data", select=select, optional=feed.optional, url=url)
+    return Source(instance=transfer, stage=transfer, output="data", select=select, optional=feed.optional, url=url)
 
 
-def _url(feed: Feed, view: Viewpoint) -> str | None:
+def _url(feed: Feed, view: ExpressionContext) -> str | None:
     if feed.url:
         if not (url := feed.url.evaluate(view)) and not feed.optional:
             raise ExpressionError("url", "it is empty; give a path or URL, or make the input optional")
@@ -157,3 +162,29 @@ def product_location(state: State, product: str) -> str:
 def _delivery(state: State, product: str, source: Source) -> dict[str, Any]:
     entry = describe(state, product, product_location(state, product), source)
     return {"destination": product_folder(state, product), "entry": entry.model_dump(mode="json")}
+
+
+def realtime_terms(state: State, queue: Queue) -> dict[str, Any]:
+    """The fields of a link that let real-time stages go on, and lose messages."""
+    if not state.realtime:
+        return {}
+    return {
+        "realtime": True,
+        "retention": RETENTION if queue.retention is None else units.whole(queue.retention),
+        "max_lag": units.seconds(queue.max_lag or _MAX_LAG) if queue.overflow == "drop" else None,
+    }
+
+
+def global_links(state: State, program: Program) -> dict[str, QueueLink]:
+    """They are part of a task's work, since they join it to no other."""
+    links = {}
+    for name in (*program.publishes, *program.subscribes):
+        if (queue := state.plan.spec.queues[name]).global_:
+            own = {
+                "publishes": name in program.publishes,
+                "subscribes": name in program.subscribes,
+                "since": None if queue.from_start else state.root.begun_at,
+                "bookmarks": f"{state.names.queue_topics}{state.names.run}-{name}",
+            }
+            links[name] = QueueLink.to_global(name).model_copy(update=own | realtime_terms(state, queue))
+    return links

@@ -76,8 +76,8 @@ class Monitor(Collector):
             ("leader", "1 if this replica leads", leading is not None),
             ("blocks_live", "Blocks that have not ended", len(live)),
             ("engines_running", "Engines that have been launched", running),
-            ("engines_waiting", "Engines that wait for room, inputs or a back-off", max(0, fired - running)),
-            ("buffer_free_bytes", "Room left in the buffer", disk.free),
+            ("engines_waiting", "Engines that wait for resources, inputs or a back-off", max(0, fired - running)),
+            ("buffer_free_bytes", "Free space in the buffer", disk.free),
             ("buffer_size_bytes", "Size of the buffer's file system", disk.total),
         ]:
             yield GaugeMetricFamily(f"skerry_{name}", meaning, value=float(value))

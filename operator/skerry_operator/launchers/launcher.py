@@ -17,7 +17,7 @@ from skerry_model.spec.models import Cause
 STOP_GRACE = 5
 """Seconds between SIGTERM and SIGKILL for a program that is stopped."""
 LOG_TAIL = 4096
-"""How many bytes of a failed member's log are kept at hand."""
+"""How many bytes of a failed member's log are kept in memory."""
 
 
 class CannotStart(Exception):
@@ -26,7 +26,7 @@ class CannotStart(Exception):
 
 @dataclass(frozen=True)
 class Job:
-    """One engine, with its island laid."""
+    """One engine, with its island prepared."""
 
     submission: Submission
     engine: EngineConfig

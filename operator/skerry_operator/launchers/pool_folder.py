@@ -1,6 +1,6 @@
 """The controller's side of a worker's folder, which is all of the buffer that the worker's pod mounts.
 
-An island is lent by renaming it into the folder. So an item sees no other's, and nothing that has been published.
+An island is renamed into the worker's folder. So an item sees no other's, and nothing that has been published.
 """
 
 import os
@@ -31,13 +31,13 @@ class WorkerFolder:
     def is_warm(self) -> bool:
         return STARTING not in names_in(self._folder)
 
-    def was_lent(self, engine: str) -> bool:
+    def was_handed_over(self, engine: str) -> bool:
         return engine in names_in(self._folder) or self.receipt(engine) is not None
 
     def receipt(self, engine: str) -> Receipt | None:
         return Receipt.among(names_in(self._folder), engine)
 
-    def lend(self, engine: str, island: str, inputs: Mapping[str, Mount], log: str, order: Order) -> None:
+    def hand_over(self, engine: str, island: str, inputs: Mapping[str, Mount], log: str, order: Order) -> None:
         """The end of the item before must be on record, since its receipt goes now."""
         for name in set(names_in(self._folder)) - {"in", "scratch"}:
             remove_tree(self._folder / name)
@@ -55,9 +55,9 @@ class WorkerFolder:
     def take_back(self, engine: str, island: str) -> None:
         """Can safely be done twice."""
         home = self._buffer.root / island
-        if is_folder(lent := self._folder / engine):
-            lent.chmod(lent.stat().st_mode | 0o700)
-            lent.rename(home)
+        if is_folder(moved := self._folder / engine):
+            moved.chmod(moved.stat().st_mode | 0o700)
+            moved.rename(home)
         # A lost item may have swapped its island at the last moment. The others are ours, and would hinder a hook.
         for link in (home, home / "in", home / "scratch"):
             if link.is_symlink():

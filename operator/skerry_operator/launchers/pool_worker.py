@@ -35,7 +35,7 @@ class Worker:
         self.engine = engine.model_copy(update={"name": path.rpartition("/")[2]})
         self._site, self._spawn = site, spawn
         self._folder = WorkerFolder(site.buffer, path)
-        self._handle = MemberHandle(pool_worker(engine, site.launcher.python, STOP_GRACE), machine, False, self._stir)
+        self._handle = MemberHandle(pool_worker(engine, site.launcher.python, STOP_GRACE), machine, False, self._notify)
         self._item: MemberHandle | None = None
         self._running: asyncio.Task[Ending] | None = None
         self._retired = asyncio.Event()
@@ -60,7 +60,7 @@ class Worker:
         folder, engine = self._folder, job.engine.name
         if handle.adopt:
             await self._start(job, adopt=True)
-            if not await asyncio.to_thread(folder.was_lent, engine):
+            if not await asyncio.to_thread(folder.was_handed_over, engine):
                 return NEVER_HANDED_OVER
         else:
             try:
@@ -69,8 +69,8 @@ class Worker:
             except OSError as error:
                 await in_thread(partial(folder.take_back, engine, job.island.path))
                 return Ending("CannotStart", message=f"its island could not be lent to its pool: {error}")
-        lent = self._site.buffer.root / folder.path / engine
-        await self._until(handle, lambda: folder.receipt(engine) is not None, lent)
+        moved = self._site.buffer.root / folder.path / engine
+        await self._until(handle, lambda: folder.receipt(engine) is not None, moved)
         return await in_thread(partial(self._conclude, job))
 
     async def _hand_over(self, job: Job, handle: MemberHandle) -> bool:
@@ -82,7 +82,7 @@ class Worker:
             if not await self._until(handle, self._folder.is_warm):
                 return False
         order = Order(env={name: job.env[name] for name in _OF_ONE_ATTEMPT})
-        await in_thread(partial(self._folder.lend, job.engine.name, job.island.path, inputs, job.log(MAIN), order))
+        await in_thread(partial(self._folder.hand_over, job.engine.name, job.island.path, inputs, job.log(MAIN), order))
         return True
 
     async def _start(self, job: Job, *, adopt: bool) -> None:
@@ -100,11 +100,11 @@ class Worker:
 
     async def _live(self, job: Job) -> None:
         name, launcher, listeners = self.engine.name, self._site.launcher, self._site.reports.listeners
-        listeners[name] = lambda _: self._stir()
+        listeners[name] = lambda _: self._notify()
         try:
             async with asyncio.TaskGroup() as group:
                 self._running = group.create_task(launcher.run(job, self._handle))
-                self._running.add_done_callback(lambda _: self._stir())
+                self._running.add_done_callback(lambda _: self._notify())
                 await self._retired.wait()
                 self._running.cancel()  # it holds nothing, so nobody need see it end
         finally:
@@ -129,7 +129,7 @@ class Worker:
                 waits = await asyncio.to_thread(read_wait, island, MAIN)
         return False
 
-    def _stir(self) -> None:
+    def _notify(self) -> None:
         if self._item:
             self._item.nudge.set()
 

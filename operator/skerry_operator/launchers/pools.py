@@ -1,7 +1,7 @@
 """A block's pools: which warm worker runs which item, and how long a worker stays.
 
-Items are ordinary attempts, and a worker lives in the room that the scheduler has granted to its item. Between two
-items it may stay only in room that nothing else was granted.
+Items are ordinary attempts, and a worker lives on the resources that the scheduler granted to its item. Between two
+items it may stay only on resources that nothing else was granted.
 """
 
 import asyncio
@@ -13,20 +13,21 @@ from functools import cached_property
 from skerry_model.engine import EngineConfig
 from skerry_operator.controller.site import Site
 from skerry_operator.core import effects
+from skerry_operator.core.instances import Fan
 from skerry_operator.core.state import State
 from skerry_operator.launchers.launcher import Ending, Job, MemberHandle
 from skerry_operator.launchers.pool_folder import find_items
 from skerry_operator.launchers.pool_worker import NEVER_HANDED_OVER, Spawn, Worker
 
 _LONGEST_IDLE = 60  # seconds
-_IDLE_REVIEW = 0.5  # seconds, in which another block may have been granted an idle worker's room
+_IDLE_REVIEW = 0.5  # seconds, in which another block may have been granted an idle worker's resources
 
 
 class Pools:
-    def __init__(self, site: Site, state: State, spawn: Spawn, stir: Callable[[], None]) -> None:
-        """`spawn` runs what the block's end must wait for, and `stir` asks for another round."""
+    def __init__(self, site: Site, state: State, spawn: Spawn, notify: Callable[[], None]) -> None:
+        """`spawn` runs what the block's end must wait for, and `notify` asks for another round."""
         self.python, self.local = site.launcher.python, site.launcher.local
-        self._site, self._state, self._spawn, self._stir = site, state, spawn, stir
+        self._site, self._state, self._spawn, self._notify = site, state, spawn, notify
         self._folders = f"{state.names.folder}/islands/~pools"
         self._busy: dict[str, Worker] = {}  # by the name of its item's engine
         self._idle: dict[Worker, float] = {}  # and since when
@@ -47,7 +48,7 @@ class Pools:
             self._thin_out()
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(_IDLE_REVIEW, self._stir) if self._idle else None
+        self._timer = asyncio.get_running_loop().call_later(_IDLE_REVIEW, self._notify) if self._idle else None
 
     async def run(self, job: Job, handle: MemberHandle) -> Ending:
         worker = self._busy.get(job.engine.name)
@@ -74,7 +75,7 @@ class Pools:
         staying: list[Worker] = []
         for worker, since in self._idle.items():
             fan = self._state.instances[worker.pool.name]
-            wanted = counts[fan.id] < min(fan.unended, fan.max_parallel or 0)
+            wanted = counts[fan.id] < min(fan.unended, fan.max_parallel or 0) if isinstance(fan, Fan) else False
             if wanted and worker.is_ready and time.monotonic() < since + _LONGEST_IDLE:
                 counts[fan.id] += 1
                 staying.append(worker)

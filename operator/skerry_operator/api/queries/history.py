@@ -8,7 +8,7 @@ from skerry_model.compiler.plan import Step
 from skerry_model.events import AnyEvent
 from skerry_model.refusals import NotFound, unknown
 from skerry_operator.core.fold import apply, begin
-from skerry_operator.core.state import Instance
+from skerry_operator.core.instances import Instance, Task
 
 
 class History:
@@ -29,7 +29,7 @@ class History:
                 self.launches[instance.id].append(launch)
             case events.Started():
                 self._amend(instance, started_at=event.at)
-            case events.Exited():
+            case events.Exited() if isinstance(instance, Task):
                 # A stop is the cause of whatever the program then did.
                 cause = instance.stopped.cause if instance.stopped else event.exit.cause
                 message = instance.stopped.message if instance.stopped else event.exit.message
@@ -46,7 +46,7 @@ class History:
         if name is None:
             if index is not None:
                 raise NotFound("an index needs the name of a stage")
-            return [instance for instance in [*state.errands, *state.root.walk()] if instance.step.kind == "task"]
+            return [instance for instance in [*state.input_tasks, *state.root.walk()] if instance.step.kind == "task"]
         if step := state.plan.stages.get(name):
             instances = [instance for instance in state.root.walk() if step in instance.step.lineage]
         elif name and name in state.instances:

@@ -95,7 +95,7 @@ class Inspector:
 
     async def dashboard(self, block: str, instance: str) -> Dashboard | None:
         state = (await self._history(block)).state
-        if (task := state.instances.get(instance)) is None or task.flight is None:
+        if (task := state.instances.get(instance)) is None or task.launch is None:
             return None
         island = self._record_store.buffer.root / state.names.island(task.id, task.attempt)
         port = await asyncio.to_thread(read_regular, island, DASHBOARD_FILE, 5) or b""

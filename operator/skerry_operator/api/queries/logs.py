@@ -14,8 +14,8 @@ from skerry_model.api import Log, LogQuery, Logs
 from skerry_model.events import Hook
 from skerry_model.refusals import NotFound, unknown
 from skerry_operator.api.queries.history import History
+from skerry_operator.core.instances import Instance
 from skerry_operator.core.names import file_name
-from skerry_operator.core.state import Instance
 
 _MAIN_LOG = re.compile(rf"(.+)@(\d+)(?:-(\w+))?\.{MAIN}\.log")
 _ORDER = {"afterRestart": 0, None: 1, "beforeRestart": 2}  # within an attempt

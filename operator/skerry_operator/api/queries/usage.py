@@ -1,4 +1,4 @@
-"""How the buffer's room is used."""
+"""How the buffer's disk space is used."""
 
 import os
 import shutil
