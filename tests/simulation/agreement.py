@@ -67,7 +67,7 @@ def check_agreement(world):
             assert (status.stages[name].phase, status.stages[name].result) == (phase, value), f"status of {name}"
             if "outputs" in stage:
                 published = world.folders.get(f"{state.names.folder}/data/{name}.o")
-                freed = any(task.freed for task in state.instances.values() if task.step.stage == name)
+                freed = any(task.freed for task in [*state.root.tasks(), *state.input_tasks] if task.step.stage == name)
                 assert freed or published == as_folder(value), f"{name} published {published}, not {as_folder(value)}"
             if stage.get("outputs", {}).get("o", {}).get("product"):
                 products[f"{name}.o"] = as_folder(value)

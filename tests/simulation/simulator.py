@@ -203,9 +203,7 @@ class Simulator:
             self.timers.remove(chosen)
             self.now = max(self.now, chosen.at)
             self.inbox.append(TimerFired(chosen.instance))
-        elif isinstance(
-            chosen, Account
-        ):  # its resources are granted between rounds, behind what is already in the inbox
+        elif isinstance(chosen, Account):  # it is admitted between rounds, behind what is already in the inbox
             self.neighbours.remove(chosen)
             self.scheduler.leave(chosen)
         elif isinstance(chosen, EngineStarted | EngineExited):

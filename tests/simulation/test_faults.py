@@ -56,7 +56,7 @@ def test_faults_past_any_budget_leave_the_block_safe_and_ended():
 
 def test_reruns_reach_the_result_of_a_new_run():
     tasks = [
-        instance for seed in range(30) for instance in trials.rerun(seed).state.root.walk() if instance.fingerprint
+        instance for seed in range(30) for instance in trials.rerun(seed).state.root.tasks() if instance.fingerprint
     ]
     assert {task.reused for task in tasks} == {True, False}
 

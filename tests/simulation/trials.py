@@ -58,7 +58,7 @@ def rerun(seed):
         world, made = Simulator(spec, seed, Weather(faults=pick([0, 5]), wild=True)).run(), {}
         for run in (2, 3):
             made |= {
-                instance.id: instance.result for instance in world.state.root.walk() if instance.phase == "Succeeded"
+                instance.id: instance.result for instance in world.state.root.tasks() if instance.phase == "Succeeded"
             }
             spec = copy.deepcopy(spec)
             spec["parameters"]["faults"] = pick([0, 1])
