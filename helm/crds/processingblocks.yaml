@@ -47,71 +47,74 @@ spec:
             type: object
             properties:
               type:
-                description: Real-time work preempts batch work.
+                description: The kind of block. Real-time blocks preempt batch blocks.
                 type: string
               priority:
-                description: Engines of a higher priority are admitted first.
+                description: The stages of a block with a higher priority are scheduled first.
                 type: integer
               dependsOn:
-                description: Other blocks. A missing one is waited for, and a failed one fails this.
+                description: Blocks that must succeed first. This block waits for any that do not exist yet, and fails if
+                  one fails.
                 type: array
                 items:
                   type: string
               parameters:
-                description: Values that expressions can read, and `-p` can set.
+                description: Named values that expressions can read. `skerry run -p` overrides them.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               image:
-                description: For every stage that names none. By default the chart's.
+                description: The container image for stages that do not set one. Defaults to the Helm chart's image.
                 type: string
               maxParallel:
-                description: How many engines of the block run at once.
+                description: The maximum number of the block's engines that run at once.
                 type: integer
               stages:
-                description: What to run. Links between stages give the order.
+                description: The stages to run. Their dependencies determine the order.
                 type: array
                 items:
                   description: A program, a group of stages, or the use of a template.
                   type: object
                   properties:
                     command:
-                      description: 'An argument list, never given to a shell. `{glob: PATTERN}` expands in numeric order.'
+                      description: 'A program and its arguments, run without a shell. `{glob: PATTERN}` expands to paths in
+                        numeric order.'
                       type: array
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                     python:
-                      description: A function, as `module:function`.
+                      description: A Python function to run, as `module:function`.
                       type: string
                     stages:
-                      description: Makes this a group.
+                      description: Nested stages, which make this stage a group.
                       type: array
                       items:
                         description: A program, a group of stages, or the use of a template.
                         type: object
                         properties:
                           command:
-                            description: 'An argument list, never given to a shell. `{glob: PATTERN}` expands in numeric order.'
+                            description: 'A program and its arguments, run without a shell. `{glob: PATTERN}` expands to paths
+                              in numeric order.'
                             type: array
                             items:
                               x-kubernetes-preserve-unknown-fields: true
                           python:
-                            description: A function, as `module:function`.
+                            description: A Python function to run, as `module:function`.
                             type: string
                           stages:
-                            description: Makes this a group.
+                            description: Nested stages, which make this stage a group.
                             type: array
                             items:
                               x-kubernetes-preserve-unknown-fields: true
                               type: object
                           use:
-                            description: The name of a template.
+                            description: The name of the template to use.
                             type: string
                           with:
                             description: Keyword arguments of the function, or parameters of the template.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           engine:
-                            description: By default, one process.
+                            description: How the program is run. By default it is a single process.
                             type: object
                             properties:
                               kind:
@@ -119,41 +122,43 @@ spec:
                                 type: string
                               workers:
                                 x-kubernetes-preserve-unknown-fields: true
-                                description: 'For `dask`: how many worker pods. Default 1.'
+                                description: 'For `dask`: the number of worker pods. Default 1.'
                               dashboard:
-                                description: 'For `dask`: serve its dashboard, on loopback only, for `skerry ui` to link to.'
+                                description: 'For `dask`: serves the Dask dashboard, on loopback only, so that `skerry ui`
+                                  can link to it.'
                                 type: boolean
                               ranks:
                                 x-kubernetes-preserve-unknown-fields: true
-                                description: 'For `mpi`: how many ranks. Default 1.'
+                                description: 'For `mpi`: the number of ranks. Default 1.'
                               ranksPerPod:
                                 x-kubernetes-preserve-unknown-fields: true
-                                description: 'For `mpi`: how many ranks share a pod. Default 1.'
+                                description: 'For `mpi`: the number of ranks in each pod. Default 1.'
                               cache:
                                 description: Adds a pod that runs a cache.
                                 type: object
                                 properties:
                                   inputs:
-                                    description: 'Inputs to fill it from before the program starts: each file under the key
-                                      `INPUT/PATH`.'
+                                    description: Inputs to load into the cache before the program starts. Each file is stored
+                                      under the key `INPUT/PATH`.
                                     type: array
                                     items:
                                       type: string
                                 x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           image:
-                            description: The container image. By default the group's, the block's or the chart's.
+                            description: The container image. Defaults to the image of the group, then of the block, then
+                              of the Helm chart.
                             type: string
                           env:
-                            description: Environment variables, added to the group's.
+                            description: Environment variables, added to those inherited from the group.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           resources:
-                            description: 'Of each pod: `cpu`, `memory`, and extended resources such as `nvidia.com/gpu`.'
+                            description: 'Resources for each pod: `cpu`, `memory`, and extended resources such as `nvidia.com/gpu`.'
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           pod:
-                            description: Allowed pod settings. By default the group's.
+                            description: Pod settings. By default they are inherited from the group.
                             type: object
                             properties:
                               nodeSelector:
@@ -161,10 +166,10 @@ spec:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               tolerations:
-                                description: Taints that the node may have.
+                                description: Node taints that the pods tolerate.
                                 type: array
                                 items:
-                                  description: As in a pod's spec.
+                                  description: A Kubernetes toleration, with the same fields as in a pod's spec.
                                   type: object
                                   properties:
                                     key:
@@ -179,18 +184,18 @@ spec:
                                       type: integer
                                   x-kubernetes-preserve-unknown-fields: true
                               secrets:
-                                description: Secrets for the program.
+                                description: Secrets to pass to the program.
                                 type: array
                                 items:
                                   x-kubernetes-preserve-unknown-fields: true
                               imagePullSecrets:
-                                description: Secrets for pulling its image.
+                                description: Secrets for pulling the image.
                                 type: array
                                 items:
                                   type: string
                               scratch:
-                                description: Whether `scratch/` lies in the buffer, or each pod has its own on its node. By
-                                  default as the chart says.
+                                description: Whether `scratch/` is shared in the buffer or local to each pod. Defaults to
+                                  the Helm value `storage.scratch`.
                                 type: string
                             x-kubernetes-preserve-unknown-fields: true
                           inputs:
@@ -202,12 +207,12 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           publishes:
-                            description: Queues that it writes.
+                            description: The queues that the stage writes to.
                             type: array
                             items:
                               type: string
                           subscribes:
-                            description: Queues that it reads.
+                            description: The queues that the stage reads from.
                             type: array
                             items:
                               type: string
@@ -223,119 +228,129 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                           join:
                             x-kubernetes-preserve-unknown-fields: true
-                            description: 'How many links must hold: `all` (default), `any`, a number, or `active` (all that
-                              were not skipped).'
+                            description: 'How many dependencies must be satisfied: `all` (default), `any`, a number, or `active`
+                              (all not skipped).'
                           when:
-                            description: A condition. False skips the stage, or the instance if it reads this stage's `item`
-                              or `index`.
+                            description: Skips the stage if false. A condition that reads the stage's `item` or `index` applies
+                              to each instance.
                             x-kubernetes-preserve-unknown-fields: true
                           forEach:
                             x-kubernetes-preserve-unknown-fields: true
-                            description: 'A list, or an expression that gives one: an instance for each element.'
+                            description: A list, or an expression that returns a list. The stage runs one instance for each
+                              element.
                           as:
-                            description: A further name for `item`, which nested instances can still see.
+                            description: A second name for `item`, which stays visible inside a nested `forEach`.
                             type: string
                           maxParallel:
                             x-kubernetes-preserve-unknown-fields: true
-                            description: How many instances run at once.
+                            description: 'With `forEach`: the maximum number of instances that run at once.'
                           pool:
                             x-kubernetes-preserve-unknown-fields: true
-                            description: 'For a `python` stage with many short items: keep this many warm pods, which run
-                              one item after another.'
+                            description: 'With `forEach` and `python`: the number of long-lived workers to run the items in,
+                              instead of a pod for each.'
                           minSucceeded:
                             x-kubernetes-preserve-unknown-fields: true
-                            description: Drop instances that fail, as long as this many can succeed.
+                            description: 'With `forEach`: continues without failed instances, as long as this many can still
+                              succeed.'
                           loop:
                             description: Repeats a group.
                             type: object
                             properties:
                               until:
-                                description: A condition, tested after each iteration.
+                                description: A condition that is evaluated after each iteration. The loop ends when it is
+                                  true.
                                 x-kubernetes-preserve-unknown-fields: true
                               while:
-                                description: A condition, tested before each iteration.
+                                description: A condition that is evaluated before each iteration. The loop ends when it is
+                                  false.
                                 x-kubernetes-preserve-unknown-fields: true
                               maxIterations:
                                 x-kubernetes-preserve-unknown-fields: true
-                                description: 'With no test, exactly how many iterations run. With one, the limit: by default
-                                  100.'
+                                description: Without a condition, the exact number of iterations. With a condition, the maximum,
+                                  by default 100.
                               onLimit:
-                                description: What reaching the limit with the test unmet means.
+                                description: The loop's outcome if it reaches `maxIterations` before its condition ends it.
                                 type: string
                             x-kubernetes-preserve-unknown-fields: true
                           timeout:
                             x-kubernetes-preserve-unknown-fields: true
-                            description: 'How long an attempt, or a group, may run: `90s`, `2h`.'
+                            description: How long an attempt or a group may run, such as `90s` or `2h`.
                           supervision:
-                            description: How failures are answered.
+                            description: How failures are handled.
                             type: object
                             properties:
                               strategy:
-                                description: '`allForOne` restarts a group''s running stages together.'
+                                description: '`oneForOne` restarts only the failed stage. `allForOne` restarts all running
+                                  stages of the group.'
                                 type: string
                               maxRestarts:
-                                description: For each instance, within the window. One more escalates.
+                                description: How often each instance may restart in any period of `within`. A further failure
+                                  escalates.
                                 type: integer
                               within:
-                                description: The window.
+                                description: The period over which `maxRestarts` is counted.
                                 type: string
                               backoff:
-                                description: The wait before a restart. It doubles each time, up to 10 minutes.
+                                description: The delay before a restart. It doubles with each restart, up to 10 minutes.
                                 type: string
                               rules:
-                                description: The first match decides, nearest first.
+                                description: The first matching rule applies. A stage's own rules are checked before inherited
+                                  rules.
                                 type: array
                                 items:
-                                  description: What to do about one kind of failure. All that it lists must match.
+                                  description: What to do about one kind of failure. A rule applies only if all its conditions
+                                    match.
                                   type: object
                                   properties:
                                     causes:
-                                      description: '`Lost` and `Preempted` match only where they are named.'
+                                      description: The causes to match. `Lost` and `Preempted` match only if they are listed.
                                       type: array
                                       items:
                                         type: string
                                     exitCodes:
-                                      description: The program's exit codes.
+                                      description: The exit codes to match.
                                       type: array
                                       items:
                                         type: integer
                                     exceptions:
-                                      description: Names of a Python exception's class, or of a base class.
+                                      description: The Python exceptions to match, by the name of their class or a base class.
                                       type: array
                                       items:
                                         type: string
                                     action:
-                                      description: Publish what there is, try again, drop the instance, or hand the failure
-                                        up.
+                                      description: Continue with the outputs written so far, retry, drop the instance, or
+                                        pass the failure to the group.
                                       type: string
                                     memoryFactor:
-                                      description: 'With `restart`: multiplies the memory, only after running out of it.'
+                                      description: 'With `restart`: multiplies the stage''s memory after an `OutOfMemory`
+                                        failure.'
                                       type: number
                                   x-kubernetes-preserve-unknown-fields: true
                               beforeRestart:
-                                description: A command run in the failed attempt's island, before a restart.
+                                description: A command to run in the failed attempt's working folder, before a restart.
                                 type: array
                                 items:
                                   type: string
                               afterRestart:
-                                description: A command run in the fresh island, before the program starts again.
+                                description: A command to run in the new attempt's working folder, before the program starts
+                                  again.
                                 type: array
                                 items:
                                   type: string
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: Unique in the block, groups included.
+                            description: The stage's name. It must be unique in the whole block, including inside groups.
                             type: string
                         x-kubernetes-preserve-unknown-fields: true
                     use:
-                      description: The name of a template.
+                      description: The name of the template to use.
                       type: string
                     with:
                       description: Keyword arguments of the function, or parameters of the template.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     engine:
-                      description: By default, one process.
+                      description: How the program is run. By default it is a single process.
                       type: object
                       properties:
                         kind:
@@ -343,40 +358,43 @@ spec:
                           type: string
                         workers:
                           x-kubernetes-preserve-unknown-fields: true
-                          description: 'For `dask`: how many worker pods. Default 1.'
+                          description: 'For `dask`: the number of worker pods. Default 1.'
                         dashboard:
-                          description: 'For `dask`: serve its dashboard, on loopback only, for `skerry ui` to link to.'
+                          description: 'For `dask`: serves the Dask dashboard, on loopback only, so that `skerry ui` can link
+                            to it.'
                           type: boolean
                         ranks:
                           x-kubernetes-preserve-unknown-fields: true
-                          description: 'For `mpi`: how many ranks. Default 1.'
+                          description: 'For `mpi`: the number of ranks. Default 1.'
                         ranksPerPod:
                           x-kubernetes-preserve-unknown-fields: true
-                          description: 'For `mpi`: how many ranks share a pod. Default 1.'
+                          description: 'For `mpi`: the number of ranks in each pod. Default 1.'
                         cache:
                           description: Adds a pod that runs a cache.
                           type: object
                           properties:
                             inputs:
-                              description: 'Inputs to fill it from before the program starts: each file under the key `INPUT/PATH`.'
+                              description: Inputs to load into the cache before the program starts. Each file is stored under
+                                the key `INPUT/PATH`.
                               type: array
                               items:
                                 type: string
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     image:
-                      description: The container image. By default the group's, the block's or the chart's.
+                      description: The container image. Defaults to the image of the group, then of the block, then of the
+                        Helm chart.
                       type: string
                     env:
-                      description: Environment variables, added to the group's.
+                      description: Environment variables, added to those inherited from the group.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     resources:
-                      description: 'Of each pod: `cpu`, `memory`, and extended resources such as `nvidia.com/gpu`.'
+                      description: 'Resources for each pod: `cpu`, `memory`, and extended resources such as `nvidia.com/gpu`.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     pod:
-                      description: Allowed pod settings. By default the group's.
+                      description: Pod settings. By default they are inherited from the group.
                       type: object
                       properties:
                         nodeSelector:
@@ -384,10 +402,10 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         tolerations:
-                          description: Taints that the node may have.
+                          description: Node taints that the pods tolerate.
                           type: array
                           items:
-                            description: As in a pod's spec.
+                            description: A Kubernetes toleration, with the same fields as in a pod's spec.
                             type: object
                             properties:
                               key:
@@ -402,18 +420,18 @@ spec:
                                 type: integer
                             x-kubernetes-preserve-unknown-fields: true
                         secrets:
-                          description: Secrets for the program.
+                          description: Secrets to pass to the program.
                           type: array
                           items:
                             x-kubernetes-preserve-unknown-fields: true
                         imagePullSecrets:
-                          description: Secrets for pulling its image.
+                          description: Secrets for pulling the image.
                           type: array
                           items:
                             type: string
                         scratch:
-                          description: Whether `scratch/` lies in the buffer, or each pod has its own on its node. By default
-                            as the chart says.
+                          description: Whether `scratch/` is shared in the buffer or local to each pod. Defaults to the Helm
+                            value `storage.scratch`.
                           type: string
                       x-kubernetes-preserve-unknown-fields: true
                     inputs:
@@ -425,12 +443,12 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     publishes:
-                      description: Queues that it writes.
+                      description: The queues that the stage writes to.
                       type: array
                       items:
                         type: string
                     subscribes:
-                      description: Queues that it reads.
+                      description: The queues that the stage reads from.
                       type: array
                       items:
                         type: string
@@ -446,106 +464,109 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                     join:
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'How many links must hold: `all` (default), `any`, a number, or `active` (all that were
-                        not skipped).'
+                      description: 'How many dependencies must be satisfied: `all` (default), `any`, a number, or `active`
+                        (all not skipped).'
                     when:
-                      description: A condition. False skips the stage, or the instance if it reads this stage's `item` or
-                        `index`.
+                      description: Skips the stage if false. A condition that reads the stage's `item` or `index` applies
+                        to each instance.
                       x-kubernetes-preserve-unknown-fields: true
                     forEach:
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A list, or an expression that gives one: an instance for each element.'
+                      description: A list, or an expression that returns a list. The stage runs one instance for each element.
                     as:
-                      description: A further name for `item`, which nested instances can still see.
+                      description: A second name for `item`, which stays visible inside a nested `forEach`.
                       type: string
                     maxParallel:
                       x-kubernetes-preserve-unknown-fields: true
-                      description: How many instances run at once.
+                      description: 'With `forEach`: the maximum number of instances that run at once.'
                     pool:
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'For a `python` stage with many short items: keep this many warm pods, which run one item
-                        after another.'
+                      description: 'With `forEach` and `python`: the number of long-lived workers to run the items in, instead
+                        of a pod for each.'
                     minSucceeded:
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Drop instances that fail, as long as this many can succeed.
+                      description: 'With `forEach`: continues without failed instances, as long as this many can still succeed.'
                     loop:
                       description: Repeats a group.
                       type: object
                       properties:
                         until:
-                          description: A condition, tested after each iteration.
+                          description: A condition that is evaluated after each iteration. The loop ends when it is true.
                           x-kubernetes-preserve-unknown-fields: true
                         while:
-                          description: A condition, tested before each iteration.
+                          description: A condition that is evaluated before each iteration. The loop ends when it is false.
                           x-kubernetes-preserve-unknown-fields: true
                         maxIterations:
                           x-kubernetes-preserve-unknown-fields: true
-                          description: 'With no test, exactly how many iterations run. With one, the limit: by default 100.'
+                          description: Without a condition, the exact number of iterations. With a condition, the maximum,
+                            by default 100.
                         onLimit:
-                          description: What reaching the limit with the test unmet means.
+                          description: The loop's outcome if it reaches `maxIterations` before its condition ends it.
                           type: string
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'How long an attempt, or a group, may run: `90s`, `2h`.'
+                      description: How long an attempt or a group may run, such as `90s` or `2h`.
                     supervision:
-                      description: How failures are answered.
+                      description: How failures are handled.
                       type: object
                       properties:
                         strategy:
-                          description: '`allForOne` restarts a group''s running stages together.'
+                          description: '`oneForOne` restarts only the failed stage. `allForOne` restarts all running stages
+                            of the group.'
                           type: string
                         maxRestarts:
-                          description: For each instance, within the window. One more escalates.
+                          description: How often each instance may restart in any period of `within`. A further failure escalates.
                           type: integer
                         within:
-                          description: The window.
+                          description: The period over which `maxRestarts` is counted.
                           type: string
                         backoff:
-                          description: The wait before a restart. It doubles each time, up to 10 minutes.
+                          description: The delay before a restart. It doubles with each restart, up to 10 minutes.
                           type: string
                         rules:
-                          description: The first match decides, nearest first.
+                          description: The first matching rule applies. A stage's own rules are checked before inherited rules.
                           type: array
                           items:
-                            description: What to do about one kind of failure. All that it lists must match.
+                            description: What to do about one kind of failure. A rule applies only if all its conditions match.
                             type: object
                             properties:
                               causes:
-                                description: '`Lost` and `Preempted` match only where they are named.'
+                                description: The causes to match. `Lost` and `Preempted` match only if they are listed.
                                 type: array
                                 items:
                                   type: string
                               exitCodes:
-                                description: The program's exit codes.
+                                description: The exit codes to match.
                                 type: array
                                 items:
                                   type: integer
                               exceptions:
-                                description: Names of a Python exception's class, or of a base class.
+                                description: The Python exceptions to match, by the name of their class or a base class.
                                 type: array
                                 items:
                                   type: string
                               action:
-                                description: Publish what there is, try again, drop the instance, or hand the failure up.
+                                description: Continue with the outputs written so far, retry, drop the instance, or pass the
+                                  failure to the group.
                                 type: string
                               memoryFactor:
-                                description: 'With `restart`: multiplies the memory, only after running out of it.'
+                                description: 'With `restart`: multiplies the stage''s memory after an `OutOfMemory` failure.'
                                 type: number
                             x-kubernetes-preserve-unknown-fields: true
                         beforeRestart:
-                          description: A command run in the failed attempt's island, before a restart.
+                          description: A command to run in the failed attempt's working folder, before a restart.
                           type: array
                           items:
                             type: string
                         afterRestart:
-                          description: A command run in the fresh island, before the program starts again.
+                          description: A command to run in the new attempt's working folder, before the program starts again.
                           type: array
                           items:
                             type: string
                       x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: Unique in the block, groups included.
+                      description: The stage's name. It must be unique in the whole block, including inside groups.
                       type: string
                   x-kubernetes-preserve-unknown-fields: true
               templates:
@@ -556,79 +577,81 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               supervision:
-                description: How failures are answered, where a stage or group does not say.
+                description: How failures are handled, unless a stage or group overrides it.
                 type: object
                 properties:
                   strategy:
-                    description: '`allForOne` restarts a group''s running stages together.'
+                    description: '`oneForOne` restarts only the failed stage. `allForOne` restarts all running stages of the
+                      group.'
                     type: string
                   maxRestarts:
-                    description: For each instance, within the window. One more escalates.
+                    description: How often each instance may restart in any period of `within`. A further failure escalates.
                     type: integer
                   within:
-                    description: The window.
+                    description: The period over which `maxRestarts` is counted.
                     type: string
                   backoff:
-                    description: The wait before a restart. It doubles each time, up to 10 minutes.
+                    description: The delay before a restart. It doubles with each restart, up to 10 minutes.
                     type: string
                   rules:
-                    description: The first match decides, nearest first.
+                    description: The first matching rule applies. A stage's own rules are checked before inherited rules.
                     type: array
                     items:
-                      description: What to do about one kind of failure. All that it lists must match.
+                      description: What to do about one kind of failure. A rule applies only if all its conditions match.
                       type: object
                       properties:
                         causes:
-                          description: '`Lost` and `Preempted` match only where they are named.'
+                          description: The causes to match. `Lost` and `Preempted` match only if they are listed.
                           type: array
                           items:
                             type: string
                         exitCodes:
-                          description: The program's exit codes.
+                          description: The exit codes to match.
                           type: array
                           items:
                             type: integer
                         exceptions:
-                          description: Names of a Python exception's class, or of a base class.
+                          description: The Python exceptions to match, by the name of their class or a base class.
                           type: array
                           items:
                             type: string
                         action:
-                          description: Publish what there is, try again, drop the instance, or hand the failure up.
+                          description: Continue with the outputs written so far, retry, drop the instance, or pass the failure
+                            to the group.
                           type: string
                         memoryFactor:
-                          description: 'With `restart`: multiplies the memory, only after running out of it.'
+                          description: 'With `restart`: multiplies the stage''s memory after an `OutOfMemory` failure.'
                           type: number
                       x-kubernetes-preserve-unknown-fields: true
                   beforeRestart:
-                    description: A command run in the failed attempt's island, before a restart.
+                    description: A command to run in the failed attempt's working folder, before a restart.
                     type: array
                     items:
                       type: string
                   afterRestart:
-                    description: A command run in the fresh island, before the program starts again.
+                    description: A command to run in the new attempt's working folder, before the program starts again.
                     type: array
                     items:
                       type: string
                 x-kubernetes-preserve-unknown-fields: true
               cancel:
-                description: Stops the run.
+                description: Set to `true` to cancel the run.
                 type: boolean
               finish:
-                description: 'Ends a real-time run gracefully: its running stages get SIGTERM, and what they wrote is published.'
+                description: 'Ends a real-time run gracefully: its running stages get SIGTERM, and their outputs are published.'
                 type: boolean
               rerun:
-                description: Asks for another run.
+                description: Requests another run.
                 type: object
                 properties:
                   run:
-                    description: One more than the run in the status.
+                    description: The number of the new run, which must be `status.run` plus one.
                     type: integer
                   failed:
-                    description: Keep every success, even if its program has changed.
+                    description: Reuses every successful instance whose inputs are unchanged, even if its program has changed.
                     type: boolean
                   from:
-                    description: Run this stage and all that follow it again.
+                    description: Also repeats this stage and all stages downstream of it.
                     type: string
                 x-kubernetes-preserve-unknown-fields: true
                 required:

@@ -1,4 +1,4 @@
-"""The ProcessingBlock's spec, as users write it. The CRD and the reference are generated from these."""
+"""The ProcessingBlock's spec, as users write it. The CRD and docs/spec.md are generated from these models."""
 
 from typing import Annotated, Any, Literal
 
@@ -30,7 +30,7 @@ def _size(value: Any) -> Any:
 
 
 def _shorthand(field: str) -> BeforeValidator:
-    """Lets a plain string stand for the mapping that has only this field."""
+    """Accepts a plain string as shorthand for a mapping with only this field."""
     return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
 
 
@@ -47,7 +47,7 @@ _BARE = BeforeValidator(lambda value: {} if value is None else value)  # a name 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 ObjectName = Annotated[str, Field(pattern=OBJECT_NAME_PATTERN, max_length=253)]
 Duration = Annotated[str, AfterValidator(_duration)]
-# A value that may be or hold an expression. Its type is checked once it is evaluated.
+# A value that may contain an expression. Its type is checked after evaluation.
 Computed = JsonValue
 
 
@@ -65,10 +65,10 @@ class Spec(Record):
 
 
 class Cache(Spec):
-    """A Redis or Valkey server that lasts as long as the attempt. A function reaches it as `ctx.cache`."""
+    """A Redis or Valkey server that runs for the duration of the attempt. A function uses it as `ctx.cache`."""
 
     inputs: list[str] = []
-    """Inputs to fill it from before the program starts: each file under the key `INPUT/PATH`."""
+    """Inputs to load into the cache before the program starts. Each file is stored under the key `INPUT/PATH`."""
 
 
 class Engine(Spec):
@@ -77,13 +77,13 @@ class Engine(Spec):
     kind: EngineKind = "process"
     """One process, a Dask cluster, an MPI job, or a flow of `skerry.flow`."""
     workers: Computed = None
-    """For `dask`: how many worker pods. Default 1."""
+    """For `dask`: the number of worker pods. Default 1."""
     dashboard: bool = False
-    """For `dask`: serve its dashboard, on loopback only, for `skerry ui` to link to."""
+    """For `dask`: serves the Dask dashboard, on loopback only, so that `skerry ui` can link to it."""
     ranks: Computed = None
-    """For `mpi`: how many ranks. Default 1."""
+    """For `mpi`: the number of ranks. Default 1."""
     ranks_per_pod: Computed = None
-    """For `mpi`: how many ranks share a pod. Default 1."""
+    """For `mpi`: the number of ranks in each pod. Default 1."""
     cache: Cache | None = None
     """Adds a pod that runs a cache."""
 
@@ -92,99 +92,99 @@ class Origin(Spec):
     """Where data comes from."""
 
     url: str | None = None
-    """A path or fsspec URL, of a file or a folder."""
+    """The path or fsspec URL of a file or folder."""
     from_: str | None = Field(None, alias="from")
-    """`STAGE.OUTPUT`, or another block's product as `BLOCK/STAGE.OUTPUT`."""
+    """An output as `STAGE.OUTPUT`, or another block's product as `BLOCK/STAGE.OUTPUT`."""
     select: Computed = None
-    """Takes one subfolder. Of a `forEach`, waits only for that instance."""
+    """Reads only this subfolder. If the source has a `forEach`, waits only for the instance with this index."""
 
 
 class Input(Origin):
     """A read-only folder, `in/NAME`."""
 
     optional: bool = False
-    """Run without it if its stage was skipped or dropped, its `url` is empty, or `select` finds nothing."""
+    """Runs without this input if its source was skipped or dropped, `url` is empty, or `select` finds nothing."""
     previous: bool = False
-    """In a loop: take it from the iteration before."""
+    """In a loop: reads the output of the previous iteration."""
     initial: Annotated[Origin, _shorthand("from")] | None = None
-    """What stands for `previous` in the first iteration."""
+    """With `previous`: the data to read in the first iteration."""
 
 
 class Output(Spec):
-    """A folder, `out/NAME`, that is published when the attempt succeeds."""
+    """A folder, `out/NAME`, that other stages can read once the attempt has succeeded."""
 
     product: bool = False
-    """Deliver it, and keep it after the block is gone."""
+    """Delivers the output to product storage, where it stays after the block is deleted."""
     copy_of: str | None = None
-    """Start as a private copy of this input, for programs that edit in place."""
+    """The name of an input. The output starts as a private copy of it, for programs that edit data in place."""
     keep: bool = False
-    """For data that cannot be had again: each attempt, and a rerun, starts with what the one before stored."""
+    """For data that cannot be recomputed: each attempt or rerun starts with the previous attempt's files."""
     allow_empty: bool = False
-    """It may be empty even if the program left files beside `out/`. Otherwise that fails the stage."""
+    """Accepts an empty output even if the program left files elsewhere in its working folder."""
     size: Computed = None
-    """How large it may grow, as in `20Gi`. The engine waits until the buffer has that much room."""
+    """The disk space to reserve, such as `20Gi`. The stage waits until the buffer has that much free."""
     storage: str | None = None
-    """A kind of storage that the cluster's chart names. The output gets a claim of its own there, of `size`."""
+    """A name from the Helm value `storage.classes`. The output gets its own volume claim of that class and `size`."""
 
 
 class After(Spec):
-    """A control link. A stage's name alone waits for its success."""
+    """A dependency that passes no data. A plain stage name waits for that stage to succeed."""
 
     stage: str
     """The stage to wait for."""
     outcome: LinkOutcome = "Succeeded"
-    """`Failed` catches its failure. `Any` holds however it ends, unless it is skipped."""
+    """How that stage must end. `Failed` catches its failure. `Any` accepts success, failure or a drop."""
 
 
 class Loop(Spec):
     """Repeats a group."""
 
     until: str | bool | None = None
-    """A condition, tested after each iteration."""
+    """A condition that is evaluated after each iteration. The loop ends when it is true."""
     while_: str | bool | None = Field(None, alias="while")
-    """A condition, tested before each iteration."""
+    """A condition that is evaluated before each iteration. The loop ends when it is false."""
     max_iterations: Computed = None
-    """With no test, exactly how many iterations run. With one, the limit: by default 100."""
+    """Without a condition, the exact number of iterations. With a condition, the maximum, by default 100."""
     on_limit: Literal["fail", "succeed"] = "fail"
-    """What reaching the limit with the test unmet means."""
+    """The loop's outcome if it reaches `maxIterations` before its condition ends it."""
 
 
 class Rule(Spec):
-    """What to do about one kind of failure. All that it lists must match."""
+    """What to do about one kind of failure. A rule applies only if all its conditions match."""
 
     causes: list[Cause] = []
-    """`Lost` and `Preempted` match only where they are named."""
+    """The causes to match. `Lost` and `Preempted` match only if they are listed."""
     exit_codes: list[int] = []
-    """The program's exit codes."""
+    """The exit codes to match."""
     exceptions: list[str] = []
-    """Names of a Python exception's class, or of a base class."""
+    """The Python exceptions to match, by the name of their class or a base class."""
     action: Action
-    """Publish what there is, try again, drop the instance, or hand the failure up."""
+    """Continue with the outputs written so far, retry, drop the instance, or pass the failure to the group."""
     memory_factor: float | None = Field(None, gt=1)
-    """With `restart`: multiplies the memory, only after running out of it."""
+    """With `restart`: multiplies the stage's memory after an `OutOfMemory` failure."""
 
 
 class Supervision(Spec):
-    """How failures are answered. Settings and rules are inherited downward."""
+    """How failures are handled. Stages inherit settings and rules from their groups and the block."""
 
     strategy: Literal["oneForOne", "allForOne"] = "oneForOne"
-    """`allForOne` restarts a group's running stages together."""
+    """`oneForOne` restarts only the failed stage. `allForOne` restarts all running stages of the group."""
     max_restarts: int = Field(3, ge=0)
-    """For each instance, within the window. One more escalates."""
+    """How often each instance may restart in any period of `within`. A further failure escalates."""
     within: Duration = "10m"
-    """The window."""
+    """The period over which `maxRestarts` is counted."""
     backoff: Duration = "1s"
-    """The wait before a restart. It doubles each time, up to 10 minutes."""
+    """The delay before a restart. It doubles with each restart, up to 10 minutes."""
     rules: list[Rule] = []
-    """The first match decides, nearest first."""
+    """The first matching rule applies. A stage's own rules are checked before inherited rules."""
     before_restart: list[str] | None = Field(None, min_length=1)
-    """A command run in the failed attempt's island, before a restart."""
+    """A command to run in the failed attempt's working folder, before a restart."""
     after_restart: list[str] | None = Field(None, min_length=1)
-    """A command run in the fresh island, before the program starts again."""
+    """A command to run in the new attempt's working folder, before the program starts again."""
 
 
 class Toleration(Spec):
-    """As in a pod's spec."""
+    """A Kubernetes toleration, with the same fields as in a pod's spec."""
 
     key: str | None = None
     operator: Literal["Equal", "Exists"] | None = None
@@ -194,176 +194,176 @@ class Toleration(Spec):
 
 
 class Secret(Spec):
-    """A Secret of the namespace. Its name alone makes its keys environment variables."""
+    """A Secret in the block's namespace. Its keys become environment variables. A plain name is also accepted."""
 
     name: ObjectName
     """The Secret's name."""
     path: Annotated[str, Field(pattern=r"^/[^:]+$")] | None = None
-    """Mount its keys as files in this folder instead."""
+    """Mounts the keys as files in this folder, instead of setting environment variables."""
 
 
 class Pod(Spec):
-    """The pod settings that a block may make. They have no part on a laptop."""
+    """Settings for a stage's pods. They are ignored on a laptop."""
 
     node_selector: dict[str, str] = {}
     """Labels that the node must have."""
     tolerations: list[Toleration] = []
-    """Taints that the node may have."""
+    """Node taints that the pods tolerate."""
     secrets: list[Annotated[Secret, _shorthand("name")]] = []
-    """Secrets for the program."""
+    """Secrets to pass to the program."""
     image_pull_secrets: list[ObjectName] = []
-    """Secrets for pulling its image."""
+    """Secrets for pulling the image."""
     scratch: Literal["shared", "local"] | None = None
-    """Whether `scratch/` lies in the buffer, or each pod has its own on its node. By default as the chart says."""
+    """Whether `scratch/` is shared in the buffer or local to each pod. Defaults to the Helm value `storage.scratch`."""
 
 
 class Port(Spec):
     """A port on which the engine listens. Its program finds the number in `SKERRY_PORT_NAME` or `ctx.ports`."""
 
     port: Computed = None
-    """From 1024. By default Skerry chooses one."""
+    """The port number, 1024 or higher. By default Skerry chooses one."""
     protocol: Annotated[Literal["TCP", "UDP"], BeforeValidator(lambda value: str(value).upper())] = "TCP"
-    """How data is sent to it."""
+    """The transport protocol."""
 
 
 class Body(Spec):
-    """What stages and templates have in common."""
+    """The fields that stages and templates share."""
 
     command: list[Computed] | None = Field(None, min_length=1)
-    """An argument list, never given to a shell. `{glob: PATTERN}` expands in numeric order."""
+    """A program and its arguments, run without a shell. `{glob: PATTERN}` expands to paths in numeric order."""
     python: str | None = None
-    """A function, as `module:function`."""
+    """A Python function to run, as `module:function`."""
     stages: list["Stage"] | None = Field(None, min_length=1)
-    """Makes this a group."""
+    """Nested stages, which make this stage a group."""
     use: str | None = None
-    """The name of a template."""
+    """The name of the template to use."""
     with_: dict[str, Computed] = Field({}, alias="with")
     """Keyword arguments of the function, or parameters of the template."""
     engine: Engine | None = None
-    """By default, one process."""
+    """How the program is run. By default it is a single process."""
     image: str | None = None
-    """The container image. By default the group's, the block's or the chart's."""
+    """The container image. Defaults to the image of the group, then of the block, then of the Helm chart."""
     env: dict[str, Computed] = {}
-    """Environment variables, added to the group's."""
+    """Environment variables, added to those inherited from the group."""
     resources: dict[str, Computed] = {}
-    """Of each pod: `cpu`, `memory`, and extended resources such as `nvidia.com/gpu`."""
+    """Resources for each pod: `cpu`, `memory`, and extended resources such as `nvidia.com/gpu`."""
     pod: Pod | None = None
-    """Allowed pod settings. By default the group's."""
+    """Pod settings. By default they are inherited from the group."""
     inputs: dict[Name, Input] = {}
     """Folders to read, by name."""
     outputs: dict[Name, Annotated[Output, _BARE]] = {}
     """Folders to write, by name."""
     publishes: list[str] = []
-    """Queues that it writes."""
+    """The queues that the stage writes to."""
     subscribes: list[str] = []
-    """Queues that it reads."""
+    """The queues that the stage reads from."""
     ports: dict[Name, Annotated[Port, _BARE]] = {}
     """Ports, by name. Their addresses appear in the status and in `stages.NAME.addresses` once the engine is ready."""
     after: list[Annotated[After, _shorthand("stage")]] = []
     """Stages to wait for."""
     join: Computed = None
-    """How many links must hold: `all` (default), `any`, a number, or `active` (all that were not skipped)."""
+    """How many dependencies must be satisfied: `all` (default), `any`, a number, or `active` (all not skipped)."""
     when: str | bool | None = None
-    """A condition. False skips the stage, or the instance if it reads this stage's `item` or `index`."""
+    """Skips the stage if false. A condition that reads the stage's `item` or `index` applies to each instance."""
     for_each: Computed = None
-    """A list, or an expression that gives one: an instance for each element."""
+    """A list, or an expression that returns a list. The stage runs one instance for each element."""
     as_: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = Field(None, alias="as")
-    """A further name for `item`, which nested instances can still see."""
+    """A second name for `item`, which stays visible inside a nested `forEach`."""
     max_parallel: Computed = None
-    """How many instances run at once."""
+    """With `forEach`: the maximum number of instances that run at once."""
     pool: Computed = None
-    """For a `python` stage with many short items: keep this many warm pods, which run one item after another."""
+    """With `forEach` and `python`: the number of long-lived workers to run the items in, instead of a pod for each."""
     min_succeeded: Computed = None
-    """Drop instances that fail, as long as this many can succeed."""
+    """With `forEach`: continues without failed instances, as long as this many can still succeed."""
     loop: Loop | None = None
     """Repeats a group."""
     timeout: Computed = None
-    """How long an attempt, or a group, may run: `90s`, `2h`."""
+    """How long an attempt or a group may run, such as `90s` or `2h`."""
     supervision: Supervision | None = None
-    """How failures are answered."""
+    """How failures are handled."""
 
 
 class Stage(Body):
     """A program, a group of stages, or the use of a template."""
 
     name: Name
-    """Unique in the block, groups included."""
+    """The stage's name. It must be unique in the whole block, including inside groups."""
 
 
 class Template(Body):
-    """A reusable stage or group. It takes a stage's fields, and these."""
+    """A reusable stage or group. It accepts a stage's fields, plus the following."""
 
     name: Name | None = None
-    """Needed only where the templates are written as a list."""
+    """The template's name. Needed only if `templates` is written as a list."""
     parameters: dict[str, JsonValue] = {}
-    """Defaults for what `with` may give. Inside the template they hide the block's."""
+    """The parameters that `with` can set, and their defaults. They shadow block parameters of the same name."""
 
 
 class Queue(Spec):
-    """A Data Queue."""
+    """A Data Queue: a stream of messages between stages that run at the same time."""
 
     partitions: int | None = Field(None, ge=1, le=1024)
-    """Order holds within a partition. By default one, or one for each reader of a shared queue."""
+    """Messages are ordered within each partition. Default 1, or one for each subscriber of a `shared` queue."""
     delivery: Literal["broadcast", "shared"] = "broadcast"
-    """Each message goes to every subscriber, or to one."""
+    """Whether each message goes to every subscriber (`broadcast`) or to only one (`shared`)."""
     overflow: Literal["block", "drop"] = "block"
-    """With `drop`, in a real-time block, `put` never waits and a slow subscriber skips ahead. Both count the loss."""
+    """In a real-time block: with `drop`, `put` never waits and slow subscribers skip ahead. Losses are counted."""
     max_lag: Duration | None = None
     """With `drop`: a subscriber skips messages older than this. Default `10s`."""
     retention: Annotated[Computed, AfterValidator(_size)] = None
-    """In a real-time block: how much of each partition is kept for subscribers that lag. Default `1Gi`."""
+    """In a real-time block: how many bytes each partition keeps for slow subscribers. Default `1Gi`."""
     global_: bool = Field(False, alias="global")
-    """Share it, by its name, with every block of the namespace and with outside services."""
+    """Shares the queue, by name, with every block in the namespace and with external services."""
     from_start: bool = False
-    """If global: subscribers start with the oldest message that is kept, and not with those since this run began."""
+    """With `global`: subscribers start at the oldest retained message, instead of at the start of this run."""
     may_repeat: bool = False
-    """If global: lets a batch stage publish, though a restart or a rerun repeats its messages."""
+    """With `global`: allows a batch stage to publish, although a restart or a rerun repeats its messages."""
 
 
 class Rerun(Spec):
-    """Asks for another run, of the spec as it now stands."""
+    """A request to run the block again, with its current spec."""
 
     run: int = Field(ge=2)
-    """One more than the run in the status."""
+    """The number of the new run, which must be `status.run` plus one."""
     failed: bool = False
-    """Keep every success, even if its program has changed."""
+    """Reuses every successful instance whose inputs are unchanged, even if its program has changed."""
     from_: str | None = Field(None, alias="from")
-    """Run this stage and all that follow it again."""
+    """Also repeats this stage and all stages downstream of it."""
 
 
 class BlockSpec(Spec):
     """A workflow."""
 
     type: Literal["batch", "realtime"] = "batch"
-    """Real-time work preempts batch work."""
+    """The kind of block. Real-time blocks preempt batch blocks."""
     priority: int = 0
-    """Engines of a higher priority are admitted first."""
+    """The stages of a block with a higher priority are scheduled first."""
     depends_on: list[ObjectName] = []
-    """Other blocks. A missing one is waited for, and a failed one fails this."""
+    """Blocks that must succeed first. This block waits for any that do not exist yet, and fails if one fails."""
     parameters: dict[str, JsonValue] = {}
-    """Values that expressions can read, and `-p` can set."""
+    """Named values that expressions can read. `skerry run -p` overrides them."""
     image: str | None = None
-    """For every stage that names none. By default the chart's."""
+    """The container image for stages that do not set one. Defaults to the Helm chart's image."""
     max_parallel: int | None = Field(None, ge=1)
-    """How many engines of the block run at once."""
+    """The maximum number of the block's engines that run at once."""
     stages: list[Stage] = Field(min_length=1)
-    """What to run. Links between stages give the order."""
+    """The stages to run. Their dependencies determine the order."""
     templates: Annotated[dict[Name, Template], BeforeValidator(_by_name)] = {}
     """Reusable stages and groups, by name."""
     queues: dict[Name, Annotated[Queue, _BARE]] = {}
     """Data Queues, by name."""
     supervision: Supervision | None = None
-    """How failures are answered, where a stage or group does not say."""
+    """How failures are handled, unless a stage or group overrides it."""
     cancel: bool = False
-    """Stops the run."""
+    """Set to `true` to cancel the run."""
     finish: bool = False
-    """Ends a real-time run gracefully: its running stages get SIGTERM, and what they wrote is published."""
+    """Ends a real-time run gracefully: its running stages get SIGTERM, and their outputs are published."""
     rerun: Rerun | None = None
-    """Asks for another run."""
+    """Requests another run."""
 
 
 CONTROLS = ("cancel", "finish", "rerun")
-"""The fields that steer a block, and may change while it runs."""
+"""The fields that control a block, and may change while it runs."""
 
 
 def without_controls(spec: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The manual's page on the spec, from the spec's model."""
+"""Generates docs/spec.md from the spec's models."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ from skerry_model.spec.validation import model_in
 
 _INTRODUCTION = """# The ProcessingBlock's spec
 
-Every field that `spec` takes. Any other is an error. [Workflows](workflows.md) shows them at work.
+Use this page to look up a field of a block's `spec`. A field that is not listed here is an error.
+[Workflows](workflows.md) has examples, and [Concepts](concepts.md) defines the terms.
 This page is generated from `model/skerry_model/spec/models.py` by `make generate`.
 """
 
@@ -36,13 +37,13 @@ def page() -> str:
 
 
 def _section(model: type[BaseModel], fields: dict[str, FieldInfo]) -> Iterator[str]:
-    yield f"## {model.__name__}\n\n{model.__doc__}\n\n| field | default | meaning |\n|---|---|---|"
+    yield f"## {model.__name__}\n\n{model.__doc__}\n\n| Field | Default | Meaning |\n|---|---|---|"
     described = descriptions(model)
     for name, field in sorted(fields.items(), key=lambda entry: not entry[1].is_required()):
         meaning = [described.get(name, "")]
         for annotation in (field.annotation, *get_args(field.annotation)):
             if get_origin(annotation) is Literal:
-                meaning.append(f"Takes {', '.join(f'`{choice}`' for choice in get_args(annotation))}.")
+                meaning.append(f"Values: {', '.join(f'`{choice}`' for choice in get_args(annotation))}.")
         if inner := model_in(field.annotation):
             meaning.append(f"See [{inner.__name__}](#{inner.__name__.lower()}).")
         yield f"| `{field.alias or name}` | {_default(field)} | {' '.join(meaning).strip()} |"
