@@ -93,7 +93,7 @@ def test_the_streams_of_a_command_are_ended_for_it():
 
 
 def test_a_grant_that_crosses_a_restart_is_not_given_twice(story):
-    """The subscriber is granted room just as its publisher's restart withdraws the request for it."""
+    """The subscriber is granted resources just as its publisher's restart withdraws the request for it."""
     other = Account(lambda _: None)
     story.scheduler.take(other, Occupy(story.engine("hear"), ["north", "south"] * 10_000))
     story.fail("hear", code=75)

@@ -124,7 +124,7 @@ def test_a_start_is_tried_again_only_if_its_fault_may_pass(passing, launches):
 def test_preemption_is_free_and_a_stopped_attempt_never_succeeds():
     story = supervised("maxRestarts: 0, rules: [{action: stop}]")
     for attempt in range(2, 30):
-        story.observe(Preempted("a", "its room is needed"))
+        story.observe(Preempted("a", "its resources are needed"))
         assert story.stopped == {"a"}
         story.finish("a")
         assert story.engine("a").attempt == attempt

@@ -1,4 +1,4 @@
-"""Holds a finished run against the interpreter."""
+"""Compares a finished run with the interpreter."""
 
 from skerry_model import events
 from skerry_operator.core.names import instance_id
@@ -29,7 +29,7 @@ class Witness:
         return self.state.instances[self.id(loop)].iterations
 
     def was_denied_restart(self, task):
-        """It met a fault that a restart would have mended, when nothing new could start."""
+        """It met a fault that a restart would have fixed, when nothing new could start."""
         instance = self.state.instances[self.id(task)]
         return instance.final_phase == "Cancelled" and instance.reason in ("Timeout", "OutOfMemory")
 

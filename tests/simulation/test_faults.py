@@ -43,7 +43,7 @@ def test_a_crash_at_every_step_changes_nothing():
             assert outcome(world) == outcome(undisturbed)
 
 
-def test_faults_that_can_be_mended_change_nothing():
+def test_faults_that_can_be_recovered_from_change_nothing():
     happened = sum((trials.stormy(seed).happened for seed in range(40)), Counter())
     crashes = [f"crash {at}" for at in ("before commit", "after commit", "in file operations", "before acting")]
     others = ["lost", "preempted", "hangs", "out of memory", "snapshot", "archiving", "write lands but times out"]

@@ -38,7 +38,7 @@ def calm(seed):
 
 
 def stormy(seed):
-    """Faults that can all be mended, so the result is still the interpreter's."""
+    """Faults that can all be recovered from, so the result is still the interpreter's."""
     with naming(_repeat("stormy", seed), spec := draw(seed)):
         world = Simulator(spec, seed, Weather(faults=10)).run()
         check_agreement(world)

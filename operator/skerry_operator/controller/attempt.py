@@ -1,4 +1,4 @@
-"""Carries out one launch: lays the island, runs the engine, and says how it ended."""
+"""Carries out one launch: prepares the island, runs the engine, and returns its exit status."""
 
 import asyncio
 import json
@@ -67,7 +67,7 @@ class Attempt:
 
     @property
     def is_ready(self) -> bool:
-        """A Python stage says when it listens. Of a command, all that is known is that it runs."""
+        """A Python stage reports when it listens. A command counts as ready once it runs."""
         return bool(self.addresses) and self.running and (self.report.ready or not self.launch.engine.python)
 
     def stop(self, *, graceful: bool = False) -> None:
@@ -103,10 +103,12 @@ class Attempt:
             if self.launch.adopt:
                 engine, mounts = await asyncio.to_thread(_as_laid, island, engine)
             elif await self._have_topics(engine):
-                lay = partial(_lay, island, engine, Cipher(self._block_key), fresh=self.launch.fresh_island)
+                prepare = partial(
+                    _prepare_island, island, engine, Cipher(self._block_key), fresh=self.launch.fresh_island
+                )
                 has_globs = not all(isinstance(word, str) for word in engine.command or ())
                 is_brief = partial(island.is_quickly_laid, has_globs=has_globs)
-                engine, mounts = await self._site.in_buffer(lay, is_brief=is_brief)
+                engine, mounts = await self._site.in_buffer(prepare, is_brief=is_brief)
                 if engine.python == DELIVER:
                     await in_thread(partial(self._list_product, island))
             else:
@@ -196,7 +198,7 @@ class Attempt:
         return True
 
     def _block_key(self) -> str:
-        """For what its engines are told. It opens no record, and nothing of another block."""
+        """Encrypts its engines' configuration. It cannot decrypt records, or another block's data."""
         return self._site.record_store.cipher.derive_key(f"block {self._submission.uid}")
 
     async def _environment(self, engine: EngineConfig) -> dict[str, str]:
@@ -229,7 +231,9 @@ class Attempt:
         self._changed(self)
 
 
-def _lay(island: Island, engine: EngineConfig, cipher: Cipher, *, fresh: bool) -> tuple[EngineConfig, list[Mount]]:
+def _prepare_island(
+    island: Island, engine: EngineConfig, cipher: Cipher, *, fresh: bool
+) -> tuple[EngineConfig, list[Mount]]:
     inputs = island.inputs()
     island.lay(inputs, fresh=fresh, views=not engine.pooled, read_only=engine.python != DELIVER)
     folders = {f"in/{name}": island.buffer.root / folder for name, folder in inputs.items()}

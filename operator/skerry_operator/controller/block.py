@@ -250,7 +250,7 @@ class BlockController:
         )  # deleting the block tries again
 
     def _spawn(self, work: Coroutine[Any, Any, None], *, needed: bool = True) -> None:
-        """Runs it beside the rounds. The block's end waits for what is needed, and cancels the rest."""
+        """Runs it in the background. The block's end waits for what is needed, and cancels the rest."""
         task = self._group.create_task(work)
         if not needed:
             self._cancellable.add(task)

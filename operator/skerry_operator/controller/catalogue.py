@@ -1,4 +1,4 @@
-"""The way of a product's record into the catalogue, and what is known of whether the product is still there."""
+"""Adds products to the catalogue, and tracks whether each is still intact."""
 
 import asyncio
 import re
@@ -46,7 +46,7 @@ def receive(island: Island, submission: Submission, engine: EngineConfig, exit: 
 
 
 def key_of(product: ProductEntry) -> str:
-    """Goes by the location at which it was delivered, so a product that has been moved keeps its key."""
+    """Derived from the location at which it was delivered, so a product that has been moved keeps its key."""
     delivery = delivery_of(product.location)
     if not all(map(_NAME.fullmatch, (product.block, delivery, product.name))):
         raise ValueError("it names no block, delivery or product")
@@ -58,7 +58,7 @@ async def entry(record_store: RecordStore, key: str, record: bytes) -> Put:
 
 
 async def last_products(record_store: RecordStore, block: str) -> dict[str, str]:
-    """Where the products are of the last run, of any block of this name, that delivered some. Never of two runs."""
+    """The products' locations, all from the last run that delivered any, of any block with this name."""
     deliveries: dict[str, list[Entry]] = {}
     for stored in await record_store.store.list(f"{keys.CATALOGUE}{block}/"):
         # A delivery's name starts with the second at which its run began.
@@ -97,7 +97,7 @@ def mark(buffer: Buffer, location: str, *, whole: bool) -> None:
 
 
 def why_undelivered(buffer: Buffer, location: str) -> str | None:
-    """Why a rerun cannot count on an earlier delivery. A local one is read. Of a URL, only findings are known."""
+    """Why a rerun cannot count on an earlier delivery. A local one is read; for a URL, past checks count."""
     path = None if buffer.mounted and "://" in location else local_path(location)
     if path is not None and not (buffer.root / path).exists():
         return "its product is gone"

@@ -59,7 +59,7 @@ class OutputFlusher:
         return set(held_by(self._state, [task]))
 
     def _make_durable(self, outputs: list[Published]) -> list[Published]:
-        """Gives those that were not where they should be."""
+        """Returns the outputs that were not at their expected paths."""
         missed = []
         try:
             flush_file_system(self._buffer.root)

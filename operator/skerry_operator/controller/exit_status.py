@@ -1,4 +1,4 @@
-"""Says how an attempt ended, from how its program did and what that left in the island."""
+"""Collects an attempt's exit status, from its program's exit and the files in its island."""
 
 import os
 import re
@@ -48,7 +48,7 @@ def examine(island: Island, ending: Ending) -> Exit:
         fault = str(error)
     if fault and ending.cause is None and not island.is_full():
         return exit.model_copy(update=found | {"cause": "Error", "message": printable(fault)})
-    # Many a program fails to notice, and exits 0 with half its output written.
+    # Many programs fail to notice, and exit 0 with half their output written.
     if ending.cause in (None, "Error") and (island.config.outputs or fault) and island.is_full():
         full = f"the buffer is full, so its outputs may be cut short; make room and rerun ({ending.message})"
         ending, found["cause"] = replace(ending, cause="Error", message=full), "Error"

@@ -1,4 +1,4 @@
-"""Holds a run's outputs against their seals."""
+"""Checks a run's outputs against their seals."""
 
 import json
 import stat

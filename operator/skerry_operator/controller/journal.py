@@ -94,7 +94,7 @@ class Journal:
 
     @property
     def wants_snapshot(self) -> bool:
-        # An epoch outgrows its own snapshot before the next, so snapshots cost a constant for each event.
+        # An epoch outgrows its own snapshot before the next, so the cost of snapshots per event is constant.
         return self._size > max(_SHORTEST_EPOCH, 3 * len(self._commits[0]))
 
     def _encrypted(self, commit: bytes) -> bytes:

@@ -14,11 +14,11 @@ class QueueWatch:
     def __init__(
         self, site: Site, state: State, observe: Callable[[Observation], None], show: Callable[[str | None], None]
     ) -> None:
-        """`show` is told why Kafka cannot be asked, and None once it can."""
+        """`show` is called with the error while Kafka is unreachable, and with None once it is back."""
         self._site, self._state, self._observe, self._show = site, state, observe, show
         self._lock = asyncio.Lock()
         self._answered = asyncio.Event()
-        """Clear from when a loss is seen until the answer to it is on record."""
+        """Unset from when a loss is seen until the response to it is committed."""
         self._answered.set()
         self._looks, self._had_answer = 0, False
         self._owes_a_look = bool(self._users())
@@ -34,17 +34,17 @@ class QueueWatch:
     async def run(self) -> None:
         while interval := self._site.topics.inspection_interval:
             if self._owes_a_look or self._users():
-                self._owes_a_look = not await self._look()
+                self._owes_a_look = not await self._check()
             else:
                 self._show(None)
             await asyncio.sleep(1 if self._owes_a_look else interval)
 
     async def explain_failure(self, task: Task) -> None:
-        """If a loss in Kafka may be why the task's engine failed, the core hears of that first."""
+        """If a loss in Kafka may be why the task's engine failed, that is reported to the core first."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._site.start_deadline
         while self._site.topics.inspection_interval and _uses_kafka(task) and loop.time() < deadline:
-            if task.launch is None or task.launch.stopping or await self._look():
+            if task.launch is None or task.launch.stopping or await self._check():
                 return
             await asyncio.sleep(1)
 
@@ -55,8 +55,8 @@ class QueueWatch:
     def _users(self) -> list[Task]:
         return [task for tasks in self._state.busy.values() for task in tasks if task.attempt and _uses_kafka(task)]
 
-    async def _look(self) -> bool:
-        """False if Kafka gave no answer. Those who ask at the same time share one look, which begins after they ask."""
+    async def _check(self) -> bool:
+        """False if Kafka gave no answer. Concurrent callers share one check, which begins after they call."""
         asked_after = self._looks
         async with self._lock:
             if self._looks > asked_after + 1:
@@ -87,7 +87,7 @@ def _links_in_use(task: Task) -> list[QueueLink]:
     assert task.work
     launch, links = task.launch, list(task.queues.values())
     if launch and launch.started_at is not None and not launch.stopping and not launch.hook:
-        since_start = {"since": launch.started_at}  # an earlier loss was answered by an earlier restart
+        since_start = {"since": launch.started_at}  # an earlier loss was handled by an earlier restart
         for link in task.work.engine.queues.values():
             links.append(link if link.replays_global else link.model_copy(update=since_start))
     return links

@@ -59,7 +59,7 @@ def _last_run(record_store: RecordStore, block_folder: Path) -> Submission | Non
 
 
 async def has_ended(record_store: RecordStore, run: Submission) -> bool:
-    """By the buffer's account."""
+    """According to the history in the buffer."""
     return replay(await Journal(record_store, run).load_archive()).root.ended
 
 

@@ -1,4 +1,4 @@
-"""Data that cannot be had again is never deleted with its run. It becomes an import, for the user to decide on."""
+"""Irreplaceable data is never deleted with its run. It becomes an import, for the user to decide on."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
@@ -51,7 +51,7 @@ def rescue_no_longer_kept(buffer: Buffer, before: Plan, after: Plan, names: RunN
 
 
 def rescue_notes(buffer: Buffer, names: RunNames) -> list[str]:
-    """Tells of what was rescued from this block, or from an earlier one of its name."""
+    """Status notes on what was rescued from this block, or from an earlier one of its name."""
     start = buffer.root / names.rescued.removesuffix(names.block_id)
     found = [*start.parent.glob(start.name + "[0-9a-f]" * len(names.block_id))]
     where = found[0] if len(found) == 1 else f"{start}*"

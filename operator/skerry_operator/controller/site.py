@@ -59,7 +59,7 @@ class Site:
         return self.record_store.buffer
 
     async def in_buffer(self, work: Callable[[], T], *, is_brief: Callable[[], bool]) -> T:
-        """On a laptop, brief work takes less time than a hop to a thread would. A cluster's storage may stall."""
+        """On a laptop, brief work is faster inline than in a thread. A cluster's storage may stall."""
         return work() if not self.buffer.mounted and is_brief() else await in_thread(work)
 
     def remove_empty_folder_later(self, path: str) -> None:

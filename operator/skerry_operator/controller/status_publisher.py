@@ -30,7 +30,7 @@ class StatusPublisher:
         self.on_status: Callable[[BlockStatus], None] = lambda _: None
         self.queue_faults: dict[object, str] = {}
         self.reports: dict[str, tuple[EngineConfig, Report]] = {}
-        """What running engines have said since the last status, by their names."""
+        """What running engines have reported since the last status, by their names."""
         self._is_due = True
         self._earliest = self._last_cost = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -38,18 +38,18 @@ class StatusPublisher:
     async def after_round(self) -> None:
         now = asyncio.get_running_loop().time()
         if not self._is_due:
-            self._be_due_by(max(self._earliest, now + _AFTER_LAUNCHES))
+            self._schedule_by(max(self._earliest, now + _AFTER_LAUNCHES))
             return
         self._is_due = False
         await self.publish()
         if self._account.waiting:
-            self._be_due_by(now + _WAIT_INTERVAL)
+            self._schedule_by(now + _WAIT_INTERVAL)
 
     async def publish(self) -> None:
         site, names, began = self._site, self._state.names, time.thread_time()
         status = summarise(self._state, lambda ticket: site.scheduler.explain(self._account, ticket), self._live)
         cost = time.thread_time() - began
-        pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # one may have met the garbage collector
+        pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # garbage collection may have slowed one
         self._earliest, self._last_cost = asyncio.get_running_loop().time() + pause, cost
 
         more: dict[str, object] = {"products": {name: site.buffer.locate(at) for name, at in status.products.items()}}
@@ -69,7 +69,7 @@ class StatusPublisher:
         await self._write(status.model_copy(update=more), writes)
 
     async def show_wait(self, reason: str, message: str) -> None:
-        """For a wait of the controller's own, of which the state knows nothing."""
+        """Shows that the controller itself is waiting, which the state does not record."""
         if self.status:
             await self._write(self.status.model_copy(update={"reason": reason, "message": message}))
 
@@ -78,12 +78,12 @@ class StatusPublisher:
             self._timer.cancel()
             self._timer = None
 
-    def _be_due_by(self, when: float) -> None:
+    def _schedule_by(self, when: float) -> None:
         if self._timer is None or when < self._timer.when():
             self.close()
-            self._timer = asyncio.get_running_loop().call_at(when, self._fall_due)
+            self._timer = asyncio.get_running_loop().call_at(when, self._on_timer)
 
-    def _fall_due(self) -> None:
+    def _on_timer(self) -> None:
         self._timer, self._is_due = None, True
         self._notify()
 

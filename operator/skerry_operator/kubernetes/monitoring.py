@@ -1,4 +1,4 @@
-"""What the operator tells those who run it: Prometheus metrics, and a line of JSON for each thing that happens."""
+"""Monitoring: Prometheus metrics, and a line of JSON for each thing that happens."""
 
 import json
 import logging

@@ -40,7 +40,7 @@ class Gang:
         ]
 
     def stop(self, grace: int) -> None:
-        """The first member is told. The others work on for as long as it does."""
+        """Signals the first member. The others keep running for as long as it does."""
         for handle in self.handles if self._draining else self.handles[:1]:
             handle.stop(grace)
 
@@ -82,7 +82,7 @@ class Gang:
     async def _let_writers_finish(self, others: dict[asyncio.Task[Ending], MemberHandle]) -> None:
         self._draining = True
         with suppress(OSError):  # the buffer is full, which fails the attempt
-            with suppress(FileExistsError):  # they were told before a restart of the operator
+            with suppress(FileExistsError):  # they were notified before a restart of the operator
                 self._drain()
             awaited = []
             for task, handle in others.items():
@@ -134,5 +134,5 @@ def _is_fault(ending: Ending) -> bool:
 
 
 def _of_member(member: Member, ending: Ending) -> Ending:
-    """Only the first member's exit code can vouch for an engine whose pods are gone."""
+    """Only the first member's exit code can prove the success of an engine whose pods are gone."""
     return replace(ending, message=f"its member {member.name}: {ending.message}", vanished=False)

@@ -1,4 +1,4 @@
-"""What both launchers promise."""
+"""The interface of a launcher, which the pod launcher and the process launcher implement."""
 
 import asyncio
 import signal
@@ -72,7 +72,7 @@ class MemberHandle:
             self.nudge.set()
 
     async def rest(self, seconds: float | None) -> None:
-        """Waits for the next nudge, for at most this long."""
+        """Waits for the next wake-up, for at most this long."""
         self.nudge.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -133,7 +133,7 @@ class Runner(Protocol):
 
 class Launcher(Runner, Protocol):
     async def clear(self, engine: str) -> None:
-        """Saves the logs of an engine whose end is on record, and removes what is left of it."""
+        """Saves the logs of an engine whose end is committed, and removes what is left of it."""
 
     async def release(self, claims: list[str]) -> None:
         """Deletes the claims of outputs that were discarded."""

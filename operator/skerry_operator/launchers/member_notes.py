@@ -54,7 +54,7 @@ def explained(ending: Ending, island: Path, member: str) -> Ending:
 
 
 def vanished(message: str, island: Path, member: str) -> Ending:
-    """The ending of a member that is gone unseen. Its note says whether it came to its end with nothing cut short."""
+    """The ending of a member whose exit was not observed. Its note says whether it completed cleanly."""
     reason, code = read_note(island, member)
     if reason == notes.EXITED and code.isdecimal():
         return Ending("Lost", int(code), message, vanished=True)

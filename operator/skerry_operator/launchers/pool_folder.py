@@ -38,7 +38,7 @@ class WorkerFolder:
         return Receipt.among(names_in(self._folder), engine)
 
     def hand_over(self, engine: str, island: str, inputs: Mapping[str, Mount], log: str, order: Order) -> None:
-        """The end of the item before must be on record, since its receipt goes now."""
+        """The end of the item before must be committed, since its receipt goes now."""
         for name in set(names_in(self._folder)) - {"in", "scratch"}:
             remove_tree(self._folder / name)
         self._show(inputs)

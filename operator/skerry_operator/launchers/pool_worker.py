@@ -23,7 +23,7 @@ Spawn = Callable[[Coroutine[Any, Any, None]], None]
 NEVER_HANDED_OVER = Ending("Lost", message="the operator stopped before its pool had taken it")
 
 _OF_ONE_ATTEMPT = ("SKERRY_ATTEMPT", "SKERRY_INDEX", "SKERRY_REPORT_URL", "SKERRY_REPORT_TOKEN")
-_LOOK_UNASKED = 1  # seconds, in case the worker's bell was not heard
+_LOOK_UNASKED = 1  # seconds, in case the worker's notification was missed
 _TIDYING = 2  # seconds past its item's grace, in which a worker ends by itself
 
 
@@ -51,7 +51,7 @@ class Worker:
         return (engine.pool, engine.demand.memory, machine) == (self.pool, self.engine.demand.memory, self.machine)
 
     def retire(self) -> None:
-        """The end of its last item must be on record."""
+        """The end of its last item must be committed."""
         self._retired.set()
 
     async def run(self, job: Job, handle: MemberHandle) -> Ending:
@@ -68,7 +68,7 @@ class Worker:
                     return await asyncio.to_thread(self._own_ending)
             except OSError as error:
                 await in_thread(partial(folder.take_back, engine, job.island.path))
-                return Ending("CannotStart", message=f"its island could not be lent to its pool: {error}")
+                return Ending("CannotStart", message=f"its island could not be moved to its pool's worker: {error}")
         moved = self._site.buffer.root / folder.path / engine
         await self._until(handle, lambda: folder.receipt(engine) is not None, moved)
         return await in_thread(partial(self._conclude, job))
@@ -114,7 +114,7 @@ class Worker:
         self._site.empty_trash()
 
     async def _until(self, handle: MemberHandle, look: Callable[[], bool], island: Path | None = None) -> bool:
-        """Waits until the worker runs and the look finds something. False if the worker ends first."""
+        """Waits until the worker runs and the check passes. False if the worker ends first."""
         waits = None
         while not (self._running and self._running.done()):
             handle.nudge.clear()
@@ -134,7 +134,7 @@ class Worker:
             self._item.nudge.set()
 
     def _conclude(self, job: Job) -> Ending:
-        """An item that came to its end counts, whatever has become of the worker since."""
+        """An item that completed keeps its result, whatever has happened to the worker since."""
         cut_off = (
             self._handle.adopt and self._site.launcher.local
         )  # perhaps by a power cut, which a receipt may survive

@@ -37,7 +37,7 @@ class Pools:
         return self._site.launcher.supervisor(engine)
 
     def review(self, committed: Sequence[effects.Effect]) -> None:
-        """Must see each round's effects once they are on record, and before they are carried out."""
+        """Must see each round's effects once they are committed, and before they are carried out."""
         for effect in committed:
             if isinstance(effect, effects.Clear) and effect.engine in self._busy:
                 self._idle[self._busy.pop(effect.engine)] = time.monotonic()
@@ -45,7 +45,7 @@ class Pools:
             if isinstance(effect, effects.Launch) and effect.engine.pooled and (worker := self._worker_for(effect)):
                 self._busy[effect.engine.name] = worker
         if self._idle:
-            self._thin_out()
+            self._retire_idle()
         if self._timer:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(_IDLE_REVIEW, self._notify) if self._idle else None
@@ -67,10 +67,10 @@ class Pools:
 
     @cached_property
     def _before_restart(self) -> dict[str, str]:
-        """A worker that had no item then is not adopted. The launcher sweeps up its pod."""
+        """A worker that had no item then is not adopted. The launcher deletes its pod."""
         return find_items(self._site.buffer.root / self._folders)
 
-    def _thin_out(self) -> None:
+    def _retire_idle(self) -> None:
         counts = Counter(worker.pool.name for worker in self._busy.values())
         staying: list[Worker] = []
         for worker, since in self._idle.items():

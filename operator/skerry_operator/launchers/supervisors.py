@@ -24,7 +24,7 @@ FROM_ANY_FOLDER = [*_PYTHON, str(_FOLDER / "supervisor/__main__.py")]
 
 
 def can_mount(folder: Path) -> bool:
-    """Whether a supervisor can give a program a read-only mount of this folder. Only trying tells."""
+    """Whether a supervisor can give a program a read-only mount of this folder. Found by trying it."""
     if sys.platform != "linux" or os.environ.get("SKERRY_MOUNT_INPUTS") == "0":
         return False
     probe = [sys.executable, "-I", "-S", str(_FOLDER / "supervisor" / "mounts.py"), str(folder)]
