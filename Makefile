@@ -54,7 +54,7 @@ test-cluster: $(READY) ## Test on a new lab cluster (as root), or on yours with 
 	$(ON_CLUSTER) $(BIN)/pytest tests/cluster -m "not faults" $(ARGS)
 
 test-faults: $(READY) ## Run the slow tests that break things, in the same way
-	LAB_RELEASED=0af87bc $(ON_CLUSTER) $(BIN)/pytest tests/power tests/cluster -m faults $(ARGS)
+	LAB_RELEASED=0af87bc $(ON_CLUSTER) tests/lab/run faults $(BIN)/pytest -v tests/power tests/cluster $(ARGS)
 
 bench: $(READY) ## Run the benchmarks, in the same way
 	$(BIN)/python -m benchmarks.peers

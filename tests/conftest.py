@@ -17,6 +17,8 @@ settings.load_profile("skerry")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "faults: breaks the test cluster on purpose; `make test-faults` runs these")
+    config.addinivalue_line("markers", "exclusive: a fault test that disturbs or needs the whole cluster; runs alone")
+    config.addinivalue_line("markers", "soak: the long fault test; runs alone, and last")
 
 
 @pytest.fixture

@@ -25,6 +25,12 @@ ON_SHARED_STORAGE = (
     "buffer.accessMode=ReadWriteMany",
     r"nodeSelector.kubernetes\.io/hostname=node-1",
 )
+# Three pytest workers hold up to seven releases, whose default requests would not fit node 1.
+_SMALL_REQUESTS = (
+    ("operator.resources.requests.cpu=100m", "etcd.resources.requests.cpu=25m", "kafka.resources.requests.cpu=25m")
+    if "PYTEST_XDIST_WORKER" in os.environ
+    else ()
+)
 
 _LIST_KEYS = """
 import asyncio, json, os, sys
@@ -100,7 +106,7 @@ class Release:
         """Installs or upgrades the packaged chart. Each value is NAME=VALUE, or the path of a file of them."""
         settings = [
             word
-            for value in (f"image={image or os.environ['SKERRY_TEST_IMAGE']}", *values)
+            for value in (f"image={image or os.environ['SKERRY_TEST_IMAGE']}", *_SMALL_REQUESTS, *values)
             for word in ("--values" if isinstance(value, Path) else "--set", value)
         ]
         with TemporaryDirectory() as folder:

@@ -25,6 +25,7 @@ def test_a_block_is_deleted_and_applied_again_at_once(shared):
 
 
 @pytest.mark.faults
+@pytest.mark.exclusive  # it fills the nodes
 def test_after_fifty_blocks_are_deleted_together_the_next_one_starts(shared):
     crowd = [block(f"crowd-{number}", shell("a", "sleep 600", resources={"cpu": "250m"})) for number in range(50)]
     shared.apply(*crowd)
@@ -35,6 +36,7 @@ def test_after_fifty_blocks_are_deleted_together_the_next_one_starts(shared):
 
 
 @pytest.mark.faults
+@pytest.mark.exclusive  # it fills the nodes
 @pytest.mark.timeout(900)
 def test_a_rerun_of_200_shards_starts_only_what_did_not_succeed(shared):
     script = 'case " $BAD " in *" $SKERRY_INDEX "*) exit 1;; esac; echo $SKERRY_INDEX > out/x/n'

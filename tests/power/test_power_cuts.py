@@ -14,7 +14,7 @@ import pytest
 from tests.cli.project import Project
 from tests.waiting import wait_until
 
-pytestmark = [pytest.mark.faults, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.faults, pytest.mark.exclusive, pytest.mark.timeout(900)]
 
 _SHUTDOWN, _WITHOUT_FLUSH = 0x8004587D, 2
 

@@ -6,7 +6,7 @@ from tests.cluster.faults.disruptions import drain_and_uncordon
 from tests.cluster.faults.workloads import PROGRAMS, workload
 from tests.cluster.harness import Release, until
 
-pytestmark = [pytest.mark.faults, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.faults, pytest.mark.exclusive, pytest.mark.timeout(900)]
 
 
 def test_a_drain_completes_and_the_run_goes_on(lab):

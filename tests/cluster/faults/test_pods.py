@@ -29,6 +29,7 @@ def assert_whole(release, name):
     return [event["exit"] for event in release.events(name) if event["event"] == "Exited" and event["node"] == "write"]
 
 
+@pytest.mark.exclusive  # it needs room on both nodes
 def test_a_restart_after_a_loss_prefers_another_node(shared):
     """It comes first: after the losses below, the scheduler avoids a node altogether."""
     shared.apply(block("moved", shell("a", WAIT_FOR_GO)))
@@ -54,6 +55,7 @@ def test_a_stage_is_killed_with_half_a_file_written(shared, saboteur):
     assert assert_whole(shared, "halved")[0]["code"] == 137
 
 
+@pytest.mark.exclusive
 def test_a_node_is_stopped(shared, lab, on_node_2):
     on_node_2(writer_and_reader("stopped"), "write")
     lab("stop-node", "2")
@@ -64,6 +66,7 @@ def test_a_node_is_stopped(shared, lab, on_node_2):
     assert (lost["cause"], lost["machine"], won["machine"]) == ("Lost", "node-2", "node-1")
 
 
+@pytest.mark.exclusive
 def test_a_node_is_cut_off_while_its_engine_goes_on_writing(shared, on_node_2):
     on_node_2(writer_and_reader("cut-off"), "write")
     run("ip", "link", "set", "node-2", "down")

@@ -40,6 +40,7 @@ def test_etcd_is_down_for_long_and_the_status_says_so(shared, undisturbed):
     assert checksum(shared, shared.finish("etcd-down")) == undisturbed
 
 
+@pytest.mark.exclusive
 def test_the_api_server_is_restarted(shared, lab, undisturbed):
     start_chain(shared, "api-restarted")
     lab("restart-api")
@@ -58,6 +59,7 @@ def test_the_watches_go_silent(shared, saboteur):
         shared.finish("unannounced")
 
 
+@pytest.mark.exclusive
 def test_the_watches_are_compacted(shared, saboteur, lab):
     shared.apply(
         block("compacted", shell("a", WAIT_FOR_GO)), block("follower", shell("a", "true"), dependsOn=["compacted"])

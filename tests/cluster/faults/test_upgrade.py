@@ -8,7 +8,8 @@ from tests.cluster.faults.test_kafka_losses import DELETE_A_USER
 from tests.cluster.faults.workloads import PROGRAMS, ROWS, workload
 from tests.cluster.harness import ON_SHARED_STORAGE, ROOT, Release, block, run, shell, until
 
-pytestmark = [pytest.mark.faults, pytest.mark.timeout(1200)]
+# On a new cluster, the first release's chart would install its own CRD for every other test.
+pytestmark = [pytest.mark.faults, pytest.mark.exclusive, pytest.mark.timeout(1200)]
 
 _KINDS = ("command", "python", "pool", "dask", "cache", "mpi", "queues", "loop", "fan", "realtime")
 _FAILING = block(
