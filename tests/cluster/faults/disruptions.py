@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from tests.cluster.faults.sabotage import Saboteur, evict
-from tests.cluster.harness import run
+from tests.cluster.harness import ENGINES, run
 from tests.waiting import wait_until
 
 FAULTS = ("drain", "operator", "etcd", "kafka", "api")
@@ -17,6 +17,7 @@ NODES = ("node-1", "node-2")
 CALL_FAILED = (AssertionError, subprocess.TimeoutExpired)
 """How the harness says so."""
 _PATIENCE = 300  # seconds
+_BUSY = 3  # kinds of block with an engine at work
 _OWN_PODS, _COMPONENT = "app.kubernetes.io/name=skerry", "app.kubernetes.io/component"
 
 
@@ -53,9 +54,12 @@ def shuffled_rounds(chance, items):
 
 
 class Disruptions:
-    def __init__(self, release, lab, report, seed, kinds):
+    def __init__(self, release, lab, report, seed, kinds, engines_at_work):
         assert set(kinds) <= {*FAULTS, "evict"}, f"the faults are {', '.join(FAULTS)} and evict"
         self.counts = Counter()
+        self.at_work = []
+        """What `engines_at_work` gave as each fault began."""
+        self._engines_at_work = engines_at_work
         self._release, self._lab, self._report = release, lab, report
         self._chance = random.Random(f"faults {seed}")
         self._kinds = shuffled_rounds(self._chance, list(kinds))
@@ -67,17 +71,34 @@ class Disruptions:
             while not stop.wait(chance.uniform(10, 30)):
                 kinds = dict.fromkeys(next(self._kinds) for _ in range(chance.choice((1, 2))))
                 # All is drawn here, so that timing cannot change what a seed gives.
-                plans = [(kind, chance.uniform(0, 5), chance.choice(NODES), chance.random() < 0.5) for kind in kinds]
+                plans = [(kind, chance.uniform(0, 5), chance.random(), chance.random() < 0.5) for kind in kinds]
+                self._wait_for_work(stop)
+                if stop.is_set():
+                    return
                 self.counts["rounds with two"] += len(plans) > 1
                 list(pool.map(lambda plan: self._cause(*plan), plans))
                 with self._report.checking("the release did not heal"):
                     wait_until(self._is_healed, _PATIENCE, lambda: self._report.ask("get", "pods", "-o", "wide"), 2)
 
-    def _cause(self, kind, delay, node, abruptly):
+    def _wait_for_work(self, stop):
+        """After a minute the faults come all the same: a block that hangs is reported by its own deadline."""
+        deadline = time.monotonic() + 60
+        while len(self._engines_at_work()) < _BUSY and time.monotonic() < deadline and not stop.is_set():
+            stop.wait(0.5)
+
+    def _node_of_an_engine(self, pick):
+        """After a drain most engines are on one node, so a node drawn blindly would often have none."""
+        running = [pod["spec"]["nodeName"] for pod in self._pods(ENGINES) if pod["status"]["phase"] == "Running"]
+        nodes = sorted(running) or NODES
+        return nodes[int(pick * len(nodes))]
+
+    def _cause(self, kind, delay, pick, abruptly):
         time.sleep(delay)  # the random moment
         self._report.collect_log()  # which goes with the operator's pod
-        how = f" {node}" if kind in ("drain", "evict") else " (killed)" if abruptly or kind == "api" else ""
-        self._report.note(f"fault: {kind}{how}")
+        node = self._node_of_an_engine(pick) if kind in ("drain", "evict") else None
+        how = f" {node}" if node else " (killed)" if abruptly or kind == "api" else ""
+        self.at_work.append(engines := self._engines_at_work())
+        self._report.note(f"fault: {kind}{how}; at work: {' '.join(sorted(engines.elements())) or 'none'}")
         with self._report.checking(f"the fault {kind} could not be caused"):
             if kind == "drain":
                 drain_and_uncordon(node)

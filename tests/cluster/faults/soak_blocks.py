@@ -1,16 +1,22 @@
 """Keeps blocks coming and going, and checks each. Products are read from the lab's disk, which no outage hides."""
 
 import json
+import os
 import random
 import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.cluster.faults.disruptions import CALL_FAILED, shuffled_rounds
 from tests.cluster.faults.workloads import KINDS, ROWS, Workload, workload
 
-_AT_ONCE = 3
+_AT_ONCE = 6
+# Work must outlast an engine's start, or faults would miss it. From its third attempt an engine hurries, so that it
+# ends between two drains, and its budget of 10 losses holds.
+_PAUSES = (0.75, 0.75, 0.1)
+_LAST_ROW = 2  # seconds ago at most, for an engine to count as working
 _TO_END, _TO_GO = 480, 300  # seconds, after which a block counts as hung
 _FATES = ("expired", "expired", "expired", "deleted after its end", "deleted in mid-run")
 
@@ -43,6 +49,15 @@ class Blocks:
     def running(self):
         return sum(not block.ended for block in self.live.values())
 
+    def engines_at_work(self):
+        """How many engines are between their first row and their last, by the kind of their block."""
+        found = Counter()
+        for folder, _, files in os.walk(self._buffer / "blocks"):
+            with suppress(FileNotFoundError):
+                if "working" in files and Path(folder, "working").stat().st_mtime > time.time() - _LAST_ROW:
+                    found[Path(folder).relative_to(self._buffer).parts[1].split("-")[1]] += 1
+        return found
+
     def step(self, *, more):
         """What an outage prevents is tried again at the next step."""
         while more and self.running < _AT_ONCE:
@@ -72,14 +87,15 @@ class Blocks:
 
     def _plan(self):
         chance, number = self._chance, len(self._all)
-        kind, fate, delay, pick = next(self._kinds), chance.choice(_FATES), chance.uniform(0, 6), chance.random()
+        kind, fate, delay, pick = next(self._kinds), chance.choice(_FATES), chance.uniform(0, 20), chance.random()
         if number < len(KINDS) and fate == "deleted in mid-run":  # each kind has a product compared
             fate = "expired"
         # Its source may be running, or have expired long ago.
         sources = [each for each in self._all if each.fate != "deleted in mid-run" and not each.wrong]
         kind = "command" if kind == "from" and not sources else kind
         name, source = f"b{number}-{kind}", sources[int(pick * len(sources))].work if sources else None
-        block = _Block(name, kind, workload(kind, name, source=source), fate, delay, time.monotonic() + _TO_END)
+        work = workload(kind, name, source=source, pauses=_PAUSES)
+        block = _Block(name, kind, work, fate, delay, time.monotonic() + _TO_END)
         self.live[name] = block
         self._all.append(block)
 

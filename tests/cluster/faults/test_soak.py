@@ -1,9 +1,11 @@
 """Every kind of engine runs for a long time, while nodes are drained and services restart."""
 
 import os
+import statistics
 import tempfile
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,7 +22,7 @@ SEED = os.environ.get("SKERRY_SOAK_SEED", "1")
 MINUTES = float(os.environ.get("SKERRY_SOAK_MINUTES", "20"))
 CHOSEN_FAULTS = os.environ.get("SKERRY_SOAK_FAULTS", ",".join(FAULTS)).split(",")
 
-pytestmark = [pytest.mark.faults, pytest.mark.timeout(MINUTES * 60 + 1800)]
+pytestmark = [pytest.mark.faults, pytest.mark.soak, pytest.mark.timeout(MINUTES * 60 + 1800)]
 
 _VALUES = (
     *(f"{claim}.storageClass=shared" for claim in ("buffer", "etcd", "kafka")),  # which can follow a drained pod
@@ -62,6 +64,10 @@ def assert_nothing_is_left(release, buffer, before):
     assert not left, "\n".join(sorted(left))
 
 
+def faults_in_mid_work(disruptions):
+    return sum(len(engines) >= 2 for engines in disruptions.at_work)
+
+
 def counts(blocks, disruptions, report):
     def listed(counter):
         return ", ".join(f"{name} {count}" for name, count in sorted(counter.items()))
@@ -70,9 +76,14 @@ def counts(blocks, disruptions, report):
     for kind in KINDS:
         endings = {ending: count for (each, ending), count in blocks.endings.items() if each == kind}
         lines.append(f"  {kind}: {listed(endings)}; compared {blocks.compared[kind]}; restarts {blocks.restarts[kind]}")
+    at_work = [engines.total() for engines in disruptions.at_work] or [0]
     lines += [
         f"blocks whose products were compared: {blocks.compared.total()}",
         f"faults: {listed(disruptions.counts)}",
+        f"faults with engines of several kinds at work: {faults_in_mid_work(disruptions)}"
+        f" of {len(disruptions.at_work)}",
+        f"engines at work at a fault: least {min(at_work)}, median {statistics.median(at_work):g}, most {max(at_work)}",
+        f"engines at work, summed over the faults: {listed(sum(disruptions.at_work, Counter()))}",
         f"restarts of engines: {blocks.restarts.total()}",
         f"the operator took the lead {report.times_logged(' leads')} times,"
         f" and crashed {report.times_logged('the operator stops')} times",
@@ -89,7 +100,7 @@ def test_routine_operations_change_no_product_and_leave_nothing_behind(lab, caps
         report = Report(release, Path(tempfile.mkdtemp(prefix=f"skerry-soak-{SEED}-")))
         print(f"\nThe report is {report.path}")
         blocks = Blocks(release, report, buffer, SEED)
-        disruptions = Disruptions(release, lab, report, SEED, CHOSEN_FAULTS)
+        disruptions = Disruptions(release, lab, report, SEED, CHOSEN_FAULTS, blocks.engines_at_work)
 
         stop, end = threading.Event(), time.monotonic() + MINUTES * 60
         with ThreadPoolExecutor(1) as pool:
@@ -113,5 +124,6 @@ def test_routine_operations_change_no_product_and_leave_nothing_behind(lab, caps
 
     assert not report.problems, "\n".join([*report.problems, f"See {report.path}"])
     if MINUTES >= 20:
+        assert faults_in_mid_work(disruptions) > len(disruptions.at_work) / 2
         assert set(blocks.compared) == set(KINDS) and set(+disruptions.counts) >= set(CHOSEN_FAULTS)
         assert {ending for _, ending in blocks.endings} == {"expired", "deleted after its end", "deleted in mid-run"}

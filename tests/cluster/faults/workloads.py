@@ -11,20 +11,25 @@ ROWS = 40
 KINDS = ("command", "python", "pool", "dask", "cache", "mpi", "queues", "realtime", "loop", "fan", "claim", "from")
 
 _PRODUCT = {"x": {"product": True}}
-_WRITE = """
+# Leaves this attempt's pause in $1.
+_BEGIN = """
 trap 'exit 0' TERM
+set -- $PAUSES
+shift $((SKERRY_ATTEMPT < $# ? SKERRY_ATTEMPT - 1 : $# - 1))
+"""
+_WRITE = """
 for n in $(seq 0 $((COUNT - 1))); do
     echo "$TAG $n" >> out/x/rows
-    sleep 0.1
+    touch scratch/working
+    sleep $1
     while [ "$HOLD $SKERRY_ATTEMPT $n" = "True 1 $((COUNT / 2))" ] && [ ! -e scratch/go ]; do
         touch scratch/halfway; sleep 0.1
     done
 done
 """
 _COPY = """
-trap 'exit 0' TERM
 cat $(find in/ -name rows | sort) > scratch/rows
-while read -r row; do echo "$row" >> out/x/rows; sleep 0.02; done < scratch/rows
+while read -r row; do echo "$row" >> out/x/rows; touch scratch/working; sleep $1; done < scratch/rows
 """
 
 
@@ -35,18 +40,26 @@ class Workload:
     """What the file `rows` of the product `last.x` must hold."""
 
 
-def workload(kind, name, *, hold=False, source=None):
-    """`claim` needs the storage class `disk`, and `from` a `source`: the workload whose product it copies."""
+def workload(kind, name, *, hold=False, source=None, pauses=(0.1,)):
+    """`claim` needs the storage class `disk`, and `from` a `source`: the workload whose product it copies.
+
+    `pauses` are the seconds that a row takes in each attempt. The last holds for all later ones.
+    An engine touches scratch/working at each row.
+    """
 
     def function(stage, called, count=ROWS, **fields):
-        fields |= {"with": {"tag": name, "count": count, "hold": hold}}
+        fields |= {"with": {"tag": name, "count": count, "hold": hold, "pauses": list(pauses)}}
         return python(stage, called, **fields) | {"python": f"rows:{called}", "inputs": {"code": {"url": "rows.py"}}}
 
     def command(stage, count=ROWS, **fields):
-        return shell(stage, _WRITE, env={"TAG": name, "COUNT": str(count), "HOLD": str(hold)}, **fields)
+        env = {"TAG": name, "COUNT": str(count), "HOLD": str(hold), "PAUSES": " ".join(map(str, pauses))}
+        return shell(stage, _BEGIN + _WRITE, env=env, **fields)
 
     def copy(output, stage="last", **fields):
-        return shell(stage, _COPY, **({"inputs": {"x": {"from": output}}, "outputs": _PRODUCT} | fields))
+        env = {"PAUSES": " ".join(f"{pause / 5:g}" for pause in pauses)}
+        return shell(
+            stage, _BEGIN + _COPY, env=env, **({"inputs": {"x": {"from": output}}, "outputs": _PRODUCT} | fields)
+        )
 
     def rows(count=ROWS):
         return "".join(f"{name} {number}\n" for number in range(count))
