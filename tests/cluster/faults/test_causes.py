@@ -1,5 +1,6 @@
 """Each thing that can keep an engine from running shows its cause."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,30 @@ def test_more_memory_comes_after_running_out_of_it(shared):
 def test_a_missing_secret(shared, name, secret):
     status = shared.run(block(f"secret-{name}", shell("a", "true", pod={"secrets": [secret]})), "Failed", timeout=60)
     assert status["reason"] == "CannotStart" and 'secret "absent" not found' in status["message"]
+
+
+def test_a_pull_error_that_has_passed_does_not_count_against_the_next_fault(lab):
+    """The image comes late, and then so does a Secret. Only together do the two waits exceed the deadline."""
+    with Release.installed(*ON_SHARED_STORAGE, "engines.cannotStartDeadline=60") as release:
+        image = f"localhost/{release.namespace}:late"
+        release.apply(block("late", shell("a", "echo $N > result.json", image=image, pod={"secrets": ["late"]})))
+        (pod,) = until(lambda: [each for each in release.pods("late") if each["spec"].get("nodeName")])
+        images = "node", pod["spec"]["nodeName"].removeprefix("node-"), "ctr", "-n", "k8s.io", "images"
+
+        def endure(*reasons):
+            until(lambda: release.status("late").get("reason") in reasons, what=lambda: release.status("late"))
+            time.sleep(33)  # over half of the deadline
+            assert release.status("late").get("reason") in reasons, release.status("late")
+
+        endure("ErrImagePull", "ImagePullBackOff")
+        lab(*images, "tag", BUSYBOX, image)
+        try:
+            endure("CreateContainerConfigError")
+            release.kubectl("create", "secret", "generic", "late", "--from-literal=N=7")
+            stage = release.finish("late")["stages"]["a"]
+        finally:
+            lab(*images, "remove", image)
+        assert (stage["attempts"], stage["result"]) == (1, 7)
 
 
 def test_an_unschedulable_pod(shared):
