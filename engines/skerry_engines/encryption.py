@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 KEY_VARIABLE = "SKERRY_ENCRYPTION_KEY"
 MARK = "~encrypted-"
-ENCRYPTED = re.compile(rf"{MARK}([A-Z2-7]+)~")
-"""It can stand anywhere in a URL."""
+ENCRYPTED = re.compile(rf"{MARK}(?P<data>(?P<check>[A-Z2-7]{{16}})[A-Z2-7]{{12,}})-(?P=check)~")
+"""It can stand anywhere in a URL. Its end repeats its random start, which tells it from a user's text with no key."""
 
 
 class Cipher:
@@ -31,8 +31,8 @@ class Cipher:
         return hmac.new(self._key().encode(), purpose.encode(), "sha256").hexdigest()
 
     def encrypt(self, value: JsonValue) -> str:
-        encrypted = self._aes.encrypt(json.dumps(value).encode(), None)
-        return f"{MARK}{b32encode(encrypted).decode().rstrip('=')}~"
+        data = b32encode(self._aes.encrypt(json.dumps(value).encode(), None)).decode().rstrip("=")
+        return f"{MARK}{data}-{data[:16]}~"
 
     def decrypt_record(self, record: bytes) -> bytes:
         """What another key encrypted stays as it is."""
@@ -53,7 +53,7 @@ class Cipher:
         from cryptography.exceptions import InvalidTag
 
         with suppress(InvalidTag, ValueError, PermissionError):  # the last, for one who reads another user's home
-            return json.loads(self._aes.decrypt(b32decode(found[1] + "=" * (-len(found[1]) % 8)), None))
+            return json.loads(self._aes.decrypt(b32decode(found["data"] + "=" * (-len(found["data"]) % 8)), None))
         return found[0]
 
     @cached_property

@@ -75,3 +75,16 @@ def test_a_password_that_an_expression_puts_into_a_url_is_in_no_event_and_no_pro
     """
     assert delivered(project.run(spec), "each.x", "0/n").strip() == "52"
     assert not files_with(project, "hunter2")
+
+
+def test_text_that_looks_encrypted_stays_text(project):
+    project.write("steps.py", "def echo(ctx, text, password): return [text, password]")
+    spec = """
+    parameters: {text: "~encrypted-AAAA~"}
+    stages:
+      - {name: a, python: "steps:echo", with: {text: "${{ parameters.text }}", password: "~encrypted-BBBB~"}}
+      - {name: b, command: [test, "${{ stages.a.result[0] }}", "=", "~encrypted-AAAA~"]}
+    """
+    stages = project.run(spec)["stages"]
+    assert stages["a"]["result"] == ["~encrypted-AAAA~", "~encrypted-BBBB~"]
+    assert stages["b"]["phase"] == "Succeeded"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skerry_engines.encryption import Cipher
+from skerry_engines.encryption import ENCRYPTED, Cipher
 from skerry_engines.scrubbing import encrypt_secrets, secrets_in
 
 CIPHER = Cipher(lambda: "a key")
@@ -52,6 +52,14 @@ def test_a_password_is_encrypted_and_the_rest_stays_readable(record):
 def test_a_record_with_no_password_needs_no_key():
     record = {"url": "https://archive:8443/get?id=7&mail=ann@example.org", "pod": {"secrets": [{"name": "archive"}]}}
     assert not secrets_in(json.dumps(record).encode())
+
+
+@pytest.mark.parametrize("text", ["~encrypted-AAAA~", f"~encrypted-{'A' * 64}~", f"~encrypted-{'A' * 32}-{'B' * 16}~"])
+def test_text_that_looks_encrypted_is_text(text):
+    record = {"with": {"note": text, "password": f"{text}!"}}
+    assert not ENCRYPTED.search(text)
+    assert stored(record).count(text.encode()) == 1
+    assert json.loads(CIPHER.decrypt_record(stored(record))) == record
 
 
 _PIECES = ["ftp://", "https://", "::", ":", "@", "?", "&", "token=", "a", "7", " ", "/", '"', "\\", "é", "${{ x.a }}"]
