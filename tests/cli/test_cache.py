@@ -132,7 +132,7 @@ def test_its_faults_end_the_attempt(project):
     )
     messages = of_stages(status, "message")
     assert "its member cache" in messages["lose"]
-    assert "could not be filled from the input 'large'" in messages["full"]
+    assert "could not be filled from the input 'large': OOM command not allowed" in messages["full"].splitlines()[0]
 
 
 def test_a_stage_with_none_is_told_how_to_get_one():
