@@ -26,6 +26,12 @@ _NOT_SENDABLE = (
 )
 
 
+def leave_if_forked(pid: int) -> None:
+    """A fork that comes back from the user's code has ended. Only the process `pid` speaks for the stage."""
+    if os.getpid() != pid:
+        raise SystemExit(0)
+
+
 class SharedState:
     """Which queues are closed, and the first fault. It must be made before any fork."""
 

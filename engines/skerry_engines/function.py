@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError, suggestion
+from skerry_engines.forks import leave_if_forked
 from skerry_engines.queues import Queues
 from skerry_engines.result import encode_result
 from skerry_model.engine import RESULT_FILE, EngineConfig
@@ -82,12 +83,15 @@ def run_function(
     """
     _check_arguments(function, engine.arguments)
     inherited = [name for name, folder in ctx.outputs.items() if journal and any(folder.iterdir())]
+    pid = os.getpid()
     value = _call(function, ctx, engine.arguments)
+    leave_if_forked(pid)
     # No flow can come from a library that has not been imported, and other stages need not pay for loading it.
     if engine.kind == "stream" or "skerry.flow" in sys.modules:
         from skerry_engines.flow.stage import run_returned
 
         value = run_returned(value, ctx, engine, finishing, journal, inherited)
+        leave_if_forked(pid)
     wait()
     if value is not None and rank == 0:
         (island / RESULT_FILE).write_bytes(encode_result(value))

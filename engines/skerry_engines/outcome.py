@@ -13,7 +13,7 @@ _MESSAGE_LIMIT = 1000
 
 def failure(error: BaseException, sources: dict[str, str], rank: int | None) -> Outcome:
     return Outcome(
-        exit_code=_exit_code(error),
+        exit_code=exit_code(error),
         exceptions=[base.__name__ for base in type(error).__mro__ if base is not object],
         message=_message(error),
         rank=rank,
@@ -21,7 +21,7 @@ def failure(error: BaseException, sources: dict[str, str], rank: int | None) -> 
     )
 
 
-def _exit_code(error: BaseException) -> int:
+def exit_code(error: BaseException) -> int:
     if isinstance(error, SystemExit) and isinstance(error.code, int):
         return error.code % 256 or 1
     return 130 if isinstance(error, KeyboardInterrupt) else 1
@@ -65,7 +65,7 @@ def _is_machinery(file: str) -> bool:
 def write_outcome(island: Path, outcome: Outcome) -> bool:
     """Leave the outcome in the island, whole or not at all. False if another rank has left its own."""
     path = island / OUTCOME_FILE
-    draft = path.with_suffix(f".draft-{outcome.rank or 0}")
+    draft = path.with_suffix(f".draft-{os.urandom(8).hex()}")  # several ranks may blame the same one
     draft.write_text(outcome.model_dump_json(), encoding="utf-8")
     if outcome.rank is None:
         draft.replace(path)

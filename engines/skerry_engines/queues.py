@@ -93,8 +93,6 @@ class Queues(Inherited):
 
     def finish(self) -> None:
         """End every stream that this rank publishes. Only for a function that has succeeded."""
-        if os.getpid() != self._pid:  # a fork that left by `sys.exit` has come through the function's return
-            return
         if self._forks:
             self._forks.wait()
         if fault := self._state.fault():

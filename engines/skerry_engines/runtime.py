@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import os
 import sys
 import time
 from contextlib import ExitStack, suppress
 from functools import partial
-from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from skerry_engines.background import Background
 from skerry_engines.config import read_config
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
 from skerry_engines.finishing import Finishing
+from skerry_engines.forks import leave_if_forked
 from skerry_engines.function import load_function, run_function
-from skerry_engines.outcome import failure, log_failure, write_outcome
+from skerry_engines.outcome import exit_code, failure, log_failure, write_outcome
 from skerry_engines.progress import Reporter
 from skerry_engines.queues import Queues
 from skerry_engines.sources import loaded_sources
@@ -26,9 +27,9 @@ from skerry_model.engine import JOURNAL_ID_VARIABLE, EngineConfig, Outcome
 
 if TYPE_CHECKING:
     from distributed import Client
-    from mpi4py.MPI import Intracomm
 
     from skerry_engines.flow.journal import Address
+    from skerry_engines.ranks import Rank
     from skerry_queues import Broker
 
 
@@ -39,7 +40,7 @@ def run_engine(imported: float | None = None) -> int:
     """
     island = Path.cwd()
     started = imported or time.time()
-    rank = None
+    pid, rank = os.getpid(), None
     reporter = Reporter(os.environ.get("SKERRY_REPORT_URL", ""), os.environ.get("SKERRY_REPORT_TOKEN", ""))
     with ExitStack() as cleanup:
         cleanup.callback(reporter.close)
@@ -48,36 +49,61 @@ def run_engine(imported: float | None = None) -> int:
             if engine.kind == "mpi":
                 rank = int(os.environ["PMI_RANK"])
                 reporter.posts_counts = rank == 0
-            sources = _run(engine, island, started, reporter, cleanup)
+            own_rank = None if rank is None else _join_ranks(island, rank, started, reporter)
+            sources = _run(engine, island, started, reporter, cleanup, own_rank)
             if not rank:
                 write_outcome(island, Outcome(exit_code=0, sources=sources, counters=reporter.latest().counters))
             return 0
         except BaseException as error:
-            outcome = failure(error, loaded_sources(started), rank)
-            outcome = outcome.model_copy(update={"counters": reporter.latest().counters})
-            first = True
-            # The log may be on the same full disk as the island, and the exit code must get out regardless.
-            with suppress(OSError):
-                first = write_outcome(island, outcome)
-            with suppress(OSError, ValueError):
-                log_failure(error, rank)
-            if rank is not None:
-                _end_gang(outcome.exit_code, first=first)
-            return outcome.exit_code
+            if os.getpid() != pid:
+                cleanup.pop_all()  # the connections are its parent's
+                _end_fork(error, under_mpi=rank is not None)
+            return _fail(island, started, reporter, error, rank)
 
 
-def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter, cleanup: ExitStack) -> dict[str, str]:
+def _fail(island: Path, started: float, reporter: Reporter, error: BaseException, rank: int | None) -> int:
+    """Leave the outcome, and return the exit code. An MPI rank ends here."""
+    outcome = failure(error, loaded_sources(started), rank)
+    outcome = outcome.model_copy(update={"counters": reporter.latest().counters})
+    first = True
+    # The log may be on the same full disk as the island, and the exit code must get out regardless.
+    with suppress(OSError):
+        first = write_outcome(island, outcome)
+    with suppress(OSError, ValueError):
+        log_failure(error, rank)
+    if rank is not None:
+        _end_gang(outcome.exit_code, first=first)
+    return outcome.exit_code
+
+
+def _end_fork(error: BaseException, *, under_mpi: bool) -> NoReturn:
+    """Exit as it would from a script. Its exit code is for its parent to judge."""
+    code = 0 if isinstance(error, SystemExit) and error.code in (None, 0) else exit_code(error)
+    if code:
+        with suppress(OSError, ValueError):
+            log_failure(error, None)
+    if under_mpi:
+        from skerry_engines.ranks import SkipFinalize
+
+        SkipFinalize(code)
+    gc.unfreeze()  # in a pool's item
+    sys.exit(code)
+
+
+def _run(
+    engine: EngineConfig, island: Path, started: float, reporter: Reporter, cleanup: ExitStack, own_rank: Rank | None
+) -> dict[str, str]:
     """Call the function, and return the sources that the whole engine loaded."""
     if engine.python is None:
         raise EngineError(f"Stage '{engine.stage}' names no Python function.")
-    comm = _join_ranks() if engine.kind == "mpi" else None
-    # The runtime's own messages must never be matched with the function's.
-    own_comm = comm.Dup() if comm else None
+    pid = os.getpid()
+    comm = own_rank.comm if own_rank else None
     rank = comm.rank if comm else 0
     background = Background(island, engine.python)
-    last_check = partial(_check_at_exit, background, island, os.getpid())
+    last_check = partial(_check_at_exit, background, island, pid)
     atexit.register(last_check)  # before any that the function registers, and so run after them
     function = load_function(engine.python)
+    leave_if_forked(pid)
     dask = cleanup.enter_context(_join_dask()) if engine.kind == "dask" else None
 
     def wait() -> None:
@@ -109,8 +135,8 @@ def _run(engine: EngineConfig, island: Path, started: float, reporter: Reporter,
         queues.release()  # which counts what is dropped unsent, in time for the outcome
 
     sources = loaded_sources(started)
-    if own_comm:
-        others = _gather(own_comm, sources, reporter)
+    if own_rank:
+        others = _gather(own_rank, sources, reporter)
     elif dask and dask.status == "running":
         others = list(dask.run(loaded_sources, started, on_error="ignore").values())
     else:
@@ -162,20 +188,15 @@ def _wait_for_forgotten_tasks(client: Client) -> None:
         time.sleep(0.02)
 
 
-def _join_ranks() -> Intracomm:
-    from mpi4py import MPI
+def _join_ranks(island: Path, rank: int, started: float, reporter: Reporter) -> Rank:
+    from skerry_engines.ranks import Rank
 
-    # Unbuffered, `print` writes a line in pieces, and those of different ranks would mix in their one log.
-    cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True, write_through=False)
-    return MPI.COMM_WORLD
+    return Rank(island, rank, partial(_fail, island, started, reporter))
 
 
-def _gather(comm: Intracomm, sources: dict[str, str], reporter: Reporter) -> list[dict[str, str]]:
+def _gather(rank: Rank, sources: dict[str, str], reporter: Reporter) -> list[dict[str, str]]:
     """Wait until every rank has returned. Rank 0 then adds the others' counts to its own, and gets their sources."""
-    barrier = comm.Ibarrier()
-    while not barrier.Test():  # a blocking call would spin, and take a core from those still at work
-        time.sleep(0.002)
-    others = (comm.gather((sources, reporter.latest().counters)) or [])[1:]
+    others = rank.gather((sources, reporter.latest().counters))
     for _, counters in others:
         for name, amount in counters.items():
             reporter.count_if_room(name, amount)

@@ -70,6 +70,13 @@ def gather_ranks(ctx):
     return {"hosts": ctx.comm.gather(socket.gethostname()), "sum": total[-1]}
 
 
+def leave_early(ctx, how):
+    if ctx.comm.rank == 0:
+        ctx.comm.barrier()
+    elif how == "exit":
+        os._exit(0)
+
+
 def ask_workers(ctx):
     return sorted(ctx.dask.run(lambda: os.environ["HOSTNAME"]).values())
 

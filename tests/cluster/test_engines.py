@@ -12,6 +12,17 @@ def test_mpi_ranks_span_pods(shared):
     until(lambda: not shared.pods("mpi"))
 
 
+def test_an_mpi_rank_that_leaves_too_soon_is_named(shared):
+    gang = {"engine": {"kind": "mpi", "ranks": 2}}
+    stages = [python(how, "leave_early", **gang, **{"with": {"how": how}}) for how in ("exit", "return")]
+    script = "import os; from mpi4py.MPI import COMM_WORLD as c; os._exit(0) if c.rank else c.barrier()"
+    stages.append({"name": "command", "command": ["python", "-c", script], **gang})
+    for stage, words in zip(stages, ("exited with code 0", "`barrier`", "MPI_Finalize"), strict=True):
+        status = shared.run(block(f"leaves-{stage['name']}", stage), "Failed")
+        headline = status["stages"][stage["name"]]["message"].splitlines()[0]
+        assert "rank 1" in headline and words in headline
+
+
 def test_dask_starts_with_all_its_workers(shared):
     stage = python("ask", "ask_workers", engine={"kind": "dask", "workers": 2})
     hosts = shared.run(block("dask", stage))["stages"]["ask"]["result"]

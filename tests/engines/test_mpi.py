@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from skerry_engines.supervisor.rank_notes import UNFINALIZED_GRACE
 from skerry_model.engine import OUTCOME_FILE
 from tests.engines.island import BIN, DEADLINE
 from tests.waiting import wait_until
@@ -298,15 +300,17 @@ def test_on_a_laptop_each_rank_gets_sigterm_once_and_decides_what_comes_of_it(is
     assert [(island.path / "scratch" / rank).read_text() for rank in "012"] == ["1"] * 3
 
 
-def test_on_a_laptop_a_rank_that_leaves_the_others_waiting_fails_the_engine(island):
+@both_launchers
+def test_a_rank_that_leaves_the_others_waiting_fails_the_engine(island, local):
     script = "import os, time; from mpi4py.MPI import COMM_WORLD as c; time.sleep(600) if c.rank else os._exit(0)"
-    assert island.run(command=[sys.executable, "-c", script], local=True, **GANG) == 1
+    assert island.run(command=[sys.executable, "-c", script], local=local, **GANG) == 1
     assert "rank 0 ended without calling MPI_Finalize" in island.outcome.message
 
 
-def test_on_a_laptop_a_rank_that_never_joins_the_others_fails_the_engine(island):
+@both_launchers
+def test_a_rank_that_never_joins_the_others_fails_the_engine(island, local):
     script = "import os; os.environ['PMI_RANK'] == '1' or __import__('mpi4py.MPI')"
-    assert island.run(command=[sys.executable, "-c", script], local=True, **GANG) == 1
+    assert island.run(command=[sys.executable, "-c", script], local=local, **GANG) == 1
     assert "rank 1 ended without calling MPI_Init" in island.outcome.message
 
 
@@ -325,3 +329,94 @@ def test_on_a_laptop_spawning_is_an_error_and_no_hang(island):
     script = "from mpi4py import MPI; MPI.COMM_SELF.Spawn('true')"
     assert island.run(command=[sys.executable, "-c", script], local=True, kind="mpi") != 0
     assert "called MPI_Comm_spawn" in island.log()
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+@both_launchers
+def test_a_fork_cannot_stand_in_for_a_rank_that_exited(island, local, rank):
+    source = f"""
+        import os
+
+        def main(ctx):
+            if ctx.comm.rank == {rank} and (child := os.fork()):
+                os.waitpid(child, 0)
+                os._exit(0)
+            return "done"
+    """
+    assert island.run(source, local=local, **GANG) == 1
+    assert island.outcome.message == f"rank {rank} exited with code 0 before its function had returned"
+
+
+@both_launchers
+def test_forks_end_with_their_files_whole_and_leave_the_ranks_connected(island, local):
+    source = """
+        import gzip, os, sys
+
+        def main(ctx):
+            global file
+            codes = []
+            for number, leave in enumerate([lambda: "fork", sys.exit, lambda: sys.exit(3), lambda: 1 / 0]):
+                if not (child := os.fork()):
+                    file = gzip.open(f"scratch/{ctx.comm.rank}-{number}", "wt")
+                    file.write("whole")
+                    return leave()
+                codes.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            assert not os.path.exists("result.json") and not os.path.exists(".skerry/outcome.json")
+            return ctx.comm.gather(codes)
+    """
+    assert island.run(source, local=local, **GANG) == 0
+    assert island.result == [[0, 0, 3, 1]] * 3
+    assert [gzip.decompress(file.read_bytes()) for file in (island.path / "scratch").iterdir()] == [b"whole"] * 12
+
+
+@pytest.mark.parametrize(
+    ("leaves", "others", "message"),
+    [
+        ("os._exit(0)", "ctx.comm.barrier()", "before its function had returned"),
+        ("os._exit(0)", "None", "before its function had returned"),
+        ("MPI.Finalize()", "ctx.comm.barrier()", "called MPI.Finalize"),
+        ("MPI.Finalize()", "None", "called MPI.Finalize"),
+        ("sys.exit(0)", "ctx.comm.barrier()", "ended without the `barrier` in which rank"),
+        ("None", "MPI.COMM_WORLD.allreduce(1)", "ended without the `allreduce` in which rank"),
+    ],
+)
+@both_launchers
+def test_a_rank_that_leaves_its_function_too_soon_is_named(island, local, leaves, others, message):
+    source = f"""
+        import os, sys
+        from mpi4py import MPI
+
+        def main(ctx):
+            return {leaves} if ctx.comm.rank == 2 else {others}
+    """
+    assert island.run(source, local=local, **GANG) == 1
+    assert (island.outcome.exit_code, island.outcome.rank) == (1, 2)
+    assert message in island.outcome.message
+
+
+@both_launchers
+def test_a_rank_may_exit_while_others_wait_in_a_call_that_it_has_made(island, local):
+    source = """
+        import atexit, pickle, sys, time
+        import numpy as np
+        from mpi4py import MPI
+
+        def main(ctx):
+            atexit.register(MPI.Finalize)
+            assert pickle.loads(pickle.dumps(ctx.comm)) == ctx.comm
+            pair = ctx.comm.Split(ctx.comm.rank // 2)
+            if ctx.comm.rank == 1:
+                time.sleep(3)  # for longer than a rank needs to look for those that have left
+            (MPI.COMM_WORLD if ctx.comm.rank else ctx.comm).Gather(np.zeros(1), np.zeros(3))
+            if ctx.comm.rank < 2:
+                pair.barrier()
+            sys.exit(0)
+    """
+    assert island.run(source, local=local, **GANG) == 0
+    assert island.outcome.exit_code == 0
+
+
+@both_launchers
+def test_a_commands_ranks_may_end_long_after_each_other_once_they_have_finalized(island, local):
+    script = "import time; from mpi4py import MPI; r = MPI.COMM_WORLD.rank; MPI.Finalize(); time.sleep(r // 2 * %d)"
+    assert island.run(command=[sys.executable, "-c", script % (UNFINALIZED_GRACE + 2)], local=local, **GANG) == 0

@@ -198,3 +198,35 @@ def test_a_rank_that_never_reads_its_share_fails(island, topic):
     source = "def main(ctx): ctx.comm.rank or list(ctx.queue('gains'))"
     assert island.run(source, kind="mpi", ranks=2, queues={"gains": link}) == 1
     assert "Rank 1 returned without reading the shared queue 'gains'" in island.outcome.message
+
+
+@pytest.mark.parametrize("kind", ["process", "dask"])
+def test_a_fork_that_comes_back_from_the_function_leaves_no_result_or_outcome(island, kind):
+    source = """
+        import os, sys
+
+        def main(ctx):
+            codes = []
+            for leave in lambda: "fork", sys.exit, lambda: sys.exit(3), lambda: 1 / 0:
+                if not (child := os.fork()):
+                    return leave()
+                codes.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            assert not os.path.exists("result.json") and not os.path.exists(".skerry/outcome.json")
+            return ctx.dask.submit(list, codes).result() if "DASK_SCHEDULER_ADDRESS" in os.environ else codes
+    """
+    assert island.run(source, kind=kind) == 0
+    assert island.result == [0, 0, 3, 1]
+
+
+def test_a_fork_made_by_the_import_does_not_call_the_function(island):
+    source = """
+        import os
+
+        if child := os.fork():
+            os.waitpid(child, 0)
+
+        def main(ctx):
+            print("called")
+    """
+    assert island.run(source) == 0
+    assert island.log() == "called\n"

@@ -29,7 +29,8 @@ def members(engine: EngineConfig, *, python: str, local: bool, supervisor: Seque
     With the command of a `supervisor`, each MPI rank runs under one.
     """
     if engine.kind == "mpi" and supervisor:
-        engine = engine.model_copy(update={"command": [*supervisor, "--rank", *program(engine, python)]})
+        role = "--rank" if local else "--mpiexec-rank"
+        engine = engine.model_copy(update={"command": [*supervisor, role, *program(engine, python)]})
     own = _KINDS[engine.kind].members(engine, python=python, local=local)
     return cache.beside(own, engine) if engine.cache else own
 

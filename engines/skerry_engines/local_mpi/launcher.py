@@ -1,6 +1,5 @@
 """Starts every rank with a socket pair to the PMI server, and ends them all when one fails."""
 
-import json
 import os
 import signal
 import socket
@@ -9,14 +8,11 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from skerry_engines.local_mpi.pmi import PmiServer
 from skerry_engines.supervisor.launch import first_environment
-
-_OUTCOME_FILE = Path(".skerry/outcome.json")  # this runs with the standard library alone
-_UNFINALIZED_GRACE = 10  # seconds for the others to end, once a rank has left MPI without finalizing
+from skerry_engines.supervisor.rank_notes import NO_FINALIZE, NO_INIT, UNFINALIZED_GRACE, fail
 
 
 class Ranks:
@@ -63,36 +59,27 @@ class Ranks:
         outside: list[int] = []  # ended with no MPI_Init, which is fine unless another calls it
         while self._running:
             if outside and self._server.initialized:
-                return _fail(outside[0], 1, "ended without calling MPI_Init, in which the others wait for it")
+                return fail(outside[0], 1, NO_INIT)
             if deadline and time.monotonic() > deadline:
-                return _fail(unfinalized, 1, "ended without calling MPI_Finalize, while others still ran")
+                return fail(unfinalized, 1, NO_FINALIZE)
             try:
                 rank, code = self._ended.get(timeout=1)
             except Empty:
                 continue
             if code:
                 code = code if code > 0 else 128 - code
-                return _fail(rank, code, f"ended with exit code {code}")
+                return fail(rank, code, f"ended with exit code {code}")
             del self._running[rank]
             if rank not in self._server.initialized:
                 outside.append(rank)
             elif rank in self._server.unfinalized and deadline is None:
-                unfinalized, deadline = rank, time.monotonic() + _UNFINALIZED_GRACE
+                unfinalized, deadline = rank, time.monotonic() + UNFINALIZED_GRACE
         return 0
 
     def _signal(self, number: int) -> None:
         for process in self._running.values():
             with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a zombie
                 os.killpg(process.pid, number)
-
-
-def _fail(rank: int, code: int, how: str) -> int:
-    message = f"rank {rank} {how}"
-    with suppress(OSError), _OUTCOME_FILE.open("x") as file:  # a function leaves its own
-        json.dump({"format": 1, "exitCode": code, "rank": rank, "message": message}, file)
-    with suppress(OSError):
-        os.write(2, f"skerry: {message}\n".encode())
-    return code
 
 
 def main() -> None:
