@@ -15,7 +15,7 @@ EdgeKind = Literal["control", "data", "queue"]
 _LONGEST_DETAIL = 56
 
 
-class Node(Record):
+class GraphNode(Record):
     id: str
     """BLOCK, BLOCK/STAGE, or BLOCK/queue:NAME."""
     kind: Literal["block", "group", "task", "queue"]
@@ -36,12 +36,12 @@ class Edge(Record):
 
 
 class Graph(Record):
-    nodes: list[Node]
+    nodes: list[GraphNode]
     """Each comes after its parent."""
     edges: list[Edge]
 
     @cached_property
-    def children(self) -> Mapping[str | None, list[Node]]:
+    def children(self) -> Mapping[str | None, list[GraphNode]]:
         found = defaultdict(list)
         for node in self.nodes:
             found[node.parent].append(node)
@@ -52,7 +52,7 @@ def graph_of(plans: Mapping[str, Plan]) -> Graph:
     """One graph of these blocks. Another block that they need is a node with nothing in it."""
     nodes = [node for block, plan in plans.items() for node in _nodes(block, plan)]
     others = dict.fromkeys(name for plan in plans.values() for name in plan.depends_on if name not in plans)
-    nodes += [Node(id=name, kind="block", label=name, details=["another block"]) for name in others]
+    nodes += [GraphNode(id=name, kind="block", label=name, details=["another block"]) for name in others]
     known = {node.id for node in nodes}
     edges = [edge for block, plan in plans.items() for edge in _edges(block, plan, known)]
     return Graph(nodes=nodes, edges=list(dict.fromkeys(edges)))
@@ -62,12 +62,12 @@ def _id(block: str, step: Step | None) -> str:
     return f"{block}/{step.stage}" if step and step.stage else block
 
 
-def _nodes(block: str, plan: Plan) -> Iterator[Node]:
-    yield Node(id=block, kind="block", label=block)
+def _nodes(block: str, plan: Plan) -> Iterator[GraphNode]:
+    yield GraphNode(id=block, kind="block", label=block)
     spec = plan.spec.model_dump(exclude_unset=True)
     for name, step in plan.stages.items():
         kinds = {each.kind for each in step.body.lineage if each.stage == name}
-        yield Node(
+        yield GraphNode(
             id=_id(block, step),
             kind="group" if "group" in kinds else "task",
             label=name,
@@ -79,9 +79,9 @@ def _nodes(block: str, plan: Plan) -> Iterator[Node]:
     for queue_group in dict.fromkeys(step.queue_group for step in plan.root.walk() if step.queue_group):
         for name, queue in queue_group.queues.items():
             home = _id(block, queue_group.home)
-            yield Node(id=f"{block}/queue:{name}", kind="queue", label=name, parent=home, details=[queue.delivery])
+            yield GraphNode(id=f"{block}/queue:{name}", kind="queue", label=name, parent=home, details=[queue.delivery])
     for name in (name for name, queue in plan.spec.queues.items() if queue.global_):
-        yield Node(id=f"{block}/queue:{name}", kind="queue", label=name, parent=block, details=["global"])
+        yield GraphNode(id=f"{block}/queue:{name}", kind="queue", label=name, parent=block, details=["global"])
 
 
 def _written(spec: dict[str, Any], step: Step) -> dict[str, Any]:

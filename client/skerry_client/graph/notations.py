@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from skerry_client.graph.model import EdgeKind, Graph, Node
+from skerry_client.graph.model import EdgeKind, Graph, GraphNode
 
 COLOURS: dict[EdgeKind, str] = {"data": "#1f5fa8", "control": "#6b7280", "queue": "#c2570c"}
 
@@ -18,7 +18,7 @@ def as_text(graph: Graph) -> str:
         source = names[edge.source] if near else edge.source
         links[edge.target].append(f"{arrows[edge.kind]} from {source}" + (f": {edge.label}" if edge.label else ""))
 
-    def lines(node: Node) -> Iterator[str]:
+    def lines(node: GraphNode) -> Iterator[str]:
         yield names[node.id] + (f"  ({'; '.join(node.details)})" if node.details else "")
         inside = graph.children[node.id]
         for link in links[node.id]:
@@ -38,7 +38,7 @@ def as_mermaid(graph: Graph) -> str:
         escaped = (re.sub(r"[^\w .,()/=+-]", lambda match: f"#{ord(match[0])};", line) for line in lines)
         return f'"{"<br>".join(escaped)}"'
 
-    def lines(node: Node) -> Iterator[str]:
+    def lines(node: GraphNode) -> Iterator[str]:
         if not graph.children[node.id]:
             left, right = ("([", "])") if node.kind == "queue" else ("[[", "]]") if node.fan else ("[", "]")
             yield f"{ids[node.id]}{left}{quoted(node.label, *node.details)}{right}"
@@ -59,7 +59,7 @@ def as_dot(graph: Graph) -> str:
         escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
         return '"' + "\\n".join(escaped) + '"'
 
-    def lines(node: Node) -> Iterator[str]:
+    def lines(node: GraphNode) -> Iterator[str]:
         label = f"label={quoted(node.label, *node.details)}"
         if not graph.children[node.id]:
             shape = "ellipse" if node.kind == "queue" else "box3d" if node.fan else "box"
