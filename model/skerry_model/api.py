@@ -1,4 +1,4 @@
-"""What inspection gives and takes, on a laptop and over HTTP alike."""
+"""The requests and responses of the operator's API, which a laptop uses in-process and a cluster over HTTP."""
 
 from typing import Annotated, Literal
 
@@ -9,6 +9,10 @@ from skerry_model.product import Product, ProductFile, ProductFolder, ProductLin
 from skerry_model.record import Record, Stored
 from skerry_model.spec.models import Cause, ObjectName
 from skerry_model.status import Phase
+
+TOKEN_HEADER = "X-Skerry-Token"
+LOG_PART = 4 * 1024 * 1024
+"""The most bytes of a log that one read returns. A shorter read has reached the end."""
 
 _Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.~-]+$")]
 
@@ -28,7 +32,7 @@ class Launch(Record):
 
 
 class InstanceInfo(Record):
-    """A program at one place in the fans and loops around it."""
+    """One instance of a stage: its program, at one index of each forEach and loop around it."""
 
     id: str
     stage: str
@@ -49,7 +53,7 @@ class InstanceInfo(Record):
 
 
 class LogQuery(Record):
-    """Which logs are wanted. By default, the main member's of each instance's latest launch."""
+    """Selects logs. By default, the main member's of each instance's latest launch."""
 
     stage: str | None = None
     """A stage, a group or an instance."""
@@ -77,7 +81,7 @@ class Logs(Record):
     complete: list[Log] = []
     growing: list[Log] = []
     ended: bool
-    """Whether all that was asked for has ended, so that no more will come."""
+    """Whether every matching instance has ended, so that the logs will not grow."""
 
 
 class CatalogueEntry(Product):
@@ -90,7 +94,7 @@ class CatalogueEntry(Product):
 
 
 class ProductQuery(Record):
-    """Which products are wanted. All that is given must hold."""
+    """A search of the catalogue. A product must match every field that is set."""
 
     block: str | None = None
     name: str | None = None
@@ -101,7 +105,7 @@ class ProductQuery(Record):
     since: AwareDatetime | None = None
     before: AwareDatetime | None = None
     input: str | None = None
-    """Part of the URL, the digest or the name of something that fed it."""
+    """Part of the URL, the digest or the name of one of its inputs."""
     file: str | None = None
     """A glob for a file's path, or for any one name in that."""
     brief: bool = False
@@ -126,14 +130,14 @@ class Rebuilt(Record):
     entered: list[str] = []
     """Each product, as `BLOCK/DELIVERY/PRODUCT`."""
     faults: dict[str, str] = {}
-    """By location, why a product could not be entered."""
+    """By location, why a product could not be added to the catalogue."""
 
     def __add__(self, other: "Rebuilt") -> "Rebuilt":
         return Rebuilt(entered=self.entered + other.entered, faults=self.faults | other.faults)
 
 
 def inner_path(path: str) -> str:
-    """The path, if it stays inside whichever folder it is taken from."""
+    """Accepts only a relative path that cannot leave its base folder."""
     if "\0" in path or {"", ".", ".."} & set(path.split("/")):
         raise ValueError(f"{path!r} must be a relative path, with no '.' or '..' in it")
     if path != path.encode(errors="replace").decode():
@@ -153,7 +157,7 @@ class UploadFile(ProductFile):
 
 
 class Upload(Stored):
-    """A file or a folder, on its way into the imports. Its paths start with the destination's last part."""
+    """A file or a folder to upload to the imports. Its paths start with the destination's last part."""
 
     format: Literal[1, 2] = 2  # type: ignore[assignment]
     destination: InnerPath
@@ -167,15 +171,15 @@ class Upload(Stored):
 
 
 class Receipt(Record):
-    """How far an upload has come."""
+    """The progress of an upload."""
 
     id: str
     received: list[int] | None
-    """The bytes that are held of each file. None if the destination has this very content."""
+    """The bytes received of each file. None if the destination already has the same content."""
 
 
 class Listing(Record):
-    """What lies at and below a path. Its paths start with that path's last part."""
+    """The files, folders and links at and below a path. Its paths start with that path's last part."""
 
     files: dict[str, int] = {}
     """The size of each."""
@@ -196,7 +200,7 @@ class BufferUse(Record):
 
 
 class Health(Record):
-    """What the operator finds when it tries its services."""
+    """The result of the operator's health checks."""
 
     leader: str | None
     database_fault: str | None

@@ -1,4 +1,4 @@
-"""Why a user's request is not met."""
+"""The errors with which a user's request is refused."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The HTTP API tells what the Inspector does, to those who have the token."""
+"""The HTTP API returns what the Inspector does, and needs a token."""
 
 import hashlib
 import json
@@ -72,7 +72,7 @@ def test_a_viewers_token_opens_only_the_routes_that_read(url):
     }
 
 
-def test_it_tells_what_a_laptop_does(home, url):
+def test_it_returns_the_same_as_a_laptop(home, url):
     remote = reader_at(url)
     with Client(home) as local:
         assert remote.blocks() == local.blocks() == [remote.status("demo")]
@@ -120,7 +120,7 @@ def test_only_imports_and_products_can_be_read(home, url, path):
     assert get(url, "file", path=str(home / "block.yaml")).status == 409
 
 
-def test_an_outage_behind_the_operator_is_told_in_its_own_words(url, monkeypatch):
+def test_an_outage_behind_the_operator_keeps_its_message(url, monkeypatch):
     async def down(_):
         raise Unavailable("etcd is away")
 
@@ -133,6 +133,22 @@ def test_a_bad_request_is_explained(url):
     assert get(url, "blocks/demo/events", start="-1").json() == {"error": "start must be a whole number"}
     assert get(url, "blocks/demo/logs", index="x").status == 400
     assert get(url, "log", block="demo", uid="u", run=1, instance="../x", attempt=1, member="main").status == 400
+    assert get(url, "log", block="demo").json()["error"].startswith("uid: Field required; run: ")
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "error"),
+    [
+        ("products/findings", b"{", 400, ": Invalid JSON"),
+        ("products/findings", b" " * 2**21, 413, "Maximum request body size"),
+        ("uploads", b" " * 2**21 + b"{}", 400, "destination: Field required"),
+    ],
+    ids=["malformed", "past the default limit", "within the route's own limit"],
+)
+def test_a_bad_body_is_explained(url, route, body, status, error):
+    response = urllib3.request("POST", f"{url}/v1/{route}", body=body, headers={"X-Skerry-Token": TOKEN})
+    assert response.status == status
+    assert response.json()["error"].startswith(error)
 
 
 @pytest.mark.parametrize(

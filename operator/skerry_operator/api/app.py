@@ -1,4 +1,4 @@
-"""Puts the routes under /v1, behind the tokens."""
+"""Serves the routes under /v1, checks tokens, and turns exceptions into error responses."""
 
 import hmac
 import os
@@ -6,18 +6,21 @@ from collections.abc import Mapping
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from skerry_config_db import Unavailable
+from skerry_model.api import TOKEN_HEADER
 from skerry_model.refusals import NotFound, Refused
 from skerry_operator.api import blocks, data, products, queues
-from skerry_operator.api.exchange import INSPECTOR
 from skerry_operator.api.queries.inspector import Inspector
 from skerry_operator.api.relay import Relay
-from skerry_operator.controller.reports import TOKEN_HEADER
+from skerry_operator.api.routing import INSPECTOR
 
-# These change nothing, and are POSTs only because they take a body.
-_READS = (products.measure, queues.spans, queues.poll)
+ENDPOINTS = [*blocks.routes, *data.routes, *products.routes, *queues.routes]
+
+
+class Error(BaseModel):
+    error: str
 
 
 def build_app(
@@ -27,32 +30,38 @@ def build_app(
     if not token:
         raise ValueError("the API needs a token")
 
+    read_only = [each.handle for each in ENDPOINTS if each.read_only]
+
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not has_token(request, token, viewer_token):
             return _error(401, f"the header {TOKEN_HEADER} must hold one of the API's tokens")
-        if not (request.method in ("GET", "HEAD") or request.match_info.handler in _READS or has_token(request, token)):
+        reads = request.method in ("GET", "HEAD") or request.match_info.handler in read_only
+        if not (reads or has_token(request, token)):
             return _error(403, "a viewer's token can change nothing; that needs the role skerry-user")
         return await handler(request)
 
-    api = web.Application(middlewares=[guard, _explain])
+    api = web.Application(middlewares=[guard, _error_responses])
     api[INSPECTOR] = inspector
     api[queues.RELAY] = Relay(environ)
-    api.add_routes([*blocks.routes, *data.routes, *products.routes, *queues.routes])
-    api.on_response_prepare.append(_forbid_guessing)
+    for each in ENDPOINTS:
+        api.router.add_route(each.method, each.path, each.handle)
+        if each.method == "GET" and each.returns is not web.StreamResponse:
+            api.router.add_head(each.path, each.handle)
+    api.on_response_prepare.append(_forbid_sniffing)
     application = web.Application()
     application.add_subapp("/v1", api)
     return application
 
 
 def has_token(request: web.Request, *tokens: str) -> bool:
-    """The API server's proxy takes `Authorization` for itself, while Prometheus can send nothing else."""
+    """Either header may hold it: the API server's proxy consumes `Authorization`, and Prometheus sends only that."""
     given = request.headers.get(TOKEN_HEADER) or request.headers.get("Authorization", "").removeprefix("Bearer ")
     return any(hmac.compare_digest(given.encode(errors="replace"), token.encode()) for token in tokens if token)
 
 
 @web.middleware
-async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _error_responses(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except Refused as refusal:
@@ -69,10 +78,10 @@ async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse
         return _error(507, f"the buffer says: {error.strerror}")
 
 
-async def _forbid_guessing(_: web.Request, response: web.StreamResponse) -> None:
-    # A browser must never take a user's log or file for a page.
+async def _forbid_sniffing(_: web.Request, response: web.StreamResponse) -> None:
+    # A browser must never render a user's log or file as a page.
     response.headers["X-Content-Type-Options"] = "nosniff"
 
 
 def _error(status: int, message: str) -> web.Response:
-    return web.json_response({"error": message}, status=status)
+    return web.json_response(Error(error=message).model_dump(), status=status)

@@ -1,62 +1,70 @@
-"""Routes that tell about blocks."""
+"""Routes that report on blocks, the buffer and the operator's health."""
 
-from aiohttp import web
+from aiohttp.web import Request
 
-from skerry_model.api import Log, LogQuery
-from skerry_operator.api.exchange import BYTES, INSPECTOR, answer, whole_number
+from skerry_model.api import BufferUse, Dashboard, Health, InstanceInfo, Log, LogQuery, Logs
+from skerry_model.events import AnyEvent, Submission
+from skerry_model.status import BlockStatus
+from skerry_operator.api.routing import INSPECTOR, Routes, WholeNumber
 
-routes = web.RouteTableDef()
-
-
-@routes.get("/blocks")
-async def blocks(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].blocks())
+routes = Routes()
 
 
-@routes.get("/blocks/{block}")
-async def status(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].status(request.match_info["block"]))
+@routes.add("GET", "/blocks")
+async def blocks(request: Request) -> list[BlockStatus]:
+    """The status of every block"""
+    return await request.app[INSPECTOR].blocks()
 
 
-@routes.get("/blocks/{block}/submission")
-async def submission(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].submission(request.match_info["block"]))
+@routes.add("GET", "/blocks/{block}")
+async def status(request: Request, block: str) -> BlockStatus:
+    """A block's status"""
+    return await request.app[INSPECTOR].status(block)
 
 
-@routes.get("/blocks/{block}/instances")
-async def instances(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].instances(request.match_info["block"], request.query.get("stage")))
+@routes.add("GET", "/blocks/{block}/submission")
+async def submission(request: Request, block: str) -> Submission:
+    """The spec and paths of the current run"""
+    return await request.app[INSPECTOR].submission(block)
 
 
-@routes.get("/blocks/{block}/events")
-async def events(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].events(request.match_info["block"], whole_number(request, "start")))
+@routes.add("GET", "/blocks/{block}/instances")
+async def instances(request: Request, block: str, stage: str | None = None) -> list[InstanceInfo]:
+    """Instances, with their launches"""
+    return await request.app[INSPECTOR].instances(block, stage)
 
 
-@routes.get("/blocks/{block}/logs")
-async def logs(request: web.Request) -> web.Response:
-    query = LogQuery.model_validate(dict(request.query))
-    return answer(await request.app[INSPECTOR].logs(request.match_info["block"], query))
+@routes.add("GET", "/blocks/{block}/events")
+async def events(request: Request, block: str, start: WholeNumber = 0) -> list[AnyEvent]:
+    """Up to 5,000 events"""
+    return await request.app[INSPECTOR].events(block, start)
 
 
-@routes.get("/blocks/{block}/dashboard")
-async def dashboard(request: web.Request) -> web.Response:
-    block, instance = request.match_info["block"], request.query.get("instance", "")
-    return answer(await request.app[INSPECTOR].dashboard(block, instance))
+@routes.add("GET", "/blocks/{block}/logs")
+async def logs(request: Request, block: str, query: LogQuery) -> Logs:
+    """The logs that match"""
+    return await request.app[INSPECTOR].logs(block, query)
 
 
-@routes.get("/buffer")
-async def buffer(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].buffer())
+@routes.add("GET", "/blocks/{block}/dashboard")
+async def dashboard(request: Request, block: str, instance: str = "") -> Dashboard | None:
+    """Where a Dask engine's dashboard is"""
+    return await request.app[INSPECTOR].dashboard(block, instance)
 
 
-@routes.get("/health")
-async def health(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].health())
+@routes.add("GET", "/log")
+async def read_log(request: Request, query: Log, offset: WholeNumber = 0) -> bytes:
+    """Up to 4 MiB of a log"""
+    return await request.app[INSPECTOR].read_log(query, offset)
 
 
-@routes.get("/log")
-async def read_log(request: web.Request) -> web.Response:
-    log = Log.model_validate(dict(request.query))
-    content = await request.app[INSPECTOR].read_log(log, whole_number(request, "offset"))
-    return web.Response(body=content, content_type=BYTES)
+@routes.add("GET", "/buffer")
+async def buffer(request: Request) -> BufferUse:
+    """The buffer's disk usage"""
+    return await request.app[INSPECTOR].buffer()
+
+
+@routes.add("GET", "/health")
+async def health(request: Request) -> Health:
+    """Whether etcd and Kafka respond, and which replica is the leader"""
+    return await request.app[INSPECTOR].health()

@@ -1,45 +1,55 @@
 """Routes for the catalogue."""
 
 import asyncio
+from typing import Annotated
 
-from aiohttp import web
+from aiohttp.web import HTTPBadRequest, Request
+from pydantic import model_validator
 
-from skerry_model.api import Finding, ProductFiles, ProductQuery
-from skerry_model.product import RECORD_LIMIT
-from skerry_operator.api.exchange import INSPECTOR, answer
+from skerry_model.api import CatalogueEntry, Finding, ProductFiles, ProductQuery, Rebuilt
+from skerry_model.product import RECORD_LIMIT, Product, ProductFile
+from skerry_operator.api.routing import INSPECTOR, Routes
 
-routes = web.RouteTableDef()
+routes = Routes()
 
-PARAMETER = "parameter."
-
-
-@routes.get("/products")
-async def search(request: web.Request) -> web.Response:
-    given = {key.removeprefix(PARAMETER): value for key, value in request.query.items() if key.startswith(PARAMETER)}
-    query = ProductQuery.model_validate({**request.query, "parameters": given})
-    return answer(await request.app[INSPECTOR].products.search(query))
+_PREFIX = "parameter."
 
 
-@routes.put("/products")
-async def register(request: web.Request) -> web.Response:
-    if "://" not in (location := request.query.get("location", "")):
-        raise web.HTTPBadRequest(text="location must be the URL of a product's data folder")
-    record = await request.clone(client_max_size=RECORD_LIMIT + 1).read()
-    return answer(await request.app[INSPECTOR].products.register(record, location))
+class _ProductQueryString(ProductQuery):
+    @model_validator(mode="before")
+    @classmethod
+    def _collect_parameters(cls, query: dict[str, str]) -> dict[str, object]:
+        given = {key.removeprefix(_PREFIX): value for key, value in query.items() if key.startswith(_PREFIX)}
+        return {**query, "parameters": given}
 
 
-@routes.post("/products/rebuild")
-async def rebuild(request: web.Request) -> web.Response:
-    return answer(await request.app[INSPECTOR].products.rebuild())
+@routes.add("GET", "/products")
+async def search(request: Request, query: _ProductQueryString) -> list[CatalogueEntry]:
+    """The catalogue's entries that match. `parameter.NAME=VALUE` matches a parameter"""
+    return await request.app[INSPECTOR].products.search(query)
 
 
-@routes.post("/products/checksums")
-async def measure(request: web.Request) -> web.Response:
-    asked = ProductFiles.model_validate_json(await request.clone(client_max_size=RECORD_LIMIT).read())
-    return answer(await asyncio.to_thread(request.app[INSPECTOR].products.measure, asked.location, asked.paths))
+@routes.add("PUT", "/products", max_body=RECORD_LIMIT + 1)
+async def register(request: Request, body: Annotated[bytes, Product], location: str = "") -> Rebuilt:
+    """Adds a product that is stored at a URL to the catalogue"""
+    if "://" not in location:
+        raise HTTPBadRequest(text="location must be the URL of a product's data folder")
+    return await request.app[INSPECTOR].products.register(body, location)
 
 
-@routes.post("/products/findings")
-async def note(request: web.Request) -> web.Response:
-    await asyncio.to_thread(request.app[INSPECTOR].products.note, Finding.model_validate_json(await request.read()))
-    return web.Response(status=204)
+@routes.add("POST", "/products/rebuild")
+async def rebuild(request: Request) -> Rebuilt:
+    """Adds the products in the buffer to the catalogue"""
+    return await request.app[INSPECTOR].products.rebuild()
+
+
+@routes.add("POST", "/products/checksums", max_body=RECORD_LIMIT, read_only=True)
+async def measure(request: Request, body: ProductFiles) -> list[ProductFile | None]:
+    """The sizes and checksums of a product's files"""
+    return await asyncio.to_thread(request.app[INSPECTOR].products.measure, body.location, body.paths)
+
+
+@routes.add("POST", "/products/findings")
+async def note(request: Request, body: Finding) -> None:
+    """Records whether a product is intact, for the next rerun"""
+    await asyncio.to_thread(request.app[INSPECTOR].products.note, body)

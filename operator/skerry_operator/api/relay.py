@@ -25,17 +25,17 @@ _IDLE_SECONDS = 10.0
 class _Connection:
     """A cursor or a writer."""
 
-    end: Any
-    last_news: float = field(default_factory=time.monotonic)
+    handle: Any
+    last_active: float = field(default_factory=time.monotonic)
 
 
 class Relay:
-    """Keeps connections between one request and the next, since opening one to Kafka takes a while."""
+    """A pool of connections, since opening one to Kafka is slow."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._idle: dict[Key, _Connection] = {}
-        # Polls wait in threads, and must not take those on which the controllers count.
+        # Polls wait in threads, and must not use up the pool that the controllers need.
         self._threads = ThreadPoolExecutor(_CONNECTIONS, "skerry-relay")
 
     @cached_property
@@ -56,23 +56,23 @@ class Relay:
         try:
             yield connection
         except BaseException:
-            self._threads.submit(connection.end.close)
+            self._threads.submit(connection.handle.close)
             raise
 
     def keep(self, key: Key, connection: _Connection) -> None:
-        """One that has long carried nothing is closed. Only a new one finds out that its topic has been deleted."""
-        left = connection.last_news + _IDLE_SECONDS - time.monotonic()
+        """Pools it, or closes it if long idle: only a new connection notices that its topic is deleted."""
+        left = connection.last_active + _IDLE_SECONDS - time.monotonic()
         if left <= 0 or key in self._idle or len(self._idle) >= _CONNECTIONS:
-            self._threads.submit(connection.end.close)
+            self._threads.submit(connection.handle.close)
         else:
             self._idle[key] = connection
-            asyncio.get_running_loop().call_later(left, self._expire, key, connection.last_news)
+            asyncio.get_running_loop().call_later(left, self._expire, key, connection.last_active)
 
     def forget(self, topic: str) -> None:
-        """Closes what is kept for a topic that has been deleted."""
+        """Closes the idle connections to a deleted topic."""
         for key in [key for key in self._idle if key[0] == topic]:
-            self._threads.submit(self._idle.pop(key).end.close)
+            self._threads.submit(self._idle.pop(key).handle.close)
 
-    def _expire(self, key: Key, last_news: float) -> None:
-        if key in self._idle and self._idle[key].last_news == last_news:
-            self._threads.submit(self._idle.pop(key).end.close)
+    def _expire(self, key: Key, last_active: float) -> None:
+        if key in self._idle and self._idle[key].last_active == last_active:
+            self._threads.submit(self._idle.pop(key).handle.close)
