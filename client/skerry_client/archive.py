@@ -1,4 +1,4 @@
-"""Reads products where they lie: in the buffer through the operator, and at a URL with this process's credentials."""
+"""Reads stored products: in the buffer through the operator, and at a URL with this process's credentials."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from skerry_buffer import BufferFault
 from skerry_buffer.entries import TreeEntry, below
 from skerry_buffer.products import differences, recorded_tree
-from skerry_client.backend import Reader, Unreachable, persistently
+from skerry_client.backend import Reader, Unreachable, with_retries
 from skerry_engines.redaction import TransferError, transfer
 from skerry_engines.scrubbing import without_secrets
 from skerry_model.api import Listing, Rebuilt
@@ -28,7 +28,7 @@ class StoredProduct(Protocol):
     def record(self) -> bytes | None: ...
     def read(self, path: str, offset: int, length: int) -> bytes: ...
     def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
-        """What each holds now, or None if it is gone."""
+        """The current size and checksum of each file, or None if it is missing."""
 
     def differences(self, product: Product) -> dict[str, str]:
         """What a listing of the data shows to be missing, added or changed, by path."""
@@ -42,29 +42,29 @@ def tree_of(product: Product) -> list[TreeEntry]:
 
 
 def stored_product(reader: Reader, location: str) -> StoredProduct:
-    return AtUrl(destination_of(location)) if "://" in location else InBuffer(reader, location)
+    return ProductAtUrl(destination_of(location)) if "://" in location else ProductInBuffer(reader, location)
 
 
-class InBuffer:
+class ProductInBuffer:
     def __init__(self, reader: Reader, location: str) -> None:
         self._reader, self._location = reader, location
 
     def record(self) -> bytes | None:
         path = f"{destination_of(self._location)}/{PRODUCT_FILE}"
         try:
-            return persistently(partial(self._reader.read_file, path, 0, RECORD_LIMIT))
+            return with_retries(partial(self._reader.read_file, path, 0, RECORD_LIMIT))
         except NotFound:
             return None
 
     def read(self, path: str, offset: int, length: int) -> bytes:
-        return persistently(partial(self._reader.read_file, f"{self._location}/{path}", offset, length))
+        return with_retries(partial(self._reader.read_file, f"{self._location}/{path}", offset, length))
 
     def measure(self, files: Sequence[ProductFile]) -> list[ProductFile | None]:
-        return persistently(partial(self._reader.measure, self._location, [file.path for file in files]))
+        return with_retries(partial(self._reader.measure, self._location, [file.path for file in files]))
 
     def differences(self, product: Product) -> dict[str, str]:
         try:
-            listing = persistently(partial(self._reader.listing, self._location))
+            listing = with_retries(partial(self._reader.listing, self._location))
         except NotFound:
             listing = Listing()
         found = [
@@ -76,13 +76,13 @@ class InBuffer:
         return dict(differences(tree_of(product), below(found, DATA_FOLDER), exact=product.on_file_system))
 
 
-class AtUrl:
+class ProductAtUrl:
     """A product's folder, or one above it."""
 
     def __init__(self, url: str) -> None:
         self._url = url
 
-    def is_there(self) -> bool:
+    def exists(self) -> bool:
         with self._reading() as place:
             return place.exists(PRODUCT_FILE)
 
@@ -94,7 +94,7 @@ class AtUrl:
     def enter(self, reader: Reader, folder: str = "") -> Rebuilt:
         """Puts each whole product at or below the folder in the catalogue."""
         if (record := self.record(folder)) is not None:
-            return persistently(partial(reader.register, record, without_secrets(f"{self._url}/{folder}{DATA_FOLDER}")))
+            return with_retries(partial(reader.register, record, without_secrets(f"{self._url}/{folder}{DATA_FOLDER}")))
         with self._reading() as place:
             inside = place.folders(folder.rstrip("/")) if folder.count("/") < _DEPTH else []
         rebuilt = Rebuilt()
@@ -142,10 +142,10 @@ class AtUrl:
 
 
 def _is_unfinished(folder: str, inside: list[str]) -> bool:
-    """Half a product. Its data is a user's, and may hold anything, even another's record."""
+    """Whether this is a partly delivered product, whose data must not be searched for product records."""
     return DATA_FOLDER in inside and "." in Path(folder).name
 
 
 def enter_all(reader: Reader, place: str) -> Rebuilt:
     """Puts the products at or below a URL or a local folder in the catalogue."""
-    return AtUrl(place.rstrip("/") if "://" in place else Path(place).resolve().as_uri()).enter(reader)
+    return ProductAtUrl(place.rstrip("/") if "://" in place else Path(place).resolve().as_uri()).enter(reader)

@@ -1,10 +1,11 @@
-"""What the client needs of a laptop or a cluster."""
+"""The interface that the laptop and cluster back ends implement."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from skerry_client.checks import Check
 from skerry_model.api import (
@@ -33,28 +34,29 @@ if TYPE_CHECKING:
 CHUNK = 16 * 1024 * 1024
 """How much of a file one call moves."""
 POLL_SECONDS = 0.2
-_PAUSES = (0.5, 1, 2, 4, 8, 8)  # seconds between tries; together, longer than a standby takes to lead
+CUT_OFF = "CutOff"
+"""The reason shown for an unfinished block on a laptop whose process has gone."""
 
 T = TypeVar("T")
 
 
 class Unreachable(Refused):
-    """The cluster or its operator does not answer. That may pass."""
+    """The cluster or its operator does not respond. A retry may succeed."""
 
 
-def persistently(call: Callable[[], T]) -> T:
-    """Rides out a short break in the connection."""
-    for pause in _PAUSES:
-        try:
-            return call()
-        except Unreachable:
-            time.sleep(pause)
-    return call()
+def with_retries(call: Callable[[], T]) -> T:
+    """Retries while the cluster is unreachable. The waits add up to 23.5 s, which covers a leader failover."""
+    return Retrying(
+        retry=retry_if_exception_type(Unreachable),
+        wait=wait_exponential(multiplier=0.5, max=8),
+        stop=stop_after_attempt(7),
+        reraise=True,
+    )(call)
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """How far one piece of moving data has come, in bytes."""
+    """The progress of an upload, a download or a verification, in bytes."""
 
     what: str
     done: int
@@ -76,19 +78,19 @@ class Submitted:
 
 @dataclass(frozen=True)
 class Request:
-    """A block to run, and where its local paths lead."""
+    """A block to run, and its resolved local paths."""
 
     manifest: Manifest
     folder: Path | None
     """Where relative paths are found. None if that is no longer known."""
     typed: dict[str, str] = field(default_factory=dict)
-    """Where those lead that were given as parameters."""
+    """The resolved paths that were given as parameters."""
     earlier: dict[str, str] = field(default_factory=dict)
-    """The paths that a rerun takes over."""
+    """The paths that a rerun inherits."""
 
 
 class Reader(Protocol):
-    """The detail, and the way of data in and out. The operator's Inspector says what each call means."""
+    """Queries and data transfers. The operator's Inspector documents each call."""
 
     def instances(self, block: str, stage: str | None) -> list[InstanceInfo]: ...
     def events(self, block: str, start: int) -> list[AnyEvent]: ...
@@ -113,10 +115,10 @@ class Backend(Protocol):
     def reader(self) -> Reader: ...
 
     def check(self, manifest: Manifest) -> None:
-        """Raises Refused if the block would not be taken."""
+        """Raises Refused if the block would be rejected."""
 
     def run(self, requests: Sequence[Request], on_status: OnStatus, on_transfer: OnTransfer) -> list[BlockStatus]:
-        """Returns at the blocks' ends. A KeyboardInterrupt cancels them, and is raised once they have ended."""
+        """Returns when the blocks end. A KeyboardInterrupt cancels them, and is raised once they have ended."""
 
     def rerun(self, request: Request, on_status: OnStatus, on_transfer: OnTransfer) -> BlockStatus:
         """Like `run`, for a spec that has `rerun`."""

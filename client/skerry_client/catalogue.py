@@ -1,4 +1,4 @@
-"""Finds products in the catalogue, and says what is wrong with a search that names nothing."""
+"""Finds products in the catalogue, and explains a search for a name that does not exist."""
 
 from skerry_client.backend import Backend
 from skerry_model.api import CatalogueEntry, ProductQuery

@@ -1,15 +1,14 @@
-"""What `skerry doctor` looks at on a laptop."""
+"""The checks that `skerry doctor` runs on a laptop."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
 from skerry_model.units import format_bytes
-from skerry_operator.launchers.supervisors import can_mount
 
 _EXTRAS = {
     "dask": "distributed",
@@ -19,7 +18,7 @@ _EXTRAS = {
     "s3": "s3fs",
     "cluster": "kubernetes",
 }
-_LITTLE_ROOM = 1024**3
+_LOW_DISK_SPACE = 1024**3
 
 
 @dataclass(frozen=True)
@@ -29,21 +28,21 @@ class Check:
     detail: str
 
 
-def room(free: int, total: int) -> Check:
+def disk_space(free: int, total: int) -> Check:
     detail = f"{format_bytes(free)} free of {format_bytes(total)}"
-    if free < min(_LITTLE_ROOM, total / 10):
+    if free < min(_LOW_DISK_SPACE, total / 10):
         return Check("buffer", "fault", f"{detail}; delete blocks, imports or products, or enlarge it")
     return Check("buffer", "ok", detail)
 
 
-def examine_laptop(home: Path) -> Iterator[Check]:
+def examine_laptop(home: Path, can_mount: Callable[[Path], bool]) -> Iterator[Check]:
     nearest = next(folder for folder in (home, *home.parents) if folder.exists())
     if nearest.is_dir() and os.access(nearest, os.W_OK):
         yield Check("home", "ok", str(home))
     else:
         yield Check("home", "fault", f"{home} cannot be written; set SKERRY_HOME")
     disk = shutil.disk_usage(nearest)
-    yield room(disk.free, disk.total)
+    yield disk_space(disk.free, disk.total)
     if can_mount(nearest):
         yield Check("inputs", "ok", "read-only mounts")
     else:

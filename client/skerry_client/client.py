@@ -1,4 +1,4 @@
-"""Does from Python what the command line does."""
+"""The Python client, on which the command line is built."""
 
 import json
 import math
@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skerry_client import archive, catalogue, downloading, manifests, uploading, verifying
-from skerry_client.backend import POLL_SECONDS, Backend, OnStatus, OnTransfer, persistently
+from skerry_client.backend import CUT_OFF, POLL_SECONDS, Backend, OnStatus, OnTransfer, with_retries
 from skerry_client.checks import Check
-from skerry_client.embedded import Embedded
-from skerry_client.home import CUT_OFF
 from skerry_client.logs import LogText, read_logs
 from skerry_client.manifests import Parameters
 from skerry_engines.scrubbing import scrub
@@ -65,6 +63,8 @@ class Client:
                 raise Refused("a number of CPUs is for a laptop; a cluster's nodes say what they have")
             self._backend = connect(context, namespace, self._home)
         else:
+            from skerry_client.embedded import Embedded
+
             self._backend = Embedded(self._home, cpus)
 
     def __enter__(self) -> "Client":
@@ -143,7 +143,7 @@ class Client:
         yield (status := self.status(block))
         while not status.ended and status.reason != CUT_OFF:
             time.sleep(POLL_SECONDS)
-            if (latest := persistently(partial(self.status, block))) != status:
+            if (latest := with_retries(partial(self.status, block))) != status:
                 yield (status := latest)
 
     def plan(self, block: str) -> Plan:
@@ -208,11 +208,11 @@ class Client:
         return catalogue.search(self._backend, query)
 
     def verify(self, product: CatalogueEntry, *, on_transfer: OnTransfer = _ignore) -> verifying.Verdict:
-        """Reads all of a product, and holds it against the catalogue. A rerun delivers a damaged one again."""
+        """Reads all of a product, and compares it with the catalogue. A rerun delivers a damaged one again."""
         return verifying.verify(self._backend.reader, catalogue.in_full(self._backend, product), on_transfer)
 
     def rebuild_catalogue(self, url: Pathish | None = None) -> Rebuilt:
-        """Enters the products at or below a URL or folder. By default, those in the buffer and $SKERRY_PRODUCTS."""
+        """Catalogues the products at or below a URL or folder. By default, those in the buffer and $SKERRY_PRODUCTS."""
         reader = self._backend.reader
         return reader.rebuild() if url is None else archive.enter_all(reader, os.fspath(url))
 
@@ -283,7 +283,7 @@ class Client:
         return list(self._backend.examine())
 
     def buffer(self) -> BufferUse:
-        """How the buffer's room is used. It looks at every file, so ask seldom."""
+        """The buffer's disk usage. This visits every file, so it is slow."""
         return self._backend.reader.buffer()
 
     def dashboard(self, block: str, instance: str) -> str | None:

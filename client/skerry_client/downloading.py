@@ -21,7 +21,7 @@ _ADVICE = "choose another folder with -o, or give --overwrite"
 def download(
     reader: Reader, products: Sequence[CatalogueEntry], folder: Path, on_transfer: OnTransfer, *, overwrite: bool
 ) -> dict[str, Path]:
-    """Puts each product in a subfolder of its name. All that is in the way is found before anything is written."""
+    """Puts each product in a subfolder of its name. All conflicts are found before anything is written."""
     downloads = [_Download(reader, product, folder.absolute(), overwrite=overwrite) for product in products]
     for each in downloads:
         each.write(on_transfer)
@@ -42,14 +42,14 @@ class _Download:
             self._note_damage()
             raise Refused(f"{product.location} does not match its checksums and list of files: {fault}")
 
-        self._right: set[str] = set()
+        self._up_to_date: set[str] = set()
         self._other_kind: list[Path] = []
         self._other_content: list[Path] = []
         self._stale: list[Path] = []
-        self._drafts: list[Path] = []
+        self._partials: list[Path] = []
         # Nothing is ever removed through a link, even if the user made that.
         if is_folder(self.place) or (self.place.is_dir() and not overwrite):
-            self._survey()
+            self._scan_existing()
         elif os.path.lexists(self.place):
             self._other_kind.append(self.place)
         for path in () if overwrite else (*self._other_kind, *self._other_content):
@@ -57,28 +57,28 @@ class _Download:
         for path in () if overwrite else self._stale:
             raise Refused(f"{printable(str(path))} is no part of {product.name}; {_ADVICE}")
 
-    def _survey(self) -> None:
-        """Sorts what is there already. It enters only the product's own folders, and follows no link."""
+    def _scan_existing(self) -> None:
+        """Classifies the files already there. It enters only the product's own folders, and follows no link."""
         table, waiting = by_path(self._tree), [""]
-        drafts = {_draft(each) for each in self._tree if each.kind == "file"}
+        partials = {_partial_path(each) for each in self._tree if each.kind == "file"}
         while waiting:
             with os.scandir(on_disk(self.place, folder := waiting.pop())) as listing:
                 found = sorted(listing, key=lambda each: each.name)
             for there in found:
                 path, is_file = join(folder, as_text(there.name)), there.is_file(follow_symlinks=False)
                 if (entry := table.get(path)) is None:
-                    if path not in drafts:
+                    if path not in partials:
                         self._stale.append(Path(there))
                     else:
-                        (self._drafts if is_file else self._other_kind).append(Path(there))
+                        (self._partials if is_file else self._other_kind).append(Path(there))
                 elif entry.kind == "folder" and there.is_dir(follow_symlinks=False):
                     waiting.append(path)
                 elif entry.kind == "link" and there.is_symlink() and as_text(os.readlink(there)) == entry.target:  # noqa: PTH115
-                    self._right.add(path)
+                    self._up_to_date.add(path)
                 elif entry.kind != "file" or not is_file:
                     self._other_kind.append(Path(there))
                 elif there.stat().st_size == entry.size and checksum(there.path) == entry.sha256:
-                    self._right.add(path)
+                    self._up_to_date.add(path)
                 else:
                     self._other_content.append(Path(there))
 
@@ -91,7 +91,7 @@ class _Download:
         for entry in self._tree:
             if entry.kind == "folder":
                 make_writable_folder(self._path(entry.path))
-        files = [each for each in self._tree if each.kind == "file" and each.path not in self._right]
+        files = [each for each in self._tree if each.kind == "file" and each.path not in self._up_to_date]
         done, total = 0, sum(file.size or 0 for file in files)
         replaced = set(self._other_content)
         for file in files:
@@ -100,18 +100,18 @@ class _Download:
             for held in self._fetch(file):
                 on_transfer(Transfer(f"downloading {self._product.name}", done + held, total))
             done += file.size or 0
-        for draft in self._drafts:
-            draft.unlink(missing_ok=True)
+        for part_file in self._partials:
+            part_file.unlink(missing_ok=True)
         for entry in self._tree:
-            if entry.kind == "link" and entry.path not in self._right:
+            if entry.kind == "link" and entry.path not in self._up_to_date:
                 make_link(self._path(entry.path), entry)
         for entry in reversed(self._tree):
             set_attributes(self._path(entry.path), entry)
 
     def _fetch(self, file: TreeEntry) -> Iterator[int]:
-        """Goes on from the draft that an earlier try left, and yields how many bytes it holds."""
-        draft, size = self._path(_draft(file)), file.size or 0
-        with draft.open("ab") as copy:
+        """Resumes from the partial file of an earlier try, and yields the number of bytes written so far."""
+        part_file, size = self._path(_partial_path(file)), file.size or 0
+        with part_file.open("ab") as copy:
             yield (resumed_at := copy.tell())
             while (held := copy.tell()) < size:
                 if not (chunk := self._source.read(file.path, held, min(CHUNK, size - held))):
@@ -120,10 +120,10 @@ class _Download:
                 copy.flush()
                 yield copy.tell()
             os.fsync(copy)
-        if checksum(draft) == file.sha256:
-            draft.replace(self._path(file.path))
+        if checksum(part_file) == file.sha256:
+            part_file.replace(self._path(file.path))
             return
-        draft.unlink()
+        part_file.unlink()
         if not resumed_at:
             self._note_damage()
             raise Refused(
@@ -139,6 +139,6 @@ class _Download:
         self._reader.note(Finding(location=self._product.location, whole=False))
 
 
-def _draft(file: TreeEntry) -> str:
+def _partial_path(file: TreeEntry) -> str:
     """The checksum is quoted, since a damaged record may have anything there."""
     return join(file.path.rpartition("/")[0], f".{quote(str(file.sha256)[:16], safe='')}.part")

@@ -13,12 +13,13 @@ from skerry_buffer.imports import redirected
 from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, Submitted
 from skerry_client.checks import Check, examine_laptop
 from skerry_client.embedded_reader import EmbeddedReader
-from skerry_client.home import Home, outcome
+from skerry_client.home import Home, result_of
 from skerry_model.compiler.binding import NOTHING_AROUND
 from skerry_model.compiler.manifest import Manifest
 from skerry_model.compiler.plan import Formula, Plan
 from skerry_model.status import BlockStatus
 from skerry_operator.api.queries.inspector import Inspector
+from skerry_operator.launchers.supervisors import can_mount
 from skerry_operator.local.laptop import Laptop, Order
 
 
@@ -31,7 +32,7 @@ class Embedded:
         self._home.close()
 
     def check(self, manifest: Manifest) -> None:
-        """A laptop takes every valid block."""
+        """A laptop accepts every valid block."""
 
     def run(self, requests: Sequence[Request], on_status: OnStatus, on_transfer: OnTransfer) -> list[BlockStatus]:
         orders = [self._order(request) for request in requests]
@@ -40,10 +41,10 @@ class Embedded:
         cancelled = asyncio.Event()
         tasks: list[asyncio.Task[object]] = []
 
-        def noted(status: BlockStatus) -> BlockStatus:
+        def with_notes(status: BlockStatus) -> BlockStatus:
             return status.model_copy(update={"notes": status.notes + notes[status.name]})
 
-        async def see_out() -> list[BlockStatus]:
+        async def run_blocks() -> list[BlockStatus]:
             tasks.extend(filter(None, [asyncio.current_task()]))
             async with Laptop(self._home.path, self._cpus) as laptop:
                 waiting = asyncio.create_task(cancelled.wait())
@@ -53,40 +54,40 @@ class Embedded:
                 finally:
                     waiting.cancel()
 
-        def relay() -> list[BlockStatus]:
+        def report_until_done() -> list[BlockStatus]:
             while not running.done():
                 with suppress(queue.Empty):
                     if status := statuses.get(timeout=POLL_SECONDS):
-                        on_status(noted(status))
-            ended = [noted(status) for status in outcome(running)]
+                        on_status(with_notes(status))
+            ended = [with_notes(status) for status in result_of(running)]
             for status in ended:
                 on_status(status)
             return ended
 
-        running = self._home.start(see_out())
+        running = self._home.start(run_blocks())
         try:
             running.add_done_callback(lambda _: statuses.put(None))
-            return relay()
+            return report_until_done()
         except KeyboardInterrupt:
             self._home.loop.call_soon_threadsafe(cancelled.set)
-            relay()
+            report_until_done()
             raise
         finally:
-            if not running.done():  # the caller's own code failed: leave the blocks cut off, to be taken up again
-                self._home.do(_abandon(tasks))
+            if not running.done():  # the caller's own code failed: leave the blocks cut off, to be resumed
+                self._home.run(_abandon(tasks))
 
     def rerun(self, request: Request, on_status: OnStatus, on_transfer: OnTransfer) -> BlockStatus:
         return self.run([request], on_status, on_transfer)[0]
 
     def blocks(self) -> list[BlockStatus]:
         home = self._home
-        return [home.seen(status) for status in home.do(home.inspector.blocks())] if home.exists else []
+        return [home.mark_if_cut_off(status) for status in home.run(home.inspector.blocks())] if home.exists else []
 
     def status(self, block: str) -> BlockStatus:
         return self._home.status(block)
 
     def submitted(self, block: str) -> Submitted:
-        last = self._home.ask(Inspector.submission, block)
+        last = self._home.query(Inspector.submission, block)
         return Submitted(last.spec, Path(last.folder) if last.folder else None, last.paths)
 
     def cancel(self, block: str) -> BlockStatus:
@@ -97,18 +98,18 @@ class Embedded:
 
     def delete(self, block: str) -> None:
         self.status(block)  # raises if there is no such block
-        self._home.do(self._home.laptop.delete(block))
+        self._home.run(self._home.laptop.delete(block))
 
     def examine(self) -> Iterator[Check]:
-        return examine_laptop(self._home.path)
+        return examine_laptop(self._home.path, can_mount)
 
     def dashboard_port(self, block: str, instance: str) -> int | None:
-        found = self._home.ask(Inspector.dashboard, block, instance)
+        found = self._home.query(Inspector.dashboard, block, instance)
         return found.port if found else None
 
     def _end(self, block: str, how: Callable[[Laptop, str], Coroutine[Any, Any, None]]) -> BlockStatus:
         if not self.status(block).ended:
-            self._home.do(how(self._home.laptop, block))
+            self._home.run(how(self._home.laptop, block))
         return self.status(block)
 
     def _order(self, request: Request) -> Order:
@@ -116,7 +117,7 @@ class Embedded:
         paths = dict(request.typed)
         for text, path in paths.items():
             imported = self._home.path / "buffer" / IMPORTS / text
-            if path == text:  # it is no parameter's, and leads where it did
+            if path == text:  # not from a parameter, so it resolves as in the last run
                 paths[text] = redirected(text, request.earlier)
             elif not os.path.lexists(path) and os.path.lexists(imported):
                 paths[text] = str(imported)

@@ -1,4 +1,4 @@
-"""A `$SKERRY_HOME`, used from plain code. Its loop has its own thread, so the caller may have a loop or be slow."""
+"""A `$SKERRY_HOME`, for synchronous callers. Its event loop has its own thread, so the caller may run one or block."""
 
 import asyncio
 import threading
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from skerry_buffer import BufferFault
+from skerry_client.backend import CUT_OFF
 from skerry_config_db import Unavailable
 from skerry_model.refusals import NotFound, Refused
 from skerry_model.status import BlockStatus
@@ -17,8 +18,6 @@ from skerry_operator.api.queries.inspector import Inspector
 from skerry_operator.local.laptop import AlreadyRunning, Laptop
 
 T = TypeVar("T")
-
-CUT_OFF = "CutOff"
 
 
 class Home:
@@ -31,7 +30,7 @@ class Home:
 
     def close(self) -> None:
         if not self.loop.is_closed():
-            self.do(self._resources.aclose())
+            self.run(self._resources.aclose())
             self.loop.call_soon_threadsafe(self.loop.stop)
             self._thread.join()
             self.loop.close()
@@ -42,43 +41,43 @@ class Home:
 
     @cached_property
     def laptop(self) -> Laptop:
-        """Makes the home, if there is none."""
+        """Creates the home if it does not exist."""
 
         async def enter() -> Laptop:
             return await self._resources.enter_async_context(Laptop(self.path))
 
-        return self.do(enter())
+        return self.run(enter())
 
     @cached_property
     def inspector(self) -> Inspector:
         return Inspector(self.laptop.record_store)
 
-    def ask(self, question: Callable[..., Coroutine[Any, Any, T]], block: str, *details: object) -> T:
-        """Calls a method of the Inspector about a block. That makes no home."""
+    def query(self, method: Callable[..., Coroutine[Any, Any, T]], block: str, *details: object) -> T:
+        """Calls an Inspector method about a block, without creating the home."""
         if not self.exists:
             hint = f"none has been run in {self.path}, so set SKERRY_HOME or give --cluster"
             raise NotFound(f"there is no block {block!r}; {hint}")
-        return self.do(question(self.inspector, block, *details))
+        return self.run(method(self.inspector, block, *details))
 
     def status(self, block: str) -> BlockStatus:
-        return self.seen(self.ask(Inspector.status, block))
+        return self.mark_if_cut_off(self.query(Inspector.status, block))
 
-    def seen(self, status: BlockStatus) -> BlockStatus:
-        """The stored status, with what the process that ran the block could not say itself."""
-        if status.ended or not self.do(self.laptop.is_cut_off(status)):
+    def mark_if_cut_off(self, status: BlockStatus) -> BlockStatus:
+        """Sets the reason if the process that ran the block died before it could store a final status."""
+        if status.ended or not self.run(self.laptop.is_cut_off(status)):
             return status
         message = "it was cut off, and no process runs it; the same `skerry run` goes on from there"
         return status.model_copy(update={"reason": CUT_OFF, "message": message})
 
-    def do(self, work: Coroutine[Any, Any, T]) -> T:
-        return outcome(self.start(work))
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        return result_of(self.start(work))
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self.loop)
 
 
-def outcome(future: Future[T]) -> T:
-    """Waits for it. A fault that the user can mend is raised as Refused."""
+def result_of(future: Future[T]) -> T:
+    """Waits for the result. An error that the user can fix is raised as Refused."""
     try:
         return future.result()
     except* (AlreadyRunning, BufferFault, Unavailable) as faults:

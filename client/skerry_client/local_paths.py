@@ -1,4 +1,4 @@
-"""Which local paths a block's inputs name, and where those lead that were given as parameters."""
+"""Finds the local paths that a block's inputs name, and resolves those given as parameters."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,8 +19,8 @@ from skerry_model.problems import Invalid, Problem
 
 
 @dataclass(frozen=True)
-class _Foreseen:
-    """The surroundings of a formula before the run, at one place in the fans that it reads."""
+class _StaticScope:
+    """The scope in which an expression is evaluated before the run, at one index of each forEach that it reads."""
 
     items: dict[Step, tuple[int, JsonValue]]
 
@@ -38,7 +38,7 @@ class _Foreseen:
 
 
 def _fans_read(formula: Formula[object]) -> set[Step] | None:
-    """The fans on which its value depends. None if only the run can tell that value."""
+    """The forEach stages on which its value depends. None if the value is known only at run time."""
     fans = set(formula.steps)
     for step in formula.steps:
         if step.items is None or (outer := _fans_read(step.items)) is None:
@@ -47,17 +47,17 @@ def _fans_read(formula: Formula[object]) -> set[Step] | None:
     return None if formula.links else fans
 
 
-def _places(fans: Sequence[Step], around: _Foreseen) -> Iterator[_Foreseen]:
+def _places(fans: Sequence[Step], around: _StaticScope) -> Iterator[_StaticScope]:
     if not fans:
         yield around
         return
     assert fans[0].items
     for element in enumerate(fans[0].items.evaluate(around)):
-        yield from _places(fans[1:], _Foreseen(around.items | {fans[0]: element}))
+        yield from _places(fans[1:], _StaticScope(around.items | {fans[0]: element}))
 
 
-def foresee_paths(plan: Plan) -> tuple[list[str], bool]:
-    """The local paths that inputs are known to name before the run, and whether the run can add no other."""
+def static_paths(plan: Plan) -> tuple[list[str], bool]:
+    """The local input paths that are known before the run, and whether that list is complete."""
     urls, whole = [], True
     for task in plan.root.walk():
         for formula in filter(None, (feed.url for feed in feeds_of(task.program))):
@@ -65,14 +65,16 @@ def foresee_paths(plan: Plan) -> tuple[list[str], bool]:
                 whole = False
                 continue
             try:
-                for place in islice(_places(sorted(fans, key=lambda fan: fan.depth), _Foreseen({})), limits.INSTANCES):
+                for place in islice(
+                    _places(sorted(fans, key=lambda fan: fan.depth), _StaticScope({})), limits.INSTANCES
+                ):
                     urls += _url_at(formula, task, place)
-            except ExpressionError:  # the run will say so, if it comes to it
+            except ExpressionError:  # the run reports this error, if it reaches the stage
                 whole = False
     return list(filter(None, map(local_path, urls))), whole
 
 
-def _url_at(url: Formula[str], task: Step, place: _Foreseen) -> list[str]:
+def _url_at(url: Formula[str], task: Step, place: _StaticScope) -> list[str]:
     for when in filter(None, (step.when for step in task.lineage)):
         if not when.links and when.steps <= place.items.keys() and not when.evaluate(place):
             return []
@@ -80,25 +82,25 @@ def _url_at(url: Formula[str], task: Step, place: _Foreseen) -> list[str]:
 
 
 def typed_paths(manifest: Manifest, given: Iterable[str], folder: Path | None) -> dict[str, str]:
-    """Where the relative paths among the given parameters lead: from the current folder, whether they exist or not."""
+    """Resolves relative paths in the given parameters against the current folder, whether they exist or not."""
     declared = manifest.plan.spec.parameters
     values = {name: declared[name] for name in given if name in declared}
     if not (texts := [text for text in _texts(list(values.values())) if _is_relative(text)]):
         return {}
-    foreseen, whole = foresee_paths(manifest.plan)
+    foreseen, whole = static_paths(manifest.plan)
     heads = {path: {path, *(head for each in _heads(path) for head in (each, f"{each}/"))} for path in foreseen}
     used = set(texts) & set().union(*heads.values())
     paths = {text: str(Path.cwd() / text) for text in texts if text in used or not whole}
     if not used or folder == Path.cwd():
         return paths
 
-    # A path of the manifest's own may look like a parameter's value. It is the one that stays when that value moves.
+    # A path written in the manifest may equal a parameter's value. Changing the value tells the two apart.
     moved = {name: _replaced(value, {text: paths[text] for text in used}) for name, value in values.items()}
     try:
         plan = check_block(manifest.name, manifest.spec | {"parameters": declared | moved})
     except Invalid:  # an expression looks the value up, so it is a name and no path
         return {text: path for text, path in paths.items() if text not in used}
-    before, after = Counter(foreseen), Counter(foresee_paths(plan)[0])
+    before, after = Counter(foreseen), Counter(static_paths(plan)[0])
     own = [path for path in before if after[path] and heads[path] & used]
     if both := next((path for path in own if after[path] < before[path]), None):
         fault = f"{both!r} is both given as a parameter and written in the block; give the parameter in full"
@@ -107,7 +109,7 @@ def typed_paths(manifest: Manifest, given: Iterable[str], folder: Path | None) -
 
 
 def _heads(path: str) -> Iterator[str]:
-    """The folders that it passes through: `a` and `a/b`, for `a/b/c`."""
+    """A path's parent folders: `a` and `a/b`, for `a/b/c`."""
     return (path[:index] for index, character in enumerate(path) if character == "/")
 
 

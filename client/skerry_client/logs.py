@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from skerry_client.backend import POLL_SECONDS, Reader, persistently
-from skerry_model.api import Log, LogQuery
-from skerry_operator.api.queries.inspector import LOG_PART
+from skerry_client.backend import POLL_SECONDS, Reader, with_retries
+from skerry_model.api import LOG_PART, Log, LogQuery
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def read_logs(reader: Reader, block: str, query: LogQuery, *, follow: bool) -> I
 
     def catch_up(log: Log, *, to_end: bool) -> Iterator[bytes]:
         while True:
-            part = persistently(partial(reader.read_log, log, offsets[log]))
+            part = with_retries(partial(reader.read_log, log, offsets[log]))
             offsets[log] += len(part)
             content, last = unfinished[log] + part, len(part) < LOG_PART
             end = max(content.rfind(b"\n"), content.rfind(b"\r", 0, -1)) + 1
@@ -56,4 +55,4 @@ def read_logs(reader: Reader, block: str, query: LogQuery, *, follow: bool) -> I
         if done:
             return
         time.sleep(POLL_SECONDS)
-        found = persistently(partial(reader.logs, block, query))
+        found = with_retries(partial(reader.logs, block, query))

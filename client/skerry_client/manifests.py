@@ -38,14 +38,14 @@ def one_in_file(block: str, file: Path, parameters: Parameters) -> Request:
 
 
 def as_before(block: str, last: Submitted, parameters: Parameters) -> Request:
-    """The last run's spec and paths, but for these parameters."""
+    """The last run's spec and paths, with these parameters changed."""
     spec, plan = with_parameters(block, without_controls(last.spec), parameters)
     known = plan.spec.parameters
     if strays := [name for name in parameters if name not in known]:
         raise Invalid(Problem((), f"there is no parameter {n!r}{suggest(n, known)}", block) for n in strays)
     manifest = Manifest(block, {"name": block}, spec, plan)
     _check_encoding(manifest)
-    # A path that the last run was given may lead anywhere, so then no one folder stands for them all.
+    # The last run's paths may point anywhere, so they have no common base folder.
     typed = typed_paths(manifest, parameters, None if last.paths else last.folder)
     return Request(manifest, last.folder, typed, earlier=last.paths)
 

@@ -1,4 +1,4 @@
-"""Putting on and deleting global queues from outside any block, and watching those or a running block's own."""
+"""Publishes to, tails and deletes global queues from outside a block, and tails a running block's own queues."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,7 +14,7 @@ from skerry_queues.counts import Counts
 from skerry_queues.subscriber import Subscriber, until_ended
 
 OUTSIDE = "outside"
-"""The sender of what is put from outside a block."""
+"""The sender's name on messages that are put from outside a block."""
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def publishing(broker: Broker, name: str) -> Iterator[Queue]:
 
 
 def global_link(broker: Broker, name: str) -> QueueLink:
-    """Makes the queue, if no one has yet."""
+    """Creates the queue if it does not exist."""
     link = _named(name)
     with refusing():
         broker.create(link.topic, link.partitions, link.retention)
@@ -44,7 +44,7 @@ def global_link(broker: Broker, name: str) -> QueueLink:
 
 
 def delete(broker: Broker, name: str, unfinished: Mapping[str, Plan]) -> None:
-    """A block that went on would wait for the queue, or take a new one's positions for the old one's."""
+    """A running block would wait for the deleted queue, or apply its old positions to a new one."""
     topic = _named(name).topic
     for block, plan in unfinished.items():
         if name in plan.spec.queues and plan.spec.queues[name].global_:

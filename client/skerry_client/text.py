@@ -1,4 +1,4 @@
-"""Keeps users' text from steering a terminal."""
+"""Escapes terminal control codes in users' text."""
 
 import re
 

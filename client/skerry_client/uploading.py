@@ -14,7 +14,7 @@ from skerry_buffer.entries import TreeEntry, as_text, check_is_utf8, moved
 from skerry_buffer.products import check_content, folders_of, links_of
 from skerry_buffer.scanning import SourceChanged
 from skerry_buffer.sources import list_source, unchanged, until_unchanged
-from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer, persistently
+from skerry_client.backend import CHUNK, OnTransfer, Reader, Transfer, with_retries
 from skerry_model.api import Upload, UploadFile, inner_path
 from skerry_model.refusals import Refused
 
@@ -125,4 +125,4 @@ def send(reader: Reader, content: Content, destination: str, on_transfer: OnTran
                     on_transfer(report(done))
         reader.finish_upload(receipt.id)
 
-    persistently(send_the_rest)
+    with_retries(send_the_rest)

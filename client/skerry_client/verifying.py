@@ -1,11 +1,11 @@
-"""Holds products against the catalogue, and tells the operator what was found, for the sake of reruns."""
+"""Compares products with the catalogue, and reports the result to the operator so that a rerun can redeliver."""
 
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from skerry_client.archive import AtUrl, StoredProduct, stored_product
+from skerry_client.archive import ProductAtUrl, StoredProduct, stored_product
 from skerry_client.backend import OnTransfer, Reader, Transfer
 from skerry_model.api import CatalogueEntry, Finding
 from skerry_model.product import PRODUCT_FILE, Product, ProductFile, destination_of
@@ -13,7 +13,7 @@ from skerry_model.record import Record
 from skerry_model.refusals import Refused
 
 _BATCH_FILES, _BATCH_BYTES = 1000, 1024**3
-_GLANCE_SECONDS = 10
+_EXISTS_TIMEOUT = 10
 
 
 class Verdict(Record):
@@ -68,19 +68,19 @@ def _record_faults(place: StoredProduct, product: CatalogueEntry) -> list[str]:
 
 
 def report_gone(reader: Reader, products: Sequence[CatalogueEntry]) -> None:
-    """Looks for the record of each product at a URL. One whose store refuses or is slow keeps its standing."""
+    """Reports the products at URLs whose record is missing. If a store refuses or is slow, nothing is reported."""
     gone = []
 
-    def glance(location: str) -> None:
+    def check_exists(location: str) -> None:
         with suppress(Refused):
-            if not AtUrl(destination_of(location)).is_there():
+            if not ProductAtUrl(destination_of(location)).exists():
                 gone.append(location)
 
     remote = [each.location for each in products if "://" in each.location]
-    threads = [threading.Thread(target=glance, args=[location], daemon=True) for location in remote]
+    threads = [threading.Thread(target=check_exists, args=[location], daemon=True) for location in remote]
     for thread in threads:
         thread.start()
-    deadline = time.monotonic() + _GLANCE_SECONDS
+    deadline = time.monotonic() + _EXISTS_TIMEOUT
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
     for location in gone.copy():

@@ -6,7 +6,7 @@ from skerry_buffer.imports import redirected
 from skerry_client import Invalid
 from skerry_client.backend import Request
 from skerry_client.cluster.inputs import Inputs
-from skerry_client.local_paths import foresee_paths, typed_paths
+from skerry_client.local_paths import static_paths, typed_paths
 from skerry_model.compiler.manifest import read_manifests
 from tests.api.serving import reader_at, serving
 from tests.cli.project import manifest
@@ -16,7 +16,7 @@ def block(spec, **parameters):
     return read_manifests(manifest(spec).encode(), "block.yaml", parameters)[0]
 
 
-def test_paths_are_foreseen_through_constant_fans():
+def test_paths_are_known_before_the_run_through_constant_fans():
     spec = """
         stages:
         - name: nights
@@ -30,11 +30,11 @@ def test_paths_are_foreseen_through_constant_fans():
             inputs: {vis: {url: "${{ night.name }}/${{ item }}.ms"}, web: {url: 'https://data.example/x'}}
         - {name: plain, command: [x], inputs: {file: {url: 'file:///a%20b'}, none: {url: '', optional: true}}}
     """
-    assert foresee_paths(block(spec).plan) == (["a/1.ms", "b/3.ms", "/a b"], True)
+    assert static_paths(block(spec).plan) == (["a/1.ms", "b/3.ms", "/a b"], True)
     late = """
         - {name: late, forEach: stages.plain.result, command: [x], inputs: {vis: {url: "${{ item }}"}}}
     """
-    assert foresee_paths(block(spec.rstrip() + late).plan) == (["a/1.ms", "b/3.ms", "/a b"], False)
+    assert static_paths(block(spec.rstrip() + late).plan) == (["a/1.ms", "b/3.ms", "/a b"], False)
 
 
 SPEC = """

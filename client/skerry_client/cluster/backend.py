@@ -1,4 +1,4 @@
-"""Steers blocks through their resources, and asks the operator for the detail."""
+"""The cluster back end: controls blocks through their resources, and queries the operator for details."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, Submitted, Unreachable, persistently
+from skerry_client.backend import POLL_SECONDS, OnStatus, OnTransfer, Request, Submitted, Unreachable, with_retries
 from skerry_client.checks import Check
 from skerry_client.cluster.checks import examine_cluster
 from skerry_client.cluster.connection import Body, Connection
@@ -21,8 +21,8 @@ from skerry_model.refusals import NotFound, Refused
 from skerry_model.spec.models import CONTROLS
 from skerry_model.status import BlockStatus
 
-_REFUSALS = ("Invalid", "HistoryLost")
-_TROUBLES = ("ControllerFault", "ServiceDown")
+_REJECTED_REASONS = ("Invalid", "HistoryLost")
+_OUTAGE_REASONS = ("ControllerFault", "ServiceDown")
 _CANCEL_SECONDS = _REMOVAL_SECONDS = 300
 
 
@@ -49,12 +49,12 @@ class Cluster:
 
     def check(self, manifest: Manifest) -> None:
         _ = self.reader  # with no operator in the namespace, the block would be taken and never run
-        self._resources.try_out(manifest)
+        self._resources.dry_run(manifest)
 
     def blocks(self) -> list[BlockStatus]:
         resources = self._resources.all()
-        told = {status.name: status for status in self.reader.blocks()}
-        return [_combined(each, told.get(each["metadata"]["name"])) for each in resources]
+        reported = {status.name: status for status in self.reader.blocks()}
+        return [_merge_status(each, reported.get(each["metadata"]["name"])) for each in resources]
 
     def status(self, block: str) -> BlockStatus:
         return self._status(self._resources.get(block))
@@ -64,7 +64,7 @@ class Cluster:
         return Submitted(resource["spec"], None, paths_of(resource))
 
     def run(self, requests: Sequence[Request], on_status: OnStatus, on_transfer: OnTransfer) -> list[BlockStatus]:
-        # All that can be refused comes before any block is replaced.
+        # Run every check before any block is replaced.
         manifests = {request.manifest.name: request.manifest for request in requests}
         for manifest in manifests.values():
             self.check(manifest)
@@ -75,7 +75,7 @@ class Cluster:
         existing = {name: self._resources.find(name) for name in manifests}
         followed = {name: found for name in manifests if (found := self._running(manifests[name], inputs[name].paths))}
 
-        # All the old go before any is created, so that none takes another's last run for the one that it waits for.
+        # Delete all old blocks first, so that no new block's dependency is satisfied by an old run.
         for name, resource in existing.items():
             if resource and name not in followed:
                 self._resources.delete(resource)
@@ -106,27 +106,27 @@ class Cluster:
         return self._follow([self._resources.finish(self._resources.get(block))], lambda _: None)[0]
 
     def delete(self, block: str) -> None:
-        """Returns once the operator has cleared up after it."""
+        """Returns once the operator has removed its data."""
         resource = self._resources.get(block)
-        uid, deadline = _combined(resource, None).uid, time.monotonic() + _REMOVAL_SECONDS
+        uid, deadline = _merge_status(resource, None).uid, time.monotonic() + _REMOVAL_SECONDS
         self._resources.delete(resource)
         with suppress(NotFound):
-            while persistently(lambda: self.reader.status(block)).uid == uid:
+            while with_retries(lambda: self.reader.status(block)).uid == uid:
                 if time.monotonic() > deadline:
                     raise Refused(f"{block} is deleted, but the operator has not yet removed its data; is it running?")
                 time.sleep(POLL_SECONDS)
 
     def _cancel(self, names: list[str], on_status: OnStatus) -> None:
-        found = persistently(
+        found = with_retries(
             lambda: [self._resources.cancel(each) for each in map(self._resources.find, names) if each]
         )
         self._follow(found, on_status, _CANCEL_SECONDS)
 
     def _status(self, resource: Body) -> BlockStatus:
         try:
-            return _combined(resource, self.reader.status(resource["metadata"]["name"]))
+            return _merge_status(resource, self.reader.status(resource["metadata"]["name"]))
         except NotFound:
-            return _combined(resource, None)
+            return _merge_status(resource, None)
 
     def _running(self, manifest: Manifest, paths: dict[str, str] | None = None) -> Body | None:
         """The block's resource, if it is running. Refuses if that is with another spec, or with other files."""
@@ -140,8 +140,8 @@ class Cluster:
         return resource
 
     def _follow(self, resources: list[Body], on_status: OnStatus, timeout: float | None = None) -> list[BlockStatus]:
-        """Waits through any outage, since the blocks go on."""
-        statuses = [_combined(each, None) for each in resources]
+        """Polls until the blocks end. An outage does not stop it, since the blocks keep running."""
+        statuses = [_merge_status(each, None) for each in resources]
         since, first = time.monotonic(), True
         while True:
             for number, last in enumerate(statuses):
@@ -166,23 +166,29 @@ class Cluster:
         return last.model_copy(update={"phase": "Cancelled", "reason": "Deleted", "message": "it was deleted"})
 
 
-def _combined(resource: Body, told: BlockStatus | None) -> BlockStatus:
-    """One status, from the resource's and the operator's. That may still be of an earlier run or block of the name."""
-    metadata, shown = resource["metadata"], resource.get("status") or {}
+def _merge_status(resource: Body, reported: BlockStatus | None) -> BlockStatus:
+    """Merges the resource's status with the operator's, which may still be of an earlier run or an earlier block."""
+    metadata, stored = resource["metadata"], resource.get("status") or {}
     # A block that was restored from a backup keeps the UID of its first resource, which its status gives.
-    unseen = BlockStatus(name=metadata["name"], uid=shown.get("uid") or metadata["uid"], phase="Pending")
-    said = {key: shown[key] for key in ("reason", "message") if key in shown}
-    if said.get("reason") in _REFUSALS and shown.get("observedGeneration") == metadata["generation"]:
-        return unseen.model_copy(update=said | {"phase": "Failed", "run": shown.get("run", 0)})
-    if told is None or told.uid != unseen.uid or told.run < (resource["spec"].get("rerun") or {}).get("run", 1):
-        told = unseen.model_copy(update={"reason": "Waiting", "message": "waits for the operator to take it up"})
-    troubled = not told.ended and said.get("reason") in _TROUBLES
-    return told.model_copy(update={"notes": _notes(told, shown)} | (said if troubled else {}))
+    initial = BlockStatus(name=metadata["name"], uid=stored.get("uid") or metadata["uid"], phase="Pending")
+    explanation = {key: stored[key] for key in ("reason", "message") if key in stored}
+    if explanation.get("reason") in _REJECTED_REASONS and stored.get("observedGeneration") == metadata["generation"]:
+        return initial.model_copy(update=explanation | {"phase": "Failed", "run": stored.get("run", 0)})
+    if (
+        reported is None
+        or reported.uid != initial.uid
+        or reported.run < (resource["spec"].get("rerun") or {}).get("run", 1)
+    ):
+        reported = initial.model_copy(update={"reason": "Waiting", "message": "waits for the operator to take it up"})
+    in_outage = not reported.ended and explanation.get("reason") in _OUTAGE_REASONS
+    return reported.model_copy(update={"notes": _notes(reported, stored)} | (explanation if in_outage else {}))
 
 
-def _notes(told: BlockStatus, shown: Body) -> list[str]:
+def _notes(reported: BlockStatus, stored: Body) -> list[str]:
     """Only the resource has the notes on the installation. The one that it is cut short does not hold here."""
-    return list(dict.fromkeys(told.notes + [note for note in shown.get("notes", []) if "skerry status" not in note]))
+    return list(
+        dict.fromkeys(reported.notes + [note for note in stored.get("notes", []) if "skerry status" not in note])
+    )
 
 
 def _has_spec(resource: Body, manifest: Manifest) -> bool:

@@ -1,8 +1,8 @@
-"""What `skerry doctor` looks at on a cluster, from the outside in."""
+"""The checks that `skerry doctor` runs on a cluster."""
 
 from collections.abc import Callable, Iterator
 
-from skerry_client.checks import Check, room
+from skerry_client.checks import Check, disk_space
 from skerry_client.cluster.connection import USER, VIEWER, Body, Connection, Forbidden
 from skerry_client.cluster.operator_api import SERVICE, USER_SECRET, VIEWER_SECRET, OperatorApi
 from skerry_client.cluster.resources import Resources
@@ -41,7 +41,7 @@ def examine_cluster(connection: Connection) -> Iterator[Check]:
         try:
             yield from look(connection)
         except Refused as refusal:
-            # One may well be allowed to see blocks, and not what they run on.
+            # A user may be allowed to see blocks, but not pods and claims.
             if isinstance(refusal, Forbidden) and subject in ("pods", "claims"):
                 yield Check(subject, "note", f"not checked; the role {USER} may list them")
             else:
@@ -84,8 +84,8 @@ def _pods(connection: Connection) -> Iterator[Check]:
         containers = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
         waits = [each["state"]["waiting"] for each in containers if "waiting" in each["state"]]
         if why := next(iter(waits + unmet), None):
-            told = ": ".join(filter(None, (why.get("reason"), why.get("message"))))
-            yield Check(name, "fault", f"{told}; see `kubectl describe pod {name}`")
+            cause = ": ".join(filter(None, (why.get("reason"), why.get("message"))))
+            yield Check(name, "fault", f"{cause}; see `kubectl describe pod {name}`")
         else:
             yield Check(name, "ok", f"ready on {pod['spec'].get('nodeName')}")
 
@@ -108,4 +108,4 @@ def _operator(connection: Connection) -> Iterator[Check]:
         ("Kafka", health.queues_fault, "answers"),
     ]:
         yield Check(subject, "fault", fault) if fault else Check(subject, "ok", well or "")
-    yield room(health.free, health.total)
+    yield disk_space(health.free, health.total)

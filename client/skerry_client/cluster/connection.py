@@ -62,7 +62,7 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         timeout: float = 60,
     ) -> urllib3.BaseHTTPResponse:
-        """Any answer is returned. `timeout` is how many seconds of silence mean that none will come."""
+        """Returns the response whatever its status. `timeout` is the longest silence, in seconds."""
         # The package adds the credentials, and renews them. Its typed calls would take a second to load.
         _, url, signed, _, _ = self._api.param_serialize(
             method, path, header_params=dict(headers or {}), auth_settings=["BearerToken"]
@@ -91,7 +91,7 @@ class Connection:
 
 
 def segment(name: str) -> str:
-    """The name as one part of a path. An empty one or a dot would turn a request about an object into one about all."""
+    """Quotes a name as one path segment. An empty name or a dot would address the whole collection."""
     if not name.strip("."):
         raise NotFound(f"{name!r} is not a name")
     return quote(name, safe=":", errors="replace")
@@ -107,7 +107,7 @@ def lacks_right(response: urllib3.BaseHTTPResponse) -> bool:
 
 
 def explanation(response: urllib3.BaseHTTPResponse) -> str:
-    """Kubernetes explains itself under `message`, and the operator under `error`."""
+    """Kubernetes puts its error text in `message`, and the operator in `error`."""
     with suppress(ValueError, KeyError, AttributeError):
         answer = response.json()
         return str(answer.get("error") or answer["message"])

@@ -1,4 +1,4 @@
-"""Reaches a port that a pod has only on its loopback."""
+"""Forwards a local port to a port on a pod's loopback."""
 
 import re
 import subprocess
@@ -15,7 +15,7 @@ class Forwards:
         self._open: dict[tuple[str, int], tuple[subprocess.Popen[str], int]] = {}
 
     def port_of(self, pod: str, port: int) -> int:
-        """The port on this machine's loopback that leads there, until `close`."""
+        """The local port that is forwarded to it, until `close`."""
         if (pod, port) not in self._open or self._open[pod, port][0].poll() is not None:
             command = [*self._kubectl, "port-forward", "--address=127.0.0.1", f"pod/{pod}", f":{port}"]
             process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
@@ -25,7 +25,7 @@ class Forwards:
                 process.kill()
                 why = f"kubectl cannot forward a port of {pod}: {said}{process.communicate()[0]}".strip()
                 raise Forbidden(USER, self._namespace, why) if "is forbidden: User " in why else Refused(why)
-            threading.Thread(target=process.stdout.read, daemon=True).start()  # it tells of every connection
+            threading.Thread(target=process.stdout.read, daemon=True).start()  # kubectl logs each connection
             self._open[pod, port] = process, int(local[1])
         return self._open[pod, port][1]
 

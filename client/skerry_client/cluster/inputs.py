@@ -1,4 +1,4 @@
-"""Takes the local files that a block names to the cluster."""
+"""Uploads the local files that a block names to the cluster."""
 
 import os
 from functools import partial
@@ -10,19 +10,19 @@ from skerry_buffer.sources import until_unchanged
 from skerry_client import uploading
 from skerry_client.backend import OnTransfer, Request
 from skerry_client.cluster.operator_api import OperatorApi
-from skerry_client.local_paths import foresee_paths
+from skerry_client.local_paths import static_paths
 from skerry_model.refusals import NotFound
 
 
 class Inputs:
-    """Each is stored under a digest of its content, so that no run's input is replaced under it."""
+    """Each input is stored under a digest of its content, so that a later upload cannot change a run's input."""
 
     def __init__(self, request: Request, home: Path, on_transfer: OnTransfer) -> None:
         self._contents: dict[str, uploading.Content] = {}
         self._on_transfer = on_transfer
         self.paths: dict[str, str] = {}
         """Where each path leads, relative to the imports."""
-        for path in dict.fromkeys(foresee_paths(request.manifest.plan)[0]):
+        for path in dict.fromkeys(static_paths(request.manifest.plan)[0]):
             local = redirected(path, request.typed)
             source = Path(request.folder or "", os.path.expanduser(local))  # noqa: PTH111 - Path raises for "~odd"
             if local == path and path in request.earlier:

@@ -22,6 +22,7 @@ from skerry_client.cluster.connection import (
 )
 from skerry_client.cluster.relayed import RelayedBroker
 from skerry_model.api import (
+    TOKEN_HEADER,
     BufferUse,
     CatalogueEntry,
     Dashboard,
@@ -42,7 +43,6 @@ from skerry_model.events import AnyEvent
 from skerry_model.product import ProductFile
 from skerry_model.refusals import NotFound, Refused
 from skerry_model.status import BlockStatus
-from skerry_operator.controller.reports import TOKEN_HEADER
 
 T = TypeVar("T")
 

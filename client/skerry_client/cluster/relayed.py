@@ -1,11 +1,11 @@
-"""A cluster's broker, reached through the operator's API. A request that is repeated does no harm."""
+"""A cluster's broker, reached through the operator's API. Every request is safe to retry."""
 
 import json
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from skerry_client.backend import persistently
+from skerry_client.backend import with_retries
 from skerry_client.cluster.connection import Forbidden
 from skerry_model.engine import GLOBAL_TOPICS
 from skerry_model.refusals import NotFound, Refused
@@ -40,7 +40,7 @@ class RelayedBroker(Broker):
     def ask(self, what: str, topic: str, positions: dict[int, int], wait: float = 0) -> bytes:
         body = json.dumps({"topic": topic, "positions": positions, "wait": wait}).encode()
         try:
-            return persistently(lambda: self._send("POST", f"topic/{what}", None, body))
+            return with_retries(lambda: self._send("POST", f"topic/{what}", None, body))
         except NotFound:
             raise MissingTopic.named(topic) from None
 
@@ -56,7 +56,7 @@ class RelayedBroker(Broker):
         return partitions
 
     def _to_global(self, method: str, route: str, topic: str, body: bytes | None) -> None:
-        persistently(lambda: self._send(method, route, {"name": topic.removeprefix(GLOBAL_TOPICS)}, body))
+        with_retries(lambda: self._send(method, route, {"name": topic.removeprefix(GLOBAL_TOPICS)}, body))
 
     def _delete(self, topics: list[str]) -> None:
         for topic in topics:
@@ -67,7 +67,7 @@ class RelayedBroker(Broker):
 
 
 class _RelayedWriter:
-    """A request carries whatever has gathered while the one before was on its way."""
+    """Each request carries the frames that were appended during the previous one."""
 
     def __init__(self, post: Callable[[bytes], None]) -> None:
         self._post = post
@@ -119,4 +119,4 @@ class _RelayedCursor:
                 yield records
 
     def close(self) -> None:
-        """The operator closes its end once it has lain idle."""
+        """The operator closes its own cursor after an idle timeout."""

@@ -39,7 +39,7 @@ class Resources:
     def create(self, manifest: Manifest, paths: dict[str, str]) -> Body:
         return self._connection.call("POST", self._path(), self._body(manifest, paths))
 
-    def try_out(self, manifest: Manifest) -> None:
+    def dry_run(self, manifest: Manifest) -> None:
         """Asks whether the block could be created, under a free name since its own may be taken. Nothing is stored."""
         body = self._body(manifest, {})
         if self.find(manifest.name):
