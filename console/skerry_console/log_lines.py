@@ -11,7 +11,7 @@ from skerry_model.api import Log
 
 
 def print_logs(texts: Iterable[LogText], *, named: bool, detailed: bool) -> None:
-    """Each line follows the name of its instance, unless there is only one and `named` is false."""
+    """Prefixes each line with its instance's name, unless there is only one instance and `named` is false."""
     for text in texts:
         # A progress bar's carriage returns become lines, so that none can hide what came before it.
         lines = re.split(r"\r+\n?|\n", text.content.decode(errors="backslashreplace"))

@@ -1,4 +1,4 @@
-"""The ways in which a stage may hold less than its phase suggests, in words."""
+"""Describes data that a stage lost or skipped, which its phase does not show."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ _TRAFFIC = (".published", ".publishedBytes", ".received", ".receivedBytes")
 
 
 def losses(stage: StageStatus) -> Iterator[str]:
-    """Those that its phase and message do not tell."""
+    """The losses that the stage's phase and message do not mention."""
     if stage.resumed and stage.reason != "Resumed":
         yield f"{_some(stage.resumed, 'instance')} resumed after failing"
     for name, amount in stage.counters.items():
@@ -24,7 +24,7 @@ def losses(stage: StageStatus) -> Iterator[str]:
 
 
 def other_counters(stage: StageStatus) -> Iterator[str]:
-    """Once it has ended. Only the user knows which of these tell of a loss."""
+    """The user's own counters, once the stage has ended. Only the user knows which of them mean a loss."""
     for name, amount in stage.counters.items():
         if stage.phase not in LIVE and not counts_a_loss(name) and not name.endswith(_TRAFFIC):
             yield f"{name}: {amount}"

@@ -1,4 +1,4 @@
-"""Messages as they stand on standard input and output."""
+"""Reads queue messages from standard input, and formats them for standard output."""
 
 import base64
 import json
@@ -36,7 +36,7 @@ def shown(message: Message, *, raw: bool, full: bool) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """The nearest thing in strict JSON."""
+    """The closest equivalent in strict JSON."""
     if hasattr(value, "to_pylist"):
         return _plain(value.to_pylist())
     if hasattr(value, "dtype"):

@@ -1,4 +1,4 @@
-"""All that is printed passes through here, so that users' text stays text. Rich is loaded only for a terminal."""
+"""All output goes through here, so that users' text is escaped. Rich is imported only for a terminal."""
 
 import io
 import json
@@ -52,7 +52,7 @@ class Output:
         self.stream.flush()
 
     def table(self, header: Row, rows: Sequence[Row]) -> None:
-        """Nothing is cut short: on a terminal a long cell wraps."""
+        """Never truncates: on a terminal a long cell wraps."""
         if self.is_terminal:
             self.console.print(rich_table(header, rows, wrap=True))
             return

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _QUIET_SECONDS = 2  # between plain lines that differ only in their numbers
-_URGENCY = {"Failed": 0, "Running": 1, "Pending": 2}  # which rows stay, if a terminal has no room for all
+_URGENCY = {"Failed": 0, "Running": 1, "Pending": 2}  # which rows are kept when the terminal is too short for all
 
 
 class Progress:
-    """Takes the client's reports, and remembers the latest."""
+    """Receives the client's status and transfer callbacks, and keeps the latest."""
 
     def __init__(self, output: Output) -> None:
         self._output = output
@@ -68,7 +68,7 @@ class Progress:
                 self._output.say("\n".join(wording.verdict(status)))
 
     def _say(self, subject: object, gist: object, line: str) -> None:
-        """Prints the line at once if its gist is new, and otherwise only now and then."""
+        """Prints the line at once if more than its numbers changed, and otherwise at a limited rate."""
         last_gist, last_line, at = self._said.get(subject, (None, "", 0))
         if line != last_line and (gist != last_gist or time.monotonic() - at > _QUIET_SECONDS):
             self._said[subject] = gist, line, time.monotonic()
@@ -85,8 +85,8 @@ class Progress:
         statuses = list(self.statuses.values())
         for status in statuses:
             rows = wording.stage_rows(status)
-            room = max(1, self._output.console.height // len(statuses) - 5 - len(status.notes))
-            kept = sorted(range(len(rows)), key=lambda n: _URGENCY.get(rows[n][1], len(_URGENCY)))[:room]
+            height = max(1, self._output.console.height // len(statuses) - 5 - len(status.notes))
+            kept = sorted(range(len(rows)), key=lambda n: _URGENCY.get(rows[n][1], len(_URGENCY)))[:height]
             parts += [Text(one_line(f"{status.name}: {note}"), "yellow") for note in status.notes]
             waits = f": {wording.first_line(status.message)}" if status.message else ""
             parts.append(Text(one_line(wording.headline(status) + waits), "bold", no_wrap=True, overflow="ellipsis"))

@@ -1,4 +1,4 @@
-"""What surrounds every command: its client, its signals, and its errors as messages and exit codes."""
+"""Wraps every command: opens its client, handles signals, and turns errors into messages and exit codes."""
 
 import gc
 import os
@@ -23,8 +23,8 @@ _ECHO_SECONDS = 1  # `timeout` and some terminals send each signal twice
 def session(
     cluster: bool = False, namespace: str | None = None, context: str | None = None, cpus: float | None = None
 ) -> Iterator["Client"]:
-    _hear_signals()
-    gc.disable()  # loading makes no garbage, and looking for some takes a good part of a short command's time
+    _handle_signals()
+    gc.disable()  # imports make no garbage, and collecting during them slows a short command
     try:
         from skerry_client import Client, Invalid, Refused
         from skerry_console.output import err
@@ -57,8 +57,8 @@ def exit_code(statuses: Sequence["BlockStatus"]) -> int:
     return CANCELLED if "Cancelled" in phases else 0 if phases == {"Succeeded"} else FAILED
 
 
-def _hear_signals() -> None:
-    """The first Ctrl-C or SIGTERM lets the command end in order. A later one ends it at once."""
+def _handle_signals() -> None:
+    """The first Ctrl-C or SIGTERM stops the command gracefully. A later one exits at once."""
     first: float | None = None
 
     def interrupt(*_: object) -> None:

@@ -1,4 +1,4 @@
-"""Statuses, instances and events in words and rows."""
+"""Formats statuses, instances and events as text and table rows."""
 
 import time
 from collections.abc import Iterator
@@ -37,14 +37,14 @@ def headline(status: BlockStatus) -> str:
 
 
 def verdict(status: BlockStatus) -> Iterator[str]:
-    """Why the block is as it is, what it lacks, and where its products are."""
+    """The block's reason, any missing data, and where its products are."""
     yield headline(status) + (f": {status.message}" if status.message else "")
     yield from (f"  {line}" for line in shortfalls(status))
     yield from (f"  product {name}: {location}" for name, location in status.products.items())
 
 
 def shortfalls(status: BlockStatus) -> Iterator[str]:
-    """Each way in which the block may hold less than its phase suggests."""
+    """The failures and losses that the block's phase does not show."""
     for name, stage in status.stages.items():
         yield from (f"dropped {instance}: {first_line(why)}" for instance, why in stage.dropped.items())
         if (more := stage.instances.get("Dropped", 0) - len(stage.dropped)) > 0:
@@ -59,7 +59,7 @@ def shortfalls(status: BlockStatus) -> Iterator[str]:
 
 
 def _ended_badly(stage: StageStatus) -> bool:
-    """A stage that `when` skipped did not, nor one that obeyed a finish, whose message has no second clause."""
+    """False if `when` skipped it, or if it stopped cleanly on a finish (its message then has one clause)."""
     if stage.phase == "Skipped":
         return stage.reason in ("Finished", "QueueBroken")
     return stage.phase in ("Failed", "Cancelled") or (stage.reason == "Finished" and ", " in stage.message)
@@ -79,7 +79,7 @@ def reuse(stage: StageStatus) -> Iterator[str]:
 
 
 def _time_left(stage: StageStatus) -> int | None:
-    """At the pace so far. It is rounded, so that a line is not printed for every second that passes."""
+    """Estimated from the rate so far, and rounded so that a new line is not printed every second."""
     if stage.phase != "Running" or stage.started_at is None:
         return None
     waiting = sum(stage.instances.get(phase, 0) for phase in ("Pending", "Running"))

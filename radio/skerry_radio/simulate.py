@@ -7,7 +7,7 @@ import numpy as np
 
 from skerry import Context
 from skerry_radio.formats.measurement_set_writer import write_measurement_set
-from skerry_radio.sky import Sky, Source
+from skerry_radio.sky import Sky, SkySource
 from skerry_radio.store import Array, save_arrays
 from skerry_radio.visibilities import Field, Visibilities
 
@@ -15,16 +15,16 @@ FIELD = Field(name="Simulated", ra=60.0, dec=-40.0)
 # A radio galaxy (core, jet, two lobes with hot spots) and three background sources. Points lie on 2 arcsec pixels.
 SKY = Sky(
     sources=[
-        Source(flux=1.0),
-        Source(flux=0.10, east=-20, north=12, width=6),
-        Source(flux=0.08, east=-38, north=24, width=8),
-        Source(flux=0.70, east=-68, north=40, width=34),
-        Source(flux=0.25, east=-84, north=52, width=8),
-        Source(flux=0.60, east=62, north=-40, width=36),
-        Source(flux=0.20, east=80, north=-46, width=8),
-        Source(flux=0.50, east=120, north=100),
-        Source(flux=0.30, east=-60, north=-124),
-        Source(flux=0.15, east=-150, north=-30),
+        SkySource(flux=1.0),
+        SkySource(flux=0.10, east=-20, north=12, width=6),
+        SkySource(flux=0.08, east=-38, north=24, width=8),
+        SkySource(flux=0.70, east=-68, north=40, width=34),
+        SkySource(flux=0.25, east=-84, north=52, width=8),
+        SkySource(flux=0.60, east=62, north=-40, width=36),
+        SkySource(flux=0.20, east=80, north=-46, width=8),
+        SkySource(flux=0.50, east=120, north=100),
+        SkySource(flux=0.30, east=-60, north=-124),
+        SkySource(flux=0.15, east=-150, north=-30),
     ]
 )
 ANTENNAS, TIMES, CHANNELS = 21, 36, 32

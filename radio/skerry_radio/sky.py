@@ -12,7 +12,7 @@ from skerry_radio.visibilities import SPEED_OF_LIGHT
 ARCSEC = np.pi / 648_000
 
 
-class Source(BaseModel):
+class SkySource(BaseModel):
     """Flux in Jy. Offsets from the phase centre, and the full width at half maximum, in arcseconds."""
 
     flux: float
@@ -24,14 +24,14 @@ class Source(BaseModel):
 class Sky(Document):
     filename = "sky.json"
 
-    sources: list[Source]
+    sources: list[SkySource]
 
     @classmethod
     def given(cls, ctx: Context, flux: float) -> "Sky":
         """A stage's in/truth, or else a point of `flux` Jy at the phase centre."""
         if not flux > 0:
             raise BadInput(f"flux must be positive, not {flux}")
-        return cls.load(ctx.inputs["truth"]) if "truth" in ctx.inputs else cls(sources=[Source(flux=flux)])
+        return cls.load(ctx.inputs["truth"]) if "truth" in ctx.inputs else cls(sources=[SkySource(flux=flux)])
 
     def predict(self, uvw: Array, frequencies: Array) -> Array:
         """As (row, channel), by direct Fourier sum."""

@@ -29,7 +29,7 @@ class SurveyService:
                     self.wfile.write(page)
 
             def log_message(self, format: str, *args: object) -> None:
-                """The flow's log tells of the failures."""
+                """The flow logs the failures itself."""
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"

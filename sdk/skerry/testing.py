@@ -46,7 +46,7 @@ class Keyed:
 
 @dataclass(frozen=True)
 class Run:
-    """What a function left behind."""
+    """The result, outputs and messages of a function that was run."""
 
     result: Any
     """Its result as later stages see it, which is plain JSON."""
@@ -122,7 +122,7 @@ def run(
         queues={name: _link(name, name in publishes, name in queues, name in shared) for name in (*queues, *publishes)},
     )
     island = (island or _temporary_folder()).absolute()
-    _lay_island(island, inputs, outputs)
+    _create_island(island, inputs, outputs)
     broker = _fill_queues(island, config, queues)
     address = None
     if engine == "stream":
@@ -162,7 +162,7 @@ def _temporary_folder() -> Path:
     return Path(folder.name)
 
 
-def _lay_island(island: Path, inputs: Mapping[str, str | os.PathLike[str]], outputs: Sequence[str]) -> None:
+def _create_island(island: Path, inputs: Mapping[str, str | os.PathLike[str]], outputs: Sequence[str]) -> None:
     for folder in ("in", "out", "scratch", PRIVATE_FOLDER, *(f"out/{name}" for name in outputs)):
         (island / folder).mkdir(parents=True)
     for name, source in inputs.items():
@@ -199,7 +199,7 @@ def _other_end(broker: Broker, link: QueueLink, *, publishes: bool) -> Queue:
 
 
 def _fill_queues(island: Path, config: EngineConfig, queues: Mapping[str, Iterable[object]]) -> Broker:
-    broker = FileBroker(island / PRIVATE_FOLDER / "queues")  # in memory, what a fork put would be lost
+    broker = FileBroker(island / PRIVATE_FOLDER / "queues")  # in memory, a fork's messages would be lost
     for link in config.queues.values():
         broker.create(link.topic, link.partitions)
     for name, values in queues.items():

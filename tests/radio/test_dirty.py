@@ -14,7 +14,7 @@ from skerry_radio.angles import parse_angle
 from skerry_radio.errors import BadInput
 from skerry_radio.geometry import Geometry
 from skerry_radio.gridding import invert, predict
-from skerry_radio.sky import ARCSEC, Sky, Source
+from skerry_radio.sky import ARCSEC, Sky, SkySource
 from skerry_radio.sky_image import SkyImage
 from skerry_radio.store import load_arrays
 from skerry_radio.visibilities import Field, Observation
@@ -74,7 +74,7 @@ def test_real_observations_match_their_references_and_the_fourier_sum(test_data,
 )
 def test_a_source_appears_at_its_place_on_the_sky(tmp_path, size, field):
     window, cell = random_window(rows=600), 60 * ARCSEC
-    data = Sky(sources=[Source(flux=2, east=600, north=-300)]).predict(window.uvw, window.frequencies)
+    data = Sky(sources=[SkySource(flux=2, east=600, north=-300)]).predict(window.uvw, window.frequencies)
     pixels = invert([replace(window, data=data[..., None])], Geometry(size, cell)).image()
     image = SkyImage(pixels, cell, OBSERVATION.model_copy(update={"field": field}))
     image.write_fits(tmp_path / "x.fits")

@@ -14,14 +14,16 @@ from skerry_radio.formats.measurement_set_writer import write_measurement_set
 from skerry_radio.gains import GainTable, Slots
 from skerry_radio.geometry import Geometry
 from skerry_radio.gridding import WeightedSum, invert, point_spread, predict
-from skerry_radio.sky import ARCSEC, Sky, Source
+from skerry_radio.sky import ARCSEC, Sky, SkySource
 from skerry_radio.visibilities import read_bands
 from tests.examples import checks
 from tests.radio import pipeline
 from tests.radio.observations import random_window
 
-POINT = Sky(sources=[Source(flux=2)])
-CROWD = Sky(sources=[Source(flux=1, east=x, north=y) for x, y in np.random.default_rng(0).uniform(-900, 900, (30, 2))])
+POINT = Sky(sources=[SkySource(flux=2)])
+CROWD = Sky(
+    sources=[SkySource(flux=1, east=x, north=y) for x, y in np.random.default_rng(0).uniform(-900, 900, (30, 2))]
+)
 
 
 def observe(sky, corrupt=False, noise=0.5):
@@ -70,7 +72,7 @@ def test_gains_from_half_the_time_stamps_image_the_other_half(test_data, tmp_pat
     [
         pytest.param(POINT, True, True, id="a point behind gains"),
         pytest.param(POINT, False, False, id="a calibrated point"),
-        pytest.param(Sky(sources=[Source(flux=2, east=1500)]), False, False, id="a point far off centre"),
+        pytest.param(Sky(sources=[SkySource(flux=2, east=1500)]), False, False, id="a point far off centre"),
         pytest.param(CROWD, False, False, id="a calibrated crowd"),
         pytest.param(CROWD, True, False, id="a crowd, which a point model would falsify"),
         pytest.param(Sky(sources=[]), True, False, id="noise"),
@@ -84,7 +86,7 @@ def test_only_a_smeared_point_source_is_calibrated(tmp_path, sky, corrupt, neede
 def test_a_snapshot_of_a_calibrated_source_beyond_the_search_is_left_where_it_is(tmp_path, east):
     part = observe(POINT)
     part = replace(part, uvw=np.tile(part.uvw[:210], (6, 1)), frequencies=1.4e9 + 1e3 * part.channels)
-    seen = Sky(sources=[Source(flux=2, east=east)]).predict(part.uvw, part.frequencies)
+    seen = Sky(sources=[SkySource(flux=2, east=east)]).predict(part.uvw, part.frequencies)
     result = flag(replace(part, data=part.data - 2 + seen[..., None]), tmp_path).result
     assert result["pointFit"] > 0.9 and not result["needsCalibration"]
 
@@ -137,7 +139,7 @@ def test_the_beam_angle_runs_from_north_through_east():
 @pytest.mark.parametrize("size", [21, 40])
 def test_prediction_and_the_minor_cycle_agree_with_the_sky(size):
     window, geometry, centre = random_window(rows=900), Geometry(size, 20 * ARCSEC), size // 2
-    sky = Sky(sources=[Source(flux=2, east=200, north=-200), Source(flux=-1, east=-100, north=40)])
+    sky = Sky(sources=[SkySource(flux=2, east=200, north=-200), SkySource(flux=-1, east=-100, north=40)])
     model = np.zeros((size, size))
     model[centre - 10, centre - 10], model[centre + 2, centre + 5] = 2, -1
     data = sky.predict(window.uvw, window.frequencies)

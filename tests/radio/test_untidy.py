@@ -17,14 +17,14 @@ from skerry_radio.gains import Slots
 from skerry_radio.receive.dumps import dumps
 from skerry_radio.receive.recording import Recorder
 from skerry_radio.receive.records import Origin, Record
-from skerry_radio.sky import Sky, Source
+from skerry_radio.sky import Sky, SkySource
 from skerry_radio.visibilities import Observation, Visibilities
 from tests.radio import pipeline
 from tests.radio.observations import FIELD, assert_images_as, random_window, table, write_ms, write_uvfits
 from tests.radio.test_measurement_set import put
 
 FLUX, NOISE = 1.0, 0.01
-POINT = Sky(sources=[Source(flux=FLUX)])
+POINT = Sky(sources=[SkySource(flux=FLUX)])
 
 
 def windows():

@@ -7,13 +7,13 @@ import numpy as np
 from skerry.testing import run
 from skerry_radio import live, simulate
 from skerry_radio.receive.records import Origin, Record
-from skerry_radio.sky import Sky, Source
+from skerry_radio.sky import Sky, SkySource
 
 
 def test_bursts_are_flagged_and_the_gains_are_found():
     random = np.random.default_rng(0)
     gains = simulate.random_gains(random)[:1].repeat(simulate.CHANNELS, axis=0)
-    seen = simulate.observe(Sky(sources=[Source(flux=1)]), gains, 0.01, random).select(slice(840))
+    seen = simulate.observe(Sky(sources=[SkySource(flux=1)]), gains, 0.01, random).select(slice(840))
     seen = simulate.add_interference(seen, 5, random)
     names = [str(number) for number in range(simulate.ANTENNAS)]
     origin = Origin(telescope="", field=simulate.FIELD, antennas=names, start=seen.time[0]).model_dump_json()

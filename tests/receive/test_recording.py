@@ -15,7 +15,7 @@ from skerry_queues import QueueError
 from skerry_radio.errors import BadInput
 from skerry_radio.formats.received import Received
 from skerry_radio.receive.faults import Faults
-from skerry_radio.receive.ledger import Ledger
+from skerry_radio.receive.heap_tracker import HeapTracker
 from skerry_radio.receive.merge import Merge
 from skerry_radio.receive.recording import Recorder, read_records
 from skerry_radio.receive.records import Record
@@ -90,7 +90,7 @@ def test_a_write_that_the_kernel_cuts_short_is_completed(tmp_path, monkeypatch):
 def test_nothing_is_written_after_a_record_that_a_full_disk_cut_short(tmp_path, monkeypatch):
     def fill_the_disk(file, pieces):
         os.write(file, b"".join(pieces)[:-100])
-        monkeypatch.undo()  # there is room again at once
+        monkeypatch.undo()  # there is disk space again at once
         raise OSError(errno.ENOSPC, "No space left on device")
 
     recorder = Recorder(tmp_path)
@@ -129,13 +129,13 @@ def test_a_damaged_file_and_another_format_are_refused(tmp_path):
 
 @given(st.lists(st.integers(0, 20)), st.none() | st.integers(0, 25))
 def test_the_gaps_are_the_heaps_that_never_came(numbers, sent):
-    ledger = Ledger()
-    ledger.sent = sent
-    assert [ledger.add(n, n) for n in numbers] == [n not in numbers[:place] for place, n in enumerate(numbers)]
+    tracker = HeapTracker()
+    tracker.sent = sent
+    assert [tracker.add(n, n) for n in numbers] == [n not in numbers[:place] for place, n in enumerate(numbers)]
     missing = [n for n in range(max([sent or 0, *(n + 1 for n in numbers)])) if n not in numbers]
-    assert [gap["firstHeap"] + n for gap in ledger.gaps() for n in range(gap["heaps"])] == missing
-    assert ledger.lost == len(missing)
-    for gap in ledger.gaps():
+    assert [gap["firstHeap"] + n for gap in tracker.gaps() for n in range(gap["heaps"])] == missing
+    assert tracker.lost == len(missing)
+    for gap in tracker.gaps():
         assert gap["after"] == (gap["firstHeap"] - 1 if gap["firstHeap"] else None)
 
 

@@ -128,7 +128,7 @@ def _verify(client: "Client", found: list["CatalogueEntry"], *, json: bool) -> N
     from skerry_console.output import err, out
     from skerry_console.progress import Progress
 
-    if not found:  # a script must not take a mistyped search for a passed check
+    if not found:  # a search that matches nothing must not look like a passed check to a script
         raise NotFound("there is no such product to verify")
     with Progress(err).shown() as progress:
         verdicts = [client.verify(each, on_transfer=progress.on_transfer) for each in found]

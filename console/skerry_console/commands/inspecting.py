@@ -1,4 +1,4 @@
-"""Commands that tell about blocks, during a run and after it."""
+"""Commands that report on blocks, during a run and after it."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -111,7 +111,7 @@ def delete(
 
 @contextmanager
 def _queue_session(cluster: bool, namespace: str | None, context: str | None) -> Iterator[tuple["Client", Path | None]]:
-    """The client and, if this runs in a stage and no cluster is named, its island."""
+    """The client, and the stage's island if this runs inside a stage and no cluster is named."""
     with session(cluster, namespace, context) as client:
         from skerry_client import Refused
         from skerry_client.queues import refusing

@@ -32,7 +32,9 @@ def run(
     """
     with session(cluster, namespace, context, cpus) as client:
         given = parameters(settings)
-        _see_out(lambda shown: client.run(file, given, on_status=shown.on_status, on_transfer=shown.on_transfer), json)
+        _run_with_progress(
+            lambda shown: client.run(file, given, on_status=shown.on_status, on_transfer=shown.on_transfer), json
+        )
 
 
 def rerun(
@@ -64,10 +66,10 @@ def rerun(
             )
             return [status]
 
-        _see_out(again, json)
+        _run_with_progress(again, json)
 
 
-def _see_out(start: Callable[["Progress"], list["BlockStatus"]], json: bool) -> None:
+def _run_with_progress(start: Callable[["Progress"], list["BlockStatus"]], json: bool) -> None:
     from skerry_console.output import err, out
     from skerry_console.progress import Progress
 

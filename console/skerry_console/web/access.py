@@ -1,4 +1,4 @@
-"""Who may ask. The token travels in a header, since a cookie would also go to every other port on loopback."""
+"""Authenticates requests. The token is a header, since a cookie would also go to every other port on loopback."""
 
 import re
 import secrets
@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 TOKEN_HEADER = "X-Skerry-Token"
-_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, for the sake of `ssh -L`
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, so that `ssh -L` works
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -26,7 +26,7 @@ class Access:
         self._ticket: str | None = None
 
     def ticket(self) -> str:
-        """Buys the token once. It is what a browser gets on its command line, which other users can read."""
+        """A single-use code to exchange for the token. Other users can read the browser's command line."""
         self._ticket = secrets.token_urlsafe(32)
         return self._ticket
 

@@ -17,9 +17,9 @@ from skerry_client.text import printable
 
 
 @dataclass(frozen=True)
-class Question:
+class Parameters:
     fields: Mapping[str, str]
-    """Those of the path and of the query."""
+    """The parameters from a request's path and query string."""
     body: bytes
 
     def __getitem__(self, name: str) -> str:
@@ -36,28 +36,28 @@ class Question:
         return None if text is None else int(text)
 
 
-def answering(function: Callable[[Question], object]) -> Handler:
+def answering(function: Callable[[Parameters], object]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        question = Question({**request.query, **request.match_info}, await request.read())
+        given = Parameters({**request.query, **request.match_info}, await request.read())
         response: Future[web.Response] = Future()
 
         def respond() -> None:
             if response.set_running_or_notify_cancel():
                 try:
-                    response.set_result(_answer(function, question))
+                    response.set_result(_answer(function, given))
                 except Exception as fault:
                     response.set_exception(fault)
 
-        # Finishing a block can take hours. In a pool's thread, that would hold up other requests and the process's end.
+        # Finishing a block can take hours. In a thread pool, that would block other requests and the process's exit.
         threading.Thread(target=respond, name="answer", daemon=True).start()
         return await asyncio.wrap_future(response)
 
     return handle
 
 
-def _answer(function: Callable[[Question], object], question: Question) -> web.Response:
+def _answer(function: Callable[[Parameters], object], given: Parameters) -> web.Response:
     try:
-        answer, status = function(question), 200
+        answer, status = function(given), 200
     except NotFound as fault:
         answer, status = {"error": str(fault)}, 404
     except (Invalid, Refused, ValidationError, OSError) as fault:
@@ -66,7 +66,7 @@ def _answer(function: Callable[[Question], object], question: Question) -> web.R
 
 
 def _as_text(value: Any) -> Any:
-    """Spells out terminal escapes, and the marks that would turn the text around them backwards."""
+    """Escapes terminal control codes and Unicode's text direction marks."""
     if isinstance(value, dict):
         return {printable(key): _as_text(each) for key, each in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""What the pages may ask, and do."""
+"""The JSON API that the pages call."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -8,7 +8,7 @@ from aiohttp import web
 from skerry_client import Client, NotFound
 from skerry_client.graph import graph_of
 from skerry_console.web import drafts, instances
-from skerry_console.web.answers import Question, answering
+from skerry_console.web.answers import Parameters, answering
 from skerry_console.web.log_tails import tails
 from skerry_console.web.previews import Previews, kind_of
 from skerry_console.web.runs import Runs
@@ -54,11 +54,11 @@ class Api:
             web.post(path, answering(act)) for path, act in acts.items()
         ]
 
-    def _blocks(self, _: Question) -> object:
+    def _blocks(self, _: Parameters) -> object:
         latest_first = sorted(self._client.blocks(), key=lambda status: (status.ended, -(status.started_at or 0)))
         return [status.model_dump(exclude={"stages"}) for status in latest_first]
 
-    def _block(self, asked: Question) -> object:
+    def _block(self, asked: Parameters) -> object:
         status = self._client.status(asked["block"])
         try:
             plan = self._plan_of_run(status.name, status.uid, status.run)
@@ -76,33 +76,33 @@ class Api:
     def _read_plan(self, block: str, _uid: str, _run: int) -> Plan:
         return self._client.plan(block)
 
-    def _instances(self, asked: Question) -> object:
+    def _instances(self, asked: Parameters) -> object:
         found = self._client.instances(asked["block"], asked.get("stage"))
         return instances.listing(found, asked.get("search") or "")
 
-    def _rerun(self, asked: Question) -> object:
+    def _rerun(self, asked: Parameters) -> object:
         failed = asked.get("failed") == "true"
         return {"blocks": self._runs.rerun(asked["block"], failed=failed, from_stage=asked.get("from"))}
 
-    def _check(self, asked: Question) -> object:
+    def _check(self, asked: Parameters) -> object:
         draft = drafts.check(asked.body)
         names = set(draft.blocks)
         return {"draft": draft, "replaces": [each.name for each in self._client.blocks() if each.name in names]}
 
-    def _products(self, asked: Question) -> object:
+    def _products(self, asked: Parameters) -> object:
         found = self._client.products(asked.get("block"), file=asked.get("file"), brief=True)
         search = asked.get("search") or ""
         found = [each for each in reversed(found) if search in f"{each.block}/{each.name}"]
         return {"products": found[:_MOST_PRODUCTS], "total": len(found)}
 
-    def _product(self, asked: Question) -> object:
+    def _product(self, asked: Parameters) -> object:
         entry = self._entry(asked)
         files = [{"number": n, "kind": kind_of(file), **file.model_dump()} for n, file in enumerate(entry.files)]
         files.sort(key=lambda file: file["kind"] not in ("image", "fits"))
         shown = entry.model_dump(exclude={"files": True, "folders": True, "links": True, "provenance": {"spec"}})
         return shown | {"files": files[:_MOST_FILES]}
 
-    def _entry(self, asked: Question) -> CatalogueEntry:
+    def _entry(self, asked: Parameters) -> CatalogueEntry:
         for entry in self._client.products(asked["block"], name=asked["name"], delivery=asked["delivery"]):
             return entry
         raise NotFound(f"the catalogue has no {asked['name']} of {asked['block']} in that delivery")

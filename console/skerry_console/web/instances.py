@@ -1,4 +1,4 @@
-"""Picks, from any number of instances, the few that a user is looking for."""
+"""Selects the instances worth showing from a large block, such as those that failed or are waiting."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class Listing(Record):
 
 
 class Cause(Record):
-    """Why some instances of one stage failed or wait, told by the first of them."""
+    """Why some instances of one stage failed or are waiting, taken from the first of them."""
 
     instance: InstanceInfo
     count: int
@@ -48,6 +48,6 @@ def _has_failed_before(instance: InstanceInfo) -> bool:
 def _is_in_trouble(instance: InstanceInfo) -> bool:
     if instance.phase == "Running":
         return bool(instance.message) or _has_failed_before(instance)
-    if instance.phase == "Pending":  # one that has not fired only waits its turn
+    if instance.phase == "Pending":  # an instance that is not ready yet is only waiting for its inputs
         return instance.fired_at is not None and bool(instance.message)
     return instance.phase in ("Failed", "Dropped")

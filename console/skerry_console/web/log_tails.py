@@ -1,4 +1,4 @@
-"""The ends of an attempt's logs."""
+"""The last lines of an attempt's logs."""
 
 from collections import defaultdict
 

@@ -1,4 +1,4 @@
-"""Shows products' files. A file is named by its number in the catalogue, and leaves only as data inside JSON."""
+"""Previews products' files. A file is selected by its index in the catalogue, and is sent only inside JSON."""
 
 import base64
 import io

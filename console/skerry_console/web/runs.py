@@ -1,4 +1,4 @@
-"""Starts blocks. On a laptop this process then runs them, and on a cluster they go on by themselves."""
+"""Starts blocks. On a laptop this process runs them. On a cluster the operator does."""
 
 import logging
 import threading
@@ -33,18 +33,19 @@ class Runs:
 
     def submit(self, manifest: bytes) -> list[str]:
         names = [each.name for each in read_manifests(manifest, NAME)]
-        # A manifest's relative paths are found beside it, so that is where it must lie until it has been read.
+        # A manifest's relative paths start from its folder, so the file must stay there until it has been read.
         with NamedTemporaryFile(dir=self._folder, prefix=".skerry-", suffix=".yaml") as file:
             file.write(manifest)
             file.flush()
-            self._start(names, lambda heard: self._client.run(file.name, on_status=heard))
+            self._start(names, lambda on_status: self._client.run(file.name, on_status=on_status))
         return names
 
     def rerun(self, block: str, *, failed: bool, from_stage: str | None) -> list[str]:
         if failed and from_stage:
             raise Refused("rerun what failed, or from a stage, but not both")
         self._start(
-            [block], lambda heard: self._client.rerun(block, failed=failed, from_stage=from_stage, on_status=heard)
+            [block],
+            lambda on_status: self._client.rerun(block, failed=failed, from_stage=from_stage, on_status=on_status),
         )
         return [block]
 
@@ -56,11 +57,11 @@ class Runs:
             thread.join()
 
     def _start(self, names: list[str], run: Callable[[OnStatus], object]) -> None:
-        """Returns once the blocks have begun, or raises what kept them from it."""
+        """Returns once the blocks have started, or raises the error that prevented it."""
         begun: Future[None] = Future()
         live: set[str] = set()
 
-        def heard(status: BlockStatus) -> None:
+        def on_status(status: BlockStatus) -> None:
             if not begun.done():
                 live.update(() if self._client.on_cluster else names)
                 begun.set_result(None)
@@ -69,10 +70,10 @@ class Runs:
             if status.ended:
                 live.discard(status.name)
 
-        def see_out() -> None:
+        def run_to_end() -> None:
             try:
                 with suppress(_HandedOver):
-                    run(heard)
+                    run(on_status)
             except Exception as fault:
                 if begun.done():
                     _log.exception("%s was cut off", ", ".join(names))
@@ -81,7 +82,7 @@ class Runs:
             finally:
                 del self._threads[thread]
 
-        thread = threading.Thread(target=see_out, name="run", daemon=True)
+        thread = threading.Thread(target=run_to_end, name="run", daemon=True)
         self._threads[thread] = live
         thread.start()
         begun.result()

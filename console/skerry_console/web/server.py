@@ -1,4 +1,4 @@
-"""Serves the console. It gets a thread of its own, which leaves the caller's to hear Ctrl-C."""
+"""Serves the console in a background thread, so that the main thread can handle Ctrl-C."""
 
 import asyncio
 import socket

@@ -1,4 +1,4 @@
-"""Where the time went: a row for each instance, and for a large fan-out the few that stand out."""
+"""A block's timeline: a row for each instance, or for a large fan-out only the notable ones."""
 
 import time
 from collections import defaultdict
@@ -23,7 +23,7 @@ class Span(Record):
 class Row(Record):
     label: str
     instance: str | None
-    """None if it stands for the rest of a stage."""
+    """None for the row that summarises a stage's other instances."""
     spans: list[Span]
 
 
@@ -69,7 +69,7 @@ def _folded(stage: str, rows: list[Row]) -> list[Row]:
 
 
 def _merged(spans: list[Span]) -> list[Span]:
-    """Joins spans of one kind that overlap, or whose gap is too small to see. Waiting comes first, to lie beneath."""
+    """Merges spans of one kind that overlap or nearly touch. Waiting spans come first, so they are drawn beneath."""
     gap = (max(span.end for span in spans) - min(span.start for span in spans)) / 500
     order = ("waiting", "starting", "stopped", "succeeded", "running", "failed")
     merged: list[Span] = []

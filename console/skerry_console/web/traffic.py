@@ -19,7 +19,7 @@ class Traffic(Record):
     publishers: list[str]
     published: int
     dropped: int
-    """By publishers, which would not wait."""
+    """Dropped by publishers that do not block on a full queue."""
     subscriptions: list[Subscription]
 
 

@@ -120,7 +120,7 @@ def _unpack(packed: Path, folder: Path) -> Path:
 
 
 def _check_is_whole(tar: tarfile.TarFile) -> None:
-    """tarfile takes a header that is damaged or cut short for the archive's end, which is a block of zeros."""
+    """tarfile mistakes a damaged or truncated header for the archive's end, so check for the final zeros."""
     tar.fileobj.seek(tar.offset)
     if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
         raise tarfile.TarError(f"it is damaged or cut short at byte {tar.offset:,}")

@@ -28,7 +28,7 @@ FRAMES = {
 
 
 def refuse_variables(path: Path) -> None:
-    """casacore would open another set, even through a link, and has no way to quote."""
+    """casacore expands variables in a path, even through a link, and would open another set."""
     if os.path.expandvars(real := str(path.resolve())) != real:
         raise BadInput(f"casacore takes the `$` in {real!r} for an environment variable. Use a path without it")
 

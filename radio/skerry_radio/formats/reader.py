@@ -42,7 +42,7 @@ def choose_hands(correlations: Sequence[str]) -> list[int]:
 
 
 def choose_field(names: Mapping[int, str], wanted: str) -> int:
-    """The number of the field that `wanted` names, or else numbers. A lone field need not be named."""
+    """The index of the field that `wanted` gives by name or number. A lone field need not be named."""
     if not names:
         raise BadInput("the observation holds no visibilities")
     matches = [number for number, name in names.items() if not wanted or name == wanted]

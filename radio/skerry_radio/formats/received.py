@@ -8,7 +8,7 @@ import numpy as np
 
 from skerry_radio.errors import BadInput
 from skerry_radio.formats.reader import CHUNK_BYTES, choose_field, rising
-from skerry_radio.receive.ledger import Ledger
+from skerry_radio.receive.heap_tracker import HeapTracker
 from skerry_radio.receive.recording import Summary, read_records
 from skerry_radio.receive.records import origin_of
 from skerry_radio.store import Array
@@ -23,27 +23,27 @@ class Received:
         self.unapplied: Sequence[str] = ()
         self.windows: dict[int, Array] = {}
         summary = Summary.load(folder) if (folder / Summary.filename).exists() else None
-        ledger, origin, hands = Ledger(), None, dict[int, int]()
+        tracker, origin, hands = HeapTracker(), None, dict[int, int]()
         for record in read_records(folder):
             if part := record.visibilities:
                 origin = origin or origin_of(record.text)
                 if origin_of(record.text) != origin:
                     raise BadInput(f"the stream holds several observations: another begins at heap {record.sequence}")
-                ledger.add(record.sequence or 0, record.time)
+                tracker.add(record.sequence or 0, record.time)
                 if not np.array_equal(self.windows.setdefault(part.window, part.frequencies), part.frequencies):
                     raise BadInput(f"the frequencies of window {part.window} change at heap {record.sequence}")
                 if hands.setdefault(part.window, part.data.shape[2]) != part.data.shape[2]:
                     raise BadInput(f"the number of hands of window {part.window} changes at heap {record.sequence}")
-        ledger.sent = summary.sent if summary else None
+        tracker.sent = summary.sent if summary else None
         if origin is None:
-            why = f" (ended: {summary.ended}, lost heaps: {ledger.lost})" if summary else ""
+            why = f" (ended: {summary.ended}, lost heaps: {tracker.lost})" if summary else ""
             raise BadInput(f"the stream carried no visibilities{why}")
         choose_field({0: origin.field.name}, field)
         self.telescope, self.field, self.antennas = origin.telescope, origin.field, origin.antennas
         notes = list(origin.notes)
-        if ledger.lost:
-            notes.append(f"{ledger.lost} of {ledger.lost + ledger.stored} heaps were lost in reception.")
-        if ledger.sent is None:
+        if tracker.lost:
+            notes.append(f"{tracker.lost} of {tracker.lost + tracker.stored} heaps were lost in reception.")
+        if tracker.sent is None:
             notes.append("The sender's count never came, so heaps may be missing from the end.")
         self.notes: Sequence[str] = notes
 

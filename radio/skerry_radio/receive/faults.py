@@ -1,4 +1,4 @@
-"""What goes wrong with one source must not stop the others, so it is counted and not raised."""
+"""Counts each source's errors instead of raising them, so that one source cannot stop the others."""
 
 from collections.abc import Callable
 

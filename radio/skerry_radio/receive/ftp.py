@@ -15,7 +15,7 @@ from fsspec.implementations.ftp import FTPFileSystem
 from skerry_radio.errors import BadInput
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.records import Record
-from skerry_radio.receive.source import Source
+from skerry_radio.receive.source import ThreadedSource
 
 PIECE_BYTES = 4 << 20
 POLL = 0.5
@@ -36,7 +36,7 @@ def completed(record: Record) -> Version | None:
     return (str(record.name), record.text) if end == json.loads(record.text)["size"] else None
 
 
-class FtpSource(Source):
+class FtpSource(ThreadedSource):
     """Fetches each file once it has stopped changing, and again if it changes later. It leaves the server as it is."""
 
     def __init__(self, url: str, stored: Iterable[Version], put: Callable[[Record], None], faults: Faults) -> None:

@@ -11,7 +11,7 @@ from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.records import Record
 
 HELD_BYTES = 32 << 20
-WRONG_CLOCK = 86400.0  # seconds by which state can be ahead of the heaps only if its clock is another
+WRONG_CLOCK = 86400.0  # seconds; state that is further ahead of the heaps must come from a different clock
 
 _Place = tuple[float, int, int]  # time, then state before heaps and heaps by number, then arrival
 
@@ -47,7 +47,7 @@ class Merge:
         self.newest = max(self.newest, record.time)
 
     def due(self, now: float) -> Iterator[Record]:
-        """Each record that has waited long enough, or must make room, and before it all that are earlier."""
+        """The records whose hold has expired or that exceed the memory limit, preceded by all earlier ones."""
         while self._deadlines and (self._deadlines[0][0] <= now or self._bytes > self._limit):
             _, place = self._deadlines.popleft()
             while self._held and self._held[0][0] <= place:

@@ -14,7 +14,7 @@ from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ftp import FtpSource
 from skerry_radio.receive.heaps import Stop
 from skerry_radio.receive.records import Record
-from skerry_radio.receive.source import Source
+from skerry_radio.receive.source import ThreadedSource
 from skerry_radio.receive.spead import BATCH_HEAPS, RING_HEAPS, SpeadSource
 from skerry_radio.receive.stream import Stream
 
@@ -57,10 +57,10 @@ def receive(
         while not all(each.connected.is_set() for each in devices) and time.monotonic() < deadline:
             reception.turn()
         ctx.ready()
-        reception.heard = time.monotonic()
+        reception.last_arrival = time.monotonic()
         while not (ended := reception.ended(idle) or (finishing.is_set() and "finished")):
             reception.turn()
-        if not reception.wind_down(hold, finishing):
+        if not reception.drain(hold, finishing):
             faults.add("unfinishedSources", f"a source was still busy {WINDING_DOWN:.0f} s after the stream's end")
     return stream.conclude(ended, reception.stop.heaps if reception.stop else None)
 
@@ -76,43 +76,43 @@ def _follow(attributes: Sequence[str], reception: "Reception", faults: Faults) -
 
 
 class Reception:
-    """Moves what the sources have into the stream. Only this thread touches the stream."""
+    """Moves records from the sources into the stream. Only this thread touches the stream."""
 
     def __init__(self, stream: Stream, spead: SpeadSource | None) -> None:
         self.inbox: Queue[Record] = Queue(INBOX_RECORDS)
-        self.sources: list[Source] = []
-        self.heard = time.monotonic()
+        self.sources: list[ThreadedSource] = []
+        self.last_arrival = time.monotonic()
         self.stop: Stop | None = None
         self._stream = stream
         self._spead = spead
 
     def turn(self) -> bool:
-        """Whether anything came."""
+        """One pass over the sources. Returns whether any record arrived."""
         waiting = self.inbox.qsize()
         for _ in range(waiting):
             self._stream.add(self.inbox.get())
         if self._spead:
-            # State goes on changing when the visibilities have dried up, so it does not count against `idle`.
-            if heard := self._spead.wait(0 if waiting else TICK):
+            # Telescope state keeps changing after the visibilities stop, so it does not reset `idle`.
+            if arrived := self._spead.wait(0 if waiting else TICK):
                 self._take(self._spead)
-        elif not (heard := bool(waiting)):
+        elif not (arrived := bool(waiting)):
             time.sleep(TICK)
         # While a source has a backlog, it may hold records that came in time to overtake those that wait.
         if self.inbox.empty() and not (self._spead and self._spead.wait(0)):
             self._stream.flush(time.monotonic())
-        if heard:
-            self.heard = time.monotonic()
-        return heard or bool(waiting)
+        if arrived:
+            self.last_arrival = time.monotonic()
+        return arrived or bool(waiting)
 
     def ended(self, idle: float) -> str | None:
         if self.stop:
             return "stop heap"
-        if time.monotonic() > self.heard + idle:
-            self.turn()  # a turn that was held up must not pass for silence
-        return "idle" if time.monotonic() > self.heard + idle else None
+        if time.monotonic() > self.last_arrival + idle:
+            self.turn()  # a slow pass must not count as idle time
+        return "idle" if time.monotonic() > self.last_arrival + idle else None
 
-    def wind_down(self, hold: float, finishing: Event) -> bool:
-        """Takes what is still on its way, and says whether every source came to its end."""
+    def drain(self, hold: float, finishing: Event) -> bool:
+        """Drains the sources, and returns whether they all ended."""
         began = time.monotonic()
         if self.stop and not self.sources:  # the only source has said that nothing earlier is on its way
             self._stream.flush(math.inf)
@@ -122,7 +122,7 @@ class Reception:
         deadline = time.monotonic() + WINDING_DOWN
         while any(source.is_alive() for source in self.sources) and time.monotonic() < deadline:
             self.turn()
-        # A sender that goes on must not keep us, so only as many more as can be waiting.
+        # A sender may never stop, so take only as many heaps as can already be buffered.
         for _ in range(RING_HEAPS // BATCH_HEAPS + 1):
             if not self.turn():
                 break

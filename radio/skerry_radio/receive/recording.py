@@ -72,7 +72,7 @@ def _read(path: Path) -> Iterator[tuple[Record, int]]:
 
 
 class Recorder:
-    """Appends to a new file. A record is the kernel's when `write` returns, and the disk's within SYNC_SECONDS."""
+    """Appends to a new file. A record reaches the kernel before `write` returns, and the disk within SYNC_SECONDS."""
 
     def __init__(self, folder: Path) -> None:
         number = max((int(path.stem) + 1 for path in segments(folder)), default=0)

@@ -44,7 +44,7 @@ def play(
             reader = open_observation(given(ctx), ctx.scratch, str(field), column, ignore_unapplied)
             parts = dumps(reader, ctx.scratch)
         except BadInput:
-            _end(sender, steering, 0, linger)  # no other attempt will do better, so nobody need wait for one
+            _end(sender, steering, 0, linger)  # a retry would fail too, so do not keep the receiver waiting for one
             raise
         # A cluster's route to the receiver may come a moment after its address.
         sender.repeat(start_heap(), opened + lead - time.monotonic())
@@ -111,7 +111,7 @@ class Sender:
         self._stream.send_heap(heap, next(self._numbers))
 
     def repeat(self, heap: spead2.send.Heap, seconds: float) -> None:
-        """Once, and then again for that long, for a receiver that does not listen just now."""
+        """Sends it once, then repeats it for that long, in case the receiver is not listening yet."""
         deadline = time.monotonic() + seconds
         self.send(heap)
         while time.monotonic() < deadline:

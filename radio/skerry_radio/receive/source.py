@@ -1,4 +1,4 @@
-"""A source that a thread of its own follows."""
+"""The base of the sources that are each read by their own thread."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -8,7 +8,7 @@ from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.records import Record
 
 
-class Source(ABC):
+class ThreadedSource(ABC):
     def __init__(self, put: Callable[[Record], None], faults: Faults) -> None:
         """The thread starts here, so a subclass calls this last."""
         self._put = put

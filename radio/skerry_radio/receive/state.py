@@ -11,13 +11,13 @@ import tango
 
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.records import UNIX_EPOCH, Record
-from skerry_radio.receive.source import Source
+from skerry_radio.receive.source import ThreadedSource
 
 _RETRY = 1.0
 
 
-class TangoSource(Source):
-    """Follows one attribute, from a thread. A device that is away is asked again until it answers."""
+class TangoSource(ThreadedSource):
+    """Subscribes to one attribute, in a thread. Retries until the device is reachable."""
 
     def __init__(self, attribute: str, put: Callable[[Record], None], faults: Faults) -> None:
         self.connected = threading.Event()

@@ -1,4 +1,4 @@
-"""Telling the telescope device what a sender is playing."""
+"""Points the telescope device at the field that a sender is playing."""
 
 import time
 from contextlib import suppress
@@ -16,7 +16,7 @@ _EARLY = 1e-3  # TANGO rounds to microseconds, and a state must precede the data
 
 
 class Steering:
-    """A device that is away costs the observation its state, and no visibilities."""
+    """If the device is unreachable, the observation loses its state but no visibilities."""
 
     def __init__(self, address: str, faults: Faults) -> None:
         self._url = f"tango://{address}/{device.NAME}#dbase=no"

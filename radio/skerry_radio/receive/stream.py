@@ -10,7 +10,7 @@ from typing import Any
 
 from skerry_radio.receive.faults import Faults
 from skerry_radio.receive.ftp import Version, completed
-from skerry_radio.receive.ledger import Ledger
+from skerry_radio.receive.heap_tracker import HeapTracker
 from skerry_radio.receive.merge import Merge
 from skerry_radio.receive.recording import Recorder, Summary, recover
 from skerry_radio.receive.records import Origin, Record, origin_of
@@ -21,7 +21,7 @@ _TOTALS = ("heaps", "lateHeaps", "stateChanges", "lateStateChanges", "files")
 
 
 class Stream:
-    """Goes on from whatever the folder holds."""
+    """Resumes from the records already in the folder."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Stream:
         publish: Callable[[dict[str, Any]], None] | None,
     ) -> None:
         self.files: set[Version] = set()
-        self._ledger = Ledger()
+        self._tracker = HeapTracker()
         self._folder = folder
         self._count = count
         self._faults = faults
@@ -44,7 +44,7 @@ class Stream:
             self._merge.resume_after(record)
             self._admit(record)
             self._totals.update(self._kinds(record))
-        self._counted_lost = self._ledger.lost
+        self._counted_lost = self._tracker.lost
         (folder / Summary.filename).unlink(missing_ok=True)
         self._recorder = Recorder(folder)
         self._left_out: Recorder | None = None
@@ -56,7 +56,7 @@ class Stream:
         self.flush(-math.inf)
 
     def flush(self, now: float) -> None:
-        """Stores what has waited long enough by `now`, and what must make room."""
+        """Stores the records whose hold has expired by `now`, and those that exceed the memory limit."""
         for record in self._merge.due(now):
             if not self._admit(record):
                 self._leave_out(record)
@@ -68,7 +68,7 @@ class Stream:
             if self._publish:
                 try:
                     self._publish(record.message())
-                except Exception as error:  # the published copy must never cost the stored one
+                except Exception as error:  # a failure to publish must never stop the recording
                     self._faults.add("publishErrors", str(error))
         self._count_lost()
 
@@ -81,12 +81,12 @@ class Stream:
                 self._left_out.close()
 
     def conclude(self, ended: str, sent: int | None) -> dict[str, Any]:
-        """The account of the whole stream, over all attempts."""
-        self._ledger.sent = sent
+        """The summary of the whole stream, over all attempts."""
+        self._tracker.sent = sent
         self._count_lost()
-        gaps = self._ledger.gaps()
+        gaps = self._tracker.gaps()
         Summary(ended=ended, sent=sent, gaps=gaps).save(self._folder)
-        losses = {"sentHeaps": sent, "lostHeaps": self._ledger.lost, "gaps": gaps[:GAPS_IN_RESULT]}
+        losses = {"sentHeaps": sent, "lostHeaps": self._tracker.lost, "gaps": gaps[:GAPS_IN_RESULT]}
         return {"ended": ended, **self._totals, **losses, "faults": self._faults.latest}
 
     def _leave_out(self, record: Record) -> None:
@@ -97,7 +97,7 @@ class Stream:
         self._left_out.write(record)
 
     def _count_lost(self) -> None:
-        if (lost := self._ledger.lost) != self._counted_lost:
+        if (lost := self._tracker.lost) != self._counted_lost:
             self._count("lostHeaps", lost - self._counted_lost)  # less, when a late heap fills a gap
             self._counted_lost = lost
 
@@ -109,7 +109,7 @@ class Stream:
         if origin is not self._origin and origin != self._origin:
             self._faults.add("foreignHeaps", f"they belong to another observation, of {origin.field.name}")
             return False
-        if not self._ledger.add(record.sequence or 0, record.time):
+        if not self._tracker.add(record.sequence or 0, record.time):
             self._count("repeatedHeaps", 1)
             return False
         return True

@@ -24,13 +24,13 @@ export function causes(signal, view) {
   function show() {
     const { phase, message, waitsFor, notes, stages } = view.block.status;
     const failed = phase === "Failed" || isCutOff(view.block.status);
-    // No instance tells of a wait for room, or of a loop that has reached its limit.
-    const told = [message, ...found.map(({ instance }) => instance.message)];
+    // A wait for resources, or a loop at its limit, is not in any instance's message.
+    const messages = [message, ...found.map(({ instance }) => instance.message)];
     const own = Object.entries(stages)
       .filter(([, stage]) => stage.phase === "Failed" || (isLive(stage) && !ORDINARY.includes(stage.reason)))
       .filter(([name]) => !found.some(({ instance }) => instance.stage === name))
       .map(([name, stage]) => [name, firstLine(stage.message)])
-      .filter(([, line]) => !told.some((text) => text.includes(line)));
+      .filter(([, line]) => !messages.some((text) => text.includes(line)));
     draw(element, [phase, message, waitsFor, notes, found, own], () => {
       const parts = [
         message && h("h2", found.length ? firstLine(message) : message),

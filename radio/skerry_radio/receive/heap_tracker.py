@@ -1,4 +1,4 @@
-"""Which heaps are stored, and so which are lost."""
+"""Tracks which heaps are stored, and so which are lost."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class _Run:
     end: float | None
 
 
-class Ledger:
+class HeapTracker:
     def __init__(self) -> None:
         self.stored = 0
         self.sent: int | None = None
