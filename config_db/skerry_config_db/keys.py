@@ -53,11 +53,6 @@ def product(block: str, run: str, name: str) -> str:
     return f"{CATALOGUE}{block}/{run}/{name}"
 
 
-def last_products(block: str) -> str:
-    """For a block that was rerun and then deleted: the products that it ended with."""
-    return f"/skerry/last-products/{block}"
-
-
 def prefixes(block: str) -> list[str]:
     """All the keys of a block's run. Its history and its products outlive those."""
     return [events(block), engines(block), islands(block), f"{BLOCKS}{block}/"]

@@ -679,3 +679,6 @@ spec:
             dyn(oldSelf.spec).?stages, dyn(oldSelf.spec).?templates, dyn(oldSelf.spec).?queues, dyn(oldSelf.spec).?supervision])
           message: 'this block has started, so its spec changes only with a rerun: use `skerry rerun --cluster -f FILE`, set
             spec.rerun.run to one more than status.run, or delete the block first'
+        - rule: '!self.spec.?finish.orValue(false) || oldSelf.spec.?finish.orValue(false) || self.spec.?type.orValue('''')
+            == ''realtime'''
+          message: only a real-time block can be finished; a batch block ends by itself, or with spec.cancel

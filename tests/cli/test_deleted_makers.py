@@ -37,6 +37,16 @@ def test_the_products_that_it_ended_with_are_read(project):
     assert results(project.run(READER)) == [3, 7]
 
 
+def test_they_are_still_known_after_the_database_is_lost(project):
+    make(project, 1)
+    project.skerry("rerun", "maker", "-p", "size=3")
+    project.skerry("delete", "maker")
+    for file in (project / ".skerry").glob("*.sqlite*"):
+        file.unlink()
+    project.skerry("products", "--rebuild")
+    assert results(project.run(READER)) == [3, 7]
+
+
 @pytest.mark.parametrize(("edit", "code"), [("after: [fit], command: [ls, nothing], ", 1), (SKIPPED, 0)])
 def test_a_product_that_the_last_run_did_not_keep_is_not_mixed_with_its_own(project, edit, code):
     make(project, 1)

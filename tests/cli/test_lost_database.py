@@ -57,10 +57,38 @@ async def test_a_run_is_as_it_was_if_its_end_is_in_the_buffer_and_otherwise_has_
             status = await recovered(length)
             assert (status.phase, status.reason) == ("Failed", "HistoryLost")
             assert not {stage.phase for stage in status.stages.values()} & {"Running", "Pending"}
-            assert len(list((record_store.buffer.root / names.rescued).glob("run-1/observe.0@1.raw*/*"))) == length
+            safe = [*record_store.buffer.root.glob(f"{names.kept('observe.0', 'raw')}*/[0-9]*")]
+            safe += record_store.buffer.root.glob(f"{names.rescued}/run-1/observe.0@1.raw*/*")
+            assert len(safe) == length
 
         shutil.rmtree(history.parent)
         project.write(f"{record_store.buffer.root}/{names.island('any', 1)}/out/thing/file", "of no known spec")
         assert runs_named(record_store, "demo") == []
         rescue_unrecorded(record_store.buffer, RunNames("demo", run.uid, 0))
         assert (record_store.buffer.root / names.rescued / "run-1~unrecorded/islands/any@1/out/thing/file").exists()
+
+
+RECORDERS = """
+    parameters: {mark: first}
+    stages:
+    - name: observe
+      forEach: range(2)
+      command: [sh, -c, 'echo $0 $SKERRY_INDEX >> out/raw/lines', "${{ parameters.mark }}"]
+      outputs: {raw: {keep: true}}
+    - {name: gather, command: [sh, -c, 'cat in/raw/*/lines | wc -l > result.json'], inputs: {raw: {from: observe.raw}}}
+"""
+
+
+async def test_a_rerun_after_the_loss_starts_with_the_keep_data_of_instances_that_ran_or_had_succeeded(project):
+    project.run(RECORDERS)
+    async with Laptop(project / ".skerry") as laptop:
+        record_store, lease = laptop.record_store, await laptop.record_store.store.acquire("demo", "test", wait=False)
+        (run,) = runs_named(record_store, "demo")
+        names, buffer = RunNames.of(run), record_store.buffer
+        history = buffer.root / names.folder / "history/000000.jsonl"
+        history.write_bytes(history.read_bytes().splitlines(keepends=True)[0])
+        buffer.move(f"{names.folder}/data/observe.raw/1", f"{names.island('observe.1', 1)}/out/raw")  # as in mid-run
+        await record_store.commit([Delete(each, prefix=True) for each in keys.prefixes("demo")], lease)
+        await recover_run(laptop.processing.site, run, lease)
+    (status,) = project.json("rerun", "demo", "-p", "mark=second")
+    assert status["stages"]["gather"]["result"] == 4

@@ -35,7 +35,8 @@ def test_only_the_controls_of_a_started_block_can_change(default):
     for name, values in EDITS.items():
         for value in values:
             assert "changes only with a rerun" in refusal(**{name: value}), (name, value)
-    assert not refusal(cancel=False, finish=True)
+    assert not refusal(cancel=False, finish=False)
+    assert "only a real-time block can be finished" in refusal(finish=True)
     assert not refusal(rerun={"run": 2}, **{name: values[0] for name, values in EDITS.items()})
 
     # No rule can name a field that the model lacks.

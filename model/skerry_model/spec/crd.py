@@ -60,6 +60,13 @@ def definition() -> Schema:
             " set spec.rerun.run to one more than status.run, or delete the block first"
         ),
     }
+    finishable = {
+        "rule": (
+            "!self.spec.?finish.orValue(false) || oldSelf.spec.?finish.orValue(false)"
+            " || self.spec.?type.orValue('') == 'realtime'"
+        ),
+        "message": "only a real-time block can be finished; a batch block ends by itself, or with spec.cancel",
+    }
     # Atomic, or the API server would list every key in them again under managedFields.
     whole = {"type": "object", "x-kubernetes-map-type": "atomic"} | _ANYTHING
     known = {"run": {"type": "integer"}, "stages": whole, "products": whole}
@@ -76,7 +83,7 @@ def definition() -> Schema:
         "description": "A workflow of Execution Engines, each beside its own Data Island.",
         "required": ["spec"],
         "properties": {"spec": spec, "status": status},
-        "x-kubernetes-validations": [frozen],
+        "x-kubernetes-validations": [frozen, finishable],
     }
     version = {"name": VERSION, "served": True, "storage": True, "subresources": {"status": {}}}
     return {

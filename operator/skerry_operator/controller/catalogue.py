@@ -8,7 +8,7 @@ from skerry_buffer.files import read_regular, write_durably
 from skerry_buffer.imports import local_path
 from skerry_buffer.islands import Island
 from skerry_buffer.products import product_fault
-from skerry_config_db import Lease, Put, keys
+from skerry_config_db import Put, keys
 from skerry_config_db.store import Entry
 from skerry_model.engine import EngineConfig
 from skerry_model.events import Exit, Submission
@@ -68,7 +68,7 @@ async def last_products(record_store: RecordStore, block: str) -> dict[str, str]
     records = [await record_store.content(stored.value) for stored in deliveries[max(deliveries)]]
     products = [await asyncio.to_thread(Product.model_validate_json, record) for record in records]
     last = max(products, key=lambda product: product.delivered_at)
-    rerun = await record_store.get(keys.last_products(block), BlockStatus)
+    rerun = await asyncio.to_thread(_read_last_products, record_store.buffer, block)
     if rerun and rerun.uid == last.uid:
         return rerun.products
     return {
@@ -78,14 +78,25 @@ async def last_products(record_store: RecordStore, block: str) -> dict[str, str]
     }
 
 
-async def note_last_products(record_store: RecordStore, submission: Submission, fence: Lease) -> None:
+async def note_last_products(record_store: RecordStore, submission: Submission) -> None:
     """Before a block is deleted. A rerun delivers only some products again, and only its status says which it kept."""
     status = await record_store.get(keys.status(submission.name), BlockStatus) if submission.run > 1 else None
     if status and status.phase == "Succeeded" and status.products:
         note = BlockStatus(
             name=status.name, uid=status.uid, run=status.run, phase=status.phase, products=status.products
         )
-        await record_store.commit([await record_store.put(keys.last_products(status.name), note, FOLDER)], fence)
+        path = record_store.buffer.root / _last_products_path(status.name)
+        await asyncio.to_thread(write_durably, path, note.model_dump_json().encode())
+
+
+def _read_last_products(buffer: Buffer, block: str) -> BlockStatus | None:
+    path = buffer.root / _last_products_path(block)
+    return BlockStatus.model_validate_json(path.read_bytes()) if path.exists() else None
+
+
+def _last_products_path(block: str) -> str:
+    """In the buffer, since it cannot be rebuilt from the products if the Configuration Database is lost."""
+    return f"{FOLDER}/last-products/{file_name(block)}"
 
 
 def mark(buffer: Buffer, location: str, *, whole: bool) -> None:

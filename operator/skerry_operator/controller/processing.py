@@ -135,7 +135,7 @@ class ProcessingController:
     async def delete(self, name: str, fence: Lease, *, keep_history: bool = False) -> None:
         """Removes all of an ended block but its products. The keys go last, so that this can be repeated."""
         if last := await self.submission(name):
-            await note_last_products(self.site.record_store, last, fence)
+            await note_last_products(self.site.record_store, last)
             names = RunNames.of(last)
             plan = compile_block(name, last.spec)
             # An earlier run may have had another spec.

@@ -13,7 +13,7 @@ from skerry_operator.controller import catalogue
 from skerry_operator.controller.file_operations import apply_file_operations
 from skerry_operator.controller.journal import Journal, archived_submission
 from skerry_operator.controller.record_store import RecordStore
-from skerry_operator.controller.rescue import rescue, rescue_notes, rescue_unrecorded, run_folders
+from skerry_operator.controller.rescue import carry_over, rescue, rescue_notes, rescue_unrecorded, run_folders
 from skerry_operator.controller.site import Site
 from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.decider import decide
@@ -73,8 +73,9 @@ async def recover_run(site: Site, run: Submission, fence: Lease) -> None:
     await in_thread(lambda: rescue_unrecorded(site.buffer, names))
     ending: list[AnyEvent] = []
     if not state.root.ended:
+        await in_thread(lambda: carry_over(site.buffer, state))
         ending = _fail(state)
-        await in_thread(lambda: rescue(site.buffer, state.plan, names, [run.run], unpublished=True))
+        await in_thread(lambda: rescue(site.buffer, state.plan, names, [run.run], unpublished=False))
         await apply_file_operations(site, [Discard(f"{names.folder}/islands")])
     await _enter_products(record_store, names, fence)
 

@@ -8,7 +8,9 @@ from skerry_buffer import Buffer
 from skerry_buffer.files import linked_copy
 from skerry_buffer.islands import OWNER
 from skerry_model.compiler.plan import Plan
+from skerry_model.engine import LOST_SUFFIX
 from skerry_operator.core.names import RunNames, file_name
+from skerry_operator.core.state import State
 
 
 def rescue(buffer: Buffer, plan: Plan, names: RunNames, runs: Sequence[int], *, unpublished: bool) -> None:
@@ -20,6 +22,28 @@ def rescue(buffer: Buffer, plan: Plan, names: RunNames, runs: Sequence[int], *, 
     _rescue_from_islands(buffer, plan, names, runs)
     for folder in _published(buffer, names, runs, _kept_outputs(plan)):
         buffer.rescue(folder, names.rescued_as(folder))
+
+
+def carry_over(buffer: Buffer, state: State) -> None:
+    """For a run whose history was lost: puts `keep` data where a rerun's attempts will start with it."""
+    names, run = state.names, buffer.root / state.names.folder
+
+    def set_aside(folder: Path, aside: str) -> None:
+        if not (buffer.root / aside).exists():
+            buffer.move(str(folder.relative_to(buffer.root)), aside + LOST_SUFFIX, durably=True)
+
+    for task, name in state.plan.root.outputs():
+        if not task.program.outputs[name].keep:
+            continue
+        for folder in [*run.glob(f"islands/*/out/{name}"), *run.glob(f"islands/~pools/*/*/out/{name}")]:
+            set_aside(folder, f"{names.block_folder}/keep/{folder.parents[1].name.rpartition('@')[0]}/{name}")
+        published = run / "data" / file_name(f"{task.stage}.{name}")
+        in_loop = any(step.kind == "loop" for step in task.lineage)  # where a folder's path does not name its instance
+        for folder in () if in_loop else list(run.glob("/".join(["data", published.name, *"*" * task.depth]))):
+            instance = ".".join([task.stage, *folder.relative_to(published).parts])
+            known = state.instances.get(instance)
+            if instance not in state.kept and not (known and known.phase == "Succeeded"):
+                set_aside(folder, names.kept(instance, name))
 
 
 def _rescue_from_islands(buffer: Buffer, plan: Plan, names: RunNames, runs: Sequence[int]) -> None:

@@ -31,6 +31,7 @@ from skerry_operator.kubernetes.resource_status import ResourceStatusWriter
 from skerry_operator.kubernetes.restoring import (
     discard_outputs_without_claims,
     needs_more_than_the_buffer,
+    run_asked_for,
     stands_for,
     stop_engines,
     uids_of,
@@ -206,7 +207,7 @@ class Blocks:
         if block.status_writer is None or block.status_writer.uid != metadata["uid"]:
             block.status_writer = ResourceStatusWriter(self._kube, resource, self._notes, self._outage, self._writers)
         spec = resource.get("spec") or {}
-        wants_run = last is None or _run_asked_for(spec) > last.run
+        wants_run = last is None or run_asked_for(spec) > last.run
         changed = changed_fields(last, spec) if last and not wants_run else []
         block.status_writer.warnings = [_edit_warning(changed)] if changed else []
         await self._take_up(block)
@@ -316,7 +317,7 @@ class Blocks:
         metadata, spec, shown = resource["metadata"], resource.get("spec") or {}, resource.get("status") or {}
         uid, restored_as = (last.uid, last.restored_as) if last else (metadata["uid"], None)
         refusal = BlockStatus(name=block.name, uid=uid, run=last.run if last else 0, phase="Failed")
-        if last is None and shown.get("uid") and shown.get("run", 0) >= _run_asked_for(spec):
+        if last is None and shown.get("uid") and shown.get("run", 0) >= run_asked_for(spec):
             message = "the Configuration Database has lost this block; restore it from a backup, or rerun the block"
             return refusal.model_copy(update={"run": shown["run"], "reason": "HistoryLost", "message": message})
         try:
@@ -398,11 +399,6 @@ def _intent(resource: Body | None) -> tuple[object, ...]:
     """What a user can change. Our own writes to the status are no reason to look again."""
     metadata = resource["metadata"] if resource else {}
     return metadata.get("uid"), metadata.get("generation"), metadata.get("deletionTimestamp")
-
-
-def _run_asked_for(spec: Body) -> int:
-    run: int = (spec.get("rerun") or {}).get("run", 1)
-    return run
 
 
 def _paths(metadata: Body) -> dict[str, str]:

@@ -25,10 +25,17 @@ def uids_of(resource: Body) -> set[str]:
 
 def stands_for(resource: Body, run: Submission, claim_uid: str) -> bool:
     """One that names no block, as when it was applied from a file after the claims were restored, goes by its spec."""
-    uids = uids_of(resource)
+    uids, spec = uids_of(resource), resource.get("spec") or {}
+    restored, edited = run.claim_uid != claim_uid, bool(changed_fields(run, spec))
     if uids & {run.uid, run.resource_uid}:
-        return True
-    return len(uids) == 1 and run.claim_uid != claim_uid and not changed_fields(run, resource.get("spec") or {})
+        # An exported copy that was edited and applied in the block's place must not show the old spec's results.
+        return restored or not edited or run_asked_for(spec) > run.run
+    return len(uids) == 1 and restored and not edited
+
+
+def run_asked_for(spec: Body) -> int:
+    run: int = (spec.get("rerun") or {}).get("run", 1)
+    return run
 
 
 def needs_more_than_the_buffer(run: Submission) -> bool:

@@ -107,6 +107,20 @@ def test_a_finish_outlasts_the_operator(release, lab):
     assert release.read(release.finish("finished"), "a.x", "f") == "whole\n"
 
 
+def test_a_new_operator_lets_a_terminating_pod_store_its_last_keep_data(release, lab):
+    # The pod outlasts the operator's start, and writes once the new operator has seen it terminating.
+    flush = "until [ -e scratch/go ]; do sleep 0.1; done; sleep 2; echo last > out/raw/tail; exit"
+    script = f"[ $SKERRY_ATTEMPT = 1 ] || exit 0; trap '{flush}' TERM; touch scratch/began; while :; do sleep 0.1; done"
+    release.apply(block("flushing", shell("a", script, outputs={"raw": {"keep": True, "product": True}})))
+    pod = pod_of(release, "flushing", "a", "main")
+    until(lambda: "began" in release.kubectl("exec", pod, "--", "ls", "scratch").stdout)
+    with Saboteur(release, lab).operator_down():
+        release.kubectl("delete", "pod", pod, "--grace-period=300", "--wait=false")
+    release.run(block("after-recovery", shell("a", "true")))
+    release.kubectl("exec", pod, "--", "touch", "scratch/go")
+    assert release.read(release.finish("flushing"), "a.raw", "tail") == "last\n"
+
+
 def test_a_drain_needs_no_force(release):
     release.apply(block("drainable", shell("a", "sleep 600")))
     (pod,) = release.running("drainable", "a")

@@ -87,14 +87,15 @@ def test_etcd_loses_its_claim(release, tmp_path):
     assert json.loads(release.skerry("rerun", "done", "--json").stdout)["stages"]["make"]["reused"] == 1
 
     release.skerry("rerun", "cut-off", "-p", "wait=no")
+    assert release.read(release.finish("cut-off"), "observe.copy", "id").startswith(first)
     delete_all(release)
     assert first in rescued(release, "cut-off")
 
 
 def test_what_is_deleted_while_the_operator_is_down_goes_when_it_is_back(release, lab):
-    release.apply(block("replaced", MAKE), block("copied", MAKE), block("remade", MAKE))
+    release.apply(block("replaced", MAKE), block("copied", MAKE), block("remade", MAKE), block("edited", MAKE))
     first = start_observing(release, "dropped")
-    old = {name: release.finish(name) for name in ("replaced", "copied", "remade")}
+    old = {name: release.finish(name) for name in ("replaced", "copied", "remade", "edited")}
 
     copy = made_again(release.get("pb", "copied"))
     release.kubectl("delete", "pb", "copied")
@@ -102,13 +103,16 @@ def test_what_is_deleted_while_the_operator_is_down_goes_when_it_is_back(release
     assert release.finish("copied")["products"] != old["copied"]["products"]
 
     remade = made_again(release.get("pb", "remade"))
+    edited = made_again(release.get("pb", "edited"))
+    edited["spec"]["parameters"] = {"added": 1}
     with Saboteur(release, lab).operator_down():
-        release.kubectl("delete", "pb", "replaced", "dropped", "remade", "--timeout=30s")
-        create(release, block("replaced", MAKE), remade)
+        release.kubectl("delete", "pb", "replaced", "dropped", "remade", "edited", "--timeout=30s")
+        create(release, block("replaced", MAKE), remade, edited)
+    assert release.finish("edited")["products"] != old["edited"]["products"]
     replaced = release.finish("replaced")
     assert replaced["products"] != old["replaced"]["products"]
     assert release.finish("remade")["products"] == old["remade"]["products"]
-    until(lambda: len(release.inside("ls", "/buffer/blocks").split()) == 3, what=lambda: folders(release))
+    until(lambda: len(release.inside("ls", "/buffer/blocks").split()) == 4, what=lambda: folders(release))
     assert rescued(release, "dropped") == first
     delete_all(release)
 

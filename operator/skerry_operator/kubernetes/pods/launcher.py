@@ -105,6 +105,8 @@ class PodLauncher:
         island = self._buffer.root / job.island.path
         body = await (self._find(pod, island, handle) if handle.adopt else self._create(job, handle))
         if isinstance(body, Ending):
+            if job.island.kept:
+                await self._wait_for_termination(pod, handle)
             return body
         if pod.body is None or pod.body["metadata"]["uid"] != body["metadata"]["uid"]:
             pod.body, pod.gone = body, False
@@ -119,7 +121,7 @@ class PodLauncher:
         if ending.cause == "Error" and await self._was_terminated(pod, handle, island):
             ending = replace(_TERMINATED, machine=ending.machine)
         if ending.cause == "Lost" and job.island.kept:
-            await self._let_it_end(pod, handle)
+            await self._wait_for_termination(pod, handle)
         if ending.cause and ending.cause != "CannotStart":
             ending = await asyncio.to_thread(explained, ending, island, handle.member.name)
             if ending.cause == "CannotStart":
@@ -246,9 +248,10 @@ class PodLauncher:
                     await handle.rest(2)
 
     @staticmethod
-    async def _let_it_end(pod: _Pod, handle: MemberHandle) -> None:
+    async def _wait_for_termination(pod: _Pod, handle: MemberHandle) -> None:
         """A pod that is being deleted may store more in its last seconds, and that too must be carried over."""
-        deadline = time.monotonic() + STOP_GRACE + 2
+        grace = pod.body["metadata"].get("deletionGracePeriodSeconds", STOP_GRACE) if pod.body else 0
+        deadline = time.monotonic() + grace + 2
         while pod.body and pod_states.is_running(pod.body) and not pod.gone and time.monotonic() < deadline:
             await handle.rest(0.5)
 
@@ -288,13 +291,17 @@ class PodLauncher:
         return PodLog(self._kube, pod, self._buffer.root / path, self._log_turns)
 
     async def _remove_stray(self, body: Body) -> None:
+        """It may be flushing `keep` data, which is rescued once the pod has gone, so it gets its grace period."""
         name, log = body["metadata"]["name"], body["metadata"].get("annotations", {}).get(LOG_ANNOTATION)
-        await (self._remove(_Pod(name, self._log_of(name, log), body=body)) if log else self._delete(body, 0))
+        if log:
+            await self._remove(_Pod(name, self._log_of(name, log), body=body), STOP_GRACE)
+        else:
+            await self._delete(body, STOP_GRACE)
 
-    async def _remove(self, pod: _Pod) -> None:
+    async def _remove(self, pod: _Pod, grace: int = 0) -> None:
         if pod.body and not pod.gone:
             await pod.log.save()
-            await self._delete(pod.body, 0)
+            await self._delete(pod.body, grace)
         await pod.log.close()
 
     async def _delete(self, body: Body, grace: int) -> None:
