@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
-
 from skerry_client.checks import Check
 from skerry_model.api import (
     BufferUse,
@@ -46,6 +44,9 @@ class Unreachable(Refused):
 
 def with_retries(call: Callable[[], T]) -> T:
     """Retries while the cluster is unreachable. The waits add up to 23.5 s, which covers a leader failover."""
+    # Imported here, since it would add 50 ms to the start of every command.
+    from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
     return Retrying(
         retry=retry_if_exception_type(Unreachable),
         wait=wait_exponential(multiplier=0.5, max=8),

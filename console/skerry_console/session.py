@@ -28,6 +28,9 @@ def session(
     try:
         from skerry_client import Client, Invalid, Refused
         from skerry_console.output import err
+
+        if not cluster and namespace is None and context is None:
+            import skerry_client.embedded  # noqa: F401 - the operator, while collection is still off
     except KeyboardInterrupt:
         raise typer.Exit(CANCELLED) from None
     gc.freeze()
