@@ -32,7 +32,7 @@ def resource_status(status: BlockStatus, generation: int, before: dict[str, Any]
     shown["stages"] = _within({name: _plain(status.stages[name]) for name in telling}, _BUDGET)
     shown["products"] = _within(status.products, _BUDGET // 2)
     if len(shown["stages"]) < len(status.stages) or len(shown["products"]) < len(status.products):
-        shown["notes"] = [*status.notes, "this is a part of the status; `skerry status --cluster` has it all"]
+        shown["truncated"] = "this is a part of the status; `skerry status --cluster` has it all"
 
     since = {(each["type"], each["status"]): each["lastTransitionTime"] for each in before.get("conditions", [])}
     holds = {"Succeeded": status.phase == "Succeeded", "Failed": status.phase == "Failed", "Finished": status.ended}

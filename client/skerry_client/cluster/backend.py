@@ -181,14 +181,8 @@ def _merge_status(resource: Body, reported: BlockStatus | None) -> BlockStatus:
     ):
         reported = initial.model_copy(update={"reason": "Waiting", "message": "waits for the operator to take it up"})
     in_outage = not reported.ended and explanation.get("reason") in _OUTAGE_REASONS
-    return reported.model_copy(update={"notes": _notes(reported, stored)} | (explanation if in_outage else {}))
-
-
-def _notes(reported: BlockStatus, stored: Body) -> list[str]:
-    """Only the resource has the notes on the installation. The one that it is cut short does not hold here."""
-    return list(
-        dict.fromkeys(reported.notes + [note for note in stored.get("notes", []) if "skerry status" not in note])
-    )
+    notes = list(dict.fromkeys(reported.notes + stored.get("notes", [])))  # the resource adds those on the installation
+    return reported.model_copy(update={"notes": notes} | (explanation if in_outage else {}))
 
 
 def _has_spec(resource: Body, manifest: Manifest) -> bool:

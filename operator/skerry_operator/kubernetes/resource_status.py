@@ -53,8 +53,9 @@ class ResourceStatusWriter:
         if not status.ended and (outage := self._outage()):
             status = status.model_copy(update={"reason": "ServiceDown", "message": outage})
         if self._cramped:
-            status = status.model_copy(update={"stages": {}, "products": {}, "notes": [*self.warnings, _CRAMPED]})
-        return resource_status(status, self._generation, self._written, time.time())
+            status = status.model_copy(update={"stages": {}, "products": {}, "notes": self.warnings})
+        wanted = resource_status(status, self._generation, self._written, time.time())
+        return wanted | {"truncated": _CRAMPED} if self._cramped else wanted
 
     async def _write(self) -> None:
         while (wanted := self._wanted()) != self._written:
