@@ -1,39 +1,49 @@
-"""Backing off from a database that does not answer, and saying so."""
+"""Retries with exponential back-off, and a description of the outage while it lasts."""
 
 import asyncio
-import random
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
 class TryAgain(Exception):
-    """A try failed in a way that waiting may mend. The message says what is awaited."""
+    """A transient failure. The message says what the call is waiting for."""
 
 
 class Backoff:
-    """Repeats calls until they get through, with pauses in seconds that double from `shortest` to `longest`."""
+    """Repeats calls that raise `TryAgain`. The delay has jitter, and doubles from `shortest` to `longest` seconds."""
 
     def __init__(self, shortest: float, longest: float) -> None:
-        self._shortest = shortest
-        self._longest = longest
-        self._awaited: dict[object, str] = {}
+        self._shortest, self._longest = shortest, longest
+        self._failures: dict[object, str] = {}
 
     @property
     def outage(self) -> str | None:
-        return next(iter(self._awaited.values()), None)
+        """The latest failure of the call that has been retrying for longest."""
+        return next(iter(self._failures.values()), None)
 
-    async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        call = object()
-        pause = self._shortest
+    async def retry(self, call: Callable[[], Awaitable[T]]) -> T:
+        key = object()
+
+        async def attempt() -> T:
+            try:
+                return await call()
+            except TryAgain as failure:
+                self._failures[key] = str(failure)
+                raise
+
         try:
-            while True:
-                try:
-                    return await attempt()
-                except TryAgain as failure:
-                    self._awaited[call] = str(failure)
-                await asyncio.sleep(random.uniform(pause / 2, pause))
-                pause = min(2 * pause, self._longest)
+            # Tenacity is imported and used only after a failure, since every commit comes through here.
+            with suppress(TryAgain):
+                return await attempt()
+            await asyncio.sleep(self._shortest)
+
+            from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential, wait_random_exponential
+
+            half = self._shortest, self._longest / 2
+            delay = wait_exponential(*half) + wait_random_exponential(*half)
+            return await AsyncRetrying(retry=retry_if_exception_type(TryAgain), wait=delay)(attempt)
         finally:
-            self._awaited.pop(call, None)
+            self._failures.pop(key, None)

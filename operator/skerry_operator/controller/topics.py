@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from skerry_config_db.backoff import Backoff, TryAgain
 from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.events import Submission
 from skerry_operator.core.names import RunNames
@@ -36,7 +37,11 @@ class Topics:
         self._creations: dict[str, asyncio.Future[None]] = {}
         self._ended: dict[str, set[str]] = {}
         self._dropped: set[str] = set()
-        self.outage: str | None = None
+        self._backoff = Backoff(shortest=0.2, longest=5)
+
+    @property
+    def outage(self) -> str | None:
+        return self._backoff.outage
 
     @functools.cached_property
     def _broker(self) -> "Broker":
@@ -128,17 +133,13 @@ class Topics:
     async def _in_thread(self, call: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, call)
 
-    async def _with_retries(self, call: Callable[[], T]) -> T:
+    async def _try_in_thread(self, call: Callable[[], T]) -> T:
         from skerry_queues import BrokerUnavailable
 
-        pause = 0.2
-        while True:
-            try:
-                answer = await self._in_thread(call)
-            except BrokerUnavailable as error:
-                self.outage = f"waits for Kafka: {error}"
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, 5)
-            else:
-                self.outage = None
-                return answer
+        try:
+            return await self._in_thread(call)
+        except BrokerUnavailable as error:
+            raise TryAgain(f"waits for Kafka: {error}") from error
+
+    async def _with_retries(self, call: Callable[[], T]) -> T:
+        return await self._backoff.retry(lambda: self._try_in_thread(call))

@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import random
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 import aiohttp
 from kubernetes.aio import client
 from kubernetes.aio.config.incluster_config import SERVICE_TOKEN_FILENAME, InClusterConfigLoader
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential
 
 from skerry_config_db import Fenced, Lease
 from skerry_model.resource import GROUP, PLURAL, VERSION
@@ -27,6 +27,7 @@ _PAGE = 500
 # Logs are counted apart, since a node that is cut off is slow to fail.
 _CALLS_AT_ONCE, _LOGS_AT_ONCE = 32, 48
 _THROTTLED = 10  # seconds for which being told to slow down is no outage
+_DOUBLING = wait_exponential(0.1, max=3)
 _TOO_LARGE = ("request is too large", "larger than max")
 
 
@@ -80,26 +81,33 @@ class Kube:
                 yield response
 
     async def call(self, method: str, path: str, body: object = None, **query: Any) -> Body:
-        """Tries until the API server gives an answer that waiting would not change. The call must be safe to repeat."""
-        pause, began = 0.1, time.monotonic()
-        while True:
+        """Retries until the API server gives a final answer. The call must be safe to repeat."""
+
+        async def attempt() -> Body:
             try:
                 async with self.open(method, path, body, **query) as response:
                     found: Body = await response.json()
-                self.outage = None
-                return found
-            except (ApiError, *UNREACHABLE) as error:
-                if isinstance(error, ApiError) and not _may_pass(error):
+            except ApiError as error:
+                if not _is_transient(error):
                     self.outage = None
-                    raise
-                throttled = isinstance(error, ApiError) and error.status == 429
-                # An outage is written into every block's status, which would add to a passing overload.
-                if not throttled or time.monotonic() > began + _THROTTLED:
-                    before, self.outage = self.outage, f"waits for the Kubernetes API: {str(error) or repr(error)}"
-                    if self.outage != before:
-                        _log.warning("%s %s: %s", method, path, self.outage)
-                await back_off(pause, error)
-            pause = min(2 * pause, 3)
+                raise
+            self.outage = None
+            return found
+
+        def record_outage(state: RetryCallState) -> None:
+            error = _error_of(state)
+            throttled = isinstance(error, ApiError) and error.status == 429
+            # An outage is written into every block's status, which would add to a short overload.
+            if not throttled or (state.seconds_since_start or 0) > _THROTTLED:
+                before, self.outage = self.outage, f"waits for the Kubernetes API: {str(error) or repr(error)}"
+                if self.outage != before:
+                    _log.warning("%s %s: %s", method, path, self.outage)
+
+        return await AsyncRetrying(
+            retry=retry_if_exception(_is_transient),
+            wait=lambda state: retry_delay(_DOUBLING(state), _error_of(state)),
+            before_sleep=record_outage,
+        )(attempt)
 
     async def find(self, method: str, path: str, body: object = None) -> Body | None:
         """As `call`, but None if the object does not exist."""
@@ -153,13 +161,18 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
     return ApiError(response.status, message, int(wait) if wait.isdecimal() else 0)
 
 
-async def back_off(pause: float, error: Exception) -> None:
-    """Waits at least as long as the server asked. Calls that failed together come back apart."""
-    asked = error.retry_after if isinstance(error, ApiError) else 0
-    await asyncio.sleep(asked + pause * random.uniform(0.5, 1))
+def retry_delay(seconds: float, error: BaseException | None) -> float:
+    """The server's Retry-After, plus up to `seconds` with jitter, so that calls which failed together spread out."""
+    return (error.retry_after if isinstance(error, ApiError) else 0) + seconds * random.uniform(0.5, 1)
 
 
-def _may_pass(error: ApiError) -> bool:
+def _error_of(state: RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
+def _is_transient(error: BaseException) -> bool:
+    if not isinstance(error, ApiError):
+        return isinstance(error, UNREACHABLE)
     # An API server that has just started refuses our own account until it has read the roles.
     unread_roles = error.status == 403 and 'User "system:serviceaccount:' in str(error)
     return error.status >= 500 or error.status in (401, 408, 429) or unread_roles

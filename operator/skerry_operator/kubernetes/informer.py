@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 
 import aiohttp
 
-from skerry_operator.kubernetes.client import UNREACHABLE, ApiError, Body, Kube, back_off
+from skerry_operator.kubernetes.client import UNREACHABLE, ApiError, Body, Kube, retry_delay
 
 _log = logging.getLogger(__name__)
 _RENEWAL = 45  # seconds, after which the server ends a watch; one that outlasts this has gone silent
@@ -57,7 +57,7 @@ class Informer:
                 _log.info("the watch of %s starts again: %r", self._path, error)
                 # The version may be too old, or too new after a restore. A list would only add to an overload.
                 stale |= isinstance(error, ApiError) and error.status != 429
-                await back_off(1, error)
+                await asyncio.sleep(retry_delay(1, error))
 
     async def _events(self) -> AsyncIterator[Body]:
         query = self._query | {"resourceVersion": self._version, "timeoutSeconds": _RENEWAL}

@@ -190,15 +190,14 @@ class TopicsWithLogins(Topics):
         try:
             if self._shared:
                 await self._keep_secret(block, None)
-                return
-            while not await self._try_own_login(block):
-                await asyncio.sleep(1)
+            else:
+                await self._backoff.retry(lambda: self._try_own_login(block))
         except ApiError as error:
             raise QueueError(f"the Secret {login_secret(block)} was refused: {error}") from None
         except CannotConfine as fault:
             raise QueueError(f"each block needs a Kafka user of its own, but {fault}; {_ADVICE}") from None
 
-    async def _try_own_login(self, block: Submission) -> bool:
+    async def _try_own_login(self, block: Submission) -> None:
         """After an outage all of it is done again, since Kafka may have come back empty."""
         clients, reach = Clients(self._environ), _reach(block)
         former = (await read_secret(self._kube, login_secret(block))).get(_USERNAME)
@@ -206,12 +205,7 @@ class TopicsWithLogins(Topics):
             user = await self._with_retries(partial(assign, clients, reach, former, set(self._users.values())))
             self._users[reach.own] = user
         password = (await self._keep_secret(block, user))[_PASSWORD]
-        try:
-            await self._in_thread(partial(admit, clients, user, password, reach))
-        except BrokerUnavailable as error:
-            self.outage = f"waits for Kafka: {error}"
-            return False
-        return True
+        await self._try_in_thread(partial(admit, clients, user, password, reach))
 
     async def _keep_secret(self, block: Submission, user: str | None) -> dict[str, str]:
         """Brings the Secret up to date, but for a password that running engines may hold, and gives what it says."""
