@@ -8,6 +8,7 @@ from skerry_queues.errors import BrokerUnavailable, MessagesLost, MissingTopic, 
 from skerry_queues.files import FileBroker
 from skerry_queues.memory import MemoryBroker
 from skerry_queues.queue import Queue
+from skerry_queues.retries import retry_while_unavailable
 from skerry_queues.subscriber import Message
 from skerry_queues.values import PAYLOAD_LIMIT
 
@@ -23,6 +24,7 @@ __all__ = [
     "QueueEnded",
     "QueueError",
     "connect",
+    "retry_while_unavailable",
 ]
 
 

@@ -7,8 +7,7 @@ from typing import Any
 from kafka import TopicPartition, errors
 
 from skerry_queues.broker import CONTROLLER_OUTAGE_TIMEOUT, SEGMENTS, Broker, Cursor, Writer
-from skerry_queues.kafka_clients import Clients, until
-from skerry_queues.kafka_network import describe_everywhere
+from skerry_queues.kafka_clients import Clients, poll_until
 from skerry_queues.kafka_streams import BATCH_LIMIT, KafkaCursor, KafkaWriter, open_consumer
 
 TOPIC_SETTINGS = {
@@ -21,7 +20,7 @@ TOPIC_SETTINGS = {
     "max.message.bytes": str(BATCH_LIMIT),
     "file.delete.delay.ms": "1000",
 }
-_ASK_MS = int(CONTROLLER_OUTAGE_TIMEOUT * 1000)
+_TIMEOUT_MS = int(CONTROLLER_OUTAGE_TIMEOUT * 1000)
 
 
 class KafkaBroker(Broker):
@@ -38,18 +37,18 @@ class KafkaBroker(Broker):
     def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
         topic = self.clients.prefix + topic
         places = [TopicPartition(topic, partition) for partition in partitions]
-        with closing(open_consumer(self.clients, topic)) as consumer, self.clients.explained():
-            starts, stops = consumer.beginning_offsets(places, _ASK_MS), consumer.end_offsets(places, _ASK_MS)
+        with closing(open_consumer(self.clients, topic)) as consumer, self.clients.translating_errors():
+            starts, stops = consumer.beginning_offsets(places, _TIMEOUT_MS), consumer.end_offsets(places, _TIMEOUT_MS)
         return {place.partition: range(starts[place], stops[place]) for place in places}
 
     def position_at(self, topic: str, partition: int, time: float) -> int:
         topic = self.clients.prefix + topic
         place = TopicPartition(topic, partition)
-        with closing(open_consumer(self.clients, topic)) as consumer, self.clients.explained():
-            end = consumer.end_offsets([place], _ASK_MS)[place]  # first, or a frame could slip in before it
-            found = consumer.offsets_for_times({place: int(time * 1000)}, _ASK_MS)[place]
+        with closing(open_consumer(self.clients, topic)) as consumer, self.clients.translating_errors():
+            end = consumer.end_offsets([place], _TIMEOUT_MS)[place]  # first, or a frame could slip in before it
+            found = consumer.offsets_for_times({place: int(time * 1000)}, _TIMEOUT_MS)[place]
             position: int = found.offset if found else end
-            return position if position > consumer.beginning_offsets([place], _ASK_MS)[place] else 0
+            return position if position > consumer.beginning_offsets([place], _TIMEOUT_MS)[place] else 0
 
     def topic_ids(self, prefix: str) -> dict[str, str]:
         with self.clients.admin() as admin:
@@ -70,7 +69,7 @@ class KafkaBroker(Broker):
                 pass
             except errors.InvalidReplicationFactorError as error:
                 raise errors.NotEnoughReplicasError(f"too few brokers have joined to hold {topic}") from error
-            return until(lambda: _partitions_if_usable(admin, topic), f"topic {topic} has no leader yet")
+            return poll_until(lambda: self._partitions_if_usable(admin, topic), f"topic {topic} has no leader yet")
 
     def _delete(self, topics: list[str]) -> None:
         if not topics:
@@ -81,20 +80,19 @@ class KafkaBroker(Broker):
                 error = errors.for_code(answer["error_code"])
                 if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
                     raise error(answer["name"])
-            until(lambda: _are_gone(admin, topics), "deleted topics are still listed")
+            poll_until(lambda: self._are_gone(admin, topics), "deleted topics are still listed")
 
     def _names(self) -> list[str]:
         prefix = self.clients.prefix
         with self.clients.admin() as admin:
             return [name.removeprefix(prefix) for name in admin.list_topics() if name.startswith(prefix)]
 
+    def _partitions_if_usable(self, admin: Any, topic: str) -> int:
+        """0 until every broker knows the topic, since an engine fails if any one says that it is missing."""
+        views = [view[topic]["partitions"] for view in self.clients.describe_on_each_broker(admin, [topic])]
+        have_leaders = all(partition["leader_id"] >= 0 for partitions in views for partition in partitions)
+        return min(map(len, views), default=0) if have_leaders else 0
 
-def _partitions_if_usable(admin: Any, topic: str) -> int:
-    """Every broker must know of it, since an engine takes any one's word that a topic is missing."""
-    views = [view[topic]["partitions"] for view in describe_everywhere(admin, [topic])]
-    is_led = all(partition["leader_id"] >= 0 for partitions in views for partition in partitions)
-    return min(map(len, views), default=0) if is_led else 0
-
-
-def _are_gone(admin: Any, topics: list[str]) -> bool:
-    return not any(topic["partitions"] for view in describe_everywhere(admin, topics) for topic in view.values())
+    def _are_gone(self, admin: Any, topics: list[str]) -> bool:
+        views = self.clients.describe_on_each_broker(admin, topics)
+        return not any(topic["partitions"] for view in views for topic in view.values())

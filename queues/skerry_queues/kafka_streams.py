@@ -13,6 +13,7 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 from skerry_queues.broker import Record
 from skerry_queues.errors import BrokerUnavailable, QueueError
 from skerry_queues.kafka_clients import CONNECT_SECONDS, Clients
+from skerry_queues.retries import RETRY_SECONDS, retry_while_unavailable
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,6 @@ UNACKNOWLEDGED_LIMIT = 32 * 1024 * 1024
 RECORD_OVERHEAD = 1024
 """Roughly the memory that kafka-python spends on a record beside its bytes."""
 
-PAUSE = 0.25
 PARTING_SECONDS = 2.0
 """How long a writer that is closed without a flush still tries to deliver."""
 
@@ -53,6 +53,11 @@ CONSUMER_SETTINGS = {
 }
 
 
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """Only `close` calls this, and would stay open if it timed out. `close` itself waits for delivery next."""
+
+
 class KafkaWriter:
     def __init__(self, clients: Clients, topic: str, timeout: float) -> None:
         self._clients, self._topic, self._outage_timeout = clients, topic, timeout
@@ -75,32 +80,23 @@ class KafkaWriter:
     def close(self) -> None:
         self._closed.set()
         if self._producer:
-            try:
-                self._producer.close(PARTING_SECONDS)
-            except errors.KafkaTimeoutError:
-                # A producer that cannot deliver stays open, and has no public way to give up.
-                self._producer._sender.force_close()
+            self._producer.close(PARTING_SECONDS)
 
     def _send(self, partition: int, frame: bytes) -> Any:
-        deadline = time.monotonic() + self._outage_timeout
-        while True:
+        def send() -> Any:
             self._check_open()
-            try:
-                if self._producer is None:
-                    self._connect()
-                with self._clients.explained():
-                    return self._producer.send(self._topic, frame, partition=partition)
-            except BrokerUnavailable as outage:
-                if time.monotonic() + CONNECT_SECONDS > deadline:
-                    raise
-                log.warning("Waiting: %s", outage)
-                self._closed.wait(PAUSE)
+            if self._producer is None:
+                self._connect()
+            with self._clients.translating_errors():
+                return self._producer.send(self._topic, frame, partition=partition)
+
+        return retry_while_unavailable(send, self._outage_timeout - CONNECT_SECONDS, self._closed.wait)
 
     def _connect(self) -> None:
         self._clients.require(self._topic)
         timeout_ms = int(self._outage_timeout * 1000)
         timeouts = {"delivery_timeout_ms": timeout_ms, "request_timeout_ms": min(timeout_ms, 30_000)}
-        self._producer = self._clients.open(KafkaProducer, **PRODUCER_SETTINGS, **timeouts)
+        self._producer = self._clients.open(_Producer, **PRODUCER_SETTINGS, **timeouts)
         if self._closed.is_set():
             self.close()
             self._check_open()
@@ -112,9 +108,9 @@ class KafkaWriter:
             while not receipt.is_done:
                 self._check_open()
                 with suppress(errors.KafkaError):
-                    receipt.get(PAUSE)
+                    receipt.get(RETRY_SECONDS)
             if receipt.failed():
-                with self._clients.explained():
+                with self._clients.translating_errors():
                     raise receipt.exception
             self._unacknowledged.popleft()
             self._size -= size
@@ -144,11 +140,11 @@ class KafkaCursor:
                 self._fetcher.assign(list(self._positions))
                 for place, position in self._positions.items():
                     self._fetcher.seek(place, position)
-            with self._clients.explained():
+            with self._clients.translating_errors():
                 batches = self._fetcher.poll(timeout * 1000)
         except BrokerUnavailable as outage:
             log.warning("Waiting: %s", outage)
-            time.sleep(min(timeout, PAUSE))
+            time.sleep(min(timeout, RETRY_SECONDS))
             return []
         self._positions |= {place: records[-1].offset + 1 for place, records in batches.items()}
         return [
@@ -160,7 +156,7 @@ class KafkaCursor:
     def backlog(self) -> Iterator[list[Record]]:
         try:
             self._asker = self._asker or open_consumer(self._clients, self._topic)
-            with self._clients.explained():
+            with self._clients.translating_errors():
                 ends = self._asker.end_offsets(list(self._positions), CONNECT_SECONDS * 1000)
         except BrokerUnavailable as outage:
             log.warning("Nothing newer can be read: %s", outage)

@@ -27,8 +27,8 @@ from kafka.admin import (
 )
 
 from skerry_queues.errors import BrokerUnavailable, QueueError
-from skerry_queues.kafka_clients import MECHANISMS, Clients, until
-from skerry_queues.kafka_network import LOGIN_REFUSALS, describe_everywhere
+from skerry_queues.kafka_clients import MECHANISMS, Clients, poll_until
+from skerry_queues.kafka_probe import LOGIN_REFUSALS
 
 _FORBIDDEN_TOPIC = "skerry.global.-"
 """No queue has this name, so no user should be told whether it exists."""
@@ -82,8 +82,8 @@ def admit(clients: Clients, user: str, password: str, reach: Reach) -> None:
     """Sets the password of a user that has this reach, and returns once every broker lets it in. Safe to repeat."""
     with _managing(clients) as admin:
         _set_password(clients, admin, user, password)
-    with clients.explained():
-        until(lambda: is_admitted(clients, user, password, reach), "the brokers have not all learnt of a new user")
+    with clients.translating_errors():
+        poll_until(lambda: is_admitted(clients, user, password, reach), "the brokers have not all learnt of a new user")
 
 
 def revoke(clients: Clients, own: str) -> None:
@@ -99,8 +99,9 @@ def is_admitted(clients: Clients, user: str, password: str, reach: Reach) -> boo
     """Each broker learns of users and rights in its own time, and an engine would take a refusal as final."""
     topics = [clients.prefix + name for name in (_FORBIDDEN_TOPIC, reach.own, *reach.reads, *reach.writes)]
     try:
-        with clients.as_user(user, password, block_mechanism(clients)).admin() as admin:
-            views = describe_everywhere(admin, topics)
+        as_user = clients.as_user(user, password, block_mechanism(clients))
+        with as_user.admin() as admin:
+            views = as_user.describe_on_each_broker(admin, topics)
     except QueueError as error:
         if isinstance(error.__cause__, errors.UnsupportedSaslMechanismError):
             raise CannotConfine(f"{clients.address} takes no login by {block_mechanism(clients)}") from None

@@ -1,10 +1,12 @@
 """Logins, limits and outages, on a real broker."""
 
+import gc
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psutil
 import pytest
 from kafka.admin import ConfigResource, ConfigResourceType
 
@@ -47,6 +49,14 @@ def test_a_wrong_login_is_not_waited_out(kafka, broker, mistake):
         with pytest.raises(QueueError, match="refused the login") as refusal:
             use()
         assert "hunter2" not in str(refusal.value)
+
+
+def test_a_failed_connection_leaves_no_thread_or_socket(kafka):
+    gc.collect()
+    threads, descriptors = set(threading.enumerate()), psutil.Process().num_fds()
+    with pytest.raises(QueueError, match="refused the login"):
+        connect(kafka.tls_environment | {"SKERRY_KAFKA_PASSWORD": "hunter2"}).topics()
+    wait_until(lambda: set(threading.enumerate()) <= threads and psutil.Process().num_fds() <= descriptors)
 
 
 @pytest.mark.parametrize(

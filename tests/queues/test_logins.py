@@ -142,7 +142,7 @@ def test_a_block_reaches_nothing_of_another(release):
     with pytest.raises(CannotConfine, match="may not manage users"):
         assign(Clients(other), Reach("skerry"))
     clients = Clients(other)
-    with closing(clients.open(KafkaConsumer, group_id="any")) as consumer, denied(), clients.explained():
+    with closing(clients.open(KafkaConsumer, group_id="any")) as consumer, denied(), clients.translating_errors():
         consumer.committed(TopicPartition(clients.prefix + journal, 0), timeout_ms=30_000)
 
 
