@@ -1,9 +1,10 @@
 """Steps of `bash -c true` on a laptop, beside DALiuGE, Snakemake and a bare loop, each with two cores.
 
-    python -m benchmarks.laptop_steps [--rounds 3]
+    python -m benchmarks.laptop_steps [daliuge] [snakemake] [--rounds 3] [--shrink 1]
 
-With start-up apart, Skerry's clock runs from reading the manifest until all is tidied, in a process that has run a
-block before. The whole command is `skerry run` in an empty folder. The peers are installed on first use.
+Against DALiuGE, start-up is left out: both sides run in a process that has run a workflow before.
+Against Snakemake, the whole command is timed in an empty folder. Start-up is the time for a workflow of one step, and
+the cost of a step is what each further one adds. The peers are installed on first use.
 """
 
 import argparse
@@ -68,7 +69,7 @@ def bare_loop(work: Work, _: Path) -> float:
 
 
 def medians(work: Work, runners: list[Runner], rounds: int) -> list[float]:
-    """They take turns, so that a change in the machine's load falls on all."""
+    """The runners alternate, so that a change in the machine's load affects all of them."""
 
     def once(runner: Runner) -> float:
         with tempfile.TemporaryDirectory(prefix="skerry-bench-") as folder:
@@ -78,26 +79,39 @@ def medians(work: Work, runners: list[Runner], rounds: int) -> list[float]:
     return [statistics.median(each) for each in zip(*times, strict=True)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
-    for work, target in [(Work(100, chained=True), 0.5), (Work(1000, chained=False), 0.2)]:
+def report(title: str, ours: float, peer_name: str, peer: float, target: float) -> None:
+    times = f"Skerry {ours * 1e3:,.1f} ms, {peer_name} {peer * 1e3:,.1f} ms"
+    print(f"{title}: {times}, ratio {ours / peer:.3f} (target: at most {target})", flush=True)
+
+
+def against_daliuge(rounds: int, shrink: int) -> None:
+    for work, target in [(Work(100 // shrink, chained=True), 0.5), (Work(1000 // shrink, chained=False), 0.2)]:
         ours, peer, floor = medians(work, [skerry, daliuge, bare_loop], rounds)
-        print(
-            f"{work}, start-up apart: Skerry {ours:.2f} s, DALiuGE {peer:.2f} s, ratio {ours / peer:.2f}"
-            f" (target: at most {target}); bare loop {floor:.2f} s, ratio {ours / floor:.1f}",
-            flush=True,
-        )
+        report(f"{work}, without start-up", ours, "DALiuGE", peer, target)
+        print(f"  a bare loop takes {floor:.2f} s")
+
+
+def against_snakemake(rounds: int, shrink: int) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # so that neither is timed compiling its modules
-    medians(Work(1, chained=True), [skerry_command, snakemake], rounds=1)
-    for work in [Work(20, chained=True), Work(200, chained=False)]:
-        ours, peer = medians(work, [skerry_command, snakemake], rounds)
-        print(
-            f"{work}, the whole command: Skerry {ours:.2f} s, Snakemake {peer:.2f} s, ratio {ours / peer:.2f}"
-            " (target: at most 0.5)",
-            flush=True,
-        )
+    runners: list[Runner] = [skerry_command, snakemake]
+    medians(Work(1, chained=True), runners, rounds=1)
+    our_start, peer_start = medians(Work(1, chained=True), runners, rounds)
+    report("start-up", our_start, "Snakemake", peer_start, 0.5)
+    for work in [Work(100 // shrink, chained=True), Work(200 // shrink, chained=False)]:
+        ours, peer = medians(work, runners, rounds)
+        further = work.steps - 1
+        report(f"each step of a {work}", (ours - our_start) / further, "Snakemake", (peer - peer_start) / further, 0.5)
+
+
+def main() -> None:
+    comparisons = {"daliuge": against_daliuge, "snakemake": against_snakemake}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers", nargs="*", default=list(comparisons))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--shrink", type=int, default=1, help="divides every size")
+    options = parser.parse_args()
+    for peer in options.peers:
+        comparisons[peer](options.rounds, options.shrink)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def installed(requirement: str) -> Path:
 
 
 def snakemake(work: Work, folder: Path) -> float:
-    """The seconds of the whole command, with its default settings."""
+    """The seconds of the whole command, with its limit on jobs a second lifted, since Skerry has none."""
     if work.chained:
         goal = f"'done/{work.steps - 1}'"
         needs = "lambda wildcards: [f'done/{int(wildcards.n) - 1}'] if int(wildcards.n) else []"
@@ -62,7 +62,7 @@ def snakemake(work: Work, folder: Path) -> float:
         goal, needs = f"expand('done/{{n}}', n=range({work.steps}))", "[]"
     rules = f"rule all:\n input: {goal}\nrule step:\n input: {needs}\n output: touch('done/{{n}}')\n shell: 'true'\n"
     (folder / "Snakefile").write_text(rules)
-    command = [installed(SNAKEMAKE) / "snakemake", "--cores", str(CORES)]
+    command = [installed(SNAKEMAKE) / "snakemake", "--cores", str(CORES), "--max-jobs-per-timespan=100000/1s"]
     began = time.perf_counter()
     subprocess.run(
         command, cwd=folder, env=os.environ | {"XDG_CACHE_HOME": str(folder)}, check=True, capture_output=True

@@ -1,9 +1,10 @@
 """1 MB arrays through one queue on Kafka, end to end, beside bare kafka-python at its best settings.
 
-    python -m benchmarks.queue_throughput
+    python -m benchmarks.queue_throughput [--tls]
 
-It uses the Kafka that SKERRY_QUEUES names, or else starts one on loopback. On both sides a thread publishes while
-another reads, with `acks=all`, one partition and a new topic. The clock runs from connecting to the last array.
+It uses the Kafka that SKERRY_QUEUES names, or else starts one on loopback. Both sides use the unmodified client.
+One thread publishes while another reads, with `acks=all`, one partition and a new topic. The clock runs from connecting
+to the last array.
 """
 
 import argparse
@@ -32,8 +33,8 @@ TARGET = 0.9
 ARRAY = np.random.default_rng(0).random(250_000, dtype=np.float32)
 IN_FLIGHT = 32
 
-# Batch size, fetch size and idempotence. The best of these in the same run is the floor.
-BARE_SETTINGS = [(batch << 20, fetch << 20, safe) for batch in (1, 4) for fetch in (2, 8) for safe in (True, False)]
+# Batch size and fetch size. The fastest of these in the same run is the baseline.
+BARE_SETTINGS = [(batch << 20, fetch << 20) for batch in (1, 4) for fetch in (2, 8)]
 
 Ends = tuple[Callable[[], None], Callable[[], int]]
 """One function that publishes, and one that reads and says how many bytes it got."""
@@ -51,10 +52,10 @@ def skerry(broker: KafkaBroker, topic: str, count: int) -> Ends:
     return publish, lambda: sum(message.value.nbytes for message in queue)
 
 
-def bare(batch: int, fetch: int, idempotent: bool, broker: KafkaBroker, topic: str, count: int) -> Ends:
+def bare(batch: int, fetch: int, broker: KafkaBroker, topic: str, count: int) -> Ends:
     topic = broker.clients.prefix + topic
     login = broker.clients.settings | {"metrics_enabled": False}
-    settings = {"batch_size": batch, "linger_ms": 5, "enable_idempotence": idempotent}
+    settings = {"batch_size": batch, "linger_ms": 5, "enable_idempotence": False}
 
     def publish() -> None:
         with closing(KafkaProducer(**login, **settings, acks="all", max_request_size=BATCH_LIMIT)) as producer:
@@ -93,23 +94,22 @@ def megabytes_per_second(broker: KafkaBroker, side: Callable[[KafkaBroker, str, 
 
 
 @contextmanager
-def kafka() -> Iterator[KafkaBroker]:
+def kafka(tls: bool = False) -> Iterator[KafkaBroker]:
     if os.environ.get("SKERRY_QUEUES", "").startswith("kafka://"):
         yield KafkaBroker(os.environ)
         return
     from tests.services.kafka import KafkaServer
 
     with tempfile.TemporaryDirectory() as folder, KafkaServer(Path(folder)) as server:
-        yield KafkaBroker(server.environment)
+        yield KafkaBroker(server.tls_environment if tls else server.environment)
 
 
-def measure(count: int = 400, rounds: int = 7) -> dict[str, float]:
-    """Each side's median MB/s. The sides take turns, so that the machine's load falls on all alike."""
+def measure(count: int, rounds: int, tls: bool) -> dict[str, float]:
+    """Each side's median MB/s. The sides alternate, so that the machine's load affects all of them."""
     sides: dict[str, Callable[[KafkaBroker, str, int], Ends]] = {"Skerry": skerry}
-    for batch, fetch, idempotent in BARE_SETTINGS:
-        name = f"kafka-python, batch {batch >> 20} MiB, fetch {fetch >> 20} MiB{', idempotent' if idempotent else ''}"
-        sides[name] = partial(bare, batch, fetch, idempotent)
-    with kafka() as broker:
+    for batch, fetch in BARE_SETTINGS:
+        sides[f"kafka-python, batch {batch >> 20} MiB, fetch {fetch >> 20} MiB"] = partial(bare, batch, fetch)
+    with kafka(tls) as broker:
         megabytes_per_second(broker, skerry, count)  # warms up the broker's compiler
         runs = [
             {name: megabytes_per_second(broker, side, count) for name, side in sides.items()} for _ in range(rounds)
@@ -121,9 +121,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--count", type=int, default=400, help="arrays in each run")
     parser.add_argument("--rounds", type=int, default=7, help="runs of each side")
+    parser.add_argument("--tls", action="store_true", help="encrypt the connections to the broker that it starts")
     speeds = measure(**vars(parser.parse_args()))
     for name, speed in speeds.items():
-        print(f"{name:54}{speed:6.0f} MB/s")
+        print(f"{name:42}{speed:6.0f} MB/s")
     ratio = speeds.pop("Skerry") / max(speeds.values())
     print(f"Skerry reaches {ratio:.2f} of the best; the target is {TARGET}.")
 

@@ -1,6 +1,6 @@
-"""What the operator spends on each instance, on each block and on a recovery, each beside a tenth of the size.
+"""How the operator's cost grows: for each instance, for each block, and for a recovery.
 
-    python -m benchmarks.scale [instances] [blocks] [recovery] [--shrink 10]
+    python -m benchmarks.scale [instances] [blocks] [loop-recovery] [fan-recovery] [--no-idle]
 
 The operator, the API server and etcd are real, and run on loopback. The 500 nodes are simulated: no container starts.
 """
@@ -14,13 +14,14 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import aiohttp
 import psutil
 
 from benchmarks.scale_cluster import HOST, api_server, operator, until
-from benchmarks.scale_history import record_past
+from benchmarks.scale_history import record_history
 from benchmarks.scale_nodes import Nodes, simulated_nodes
 from skerry_buffer import Buffer
 from skerry_config_db import keys
@@ -36,6 +37,7 @@ from tests.services.ports import free_port
 
 MB = 1e6
 LIVE = 100  # engines that run during a recovery
+TAKEOVERS = 3
 IDLE_SECONDS = 30
 
 
@@ -51,8 +53,11 @@ def cpu_seconds(process: psutil.Process) -> float:
 class Cost:
     cpu: float
     memory: float
-    """Bytes by which the operator grew, at its largest."""
+    """The peak growth of the operator's resident memory, in bytes."""
     seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.cpu:.2f} s of CPU and {self.memory / MB:.1f} MB"
 
 
 class Bench:
@@ -109,7 +114,7 @@ class Bench:
         await self.succeeded(1 + blocks)
 
     async def cost(self, work: Callable[[int], Awaitable[None]], size: int, *, then_idle: bool = False) -> Cost:
-        """Of each unit of the work, to a new operator that has run one small block."""
+        """The total cost of the work to a new operator that has run one small block."""
         empty = await self.etcd_size()
         async with self.operator() as process:
             await self.submit("first", stage("make", forEach="range(20)", outputs={"data": {}}))
@@ -119,8 +124,8 @@ class Bench:
             while not (await asyncio.wait([working], timeout=0.1))[0]:
                 sizes.append(process.memory_info().rss)
             working.result()
-            cost = Cost((cpu_seconds(process) - cpu) / size, (max(sizes) - sizes[0]) / size, time.monotonic() - began)
-            print(f"  {size:,}: {cost.seconds:.0f} s, {cost.cpu * 1e3:.1f} ms and {cost.memory / 1e3:.1f} kB each")
+            cost = Cost(cpu_seconds(process) - cpu, max(sizes) - sizes[0], time.monotonic() - began)
+            print(f"  {size:,}: {cost}")
             if then_idle:
                 await idle(process, f"with the {size:,} blocks that it ran on record")
         full = await self.etcd_size()
@@ -140,21 +145,29 @@ class Bench:
             status = await answer.json()
         return f"{int(status['dbSizeInUse']) / MB:.2f} MB in a file of {int(status['dbSize']) / MB:.1f}"
 
-    async def recovery(self, events: int) -> Cost:
-        """A loop has gone round for so many events, and goes on, beside a fan-out that is running."""
+    async def loop_recovery(self, events: int) -> Cost:
+        """A loop that has recorded so many events, beside a small fan-out. Its history is long, and its state small."""
         loop = {"name": "cycle", "loop": {"maxIterations": 100_000}, "stages": [stage("step")]}
-        block = await self.submit("old", loop, stage("live", forEach=f"range({LIVE})"))
+        return await self.recovery([loop, stage("live", forEach=f"range({LIVE})")], events=events)
+
+    async def fan_recovery(self, instances: int) -> Cost:
+        """A fan-out of which so many instances have finished. Its state grows with its width."""
+        fan = stage("step", forEach=f"range({instances + LIVE + 1 + TAKEOVERS})", maxParallel=LIVE + 1)
+        return await self.recovery([fan], instances=instances)
+
+    async def recovery(self, stages: list[Body], **history: int) -> Cost:
+        block = await self.submit("old", *stages)
         submission = Submission(name="old", uid=block["metadata"]["uid"], run=1, spec=block["spec"], products="old")
         lease = await self.store.acquire(keys.LEADER, "benchmark", wait=True)
         buffer = Buffer(self.folder / "buffer", mounted=True)
-        await record_past(RecordStore(self.store, buffer, Cipher(lambda: "")), lease, submission, "step", events)
+        await record_history(RecordStore(self.store, buffer, Cipher(lambda: "")), lease, submission, "step", **history)
         await lease.release()
         self.nodes.holding = True
         async with self.operator():
             await self.until(lambda: len(self.nodes.held) == LIVE + 1)
-        takeovers = [await self.takeover() for _ in range(3)]
+        takeovers = [await self.takeover() for _ in range(TAKEOVERS)]
         cost = Cost(*map(statistics.median, zip(*takeovers, strict=True)))
-        print(f"  {events:,}: {cost.seconds:.2f} s, {cost.cpu:.2f} s of CPU and {cost.memory / MB:.0f} MB")
+        print(f"  {history}: {cost}")
         async with self.operator():
             await self.kube.call("DELETE", f"{self.kube.blocks}/old")
             await self.until(lambda: not self.phases and not self.nodes.pods)
@@ -162,8 +175,8 @@ class Bench:
         return cost
 
     async def takeover(self) -> tuple[float, float, float]:
-        """From a standby's getting the lease to its launching what follows an engine that ended meanwhile."""
-        [step] = (name for name in self.nodes.held if "-step-" in name)
+        """From a standby getting the lease until it has launched the successor of an engine that ended meanwhile."""
+        step = next(name for name in self.nodes.held if "-step-" in name)
         self.nodes.held.remove(step)
         await self.nodes.end(step)
         lease = await self.store.acquire(keys.LEADER, "benchmark", wait=True)
@@ -182,29 +195,43 @@ async def idle(process: psutil.Process, state: str) -> None:
     print(f"idle, {state}: {share:.2%} of a core and {memory / MB:.0f} MB (target: under 1 % and 200 MB)")
 
 
-def compare(title: str, small: Cost, large: Cost) -> None:
-    print(f"{title}: ratios {large.cpu / small.cpu:.2f} in CPU, {large.memory / small.memory:.2f} in memory", end=" ")
-    print("(target: at most 1.2)")
+def report_growth(unit: str, costs: dict[int, Cost]) -> None:
+    """Memory is compared by what each further unit adds, since an average would only spread the fixed part."""
+    small, _, large = costs
+    before, after = (costs[size].cpu / size * 1e3 for size in (small, large))
+    print(f"CPU for each {unit}: {after:.1f} ms at {large:,}, {before:.1f} at {small:,}, ratio {after / before:.2f}")
+    before, after = ((costs[b].memory - costs[a].memory) / (b - a) / 1e3 for a, b in pairwise(costs))
+    ratio = f"ratio {after / before:.2f}" if before > 0 else "too small to compare"
+    print(f"memory for each further {unit}: {after:.1f} kB in the upper range, {before:.1f} in the lower, {ratio}")
+    print("(targets: at most 1.2)")
 
 
-async def measure(bench: Bench, rows: list[str], shrink: int) -> None:
-    if "instances" in rows:
-        small, large = [await bench.cost(bench.one_block, size // shrink) for size in (1_000, 10_000)]
-        compare("each instance of one block", small, large)
-    if "blocks" in rows:
-        small = await bench.cost(bench.many_blocks, 100 // shrink, then_idle=True)
-        compare("each block", small, await bench.cost(bench.many_blocks, 1_000 // shrink, then_idle=True))
-    if "recovery" in rows:
-        small, large = [await bench.recovery(events // shrink) for events in (10_000, 100_000)]
-        ratios = f"{large.seconds / small.seconds:.2f} in time, {large.cpu / small.cpu:.2f} in CPU"
-        print(f"recovery: ratios {ratios} (target: at most 2)")
+def report_recovery(title: str, small: Cost, large: Cost) -> None:
+    ratios = f"{large.seconds / small.seconds:.2f} in time, {large.cpu / small.cpu:.2f} in CPU"
+    print(f"recovery of a {title}: ratios {ratios} (target: at most 2)")
+
+
+async def measure(bench: Bench, options: argparse.Namespace) -> None:
+    if "instances" in options.rows:
+        report_growth("instance", {size: await bench.cost(bench.one_block, size) for size in options.instances})
+    if "blocks" in options.rows:
+        costs = {size: await bench.cost(bench.many_blocks, size, then_idle=options.idle) for size in options.blocks}
+        report_growth("block", costs)
+    if "loop-recovery" in options.rows:
+        report_recovery("loop", *[await bench.loop_recovery(size) for size in options.events])
+    if "fan-recovery" in options.rows:
+        report_recovery("fan-out", *[await bench.fan_recovery(size) for size in options.widths])
     print(f"the largest resource: {bench.largest_resource / 1024:.1f} KiB (target: under 64)")
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=["instances", "blocks", "recovery"])
-    parser.add_argument("--shrink", type=int, default=1, help="divides every size")
+    parser.add_argument("rows", nargs="*", default=["instances", "blocks", "loop-recovery", "fan-recovery"])
+    parser.add_argument("--instances", type=int, nargs=3, default=[1_000, 4_000, 10_000], help="in one block")
+    parser.add_argument("--blocks", type=int, nargs=3, default=[100, 400, 1_000], help="running at once")
+    parser.add_argument("--events", type=int, nargs=2, default=[10_000, 100_000], help="of the loop")
+    parser.add_argument("--widths", type=int, nargs=2, default=[1_000, 10_000], help="of the recovered fan-out")
+    parser.add_argument("--no-idle", dest="idle", action="store_false", help="skip the idle minute after the blocks")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="skerry-scale-") as path, EtcdServer(Path(path) / "config-db") as etcd:
         folder = Path(path)
@@ -213,7 +240,7 @@ async def main() -> None:
             bench = Bench(folder, kube, nodes, etcd)
             await (blocks := Informer(kube, kube.blocks, bench.saw)).load()
             following = group.create_task(blocks.follow())
-            await measure(bench, options.rows, options.shrink)
+            await measure(bench, options)
             following.cancel()
             await bench.store.close()
 

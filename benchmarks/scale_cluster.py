@@ -80,13 +80,13 @@ async def api_server(folder: Path) -> AsyncIterator[Kube]:
         stack.enter_context(running(command, folder / "apiserver.log", {"GOGC": "400"}))
         kube = Kube(NAMESPACE)
         try:
-            await _furnish(kube)
+            await _set_up_cluster(kube)
             yield kube
         finally:
             await kube.close()
 
 
-async def _furnish(kube: Kube) -> None:
+async def _set_up_cluster(kube: Kube) -> None:
     async def answers(path: str) -> bool:
         try:
             async with kube.open("GET", path):
