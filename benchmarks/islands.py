@@ -1,4 +1,4 @@
-"""What an island costs: its speed beside the bare volume's, and handing on 2 GB beside 2 kB.
+"""What an island costs: its speed beside the bare volume's, and passing 2 GB to the next stage beside 2 kB.
 
     python -m benchmarks.islands [--rounds 5]
 
@@ -28,7 +28,7 @@ PROBE = ["python", "-c", Path(__file__).with_name("island_probe.py").read_text()
 LARGE, SMALL = 2_000_000_000, 2_000
 
 
-class Place(Protocol):
+class Platform(Protocol):
     def run(self, manifest: Body) -> Body:
         """The status of the block, which is then deleted."""
 
@@ -78,7 +78,7 @@ class OnCluster:
 
 
 @contextmanager
-def chosen_place() -> Iterator[Place]:
+def chosen_platform() -> Iterator[Platform]:
     if os.environ.get("SKERRY_TEST_CONTEXT"):
         with Release.installed(*ON_SHARED_STORAGE) as release:
             yield OnCluster(release)
@@ -87,26 +87,26 @@ def chosen_place() -> Iterator[Place]:
             yield OnLaptop(client, Path(folder))
 
 
-def in_islands(place: Place, first: list[str], second: list[str]) -> tuple[Any, Any]:
+def in_islands(platform: Platform, first: list[str], second: list[str]) -> tuple[Any, Any]:
     """What the probe finds in one stage's output, and then in the next stage's input."""
     stages = [
         {"name": "first", "command": [*PROBE, "out/data", *first], "outputs": {"data": {}}},
         {"name": "second", "command": [*PROBE, "in/data", *second], "inputs": {"data": {"from": "first.data"}}},
     ]
-    status = place.run(block(f"bench-{uuid.uuid4().hex[:6]}", *stages))
+    status = platform.run(block(f"bench-{uuid.uuid4().hex[:6]}", *stages))
     assert status["phase"] == "Succeeded", status["message"]
     return status["stages"]["first"]["result"], status["stages"]["second"]["result"]
 
 
-def compare_speeds(place: Place, rounds: int) -> None:
+def compare_speeds(platform: Platform, rounds: int) -> None:
     ours: tuple[list[float], list[float]] = [], []
     floor: tuple[list[float], list[float]] = [], []
     for _ in range(rounds):
-        for rates, found in zip(ours, in_islands(place, ["write"], ["read"]), strict=True):
+        for rates, found in zip(ours, in_islands(platform, ["write"], ["read"]), strict=True):
             rates += found
         for rates, verb in zip(floor, ("write", "read"), strict=True):
-            rates += place.directly("direct", verb)
-        place.directly("direct", "clear")
+            rates += platform.directly("direct", verb)
+        platform.directly("direct", "clear")
     for what, island, volume in zip(("writing", "reading"), map(median, ours), map(median, floor), strict=True):
         print(
             f"{what}: in an island {island:.0f} MB/s, directly {volume:.0f} MB/s, ratio {island / volume:.2f}"
@@ -115,15 +115,15 @@ def compare_speeds(place: Place, rounds: int) -> None:
         )
 
 
-def compare_handing(place: Place, rounds: int) -> None:
-    def handing(size: int) -> float:
+def compare_handover(platform: Platform, rounds: int) -> None:
+    def handover(size: int) -> float:
         # Both write the large file, so that they leave the machine, and the kubelet's polling, in the same state.
-        left, arrived = in_islands(place, ["leave", str(LARGE), str(size)], ["arrive", str(size)])
+        left, arrived = in_islands(platform, ["leave", str(LARGE), str(size)], ["arrive", str(size)])
         return float(arrived - left)
 
-    large, small = map(median, zip(*[(handing(LARGE), handing(SMALL)) for _ in range(rounds)], strict=True))
+    large, small = map(median, zip(*[(handover(LARGE), handover(SMALL)) for _ in range(rounds)], strict=True))
     print(
-        f"handing on: 2 GB {large * 1000:.0f} ms, 2 kB {small * 1000:.0f} ms, ratio {large / small:.2f}"
+        f"passing an output on: 2 GB {large * 1000:.0f} ms, 2 kB {small * 1000:.0f} ms, ratio {large / small:.2f}"
         " (target: at most 1.1)"
     )
 
@@ -132,9 +132,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
-    with chosen_place() as place:
-        compare_speeds(place, rounds)
-        compare_handing(place, rounds)
+    with chosen_platform() as platform:
+        compare_speeds(platform, rounds)
+        compare_handover(platform, rounds)
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ class Bench:
         self.phases: dict[str, str | None] = {}
         self.largest_resource = 0
 
-    def saw(self, uid: str, block: Body | None) -> None:
+    def on_change(self, uid: str, block: Body | None) -> None:
         if block is None:
             del self.phases[uid]
             return
@@ -238,7 +238,7 @@ async def main() -> None:
         (folder / "buffer").mkdir()
         async with api_server(folder) as kube, simulated_nodes(kube, folder) as nodes, asyncio.TaskGroup() as group:
             bench = Bench(folder, kube, nodes, etcd)
-            await (blocks := Informer(kube, kube.blocks, bench.saw)).load()
+            await (blocks := Informer(kube, kube.blocks, bench.on_change)).load()
             following = group.create_task(blocks.follow())
             await measure(bench, options)
             following.cancel()

@@ -27,7 +27,7 @@ class Nodes:
         """Whether pods run until they are ended, or end as soon as they have started."""
         self.held: list[str] = []
 
-    def saw(self, uid: str, pod: Body | None) -> None:
+    def on_change(self, uid: str, pod: Body | None) -> None:
         if pod is None:
             del self.pods[uid]
         elif uid not in self.pods:
@@ -76,7 +76,7 @@ async def simulated_nodes(kube: Kube, folder: Path) -> AsyncIterator[Nodes]:
         await kube.call("POST", "/api/v1/nodes", {"metadata": {"name": f"node-{number}"}, "status": status})
     async with asyncio.TaskGroup() as group:
         nodes = Nodes(kube, group)
-        informer = Informer(kube, kube.pods, nodes.saw)
+        informer = Informer(kube, kube.pods, nodes.on_change)
         await informer.load()
         following = group.create_task(informer.follow())
         yield nodes

@@ -61,7 +61,7 @@ class TooLarge(Exception):
 
 
 class Unavailable(Exception):
-    """The database cannot be used, and waiting will not mend it. The message says what will."""
+    """The database cannot be used, and retrying will not help. The message says what to do."""
 
 
 class Lease(Protocol):
@@ -81,7 +81,7 @@ class Store(Protocol):
 
     @property
     def outage(self) -> str | None:
-        """While calls are backing off, a sentence on what is awaited."""
+        """While calls are backing off, a sentence that says what they are waiting for."""
 
     async def get(self, key: str) -> Entry | None: ...
 
@@ -92,11 +92,11 @@ class Store(Protocol):
         """Make all the writes or none. Of two that touch one key, the later wins.
 
         Raises Fenced if `fence` is lost, and Conflict if the key `absent` exists. That key must be among those put:
-        its value is how a try that landed unanswered is recognised, so that the commit is made exactly once.
+        its value is how a try whose response was lost is recognised, so that the commit is made exactly once.
         """
 
     async def flush(self) -> None:
-        """Return once every commit so far would outlast a power cut. Until then the latest may be lost, in order."""
+        """Return once every commit so far would survive a power cut. Until then the latest may be lost, in order."""
 
     def watch(self, prefix: str) -> AsyncIterator[Write]:
         """What is there, as Puts, then every change, a key at a time. A gap in history is yielded as its net effect."""

@@ -17,21 +17,21 @@ async def follow(
 ) -> AsyncGenerator[Write]:
     """Yield a listing, then the changes after it. Whenever those end, list again and yield the difference."""
     # Hashes of values, not revisions: a database restored from a backup uses revisions a second time.
-    told: dict[str, int] = {}
+    reported: dict[str, int] = {}
     while True:
         entries, revision = await listing()
-        before, told = told, {entry.key: hash(entry.value) for entry in entries}
-        for key in sorted(before.keys() - told.keys()):
+        before, reported = reported, {entry.key: hash(entry.value) for entry in entries}
+        for key in sorted(before.keys() - reported.keys()):
             yield Delete(key)
         for entry in entries:
-            if before.get(entry.key) != told[entry.key]:
+            if before.get(entry.key) != reported[entry.key]:
                 yield Put(entry.key, entry.value)
         del entries, before
 
         async with aclosing(changes_after(revision)) as changes:
             async for change in changes:
                 if isinstance(change, Put):
-                    told[change.key] = hash(change.value)
+                    reported[change.key] = hash(change.value)
                 else:
-                    told.pop(change.key, None)
+                    reported.pop(change.key, None)
                 yield change

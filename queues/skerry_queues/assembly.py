@@ -11,11 +11,11 @@ from skerry_queues.frames import Header, Kind
 from skerry_queues.values import Piece
 
 TRANSIENT_STREAMS = 1024
-"""How many transient streams (see `frames.transient_stream`) are remembered. There is no end to new ones."""
+"""How many transient streams (see `frames.transient_stream`) are remembered. New ones can appear without limit."""
 
 
-class Whole(NamedTuple):
-    """A message, not yet decoded."""
+class RawMessage(NamedTuple):
+    """A complete message, not yet decoded."""
 
     partition: int
     position: int
@@ -24,17 +24,17 @@ class Whole(NamedTuple):
 
 
 @dataclass
-class Place:
-    """How far a partition has been read. It is all that an assembler needs to go on."""
+class Checkpoint:
+    """How far a partition has been read: all that an assembler needs to resume. Bookmarks store these field names."""
 
     position: int = 0
     streams: dict[str, tuple[int, int]] = field(default_factory=dict)
     """The attempt of each, and the sequence of its next message."""
     ended: list[str] = field(default_factory=list)
     horizon_ns: int = 0
-    """A stream that began before this is taken up wherever it is first met."""
+    """A stream that began before this time is read from the first frame seen, with no gap reported."""
     since_ns: int = 0
-    """Frames are passed over until one is as new as this."""
+    """Frames are skipped until one is at least this new."""
 
 
 @dataclass
@@ -50,44 +50,48 @@ class _Stream:
 
 
 class Assembler:
-    def __init__(self, name: str, place: Place, missed: Callable[[int], None] | None) -> None:
-        """`missed` is told how many messages each gap has taken. Without it, a gap is an error."""
+    def __init__(self, name: str, checkpoint: Checkpoint, missed: Callable[[int], None] | None) -> None:
+        """`missed` is called with the number of messages lost in each gap. Without it, a gap is an error."""
         self._name, self._missed = name, missed
-        self._position, self._horizon_ns, self._since_ns = place.position, place.horizon_ns, place.since_ns
+        self._position, self._horizon_ns, self._since_ns = (
+            checkpoint.position,
+            checkpoint.horizon_ns,
+            checkpoint.since_ns,
+        )
         self._open: dict[str, _Stream] = {}
-        self._transient: dict[str, _Stream] = {}  # the one that was last heard of comes last
-        for stream, (attempt, sequence) in place.streams.items():
+        self._transient: dict[str, _Stream] = {}  # least recently seen first
+        for stream, (attempt, sequence) in checkpoint.streams.items():
             (self._transient if "/" in stream else self._open)[stream] = _Stream(attempt, sequence)
-        self.ended = set(place.ended)
+        self.ended = set(checkpoint.ended)
         self._counted_ahead = 0
 
-    def place(self, unfinished: Whole | None = None) -> Place:
-        """Where to go on from, so as to get every message that has not come out yet, and the unfinished one."""
+    def checkpoint(self, unfinished: RawMessage | None = None) -> Checkpoint:
+        """Where to resume, so as to get `unfinished` again and every message that has not been returned yet."""
         streams = self._open | self._transient
         position = min((each.position for each in streams.values() if each.chunks), default=self._position)
         numbers = {name: (each.attempt, each.sequence) for name, each in streams.items()}
         if unfinished:
             position, header = min(position, unfinished.position), unfinished.header
             numbers[header.stream] = (header.attempt, header.sequence)
-        return Place(position, numbers, sorted(self.ended), self._horizon_ns, self._since_ns)
+        return Checkpoint(position, numbers, sorted(self.ended), self._horizon_ns, self._since_ns)
 
-    def accept(self, record: Record) -> Whole | None:
+    def accept(self, record: Record) -> RawMessage | None:
         """The message that this frame completes, if it does."""
         if record.start > self._position and not self._missed:
             raise MessagesLost(f"{self._name} has a gap: messages were removed before they were read")
         header, chunk = frames.unpack(record.frame)
-        whole = None
+        raw = None
         if header.sent_ns >= self._since_ns:
             self._since_ns = 0
             if record.start > self._position or header.kind == Kind.DAMAGED:
-                self._note_gap()
+                self._record_gap()
             if (stream := self._stream_of(header)) and self._is_next(stream, header):
-                whole = self._add(stream, header, chunk, record)
+                raw = self._add(stream, header, chunk, record)
         self._position = record.stop
-        return whole
+        return raw
 
-    def _note_gap(self) -> None:
-        """Only a later frame of the same stream tells how much is missing, and none may come. So one counts now."""
+    def _record_gap(self) -> None:
+        """Counts one lost message now. The true number needs a later frame of the stream, which may never come."""
         if not self._missed:
             raise MessagesLost(f"{self._name} has a gap: one of its files is damaged")
         if not self._counted_ahead:
@@ -130,7 +134,7 @@ class Assembler:
         stream.sequence, stream.offset, stream.chunks = sequence, 0, []
         return not header.offset
 
-    def _add(self, stream: _Stream, header: Header, chunk: Piece, record: Record) -> Whole | None:
+    def _add(self, stream: _Stream, header: Header, chunk: Piece, record: Record) -> RawMessage | None:
         if header.kind == Kind.END:
             if header.stream in self._open:
                 self._end(header.stream)
@@ -143,7 +147,7 @@ class Assembler:
             return None
         body = chunk if len(stream.chunks) == 1 else b"".join(stream.chunks)
         stream.sequence, stream.offset, stream.chunks = stream.sequence + 1, 0, []
-        return Whole(record.partition, stream.position, header, body)
+        return RawMessage(record.partition, stream.position, header, body)
 
     def _end(self, stream: str) -> None:
         self.ended.add(stream)

@@ -16,18 +16,18 @@ if TYPE_CHECKING:
 TOPIC_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,248}")
 
 SEGMENTS = 16
-"""Into how many parts retention is cut. The oldest is removed whole."""
+"""How many segments the retained data is split into. Retention removes whole segments."""
 
 CONTROLLER_OUTAGE_TIMEOUT = 5.0
 ENGINE_OUTAGE_TIMEOUT = 3600.0
-"""How many seconds of outage a publisher waits out."""
+"""How many seconds of outage a publisher tolerates."""
 
 
 class Writer(Protocol):
     """Used by one thread at a time, except that any may call `close`."""
 
     def append(self, partition: int, frame: bytes) -> None:
-        """Store the frame after those before it, at least once. Blocks while too much is on its way."""
+        """Store the frame after those before it, at least once. Blocks while too much is unacknowledged."""
 
     def drain(self) -> None:
         """Return once readers can see everything, or raise."""
@@ -39,7 +39,7 @@ class Writer(Protocol):
 
 
 class Record(NamedTuple):
-    """A frame, and where it lies. Positions start at 0, and their unit is the back end's own."""
+    """A frame and its position. Positions start at 0, and their unit is the back end's own."""
 
     partition: int
     start: int
@@ -48,7 +48,7 @@ class Record(NamedTuple):
 
 
 class Cursor(Protocol):
-    """Reads partitions, each in order, passing over what retention has removed. Used by one thread at a time."""
+    """Reads partitions, each in order, skipping what retention has removed. Used by one thread at a time."""
 
     def read(self, timeout: float) -> list[Record]:
         """The next frames, bounded in size. It waits up to `timeout` for some, and may return none sooner."""
@@ -80,7 +80,7 @@ class Broker(ABC):
             raise QueueError(f"topic {topic!r} exists with {found} partitions, not {partitions}")
 
     def delete(self, prefix: str) -> None:
-        """Delete every topic whose name starts so."""
+        """Delete every topic whose name starts with the prefix."""
         if not prefix:
             raise ValueError("an empty prefix would delete every topic, including those that are not Skerry's")
         self._delete(self.topics(prefix))
@@ -93,7 +93,7 @@ class Broker(ABC):
         return sorted(name for name in self._names() if name.startswith(prefix) and TOPIC_NAME.fullmatch(name))
 
     def topic_ids(self, prefix: str) -> dict[str, str]:
-        """Where the back end has them: the IDs that tell these topics from earlier ones of the same names."""
+        """Where the back end has them: the IDs that distinguish these topics from earlier ones of the same names."""
         return {}
 
     def end(self, link: "QueueLink", streams: Sequence[str]) -> None:
@@ -105,12 +105,12 @@ class Broker(ABC):
                     writer.append(partition, frame)
             writer.flush()
 
-    def adopt(self, queue: _Releasable) -> None:
+    def register(self, queue: _Releasable) -> None:
         """Have `close` release this queue."""
         with self._queues_lock:
             self._queues.add(queue)
 
-    def disown(self, queue: _Releasable) -> None:
+    def unregister(self, queue: _Releasable) -> None:
         with self._queues_lock:
             self._queues.discard(queue)
 
@@ -127,11 +127,11 @@ class Broker(ABC):
 
     @abstractmethod
     def cursor(self, topic: str, positions: Mapping[int, int]) -> Cursor:
-        """A cursor at these partitions' positions. An outage looks like silence to it. Opening it does not block."""
+        """A cursor at these partitions' positions. In an outage it returns no frames. Opening it does not block."""
 
     @abstractmethod
     def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
-        """The positions between which each partition's frames now lie."""
+        """The positions of the frames that each partition now holds."""
 
     def position_at(self, topic: str, partition: int, time: float) -> int:
         """A position before all that was appended since then. It is 0 if some of that may have been removed."""

@@ -18,10 +18,10 @@ OUTAGE_TIMEOUT = 20 * 24 * 3600.0
 """An outage costs such a publisher nothing but messages, so it waits about as long as Kafka's client can."""
 CLOSING_SECONDS = 10.0
 """For how long `close` waits for the broker. With the function's own ending, it fits in the time to finish."""
-PARTING_SECONDS = 2.0
+RELEASE_SECONDS = 2.0
 
 
-class _Waiting(NamedTuple):
+class _Queued(NamedTuple):
     key: values.Key
     body: bytes
     put_ns: int
@@ -32,9 +32,9 @@ class DroppingPublisher:
 
     def __init__(self, publisher: Publisher, name: str, counts: Counts) -> None:
         self._publisher, self._name, self._counts = publisher, name, counts
-        self._outbox: deque[_Waiting] = deque()
+        self._outbox: deque[_Queued] = deque()
         self._size = 0
-        self._on_their_way = 0
+        self._in_flight = 0
         self._closed = self._ending = False
         self._failure: Exception | None = None
         self._changed = threading.Condition()
@@ -43,7 +43,7 @@ class DroppingPublisher:
 
     def put(self, value: object, key: object) -> None:
         checked = values.checked_key(key)
-        message = _Waiting(checked, b"".join(values.encode(checked, value)), time.time_ns())
+        message = _Queued(checked, b"".join(values.encode(checked, value)), time.time_ns())
         with self._changed:
             self._check()
             if self._closed:
@@ -61,12 +61,12 @@ class DroppingPublisher:
     flush = drain
 
     def close(self) -> None:
-        """If the broker is away, the stream's end is left to the controller."""
+        """If the broker is down, the stream's end is left to the controller."""
         self._stop(CLOSING_SECONDS, ending=True)
         self._check()
 
     def release(self) -> None:
-        self._stop(PARTING_SECONDS, ending=False)
+        self._stop(RELEASE_SECONDS, ending=False)
 
     def _stop(self, timeout: float, *, ending: bool) -> None:
         with self._changed:
@@ -80,9 +80,9 @@ class DroppingPublisher:
 
     def _give_up(self) -> None:
         with self._changed:
-            self._counts.dropped(len(self._outbox) + self._on_their_way)
+            self._counts.dropped(len(self._outbox) + self._in_flight)
             self._outbox.clear()
-            self._size, self._on_their_way, self._ending = 0, 0, False
+            self._size, self._in_flight, self._ending = 0, 0, False
 
     def _check(self) -> None:
         if self._failure:
@@ -94,27 +94,27 @@ class DroppingPublisher:
                 size = sum(self._publisher.send(key, [body], put_ns) for key, body, put_ns in batch)
                 self._publisher.drain()
                 with self._changed:
-                    if self._on_their_way:
-                        self._counts.published(self._on_their_way, size)
-                    self._on_their_way = 0
+                    if self._in_flight:
+                        self._counts.published(self._in_flight, size)
+                    self._in_flight = 0
             if self._ending:
                 self._publisher.close()
         except Exception as error:
             with self._changed:
-                if self._ending or not self._closed:  # else it only says that we have given up
+                if self._ending or not self._closed:  # otherwise it was caused by our own release
                     self._failure = error
                 self._give_up()
 
-    def _next_batch(self) -> list[_Waiting]:
+    def _next_batch(self) -> list[_Queued]:
         with self._changed:
             self._changed.wait_for(lambda: self._outbox or self._closed)
-            batch, leave = [], self._size - BATCH_LIMIT
-            while self._outbox and self._size > leave:
+            batch, remainder = [], self._size - BATCH_LIMIT
+            while self._outbox and self._size > remainder:
                 batch.append(self._take())
-            self._on_their_way = len(batch)
+            self._in_flight = len(batch)
             return batch
 
-    def _take(self) -> _Waiting:
+    def _take(self) -> _Queued:
         message = self._outbox.popleft()
         self._size -= len(message.body) + MESSAGE_OVERHEAD
         return message

@@ -10,7 +10,7 @@ class QueueEnded(Exception):
 
 
 class QueueError(Exception):
-    """A fault that trying again will not cure."""
+    """A permanent error: retrying will not help."""
 
 
 class MessagesLost(QueueError):

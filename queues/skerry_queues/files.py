@@ -13,7 +13,7 @@ from skerry_buffer.files import sync
 from skerry_queues.broker import Broker, Cursor, Record, Writer
 from skerry_queues.segments import EMPTY, RETENTION_FILE, Partition
 
-# A reader looks again after a tenth of the time for which it has seen nothing, within these bounds.
+# A reader polls at a tenth of the time since it last got data, within these bounds.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.0001, 0.005
 
 _TEMPORARY = "." + "[0-9a-f]" * 32
@@ -42,14 +42,14 @@ class FileBroker(Broker):
     def _create(self, topic: str, partitions: int, retention: int | None) -> int:
         folder = self._root / topic
         self._root.mkdir(parents=True, exist_ok=True)
-        with self._changing():
+        with self._locking_topics():
             if not folder.exists():
                 (draft := self._temporary()).mkdir()
                 for partition in range(partitions):
                     (draft / f"{partition}.log").write_bytes(EMPTY)
                 if retention:
                     (draft / RETENTION_FILE).write_text(str(retention))
-                # A topic that a power cut took would be made again, empty, and could pass for the whole one.
+                # A topic that a power cut took would be made again, empty, and could be mistaken for the original.
                 for path in (*draft.iterdir(), draft):
                     sync(path)
                 draft.rename(folder)
@@ -59,7 +59,7 @@ class FileBroker(Broker):
 
     def _delete(self, topics: list[str]) -> None:
         if self._root.exists():
-            with self._changing():
+            with self._locking_topics():
                 for topic in topics:
                     with suppress(FileNotFoundError):
                         (self._root / topic).rename(self._temporary())
@@ -72,7 +72,7 @@ class FileBroker(Broker):
         return self._root / f".{uuid.uuid4().hex}"
 
     @contextmanager
-    def _changing(self) -> Iterator[None]:
+    def _locking_topics(self) -> Iterator[None]:
         """Locks the set of topics. Afterwards it removes all temporary folders, also those of a killed process."""
         root = os.open(self._root, os.O_RDONLY)
         try:
@@ -111,7 +111,7 @@ class _FileCursor:
     def __init__(self, folder: Path, positions: Mapping[int, int]) -> None:
         self._partitions = {number: Partition(folder, number) for number in positions}
         self._positions = dict(positions)
-        self._last_news = time.monotonic()
+        self._last_data_at = time.monotonic()
 
     def read(self, timeout: float) -> list[Record]:
         deadline = time.monotonic() + timeout
@@ -119,8 +119,8 @@ class _FileCursor:
             now = time.monotonic()
             if now >= deadline:
                 return []
-            time.sleep(min(max((now - self._last_news) / 10, SHORTEST_PAUSE), LONGEST_PAUSE))
-        self._last_news = time.monotonic()
+            time.sleep(min(max((now - self._last_data_at) / 10, SHORTEST_PAUSE), LONGEST_PAUSE))
+        self._last_data_at = time.monotonic()
         return records
 
     def backlog(self) -> Iterator[list[Record]]:

@@ -27,7 +27,7 @@ class Kind(IntEnum):
     CUT = 2
     """From the controller, which cannot know how much was sent."""
     DAMAGED = 3
-    """Never stored. A reader of files gives it in place of frames that it cannot read, none newer than its clock."""
+    """Never stored. The file reader returns it in place of unreadable frames, none of them newer than `sent_ns`."""
 
 
 class Header(NamedTuple):
@@ -45,7 +45,7 @@ class Header(NamedTuple):
 
 
 def transient_stream(owner: str) -> str:
-    """A name for a stream whose end no one awaits: one into a global queue, or one of a command's many."""
+    """A name for a stream whose end no subscriber waits for: one into a global queue, or one of a command's many."""
     return f"{owner}/{time.time_ns():x}-{secrets.token_hex(4)}"
 
 
@@ -75,12 +75,12 @@ def unpack(frame: Piece) -> tuple[Header, memoryview]:
 def chunks(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     """A body's pieces regrouped, with no copy, so that each group but the last holds `CHUNK_SIZE` bytes."""
     chunk: list[Piece] = []
-    room = CHUNK_SIZE
+    free = CHUNK_SIZE
     for piece in pieces:
         rest = memoryview(piece)
-        while len(rest) > room:
-            yield [*chunk, rest[:room]]
-            chunk, rest, room = [], rest[room:], CHUNK_SIZE
+        while len(rest) > free:
+            yield [*chunk, rest[:free]]
+            chunk, rest, free = [], rest[free:], CHUNK_SIZE
         chunk.append(rest)
-        room -= len(rest)
+        free -= len(rest)
     yield chunk

@@ -36,19 +36,31 @@ class KafkaBroker(Broker):
 
     def spans(self, topic: str, partitions: Sequence[int]) -> dict[int, range]:
         topic = self.clients.prefix + topic
-        places = [TopicPartition(topic, partition) for partition in partitions]
+        topic_partitions = [TopicPartition(topic, partition) for partition in partitions]
         with closing(open_consumer(self.clients, topic)) as consumer, self.clients.translating_errors():
-            starts, stops = consumer.beginning_offsets(places, _TIMEOUT_MS), consumer.end_offsets(places, _TIMEOUT_MS)
-        return {place.partition: range(starts[place], stops[place]) for place in places}
+            starts, stops = (
+                consumer.beginning_offsets(topic_partitions, _TIMEOUT_MS),
+                consumer.end_offsets(topic_partitions, _TIMEOUT_MS),
+            )
+        return {
+            topic_partition.partition: range(starts[topic_partition], stops[topic_partition])
+            for topic_partition in topic_partitions
+        }
 
     def position_at(self, topic: str, partition: int, time: float) -> int:
         topic = self.clients.prefix + topic
-        place = TopicPartition(topic, partition)
+        topic_partition = TopicPartition(topic, partition)
         with closing(open_consumer(self.clients, topic)) as consumer, self.clients.translating_errors():
-            end = consumer.end_offsets([place], _TIMEOUT_MS)[place]  # first, or a frame could slip in before it
-            found = consumer.offsets_for_times({place: int(time * 1000)}, _TIMEOUT_MS)[place]
+            end = consumer.end_offsets([topic_partition], _TIMEOUT_MS)[
+                topic_partition
+            ]  # first, or a frame could slip in before it
+            found = consumer.offsets_for_times({topic_partition: int(time * 1000)}, _TIMEOUT_MS)[topic_partition]
             position: int = found.offset if found else end
-            return position if position > consumer.beginning_offsets([place], _TIMEOUT_MS)[place] else 0
+            return (
+                position
+                if position > consumer.beginning_offsets([topic_partition], _TIMEOUT_MS)[topic_partition]
+                else 0
+            )
 
     def topic_ids(self, prefix: str) -> dict[str, str]:
         with self.clients.admin() as admin:

@@ -23,7 +23,7 @@ UNACKNOWLEDGED_LIMIT = 32 * 1024 * 1024
 RECORD_OVERHEAD = 1024
 """Roughly the memory that kafka-python spends on a record beside its bytes."""
 
-PARTING_SECONDS = 2.0
+RELEASE_SECONDS = 2.0
 """How long a writer that is closed without a flush still tries to deliver."""
 
 PRODUCER_SETTINGS = {
@@ -32,7 +32,7 @@ PRODUCER_SETTINGS = {
     # nothing but state that a broker can forget.
     "enable_idempotence": False,
     "max_in_flight_requests_per_connection": 1,
-    # A batch is whatever gathers while the one before is on its way, so no frame waits for a batch to fill.
+    # A batch is whatever accumulates while the one before is in flight, so no frame waits for a batch to fill.
     "linger_ms": 0,
     "batch_size": BATCH_LIMIT // 2,
     "max_request_size": BATCH_LIMIT,
@@ -68,19 +68,19 @@ class KafkaWriter:
 
     def append(self, partition: int, frame: bytes) -> None:
         size = len(frame) + RECORD_OVERHEAD
-        self._settle(UNACKNOWLEDGED_LIMIT - size)
+        self._await_acknowledgements(UNACKNOWLEDGED_LIMIT - size)
         self._unacknowledged.append((self._send(partition, frame), size))
         self._size += size
 
     def flush(self) -> None:
-        self._settle(0)
+        self._await_acknowledgements(0)
 
     drain = flush
 
     def close(self) -> None:
         self._closed.set()
         if self._producer:
-            self._producer.close(PARTING_SECONDS)
+            self._producer.close(RELEASE_SECONDS)
 
     def _send(self, partition: int, frame: bytes) -> Any:
         def send() -> Any:
@@ -101,17 +101,17 @@ class KafkaWriter:
             self.close()
             self._check_open()
 
-    def _settle(self, allowed: int) -> None:
+    def _await_acknowledgements(self, allowed: int) -> None:
         """Wait until no more than this is unacknowledged, and raise if any frame was not stored."""
         while self._unacknowledged and (self._size > allowed or self._unacknowledged[0][0].is_done):
-            receipt, size = self._unacknowledged[0]
-            while not receipt.is_done:
+            future, size = self._unacknowledged[0]
+            while not future.is_done:
                 self._check_open()
                 with suppress(errors.KafkaError):
-                    receipt.get(RETRY_SECONDS)
-            if receipt.failed():
+                    future.get(RETRY_SECONDS)
+            if future.failed():
                 with self._clients.translating_errors():
-                    raise receipt.exception
+                    raise future.exception
             self._unacknowledged.popleft()
             self._size -= size
 
@@ -130,44 +130,44 @@ class KafkaCursor:
         self._clients, self._topic = clients, topic
         self._positions = {TopicPartition(topic, partition): position for partition, position in positions.items()}
         self._fetcher: Any = None
-        # A question on the fetcher's connection would wait behind a fetch that the broker is holding open.
-        self._asker: Any = None
+        # An offset request on the fetcher's connection would wait behind a fetch that the broker is holding open.
+        self._offset_client: Any = None
 
     def read(self, timeout: float) -> list[Record]:
         try:
             if self._fetcher is None:
                 self._fetcher = open_consumer(self._clients, self._topic)
                 self._fetcher.assign(list(self._positions))
-                for place, position in self._positions.items():
-                    self._fetcher.seek(place, position)
+                for topic_partition, position in self._positions.items():
+                    self._fetcher.seek(topic_partition, position)
             with self._clients.translating_errors():
                 batches = self._fetcher.poll(timeout * 1000)
         except BrokerUnavailable as outage:
             log.warning("Waiting: %s", outage)
             time.sleep(min(timeout, RETRY_SECONDS))
             return []
-        self._positions |= {place: records[-1].offset + 1 for place, records in batches.items()}
+        self._positions |= {topic_partition: records[-1].offset + 1 for topic_partition, records in batches.items()}
         return [
-            Record(place.partition, record.offset, record.offset + 1, record.value or b"")
-            for place, records in batches.items()
+            Record(topic_partition.partition, record.offset, record.offset + 1, record.value or b"")
+            for topic_partition, records in batches.items()
             for record in records
         ]
 
     def backlog(self) -> Iterator[list[Record]]:
         try:
-            self._asker = self._asker or open_consumer(self._clients, self._topic)
+            self._offset_client = self._offset_client or open_consumer(self._clients, self._topic)
             with self._clients.translating_errors():
-                ends = self._asker.end_offsets(list(self._positions), CONNECT_SECONDS * 1000)
+                ends = self._offset_client.end_offsets(list(self._positions), CONNECT_SECONDS * 1000)
         except BrokerUnavailable as outage:
             log.warning("Nothing newer can be read: %s", outage)
             return
-        # Silence for this long, with frames known to be there, is an outage.
-        while any(self._positions[place] < end for place, end in ends.items()):
+        # No data for this long, although frames are known to be there, means an outage.
+        while any(self._positions[topic_partition] < end for topic_partition, end in ends.items()):
             if not (records := self.read(CONNECT_SECONDS)):
                 return
             yield records
 
     def close(self) -> None:
-        for consumer in self._fetcher, self._asker:
+        for consumer in self._fetcher, self._offset_client:
             if consumer:
                 consumer.close()

@@ -25,7 +25,7 @@ class Publisher:
         self._sender, self._stream, self._attempt = sender, stream, attempt
         self._sent = [0] * partitions
         # Streams start at different partitions, so that many short ones do not all fall on one reader.
-        self._context = _spread(stream)
+        self._round_robin = _stable_hash(stream)
         self._sent_ns = 0
         self._closed = False
         self._failure: BaseException | None = None
@@ -89,15 +89,15 @@ class Publisher:
 
     def _partition(self, key: values.Key) -> int:
         if key is None:
-            self._context += 1
-            return self._context % len(self._sent)
-        return (key if isinstance(key, int) else _spread(key)) % len(self._sent)
+            self._round_robin += 1
+            return self._round_robin % len(self._sent)
+        return (key if isinstance(key, int) else _stable_hash(key)) % len(self._sent)
 
     def _header(self, kind: Kind, partition: int, offset: int = 0, total: int = 0) -> Header:
         sequence = self._sent[partition]
         return Header(self._stream, self._sender, kind, self._attempt, sequence, self._sent_ns, offset, total)
 
 
-def _spread(text: str) -> int:
+def _stable_hash(text: str) -> int:
     """The same in every process, which `hash` is not."""
     return zlib.crc32(text.encode(errors="surrogatepass"))

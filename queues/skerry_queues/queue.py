@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, SupportsIndex
 
 from skerry_queues import dropping, starts
-from skerry_queues.bookmarks import Bookmarks, Places
+from skerry_queues.bookmarks import Bookmarks, Checkpoints
 from skerry_queues.broker import ENGINE_OUTAGE_TIMEOUT, Broker
 from skerry_queues.counts import Count, Counts
 from skerry_queues.dropping import DroppingPublisher
@@ -37,7 +37,7 @@ class Queue:
     ) -> None:
         """`in_turns` is for one of several processes that use the queue for one attempt, one after another.
 
-        Each then goes on reading where the one before stopped, and closing it does not end the attempt's stream.
+        Each then resumes reading where the one before stopped, and closing it does not end the attempt's stream.
         """
         self.name = name
         self.has_read = False
@@ -59,7 +59,7 @@ class Queue:
                 broker, name, link, counts, start=start, bookmarks=bookmarks, finishing=finishing
             )
         self._broker = broker
-        broker.adopt(self)
+        broker.register(self)
 
     def put(self, value: object, key: str | SupportsIndex | None = None) -> None:
         """Send the value as it is now. Messages with one key share a partition, and so stay in order."""
@@ -90,7 +90,7 @@ class Queue:
         return self._reading().latest()
 
     def settle(self) -> None:
-        """Say that the last message has been dealt with, so that a successor does not get it again."""
+        """Acknowledge the last message, so that the next attempt does not get it again."""
         self._reading().settle()
 
     def release(self) -> None:
@@ -99,7 +99,7 @@ class Queue:
             self._publisher.release()
         if self._subscriber:
             self._subscriber.release()
-        self._broker.disown(self)
+        self._broker.unregister(self)
 
     def _reading(self) -> Subscriber:
         if self._subscriber is None:
@@ -108,7 +108,7 @@ class Queue:
         return self._subscriber
 
 
-def _start(broker: Broker, link: "QueueLink", partitions: range) -> Places:
+def _start(broker: Broker, link: "QueueLink", partitions: range) -> Checkpoints:
     if not link.is_global:
         return starts.at_the_beginning(partitions)
     if link.since is None:

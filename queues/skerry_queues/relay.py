@@ -1,4 +1,4 @@
-"""Frames as the body of an HTTP request or answer, for those who reach the broker through the operator."""
+"""Frames as the body of an HTTP request or response, for clients that reach the broker through the operator."""
 
 import struct
 from collections.abc import Iterable

@@ -1,14 +1,14 @@
-"""One partition of an embedded topic: an append-only file or, under retention, a row of them.
+"""One partition of an embedded topic: an append-only file or, under retention, a series of segment files.
 
-A file's head says where its last whole record ends. A writer locks the file, writes a record there, and only then moves
-that mark. So no reader sees what a writer left when it was killed, and the next writer writes over it.
+A file's header holds the committed offset, where its last whole record ends. A writer locks the file, writes a record
+there, and only then advances the offset. So no reader sees a killed writer's partial record, which is overwritten.
 
 A position counts the bytes of all the records before it. A file is named after the position at which it starts, and
 is never written again once it is full.
 
-After a power cut, a mark may lie beyond the records that reached the disk, or before records that were already read.
-A partition that keeps everything then raises. One under retention must stay in use, so it gives a frame that stands for
-the damage, and reads on.
+After a power cut, the committed offset may lie beyond the records that reached the disk, or before records that were
+already read. A partition that keeps everything then raises. One under retention must stay in use, so it returns a
+placeholder frame for the damage, and reads on.
 """
 
 import fcntl
@@ -30,7 +30,7 @@ from skerry_queues.broker import SEGMENTS, Record
 from skerry_queues.errors import MessagesLost, MissingTopic, QueueError
 
 STAMP = b"skerry queue v1\n"
-_HEAD = struct.Struct(f"<{len(STAMP)}sQ")  # the stamp, and the mark
+_HEAD = struct.Struct(f"<{len(STAMP)}sQ")  # the stamp, and the committed offset
 _RECORD = struct.Struct("<II")  # the length and checksum of the frame that follows
 EMPTY = _HEAD.pack(STAMP, _HEAD.size)
 
@@ -51,12 +51,12 @@ class Partition:
         self._end_seen = -1
 
     def append(self, frame: bytes) -> None:
-        self._look_around(math.inf)
+        self._find_first_segment(math.inf)
         while True:
             with suppress(FileNotFoundError), self._path.open("r+b") as file, _locked(file, fcntl.LOCK_EX):
-                mark = _mark(file)
-                if mark < self._full:
-                    file.seek(mark)
+                committed = _committed_end(file)
+                if committed < self._full:
+                    file.seek(committed)
                     file.write(_RECORD.pack(len(frame), zlib.crc32(frame)))
                     file.write(frame)
                     file.flush()
@@ -64,8 +64,8 @@ class Partition:
                     self._unsynced.add(self._path)
                     return
                 self._unsynced = set(filter(Path.exists, self._unsynced))
-                self._roll(self._base + mark - _HEAD.size)
-            self._turn_to(self._bases()[-1])
+                self._roll(self._base + committed - _HEAD.size)
+            self._select_segment(self._bases()[-1])
 
     def sync(self) -> None:
         while self._unsynced:
@@ -78,7 +78,7 @@ class Partition:
         while True:
             bases = self._bases()
             with suppress(FileNotFoundError), self._segment(bases[-1]).open("rb") as file, _locked(file, fcntl.LOCK_SH):
-                return range(bases[0], bases[-1] + _mark(file) - _HEAD.size)
+                return range(bases[0], bases[-1] + _committed_end(file) - _HEAD.size)
 
     def position_at(self, time: float) -> int:
         """The start of the first file that has been written since then."""
@@ -91,7 +91,7 @@ class Partition:
 
     def read(self, position: int) -> list[Record]:
         """Some records from this position on or, if it has been removed, from the oldest."""
-        self._look_around(position)
+        self._find_first_segment(position)
         while True:
             offset = max(position - self._base, 0) + _HEAD.size
             with suppress(FileNotFoundError):
@@ -99,63 +99,63 @@ class Partition:
                     return []  # nothing new, which is the usual case
                 with self._path.open("rb") as file:
                     with _locked(file, fcntl.LOCK_SH):
-                        mark = _mark(file)
+                        committed = _committed_end(file)
                     following = next((base for base in self._first_bases if base > self._base), None)
-                    if offset < mark:
-                        return self._records(file, offset, mark) or [self._damage(file, offset, mark)]
+                    if offset < committed:
+                        return self._records(file, offset, committed) or [self._damage(file, offset, committed)]
                     if following is not None and position < following:  # the file has lost its end
                         return [_damaged(self._number, position, following, _written_ns(file))]
-                    if following is None and mark < self._full:
-                        if offset > mark:
-                            return [self._damage(file, offset, mark)]
+                    if following is None and committed < self._full:
+                        if offset > committed:
+                            return [self._damage(file, offset, committed)]
                         self._end_seen = position
                         return []
             base = _base_of(position, self._bases())
             if base == self._base:
                 return []
-            self._turn_to(base)
+            self._select_segment(base)
 
     def truncate_at_damage(self) -> bool:
-        self._turn_to(self._bases()[-1])
+        self._select_segment(self._bases()[-1])
         with self._path.open("r+b") as file, _locked(file, fcntl.LOCK_EX):
-            offset, mark = _HEAD.size, _mark(file)
-            while records := self._records(file, offset, mark):
+            offset, committed = _HEAD.size, _committed_end(file)
+            while records := self._records(file, offset, committed):
                 offset += records[-1].stop - records[0].start
-            if offset < mark:
+            if offset < committed:
                 os.pwrite(file.fileno(), _HEAD.pack(STAMP, offset), 0)
                 file.truncate(offset)
-            return offset < mark
+            return offset < committed
 
-    def _look_around(self, position: float) -> None:
+    def _find_first_segment(self, position: float) -> None:
         """Start at the right file: after a power cut, one that is not full need not be the last."""
         if not self._first_bases and self._retention < math.inf:
             self._first_bases = self._bases()
-            self._turn_to(_base_of(position, self._first_bases))
+            self._select_segment(_base_of(position, self._first_bases))
 
-    def _records(self, file: BinaryIO, offset: int, mark: int) -> list[Record]:
+    def _records(self, file: BinaryIO, offset: int, committed: int) -> list[Record]:
         """Some of those before the first that is damaged."""
-        records, shift, stop = [], self._base - _HEAD.size, min(mark, offset + READ_SIZE)
+        records, shift, stop = [], self._base - _HEAD.size, min(committed, offset + READ_SIZE)
         file.seek(offset)
-        while offset < stop and (frame := _next_frame(file, mark - offset)):
+        while offset < stop and (frame := _next_frame(file, committed - offset)):
             start, offset = offset, offset + _RECORD.size + len(frame)
             records.append(Record(self._number, start + shift, offset + shift, frame))
         return records
 
-    def _damage(self, file: BinaryIO, offset: int, mark: int) -> Record:
-        """What stands for the bytes from here to the next whole record."""
+    def _damage(self, file: BinaryIO, offset: int, committed: int) -> Record:
+        """A placeholder for the bytes from here to the next whole record."""
         if self._retention == math.inf:
             raise MessagesLost(f"{file.name} is damaged at byte {offset}")
         shift = self._base - _HEAD.size
-        if offset > mark:  # newer records have taken the place of some that were read
+        if offset > committed:  # newer records have taken the place of some that were read
             return _damaged(self._number, offset + shift, self._base, _written_ns(file))
         file.seek(offset)
-        for found in re.finditer(frames.MAGIC, file.read(mark - offset)):
+        for found in re.finditer(frames.MAGIC, file.read(committed - offset)):
             start = offset + found.start() - _RECORD.size
             file.seek(start)
-            if start > offset and (frame := _next_frame(file, mark - start)):
+            if start > offset and (frame := _next_frame(file, committed - start)):
                 next_sent_ns = frames.unpack(frame)[0].sent_ns
                 return _damaged(self._number, offset + shift, start + shift, next_sent_ns or _written_ns(file))
-        return _damaged(self._number, offset + shift, mark + shift, _written_ns(file))
+        return _damaged(self._number, offset + shift, committed + shift, _written_ns(file))
 
     def _roll(self, end: int) -> None:
         """Follow the full file, whose lock we hold, with an empty one, and remove those that are past retention."""
@@ -179,7 +179,7 @@ class Partition:
 
     @property
     def _full(self) -> float:
-        """The mark at which a file is full."""
+        """The committed offset at which a file is full."""
         return _HEAD.size + self._retention / SEGMENTS
 
     def _bases(self) -> list[int]:
@@ -188,7 +188,7 @@ class Partition:
             raise MissingTopic.named(self._folder.name)
         return bases
 
-    def _turn_to(self, base: int) -> None:
+    def _select_segment(self, base: int) -> None:
         self._base, self._path = base, self._segment(base)
 
     def _segment(self, base: int) -> Path:
@@ -209,10 +209,10 @@ def _base_of(position: float, bases: list[int]) -> int:
     return max((base for base in bases if base <= position), default=bases[0])
 
 
-def _next_frame(file: BinaryIO, room: int) -> bytes | None:
+def _next_frame(file: BinaryIO, available: int) -> bytes | None:
     """None if the record is damaged."""
     length, checksum = _RECORD.unpack(file.read(_RECORD.size).ljust(_RECORD.size, b"\0"))
-    frame = file.read(length) if length <= room - _RECORD.size else b""
+    frame = file.read(length) if length <= available - _RECORD.size else b""
     return frame if frame and zlib.crc32(frame) == checksum else None
 
 
@@ -224,7 +224,7 @@ def _written_ns(file: BinaryIO) -> int:
     return os.fstat(file.fileno()).st_mtime_ns + _TICK_NS
 
 
-def _mark(file: BinaryIO) -> int:
+def _committed_end(file: BinaryIO) -> int:
     head = os.pread(file.fileno(), _HEAD.size, 0)
     if len(head) < _HEAD.size or not head.startswith(STAMP):
         raise QueueError(f"{file.name} is damaged, or in a format that this Skerry does not read")

@@ -1,4 +1,4 @@
-"""Reading a queue: wait for frames, hand out messages, and know when it has ended."""
+"""Reading a queue: wait for frames, deliver messages, and know when it has ended."""
 
 import logging
 import math
@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from skerry_queues import values
-from skerry_queues.assembly import Assembler, Whole
-from skerry_queues.bookmarks import Bookmarks, Places
+from skerry_queues.assembly import Assembler, RawMessage
+from skerry_queues.bookmarks import Bookmarks, Checkpoints
 from skerry_queues.broker import Broker, Cursor, Record
 from skerry_queues.counts import Counts
 from skerry_queues.errors import BrokerUnavailable, QueueEnded, QueueError
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT = 0.5
-"""Seconds for which a waiting reader may keep others, and `release`, from their turn."""
+"""Seconds for which a waiting reader may hold the lock that other readers and `release` need."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Message:
     sequence: int
     """Counts from 0 for each stream and partition."""
     stream: str = field(default="", compare=False)
-    """Tells one sender's streams apart: its ranks, or its separate calls of `skerry queue put`."""
+    """Distinguishes one sender's streams: its ranks, or its separate calls of `skerry queue put`."""
 
 
 def until_ended(get: Callable[[float | None], Message], silence: float | None = None) -> Iterator[Message]:
@@ -51,9 +51,9 @@ def until_ended(get: Callable[[float | None], Message], silence: float | None = 
         yield message
 
 
-def _opened(whole: Whole) -> Message:
-    key, value = values.decode(whole.body)
-    return Message(value, key, whole.header.sender, whole.header.attempt, whole.header.sequence, whole.header.stream)
+def _decoded(raw: RawMessage) -> Message:
+    key, value = values.decode(raw.body)
+    return Message(value, key, raw.header.sender, raw.header.attempt, raw.header.sequence, raw.header.stream)
 
 
 class Subscriber:
@@ -64,25 +64,25 @@ class Subscriber:
         link: "QueueLink",
         counts: Counts,
         *,
-        start: Callable[[], Places],
+        start: Callable[[], Checkpoints],
         bookmarks: Bookmarks | None = None,
         finishing: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`start` is asked at the first read, unless there is a bookmark. `finishing` ends a global queue."""
+        """`start` is called at the first read, unless there is a bookmark. `finishing` ends a global queue."""
         self._broker, self._name, self._link, self._counts = broker, name, link, counts
         self._start, self._bookmarks, self._finishing = start, bookmarks, finishing
         self._cursor: Cursor | None = None
         self._assemblers: dict[int, Assembler] = {}
         self._unended: set[int] = set()
         self._unread: deque[Record] = deque()
-        self._newest: Whole | None = None
+        self._newest: RawMessage | None = None
         self._latest: Message | None = None
-        self._in_hand: Whole | None = None
+        self._unacknowledged: RawMessage | None = None
         self._last_records: Iterator[list[Record]] | None = None
         self._released = False
         self._lock = threading.Lock()
         # Never held while waiting, so that a bookmark can be taken at any time.
-        self._places_lock = threading.Lock()
+        self._checkpoints_lock = threading.Lock()
 
     def get(self, timeout: float | None) -> Message:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
@@ -90,11 +90,11 @@ class Subscriber:
             wait = min(max(deadline - time.monotonic(), 0), LONGEST_WAIT)
             if self._lock.acquire(timeout=wait):
                 try:
-                    whole = self._take(wait)
+                    raw = self._take(wait)
                 finally:
                     self._lock.release()
-                if whole:
-                    return _opened(whole)
+                if raw:
+                    return _decoded(raw)
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"no message came on queue {self._name!r} within {timeout} s")
 
@@ -106,12 +106,12 @@ class Subscriber:
                     self._unread.extend(records)
                     self._skip_unread()
             if self._newest and not self._latest:
-                self._latest = _opened(self._newest)
+                self._latest = _decoded(self._newest)
             return self._latest
 
     def settle(self) -> None:
-        """Say that the last message has been dealt with, as asking for another does."""
-        self._in_hand = None
+        """Acknowledge the last message. Asking for the next one does so too."""
+        self._unacknowledged = None
 
     def release(self) -> None:
         self._released = True
@@ -126,36 +126,40 @@ class Subscriber:
             raise QueueError(f"queue {self._name!r} can no longer be read: its connections have been released")
         if self._cursor is None:
             try:
-                places = (self._bookmarks and self._bookmarks.last()) or self._start()
+                checkpoints = (self._bookmarks and self._bookmarks.last()) or self._start()
             except BrokerUnavailable as outage:
                 log.warning("Waiting: %s", outage)
                 time.sleep(wait)
                 return None
             missed = self._counts.dropped if self._link.realtime else None
-            for partition, place in places.items():
-                self._assemblers[partition] = Assembler(f"partition {partition} of queue {self._name!r}", place, missed)
-            self._unended = {partition for partition in places if not self._has_ended(partition)}
-            self._cursor = self._broker.cursor(self._link.topic, {n: place.position for n, place in places.items()})
+            for partition, checkpoint in checkpoints.items():
+                self._assemblers[partition] = Assembler(
+                    f"partition {partition} of queue {self._name!r}", checkpoint, missed
+                )
+            self._unended = {partition for partition in checkpoints if not self._has_ended(partition)}
+            self._cursor = self._broker.cursor(
+                self._link.topic, {n: checkpoint.position for n, checkpoint in checkpoints.items()}
+            )
             if self._bookmarks:
-                self._bookmarks.follow(self._places)
+                self._bookmarks.follow(self._checkpoints)
         return self._cursor
 
-    def _take(self, wait: float) -> Whole | None:
+    def _take(self, wait: float) -> RawMessage | None:
         """The next message, reading on for as long as frames keep coming."""
         if not (cursor := self._connect(wait)):
             return None
-        give_way = time.monotonic() + LONGEST_WAIT
-        while not (whole := self._assemble(self._link.max_lag)):
+        yield_at = time.monotonic() + LONGEST_WAIT
+        while not (raw := self._assemble(self._link.max_lag)):
             if not self._unended:
                 why = "the block is finishing" if self._link.is_global else "every publisher has closed it"
                 raise QueueEnded(f"queue {self._name!r} has ended: {why}")
-            if time.monotonic() > give_way and self._link.max_lag:  # skipping could go on for ever
+            if time.monotonic() > yield_at and self._link.max_lag:  # skipping could go on for ever
                 return None
             self._unread.extend(self._read(cursor, wait))
             if not self._unread and self._unended:
                 return None
             wait = 0
-        return whole
+        return raw
 
     def _read(self, cursor: Cursor, wait: float) -> list[Record]:
         if not (self._link.is_global and self._finishing()):
@@ -169,37 +173,38 @@ class Subscriber:
         while self._assemble(None):
             pass
 
-    def _assemble(self, max_lag: float | None) -> Whole | None:
-        with self._places_lock:
+    def _assemble(self, max_lag: float | None) -> RawMessage | None:
+        with self._checkpoints_lock:
             if self._bookmarks:
                 self._bookmarks.moved()
-            self._in_hand = None
+            self._unacknowledged = None
             while self._unread:
                 record = self._unread[0]
-                whole = self._assemblers[record.partition].accept(record)
+                raw = self._assemblers[record.partition].accept(record)
                 self._unread.popleft()  # only now, so that a frame which raises does so at every later read
-                if whole is None:
+                if raw is None:
                     if self._has_ended(record.partition):
                         self._unended.discard(record.partition)
-                elif max_lag and time.time_ns() - whole.header.sent_ns > max_lag * 1e9:
+                elif max_lag and time.time_ns() - raw.header.sent_ns > max_lag * 1e9:
                     self._counts.dropped(1)
                 else:
-                    self._hand_out(whole)
-                    return whole
+                    self._deliver(raw)
+                    return raw
             return None
 
-    def _hand_out(self, whole: Whole) -> None:
-        self._counts.received(len(whole.body))
-        self._in_hand, newest = whole, self._newest
-        if not newest or whole.partition == newest.partition or whole.header.sent_ns >= newest.header.sent_ns:
-            self._newest, self._latest = whole, None
+    def _deliver(self, raw: RawMessage) -> None:
+        self._counts.received(len(raw.body))
+        self._unacknowledged, newest = raw, self._newest
+        if not newest or raw.partition == newest.partition or raw.header.sent_ns >= newest.header.sent_ns:
+            self._newest, self._latest = raw, None
 
     def _has_ended(self, partition: int) -> bool:
         return not self._link.is_global and len(self._assemblers[partition].ended) >= self._link.streams
 
-    def _places(self) -> Places:
-        with self._places_lock:
-            hand = self._in_hand
+    def _checkpoints(self) -> Checkpoints:
+        with self._checkpoints_lock:
+            pending = self._unacknowledged
             return {
-                n: each.place(hand if hand and hand.partition == n else None) for n, each in self._assemblers.items()
+                n: each.checkpoint(pending if pending and pending.partition == n else None)
+                for n, each in self._assemblers.items()
             }

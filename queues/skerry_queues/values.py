@@ -88,7 +88,7 @@ class _Packer:
             return value
         if isinstance(value, (bytes, bytearray, memoryview)):
             self._count(memoryview(value).nbytes)
-            return {"bytes": self._set_aside(bytes(value))}
+            return {"bytes": self._add_raw_bytes(bytes(value))}
         if isinstance(value, (list, tuple, dict)):
             self._count(ELEMENT_SIZE * len(value))
             return self._container(value, depth + 1)
@@ -114,7 +114,7 @@ class _Packer:
 
         array = arrays.plain(value)
         self._count(array.nbytes)
-        place = self._set_aside(arrays.raw_bytes(array))
+        place = self._add_raw_bytes(arrays.raw_bytes(array))
         return {"scalar" if arrays.is_scalar(value) else "array": [*place, arrays.describe(array.dtype), array.shape]}
 
     def _table(self, value: Any) -> object:
@@ -124,7 +124,9 @@ class _Packer:
         sink = pyarrow.BufferOutputStream()
         with pyarrow.ipc.new_stream(sink, value.schema) as writer:
             writer.write(value)
-        return {"table" if isinstance(value, pyarrow.Table) else "batch": self._set_aside(memoryview(sink.getvalue()))}
+        return {
+            "table" if isinstance(value, pyarrow.Table) else "batch": self._add_raw_bytes(memoryview(sink.getvalue()))
+        }
 
     def _count(self, size: int) -> None:
         self._size += size
@@ -134,7 +136,7 @@ class _Packer:
                 "split it, or write it to an output"
             )
 
-    def _set_aside(self, piece: Piece) -> tuple[int, int]:
+    def _add_raw_bytes(self, piece: Piece) -> tuple[int, int]:
         start = self._offset
         self._offset += len(piece)
         self.pieces.append(piece)

@@ -43,7 +43,7 @@ async def test_a_dead_endpoint_is_passed_over(connect, direct, etcd, proxy):
     assert (await direct.get("/skerry/a")).value == b"1"
 
 
-async def test_a_commit_that_times_out_but_lands_is_made_once(direct, proxied, proxy):
+async def test_a_commit_that_times_out_but_is_applied_is_made_once(direct, proxied, proxy):
     proxy.lose_answers()
     commit = asyncio.create_task(proxied.commit([Put("/skerry/e", b"1"), Put("/skerry/s", b"1")], absent="/skerry/e"))
     await until(lambda: direct.get("/skerry/e"))
@@ -187,7 +187,7 @@ async def test_etcd_itself_fences_a_leader_that_has_not_noticed(direct, absent):
     await soon(lease.lost(), seconds=5)
 
 
-async def test_a_full_database_says_so_and_compaction_mends_it(connect, tmp_path):
+async def test_a_full_database_says_so_and_compaction_repairs_it(connect, tmp_path):
     with EtcdServer(tmp_path, "--quota-backend-bytes=4000000", "--backend-batch-limit=1") as server:
         store = connect(server.environment)
         with pytest.raises(Unavailable, match="quota-backend-bytes"):
@@ -199,7 +199,7 @@ async def test_a_full_database_says_so_and_compaction_mends_it(connect, tmp_path
             assert (await rpc.MaintenanceStub(channel).Status(rpc.StatusRequest())).dbSize < 1_000_000
 
 
-async def test_the_next_leader_makes_room_in_every_member_and_outlasts_the_loss_of_one(connect, tmp_path):
+async def test_the_next_leader_frees_space_in_every_member_and_outlasts_the_loss_of_one(connect, tmp_path):
     with etcd_cluster(tmp_path, "--quota-backend-bytes=4000000", "--backend-batch-limit=1") as members:
         store = connect({"SKERRY_ETCD_ENDPOINTS": ",".join(member.url for member in members)})
         with pytest.raises(Unavailable, match="quota-backend-bytes"):

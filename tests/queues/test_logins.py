@@ -36,7 +36,7 @@ from skerry_operator.kubernetes import kafka_logins
 from skerry_operator.kubernetes.kafka_logins import LEFTOVERS, TopicsWithLogins
 from skerry_queues import MissingTopic, QueueError, connect, kafka_users
 from skerry_queues.kafka_clients import Clients
-from skerry_queues.kafka_users import CannotConfine, Reach, admit, assign, is_admitted
+from skerry_queues.kafka_users import CannotRestrictUsers, TopicAccess, assign_user, can_log_in, enable_login
 from tests.queues.support import stored_frames
 from tests.services.kafka import REAUTH_SECONDS
 from tests.services.ports import free_ports
@@ -111,7 +111,7 @@ def denied():
 
 def rights_of(environ, user):
     with Clients(environ).admin() as admin:
-        return admin.describe_acls(kafka_users._all_of(user))[0]
+        return admin.describe_acls(kafka_users._acl_filter(user))[0]
 
 
 def test_a_block_reaches_its_own_topics_and_the_global_ones_that_it_names(release):
@@ -139,8 +139,8 @@ def test_a_block_reaches_nothing_of_another(release):
     for use in write, read, lambda environ, topic: connect(environ).create(f"{topic}0", 1):
         with denied():
             use(other, journal)
-    with pytest.raises(CannotConfine, match="may not manage users"):
-        assign(Clients(other), Reach("skerry"))
+    with pytest.raises(CannotRestrictUsers, match="may not manage users"):
+        assign_user(Clients(other), TopicAccess("skerry"))
     clients = Clients(other)
     with closing(clients.open(KafkaConsumer, group_id="any")) as consumer, denied(), clients.translating_errors():
         consumer.committed(TopicPartition(clients.prefix + journal, 0), timeout_ms=30_000)
@@ -237,10 +237,10 @@ def test_a_connection_lasts_as_long_as_its_password_and_little_longer(kafka, rel
 
 
 def test_a_login_is_ready_only_once_the_broker_knows_of_it(release):
-    clients, reach = Clients(release), Reach("late-")
-    user = assign(clients, reach)
-    assert not is_admitted(clients, user, "password", reach)
-    admit(clients, user, "password", reach)
+    clients, access = Clients(release), TopicAccess("late-")
+    user = assign_user(clients, access)
+    assert not can_log_in(clients, user, "password", access)
+    enable_login(clients, user, "password", access)
     connect(release | {"SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": "password"}).create("late-1", 1)
 
 
@@ -290,7 +290,7 @@ def test_a_new_operator_sees_what_was_lost_before_it_makes_anything_again(releas
         assert asyncio.run(take_over()) == QueuesLost(login=True)
 
         connect(release).delete(block.names.topics)
-        admin.delete_acls([kafka_users._all_of(user)])
+        admin.delete_acls([kafka_users._acl_filter(user)])
         wait_until(lambda: not rights_of(release, user))
     lost = frozenset([link.topic, "skerry.global.orders"])
     assert asyncio.run(take_over()) == QueuesLost(lost, login=True, journals=True)
@@ -298,8 +298,8 @@ def test_a_new_operator_sees_what_was_lost_before_it_makes_anything_again(releas
 
 
 def test_a_login_that_cannot_make_users_is_shared_only_on_request(release):
-    user = assign(Clients(release), Reach("skerry-"))
-    admit(Clients(release), user, "password", Reach("skerry-"))
+    user = assign_user(Clients(release), TopicAccess("skerry-"))
+    enable_login(Clients(release), user, "password", TopicAccess("skerry-"))
     modest = release | {"SKERRY_KAFKA_USERNAME": user, "SKERRY_KAFKA_PASSWORD": "password"}
     block = Block(modest)
     with pytest.raises(QueueError, match=r"may not manage users and ACLs.*kafka\.sharedLogin"):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from skerry_model.engine import QueueLink
 from skerry_operator.controller.topics import Topics
 from skerry_queues import MemoryBroker, MessagesLost, Queue, QueueError, assembly, connect, dropping, frames
-from skerry_queues.assembly import Assembler, Place
+from skerry_queues.assembly import Assembler, Checkpoint
 from skerry_queues.bookmarks import Bookmarks
 from skerry_queues.broker import Record
 from tests.queues.support import frames_of
@@ -267,13 +267,13 @@ def test_with_any_losses_and_restarts_each_message_comes_once_or_is_counted(firs
         frame = stream.pop(0)
         stored += [frame] * random.choice([0, 1, 1, 2] if stream else [1])
     missed, heard, position = [], [], 0
-    assembler = Assembler("q", Place(), missed.append)
+    assembler = Assembler("q", Checkpoint(), missed.append)
     for end in range(len(stored)):
         while position <= end:
             if whole := assembler.accept(Record(0, position, position + 1, stored[position])):
                 heard.append((whole.header.stream, whole.header.sequence))
             position += 1
         if random.random() < 0.3:
-            place = assembler.place()
+            place = assembler.checkpoint()
             assembler, position = Assembler("q", place, missed.append), place.position
     assert len(set(heard)) == len(heard) == len(first) + len(second) - sum(missed)

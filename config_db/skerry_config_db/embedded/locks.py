@@ -40,7 +40,7 @@ class Locks:
         self._folder = folder
 
     async def take(self, name: str, holder: str) -> FileLease:
-        async with self._alone():
+        async with self._folder_lock():
             path = self._path(name)
             if (other := _holder(path)) is not None:
                 raise Held(other)
@@ -50,11 +50,11 @@ class Locks:
             return FileLease(file)
 
     async def holder(self, name: str) -> str | None:
-        async with self._alone():
+        async with self._folder_lock():
             return _holder(self._path(name))
 
     async def remove_free(self) -> None:
-        async with self._alone():
+        async with self._folder_lock():
             for path in self._folder.glob("*.lock"):
                 if _holder(path) is None:
                     path.unlink()
@@ -64,7 +64,7 @@ class Locks:
         return self._folder / f"{hashlib.sha256(name.encode()).hexdigest()}.lock"
 
     @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
+    async def _folder_lock(self) -> AsyncIterator[None]:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             folder = os.open(self._folder, os.O_RDONLY)

@@ -1,4 +1,4 @@
-"""Calls to etcd that outlast restarts, dead members, dead connections and expired tokens."""
+"""Calls to etcd that survive restarts, dead members, dead connections and expired tokens."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -69,7 +69,7 @@ class Link:
 
 
 class Connection:
-    """Any passing failure gets the same cure: a new connection, to the next member, with a new token."""
+    """Every transient failure is handled alike: a new connection, to the next member, with a new token."""
 
     def __init__(self, settings: Settings) -> None:
         self.backoff = Backoff(shortest=0.05, longest=1.0)
@@ -84,7 +84,7 @@ class Connection:
         return await self.retry(lambda link: method(link)(request, metadata=link.metadata), seconds)
 
     async def retry(self, work: Callable[[Link], Awaitable[T]], seconds: float = TRY_SECONDS) -> T:
-        """Try `work` until it gets through, for at most `seconds` each time."""
+        """Try `work` until it succeeds, for at most `seconds` each time."""
 
         async def attempt() -> T:
             async with self.link() as link, asyncio.timeout(seconds):
@@ -94,7 +94,7 @@ class Connection:
 
     @asynccontextmanager
     async def link(self) -> AsyncIterator[Link]:
-        """Lend the current link for one try, whose failure is raised as TryAgain or Unavailable."""
+        """Provides the current link for one try, whose failure is raised as TryAgain or Unavailable."""
         self._check_open()
         if self._current is None:
             self._current = Link(next(self._addresses), self._settings)
@@ -124,7 +124,7 @@ class Connection:
                 await link.channel.close()
 
     def to_each_member(self) -> list["Connection"]:
-        """New connections, each of which keeps to one endpoint."""
+        """New connections, one for each endpoint."""
         return [Connection(replace(self._settings, addresses=(address,))) for address in self._settings.addresses]
 
     async def close(self) -> None:

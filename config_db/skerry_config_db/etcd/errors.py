@@ -1,4 +1,4 @@
-"""Tells the errors of etcd that waiting may mend from those that it cannot."""
+"""Classifies etcd's errors as transient or permanent."""
 
 import re
 
@@ -10,7 +10,7 @@ from skerry_config_db.store import Unavailable
 
 
 class Refused(Unavailable):
-    """etcd's final answer. A caller that expects one looks for its `reason`."""
+    """A permanent error from etcd. A caller that expects one looks for its `reason`."""
 
     def __init__(self, message: str, reason: str) -> None:
         super().__init__(message)
@@ -39,7 +39,7 @@ _ADVICE = {
         "Set SKERRY_ETCD_CERT and SKERRY_ETCD_KEY to a certificate that etcd trusts."
     ),
 }
-_PASSING_REASONS = (
+_TRANSIENT_REASONS = (
     "too many requests",
     "invalid auth token",
     "revision of auth store is old",
@@ -48,7 +48,7 @@ _PASSING_REASONS = (
     "not capable",
     "not leader",
 )
-_PASSING_CODES = (
+_TRANSIENT_CODES = (
     StatusCode.UNAVAILABLE,
     StatusCode.DEADLINE_EXCEEDED,
     StatusCode.CANCELLED,
@@ -61,8 +61,8 @@ def explain(error: AioRpcError, address: str, *, has_password: bool) -> TryAgain
     details = (error.details() or error.code().name).rstrip(".")
     reason = details.lower()
     advice = next((advice for pattern, advice in _ADVICE.items() if re.search(pattern, reason)), "")
-    passing = not advice and (error.code() in _PASSING_CODES or any(text in reason for text in _PASSING_REASONS))
+    transient = not advice and (error.code() in _TRANSIENT_CODES or any(text in reason for text in _TRANSIENT_REASONS))
     # Authentication was switched on after we connected, and the next connection will log in.
-    if passing or (has_password and NO_USER in reason):
+    if transient or (has_password and NO_USER in reason):
         return TryAgain(f"Waiting for etcd at {address}: {details}.")
     return Refused(f"Cannot use etcd at {address}: {details}. {advice}".rstrip(), reason)

@@ -24,7 +24,7 @@ TTL_SECONDS = 10
 RENEW_SECONDS = 1.0
 # Short, so that a dead connection leaves time to try others before the lease runs out.
 RENEWAL_TRY_SECONDS = 2.5
-# An event loop that has not turned for this long is hung, and another operator should lead.
+# An event loop that has not run for this long is hung, and another operator should lead.
 LONGEST_STALL_SECONDS = 300
 
 
@@ -35,7 +35,7 @@ class EtcdLease:
         self._id = lease_id
         self._lost = asyncio.Event()
         self._safe_until = 0.0
-        self._keeper: asyncio.Task[None] | None = None
+        self._renewer: asyncio.Task[None] | None = None
         self._version = 1
         self._last_try: tuple[Link, float]
         """The link on which the event loop last tried to renew, and when."""
@@ -52,8 +52,8 @@ class EtcdLease:
     async def guard(self, link: Link, request: Any, tried: list[int]) -> Any:
         """One try at a transaction, made only while the lease is ours. Keep `tried` from one try to the next.
 
-        A try that went unanswered may yet land, even on top of later commits. So each is tied to the version of the
-        lease's key, which is moved on before the next.
+        A try that got no response may still be applied, even after later commits. So each is tied to the version of the
+        lease's key, which is incremented before the next.
         """
         if tried and tried[-1] == self._version:
             rewrite = rpc.PutRequest(key=self._key, ignore_value=True, ignore_lease=True)
@@ -65,7 +65,7 @@ class EtcdLease:
                 return answer
 
     async def _send(self, link: Link, request: Any) -> Any:
-        """None if it was not made because the key's version has moved on."""
+        """None if it was not applied because the key's version has changed."""
         if not self.held:
             raise Fenced("the lease has been lost")
         same = rpc.Compare(key=self._key, target=rpc.Compare.VERSION, result=rpc.Compare.EQUAL, version=self._version)
@@ -87,9 +87,9 @@ class EtcdLease:
 
     async def release(self) -> None:
         self._lost.set()
-        if self._keeper:
-            self._keeper.cancel()
-        # If etcd is away, the lease runs out by itself.
+        if self._renewer:
+            self._renewer.cancel()
+        # If etcd is down, the lease expires by itself.
         with suppress(TimeoutError, Unavailable):
             async with asyncio.timeout(RENEWAL_TRY_SECONDS):
                 await self._connection.call(lambda link: link.lease.LeaseRevoke, rpc.LeaseRevokeRequest(ID=self._id))
@@ -106,11 +106,11 @@ class EtcdLease:
         except Refused as refusal:
             if NO_SUCH_LEASE not in refusal.reason:
                 raise
-        # The transaction's answer is not the verdict: an earlier try may have landed unanswered.
+        # The transaction's response does not decide it: an earlier try may have been applied.
         safe_until = await self._renew()
         if safe_until is not None:
             self._safe_until = safe_until
-            self._keeper = asyncio.create_task(self._keep_alive())
+            self._renewer = asyncio.create_task(self._keep_alive())
             threading.Thread(target=self._renew_while_stalled, name="lease", daemon=True).start()
         return safe_until is not None
 
@@ -136,11 +136,11 @@ class EtcdLease:
             late = self._safe_until < asked + TTL_SECONDS - 2 * RENEW_SECONDS
             if not (self.held and late and asked < tried_at + LONGEST_STALL_SECONDS):
                 continue
-            terms = {"metadata": link.metadata, "timeout": RENEWAL_TRY_SECONDS}
+            options = {"metadata": link.metadata, "timeout": RENEWAL_TRY_SECONDS}
             with suppress(grpc.RpcError, OSError, StopIteration), link.dial(grpc) as channel:
                 requests = iter([rpc.LeaseKeepAliveRequest(ID=self._id)])
-                answer = next(rpc.LeaseStub(channel).LeaseKeepAlive(requests, **terms))
-                if rpc.KVStub(channel).Txn(rpc.TxnRequest(compare=[self._is_ours]), **terms).succeeded and self.held:
+                answer = next(rpc.LeaseStub(channel).LeaseKeepAlive(requests, **options))
+                if rpc.KVStub(channel).Txn(rpc.TxnRequest(compare=[self._is_ours]), **options).succeeded and self.held:
                     self._safe_until = max(self._safe_until, asked + answer.TTL)
 
     async def _renew(self) -> float | None:
@@ -210,7 +210,7 @@ async def _grant(connection: Connection) -> int:
     except Refused as refusal:
         if FULL not in refusal.reason:
             raise
-    # A full etcd grants no lease, and otherwise only a leader makes room.
+    # A full etcd grants no lease, and otherwise only a leader compacts it.
     await maintenance.compact(connection)
     return int((await grant()).ID)
 

@@ -21,7 +21,7 @@ async def compact(connection: Connection) -> None:
         # Each member has a file of its own. An alarm names the one that noticed, but the others are as full.
         for member in connection.to_each_member():
             try:
-                with suppress(TryAgain):  # one that is away waits for the next time
+                with suppress(TryAgain):  # a member that is down is left until the next compaction
                     await _shrink(member, now.header.revision, always=full)
             finally:
                 await member.close()

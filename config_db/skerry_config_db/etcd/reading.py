@@ -16,7 +16,7 @@ from skerry_config_db.store import Delete, Entry, Put, Write
 from skerry_config_db.watching import Listing
 
 PAGE_KEYS = 512
-# A watch asks for a sign of life this often, and is given up after this long without one.
+# A watch requests a progress notification this often, and is abandoned after this long without one.
 PROBE_SECONDS = 1.0
 SILENCE_SECONDS = 4.0
 RESUME_SECONDS = 0.1
@@ -54,7 +54,7 @@ async def _read_pages(connection: Connection, span: Span, keys_only: bool) -> Li
 
 
 async def changes_after(connection: Connection, span: Span, revision: int) -> AsyncGenerator[Write]:
-    """Every change, across broken connections. Ends when the rest cannot be had, and only a listing can tell."""
+    """Every change, across broken connections. Ends when changes may have been missed, so list again then."""
     while True:
         try:
             async with connection.link() as link, aclosing(_events(link, span, revision)) as events:

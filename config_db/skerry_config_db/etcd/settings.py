@@ -1,4 +1,4 @@
-"""Where etcd is, and how to prove who we are."""
+"""etcd's endpoints, and the credentials for it."""
 
 import ssl
 from collections.abc import Mapping

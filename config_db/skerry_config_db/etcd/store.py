@@ -82,7 +82,7 @@ class EtcdStore:
         return lease
 
     async def seize(self, name: str, holder: str) -> Lease:
-        """Takes the lease from whoever holds it, and returns once they must know so."""
+        """Takes the lease from whoever holds it, and returns once the old holder must have stopped relying on it."""
         lease = await seize(self._connection, name, holder)
         self._leases.add(lease)
         return lease

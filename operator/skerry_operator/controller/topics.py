@@ -1,4 +1,4 @@
-"""The controller's dealings with the Data Queues. Calls back off while the service is down."""
+"""The controller's calls to the Data Queues. Calls back off while the service is down."""
 
 import asyncio
 import functools
@@ -50,15 +50,15 @@ class Topics:
         return connect(self._environ)
 
     async def prepare(self, block: Submission, engine: EngineConfig) -> dict[str, str]:
-        """Makes what the engine needs before it starts, and gives the variables that it must get."""
+        """Creates what the engine needs before it starts, and returns extra environment variables for it."""
         await asyncio.shield(asyncio.gather(*map(self.create, engine.queues.values())))  # others share these tasks
         return {}
 
     def inherit(self, block: Submission, links: Iterable[QueueLink]) -> None:
-        """Takes over what an earlier controller has given to engines."""
+        """Takes over the topics and the login that an earlier controller created."""
 
     async def inspect(self, block: Submission, links: Iterable[QueueLink]) -> QueuesLost | None:
-        """What is lost of these topics and of the block's login. It changes nothing, and raises in an outage."""
+        """Checks whether these topics or the block's login are lost. It changes nothing, and raises in an outage."""
         return None
 
     def renew(self, block: Submission) -> None:
@@ -70,14 +70,14 @@ class Topics:
         # A refusal is not remembered, nor that a global topic exists, since anyone may delete that.
         if last is None or (last.done() and (link.is_global or last.exception())):
             self._dropped.discard(link.topic)
-            self._creations[link.topic] = self._in_turn(link.topic, lambda: self._create(link))
+            self._creations[link.topic] = self._in_order(link.topic, lambda: self._create(link))
         return self._creations[link.topic]
 
     def _create(self, link: QueueLink) -> None:
         self._broker.create(link.topic, link.partitions, link.retention)
 
     async def end(self, link: QueueLink, streams: tuple[str, ...]) -> None:
-        """Nobody awaits an end in a topic that is gone."""
+        """Ends these streams, unless the topic has been deleted."""
         from skerry_queues import MissingTopic
 
         if link.topic in self._dropped:
@@ -94,30 +94,30 @@ class Topics:
                 with suppress(MissingTopic):
                     self._broker.end(link, streams)
 
-        await asyncio.shield(self._in_turn(link.topic, write))
+        await asyncio.shield(self._in_order(link.topic, write))
 
     async def drop(self, prefix: str) -> None:
         for topic in [topic for topic in self._creations if topic.startswith(prefix)]:
             self._dropped.add(topic)
             self._ended.pop(topic, None)
             del self._creations[topic]
-        await asyncio.shield(self._in_turn(prefix, lambda: self._broker.delete(prefix)))
+        await asyncio.shield(self._in_order(prefix, lambda: self._broker.delete(prefix)))
 
     async def remove(self, names: RunNames) -> None:
-        """Leaves nothing of a block that is being deleted."""
+        """Deletes all the topics of a block that is being deleted."""
         await self._forget(names.topics)
 
     async def _forget(self, prefix: str) -> None:
         await self.drop(prefix)
         self._dropped = {topic for topic in self._dropped if not topic.startswith(prefix)}
 
-    def _in_turn(self, prefix: str, call: Callable[[], T]) -> asyncio.Task[T]:
-        """The task must not be cancelled: its thread would run on, beside the next call."""
+    def _in_order(self, prefix: str, call: Callable[[], T]) -> asyncio.Task[T]:
+        """Runs the call after earlier ones on these topics. Do not cancel the task: its thread would keep running."""
         earlier = [
             task for name, task in self._last_calls.items() if name.startswith(prefix) or prefix.startswith(name)
         ]
 
-        async def take_turn() -> T:
+        async def run_after_earlier() -> T:
             try:
                 if earlier:
                     await asyncio.wait(earlier)
@@ -127,7 +127,7 @@ class Topics:
                 if self._last_calls.get(prefix) is task:
                     del self._last_calls[prefix]
 
-        task = self._last_calls[prefix] = asyncio.create_task(take_turn())
+        task = self._last_calls[prefix] = asyncio.create_task(run_after_earlier())
         return task
 
     async def _in_thread(self, call: Callable[[], T]) -> T:

@@ -24,23 +24,23 @@ UNREACHABLE = (aiohttp.ClientError, OSError, TimeoutError)
 _log = logging.getLogger(__name__)
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=20)
 _PAGE = 500
-# Logs are counted apart, since a node that is cut off is slow to fail.
+# Log requests have their own limit, since a node that is cut off is slow to fail.
 _CALLS_AT_ONCE, _LOGS_AT_ONCE = 32, 48
-_THROTTLED = 10  # seconds for which being told to slow down is no outage
-_DOUBLING = wait_exponential(0.1, max=3)
+_THROTTLED = 10  # seconds for which 429 responses do not count as an outage
+_EXPONENTIAL = wait_exponential(0.1, max=3)
 _TOO_LARGE = ("request is too large", "larger than max")
 
 
 class ApiError(Exception):
     def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
-        # etcd's refusal of a large object comes as a fault of the server, though no wait would mend it.
+        # etcd's refusal of a large object comes as a 500, although retrying cannot help.
         self.status = 413 if status == 500 and any(each in message for each in _TOO_LARGE) else status
         self.retry_after = retry_after
 
 
 def service_account() -> client.Configuration:
-    """The pod's way in. Its token is read again each minute, since the kubelet replaces it."""
+    """The pod's in-cluster configuration. Its token is read again each minute, since the kubelet replaces it."""
     folder = Path(os.environ.get("SKERRY_SERVICE_ACCOUNT") or Path(SERVICE_TOKEN_FILENAME).parent)
     configuration = client.Configuration()
     InClusterConfigLoader(str(folder / "token"), str(folder / "ca.crt")).load_and_set(configuration)
@@ -59,7 +59,7 @@ class Kube:
         self.blocks = f"/apis/{GROUP}/{VERSION}/namespaces/{namespace}/{PLURAL}"
         self.outage: str | None = None
         self.lease: Lease | None = None
-        """Kubernetes has no fence, so the lease is checked just before each change."""
+        """Kubernetes has no fencing, so the lease is checked just before each change."""
 
     @asynccontextmanager
     async def open(
@@ -67,8 +67,8 @@ class Kube:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """One try. A list as the body is a JSON patch."""
         headers = {"Content-Type": "application/json-patch+json" if isinstance(body, list) else "application/json"}
-        turns = self._logs if path.endswith("/log") else self._calls
-        async with nullcontext() if "watch" in query or "follow" in query else turns:
+        limit = self._logs if path.endswith("/log") else self._calls
+        async with nullcontext() if "watch" in query or "follow" in query else limit:
             if method != "GET" and self.lease and not self.lease.held:
                 raise Fenced("the lease is lost")
             method, url, headers, _, _ = await self._client.param_serialize(
@@ -77,7 +77,7 @@ class Kube:
             answer = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
             async with answer.response as response:
                 if response.status >= 400:
-                    raise await _refusal(response)
+                    raise await _api_error(response)
                 yield response
 
     async def call(self, method: str, path: str, body: object = None, **query: Any) -> Body:
@@ -105,7 +105,7 @@ class Kube:
 
         return await AsyncRetrying(
             retry=retry_if_exception(_is_transient),
-            wait=lambda state: retry_delay(_DOUBLING(state), _error_of(state)),
+            wait=lambda state: retry_delay(_EXPONENTIAL(state), _error_of(state)),
             before_sleep=record_outage,
         )(attempt)
 
@@ -127,7 +127,7 @@ class Kube:
                 raise
 
     async def pages(self, path: str, **query: object) -> AsyncIterator[Body]:
-        """A list that outlasts its token starts again. The pages of one list share a `resourceVersion`."""
+        """A list whose continue token expires starts again. The pages of one list share a `resourceVersion`."""
         token: Body = {}
         while True:
             try:
@@ -155,7 +155,7 @@ class Kube:
         await self._client.close()
 
 
-async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+async def _api_error(response: aiohttp.ClientResponse) -> ApiError:
     text, wait = await response.text(), response.headers.get("Retry-After", "")
     message = json.loads(text).get("message", text) if response.content_type == "application/json" else text
     return ApiError(response.status, message, int(wait) if wait.isdecimal() else 0)
@@ -179,7 +179,7 @@ def _is_transient(error: BaseException) -> bool:
 
 
 def trimmed(body: Body) -> Body:
-    """Takes out the record of who set each field, which would be half of the object in memory."""
+    """Removes `managedFields`, which would be half of the object in memory."""
     body["metadata"].pop("managedFields", None)
     return body
 

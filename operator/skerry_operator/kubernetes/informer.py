@@ -11,14 +11,14 @@ import aiohttp
 from skerry_operator.kubernetes.client import UNREACHABLE, ApiError, Body, Kube, retry_delay
 
 _log = logging.getLogger(__name__)
-_RENEWAL = 45  # seconds, after which the server ends a watch; one that outlasts this has gone silent
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_RENEWAL + 10)
+_WATCH_SECONDS = 45  # seconds, after which the server ends a watch; one that lasts longer is dead
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=_WATCH_SECONDS + 10)
 
 
 class Informer:
-    def __init__(self, kube: Kube, path: str, saw: Callable[[str, Body | None], None], **query: object) -> None:
-        """`saw` takes an object's UID, and the object. Once that has gone, it is called with None."""
-        self._kube, self._path, self._saw, self._query = kube, path, saw, query
+    def __init__(self, kube: Kube, path: str, on_change: Callable[[str, Body | None], None], **query: object) -> None:
+        """`on_change` is called with an object's UID and its body, or None once it has been deleted."""
+        self._kube, self._path, self._on_change, self._query = kube, path, on_change, query
         self._known: set[str] = set()
         self._version = ""
 
@@ -29,12 +29,12 @@ class Informer:
                 self._version, found = page["metadata"]["resourceVersion"], set()
             for body in page["items"]:
                 found.add(body["metadata"]["uid"])
-                self._pass_on(body["metadata"]["uid"], body)
+                self._notify(body["metadata"]["uid"], body)
         for uid in self._known - found:
-            self._pass_on(uid, None)
+            self._notify(uid, None)
 
     async def follow(self) -> None:
-        """Goes on from where `load` ended, for ever."""
+        """Watches from the version that `load` reached, until cancelled."""
         stale = False
         while True:
             began = time.monotonic()
@@ -49,9 +49,9 @@ class Informer:
                         raise ApiError(body["code"], body.get("message", ""), wait)
                     self._version = body["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
-                        self._pass_on(body["metadata"]["uid"], body)
+                        self._notify(body["metadata"]["uid"], body)
                     if event["type"] == "DELETED":
-                        self._pass_on(body["metadata"]["uid"], None)
+                        self._notify(body["metadata"]["uid"], None)
                 await asyncio.sleep(began + 1 - time.monotonic())  # in case a proxy ends each watch at once
             except (ApiError, *UNREACHABLE) as error:
                 _log.info("the watch of %s starts again: %r", self._path, error)
@@ -60,7 +60,7 @@ class Informer:
                 await asyncio.sleep(retry_delay(1, error))
 
     async def _events(self) -> AsyncIterator[Body]:
-        query = self._query | {"resourceVersion": self._version, "timeoutSeconds": _RENEWAL}
+        query = self._query | {"resourceVersion": self._version, "timeoutSeconds": _WATCH_SECONDS}
         async with self._kube.open(
             "GET", self._path, timeout=_TIMEOUT, watch="true", allowWatchBookmarks="true", **query
         ) as response:
@@ -70,6 +70,6 @@ class Informer:
                 for line in lines:
                     yield json.loads(line)
 
-    def _pass_on(self, uid: str, body: Body | None) -> None:
+    def _notify(self, uid: str, body: Body | None) -> None:
         (self._known.add if body else self._known.discard)(uid)
-        self._saw(uid, body)
+        self._on_change(uid, body)

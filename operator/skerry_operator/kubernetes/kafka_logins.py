@@ -21,7 +21,16 @@ from skerry_operator.kubernetes.kafka_secrets import change_secret, read_secret
 from skerry_operator.kubernetes.pods.specs import owned_metadata
 from skerry_queues import BrokerUnavailable, MessagesLost, QueueError
 from skerry_queues.kafka_clients import VARIABLES, Clients, login_variables
-from skerry_queues.kafka_users import CannotConfine, Reach, admit, assign, block_mechanism, holders, is_admitted, revoke
+from skerry_queues.kafka_users import (
+    CannotRestrictUsers,
+    TopicAccess,
+    assign_user,
+    block_mechanism,
+    can_log_in,
+    enable_login,
+    revoke_user,
+    users_of,
+)
 
 _log = logging.getLogger(__name__)
 _THREADS = 8
@@ -29,7 +38,7 @@ _USERNAME, _PASSWORD = "SKERRY_KAFKA_USERNAME", "SKERRY_KAFKA_PASSWORD"
 _ADVICE = "allow that, or set the chart's kafka.sharedLogin to let every block reach all that the operator can"
 REMOVAL_TIMEOUT = 15.0  # seconds
 LEFTOVERS = "skerry-kafka-leftovers"
-"""The Secret whose keys say how the topics start of deleted blocks that Kafka may still hold."""
+"""The Secret whose keys are the topic prefixes of deleted blocks that Kafka may still hold."""
 _LEFTOVERS_METADATA = {
     "name": LEFTOVERS,
     "labels": {"app.kubernetes.io/name": "skerry", "app.kubernetes.io/component": "kafka"},
@@ -37,7 +46,7 @@ _LEFTOVERS_METADATA = {
 
 
 class TopicsWithLogins(Topics):
-    """The Secret is the only record of a password, so a new operator goes on with what it finds there."""
+    """The Secret is the only record of a password, so a new operator keeps using the one it finds there."""
 
     inspection_interval = 10
 
@@ -47,9 +56,9 @@ class TopicsWithLogins(Topics):
         super().__init__(environ, ThreadPoolExecutor(_THREADS, "skerry-kafka"))
         self._kube, self._buffer, self._shared = kube, buffer, shared
         self._logins: dict[str, tuple[int, asyncio.Task[None]]] = {}
-        """By how the block's topics start, as are the next three: its run, and the making of its login."""
+        """The run, and the task that creates its login. This and the next three are keyed by topic prefix."""
         self._uninspected: dict[str, asyncio.Event] = {}
-        """To make an inherited login again would hide that Kafka had lost it, so that waits for this."""
+        """Set once an inherited login has been inspected. Recreating it sooner would hide that Kafka had lost it."""
         self._users: dict[str, str] = {}
         self._removals: dict[str, asyncio.Task[None]] = {}
         self._assigning = asyncio.Lock()
@@ -67,7 +76,7 @@ class TopicsWithLogins(Topics):
         if engine.journal is None:
             return {}
         folder, topic = RunNames.of(block).block_folder, f"{engine.journal}{engine.run}"
-        present = await asyncio.shield(self._in_turn(topic, partial(self._ids.create_journal, topic)))
+        present = await asyncio.shield(self._in_order(topic, partial(self._ids.create_journal, topic)))
         return {JOURNAL_ID_VARIABLE: await self._in_thread(partial(self._ids.first_journal_id, folder, topic, present))}
 
     def _create(self, link: QueueLink) -> None:
@@ -77,39 +86,39 @@ class TopicsWithLogins(Topics):
             super()._create(link)
 
     async def record_global_queues(self) -> None:
-        """The sooner a loss is on record, the fewer runs began before it, and must take it for theirs."""
+        """Records losses early, since every run that began before the record must assume that it is affected."""
         with suppress(BrokerUnavailable, QueueError):
             await self._in_thread(self._ids.refresh)
 
     def inherit(self, block: Submission, links: Iterable[QueueLink]) -> None:
-        """Its topics are never made again: an empty one of the same name would pass for the one that was lost."""
-        own = RunNames.of(block).topics
-        self._uninspected.setdefault(own, asyncio.Event())
+        """Its topics are never made again: an empty one of the same name would be mistaken for the lost one."""
+        prefix = RunNames.of(block).topics
+        self._uninspected.setdefault(prefix, asyncio.Event())
         made: asyncio.Future[None] = asyncio.Future()
         made.set_result(None)
         for link in links:
             self._creations.setdefault(link.topic, made)
 
     async def inspect(self, block: Submission, links: Iterable[QueueLink]) -> QueuesLost | None:
-        own = RunNames.of(block).topics
-        run, login = self._logins.get(own, (None, None))
-        has_login = own in self._uninspected or (run == block.run and _has_succeeded(login))
+        prefix = RunNames.of(block).topics
+        run, login = self._logins.get(prefix, (None, None))
+        has_login = prefix in self._uninspected or (run == block.run and _has_succeeded(login))
         held = await read_secret(self._kube, login_secret(block)) if has_login else {}
         made = [link for link in links if link.is_global or _has_succeeded(self._creations.get(link.topic))]
         loss = await self._in_thread(partial(self._find_loss, block, made, held))
         if loss is None:
-            self._end_inspection(own)
+            self._end_inspection(prefix)
             self._login(block)
         return loss
 
     def renew(self, block: Submission) -> None:
-        own = RunNames.of(block).topics
-        if own in self._logins:
-            self._logins[own] = 0, self._logins[own][1]  # no run has this number
-        self._end_inspection(own)
+        prefix = RunNames.of(block).topics
+        if prefix in self._logins:
+            self._logins[prefix] = 0, self._logins[prefix][1]  # no run has this number
+        self._end_inspection(prefix)
 
-    def _end_inspection(self, own: str) -> None:
-        if inspected := self._uninspected.pop(own, None):
+    def _end_inspection(self, prefix: str) -> None:
+        if inspected := self._uninspected.pop(prefix, None):
             inspected.set()
 
     async def remove(self, names: RunNames) -> None:
@@ -122,40 +131,42 @@ class TopicsWithLogins(Topics):
             with suppress(ApiError):  # a namespace that is being deleted takes no new Secret
                 await change_secret(self._kube, _LEFTOVERS_METADATA, lambda held: held | {names.topics: names.block})
             if _has_succeeded(removal):  # meanwhile
-                await self._strike_off(names.topics)
+                await self._clear_leftover(names.topics)
 
     async def sweep(self) -> None:
-        """Takes up the removals that were left unfinished."""
-        for own in await read_secret(self._kube, LEFTOVERS):
-            self._removal(own)
+        """Resumes the removals that were left unfinished."""
+        for prefix in await read_secret(self._kube, LEFTOVERS):
+            self._removal(prefix)
 
-    def _removal(self, own: str) -> asyncio.Task[None]:
+    def _removal(self, prefix: str) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:
-            del self._removals[own]
+            del self._removals[prefix]
             if not task.cancelled() and task.exception():
-                _log.warning("the topics %s*, or their user, could not be removed: %s", own, task.exception())
+                _log.warning("the topics %s*, or their user, could not be removed: %s", prefix, task.exception())
 
-        if own not in self._removals:
-            self._removals[own] = asyncio.create_task(self._remove(own))
-            self._removals[own].add_done_callback(ended)
-        return self._removals[own]
+        if prefix not in self._removals:
+            self._removals[prefix] = asyncio.create_task(self._remove(prefix))
+            self._removals[prefix].add_done_callback(ended)
+        return self._removals[prefix]
 
-    async def _remove(self, own: str) -> None:
-        self._end_inspection(own)
-        if own in self._logins:
-            await asyncio.wait([self._logins[own][1]])  # or it could give rights after this has taken them
-            self._logins.pop(own, None)
+    async def _remove(self, prefix: str) -> None:
+        self._end_inspection(prefix)
+        if prefix in self._logins:
+            await asyncio.wait([self._logins[prefix][1]])  # or it could give rights after this has taken them
+            self._logins.pop(prefix, None)
         if not self._shared:
             try:
-                await self._with_retries(lambda: revoke(Clients(self._environ), own))
-            except CannotConfine as fault:
-                _log.warning("the Kafka user for %s*, if it was ever made, is left: %s", own, fault)
-        self._users.pop(own, None)
-        await self._forget(own)
-        await self._strike_off(own)
+                await self._with_retries(lambda: revoke_user(Clients(self._environ), prefix))
+            except CannotRestrictUsers as fault:
+                _log.warning("the Kafka user for %s*, if it was ever made, is left: %s", prefix, fault)
+        self._users.pop(prefix, None)
+        await self._forget(prefix)
+        await self._clear_leftover(prefix)
 
-    async def _strike_off(self, own: str) -> None:
-        await change_secret(self._kube, _LEFTOVERS_METADATA, lambda held: {k: v for k, v in held.items() if k != own})
+    async def _clear_leftover(self, prefix: str) -> None:
+        await change_secret(
+            self._kube, _LEFTOVERS_METADATA, lambda held: {k: v for k, v in held.items() if k != prefix}
+        )
 
     def _find_loss(self, block: Submission, made: list[QueueLink], held: dict[str, str]) -> QueuesLost | None:
         """`held` is the login that engines have been given, if any has."""
@@ -165,19 +176,19 @@ class TopicsWithLogins(Topics):
             missing |= {link.topic for link in global_links if self._ids.has_lost_messages(link)}
         is_stale, is_wiped = bool(held) and held != self._variables(held.get(_USERNAME), held.get(_PASSWORD)), False
         if held and not self._shared and held.get(_USERNAME) != self._environ.get(_USERNAME):
-            clients, reach = Clients(self._environ), _reach(block)
-            if not is_admitted(clients, held.get(_USERNAME, ""), held.get(_PASSWORD, ""), reach):
+            clients, access = Clients(self._environ), _access_of(block)
+            if not can_log_in(clients, held.get(_USERNAME, ""), held.get(_PASSWORD, ""), access):
                 # Others may have made its global queues anew by now, but nobody else gives it rights.
-                is_stale, is_wiped = True, not holders(clients, reach.own)
-                missing |= reach.reads | reach.writes if is_wiped else set()
+                is_stale, is_wiped = True, not users_of(clients, access.own)
+                missing |= access.reads | access.writes if is_wiped else set()
         return QueuesLost(frozenset(missing), login=is_stale, journals=is_wiped) if missing or is_stale else None
 
     def _login(self, block: Submission) -> asyncio.Task[None]:
-        own = RunNames.of(block).topics
-        run, login = self._logins.get(own, (None, None))
+        prefix = RunNames.of(block).topics
+        run, login = self._logins.get(prefix, (None, None))
         if login is None or run != block.run or (login.done() and login.exception()):
-            login = asyncio.create_task(self._make_login(block, login, self._uninspected.get(own)))
-            self._logins[own] = block.run, login
+            login = asyncio.create_task(self._make_login(block, login, self._uninspected.get(prefix)))
+            self._logins[prefix] = block.run, login
         return login
 
     async def _make_login(
@@ -189,26 +200,26 @@ class TopicsWithLogins(Topics):
             await inspected.wait()
         try:
             if self._shared:
-                await self._keep_secret(block, None)
+                await self._update_secret(block, None)
             else:
                 await self._backoff.retry(lambda: self._try_own_login(block))
         except ApiError as error:
             raise QueueError(f"the Secret {login_secret(block)} was refused: {error}") from None
-        except CannotConfine as fault:
+        except CannotRestrictUsers as fault:
             raise QueueError(f"each block needs a Kafka user of its own, but {fault}; {_ADVICE}") from None
 
     async def _try_own_login(self, block: Submission) -> None:
         """After an outage all of it is done again, since Kafka may have come back empty."""
-        clients, reach = Clients(self._environ), _reach(block)
+        clients, access = Clients(self._environ), _access_of(block)
         former = (await read_secret(self._kube, login_secret(block))).get(_USERNAME)
         async with self._assigning:
-            user = await self._with_retries(partial(assign, clients, reach, former, set(self._users.values())))
-            self._users[reach.own] = user
-        password = (await self._keep_secret(block, user))[_PASSWORD]
-        await self._try_in_thread(partial(admit, clients, user, password, reach))
+            user = await self._with_retries(partial(assign_user, clients, access, former, set(self._users.values())))
+            self._users[access.own] = user
+        password = (await self._update_secret(block, user))[_PASSWORD]
+        await self._try_in_thread(partial(enable_login, clients, user, password, access))
 
-    async def _keep_secret(self, block: Submission, user: str | None) -> dict[str, str]:
-        """Brings the Secret up to date, but for a password that running engines may hold, and gives what it says."""
+    async def _update_secret(self, block: Submission, user: str | None) -> dict[str, str]:
+        """Updates the Secret and returns its data. The password is kept, since running engines may hold it."""
 
         def up_to_date(held: dict[str, str]) -> dict[str, str]:
             return self._variables(user, held.get(_PASSWORD) if held.get(_USERNAME) == user else secrets.token_hex(24))
@@ -226,11 +237,11 @@ def _has_succeeded(task: asyncio.Future[None] | None) -> bool:
     return task is not None and task.done() and not task.cancelled() and task.exception() is None
 
 
-def _reach(block: Submission) -> Reach:
+def _access_of(block: Submission) -> TopicAccess:
     plan = compile_block(block.name, block.spec)
     programs = [step.program for step in plan.root.walk()]
     topics = {name: GLOBAL_TOPICS + name for name, queue in plan.spec.queues.items() if queue.global_}
-    return Reach(
+    return TopicAccess(
         RunNames.of(block).topics,
         reads=frozenset(topics[name] for each in programs for name in each.subscribes if name in topics),
         writes=frozenset(topics[name] for each in programs for name in each.publishes if name in topics),

@@ -1,4 +1,4 @@
-"""Reading and changing the Secrets in which the operator keeps what it knows of Kafka."""
+"""Reading and changing the Secrets in which the operator keeps Kafka logins and unfinished removals."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable
