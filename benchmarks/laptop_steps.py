@@ -81,7 +81,8 @@ def medians(work: Work, runners: list[Runner], rounds: int) -> list[float]:
 
 def report(title: str, ours: float, peer_name: str, peer: float, target: float) -> None:
     times = f"Skerry {ours * 1e3:,.1f} ms, {peer_name} {peer * 1e3:,.1f} ms"
-    print(f"{title}: {times}, ratio {ours / peer:.3f} (target: at most {target})", flush=True)
+    ratio = f"ratio {ours / peer:.3f}" if min(ours, peer) > 0 else "too noisy to compare"
+    print(f"{title}: {times}, {ratio} (target: at most {target})", flush=True)
 
 
 def against_daliuge(rounds: int, shrink: int) -> None:

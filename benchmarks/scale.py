@@ -201,7 +201,7 @@ def report_growth(unit: str, costs: dict[int, Cost]) -> None:
     before, after = (costs[size].cpu / size * 1e3 for size in (small, large))
     print(f"CPU for each {unit}: {after:.1f} ms at {large:,}, {before:.1f} at {small:,}, ratio {after / before:.2f}")
     before, after = ((costs[b].memory - costs[a].memory) / (b - a) / 1e3 for a, b in pairwise(costs))
-    ratio = f"ratio {after / before:.2f}" if before > 0 else "too small to compare"
+    ratio = f"ratio {after / before:.2f}" if min(before, after) > 0 else "too noisy to compare"
     print(f"memory for each further {unit}: {after:.1f} kB in the upper range, {before:.1f} in the lower, {ratio}")
     print("(targets: at most 1.2)")
 
