@@ -108,7 +108,7 @@ async def _set_up_cluster(kube: Kube) -> None:
 def operator(folder: Path, etcd: EtcdServer, port: int, **settings: object) -> Iterator[psutil.Popen]:
     settings |= {"namespace": NAMESPACE, "pod_name": "operator", "pod_ip": HOST, "node_name": "node-0"}
     settings |= {"buffer": folder / "buffer", "buffer_claim": "buffer", "image": "skerry", "user": 1000, "group": 1000}
-    settings["encryption_key"] = secrets.token_hex()
+    settings |= {"encryption_key": secrets.token_hex(), "queues": folder / "queues"}
     settings |= {"engine_service_account": "engine", "api_token": secrets.token_hex()}
     (certificates := folder / "api").mkdir(exist_ok=True)
     issue(certificates, "tls", issue(certificates, "ca"))
