@@ -12,7 +12,7 @@ MAX_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Entry:
+class KeyValue:
     """A key's value, and the revision of the commit that last wrote it."""
 
     key: str
@@ -83,9 +83,9 @@ class Store(Protocol):
     def outage(self) -> str | None:
         """While calls are backing off, a sentence that says what they are waiting for."""
 
-    async def get(self, key: str) -> Entry | None: ...
+    async def get(self, key: str) -> KeyValue | None: ...
 
-    async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[Entry]:
+    async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[KeyValue]:
         """The entries under `prefix` whose keys are not below `start`, in key order, all at one revision."""
 
     async def commit(self, writes: Sequence[Write], *, fence: Lease | None = None, absent: str | None = None) -> None:

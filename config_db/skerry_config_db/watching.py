@@ -4,11 +4,11 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import NamedTuple
 
-from skerry_config_db.store import Delete, Entry, Put, Write
+from skerry_config_db.store import Delete, KeyValue, Put, Write
 
 
 class Listing(NamedTuple):
-    entries: list[Entry]
+    entries: list[KeyValue]
     revision: int
 
 

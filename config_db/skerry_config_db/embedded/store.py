@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from skerry_config_db.embedded.database import Database, transaction
 from skerry_config_db.embedded.locks import FileLease, Locks
 from skerry_config_db.spans import Span, encode, under
-from skerry_config_db.store import Conflict, Delete, Entry, Fenced, Held, Lease, Put, Write
+from skerry_config_db.store import Conflict, Delete, Fenced, Held, KeyValue, Lease, Put, Write
 from skerry_config_db.transaction import Transaction, prepare
 from skerry_config_db.watching import Listing, follow
 
@@ -26,12 +26,12 @@ class EmbeddedStore:
     def outage(self) -> str | None:
         return self._database.backoff.outage
 
-    async def get(self, key: str) -> Entry | None:
+    async def get(self, key: str) -> KeyValue | None:
         query = "SELECT value, revision FROM entries WHERE key = ?"
         rows = await self._database.run(lambda db: db.execute(query, (encode(key),)).fetchall())
-        return Entry(key, *rows[0]) if rows else None
+        return KeyValue(key, *rows[0]) if rows else None
 
-    async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[Entry]:
+    async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[KeyValue]:
         return (await self._listing(under(prefix, start), keys_only)).entries
 
     async def commit(self, writes: Sequence[Write], *, fence: Lease | None = None, absent: str | None = None) -> None:
@@ -91,7 +91,7 @@ def _read(db: Connection, span: Span, keys_only: bool) -> Listing:
     with transaction(db, "DEFERRED"):
         (latest,) = db.execute("SELECT latest FROM history").fetchone()
         rows = db.execute(f"SELECT key, {column}, revision FROM entries WHERE key >= ? AND key < ? ORDER BY key", span)
-        return Listing([Entry(key.decode(), value, revision) for key, value, revision in rows], latest)
+        return Listing([KeyValue(key.decode(), value, revision) for key, value, revision in rows], latest)
 
 
 def _read_changes(db: Connection, span: Span, after: int) -> tuple[list[Write], int] | None:

@@ -12,7 +12,7 @@ from skerry_config_db.backoff import TryAgain
 from skerry_config_db.etcd.connection import Connection, Link
 from skerry_config_db.etcd.errors import COMPACTED, FUTURE, Refused
 from skerry_config_db.spans import Span
-from skerry_config_db.store import Delete, Entry, Put, Write
+from skerry_config_db.store import Delete, KeyValue, Put, Write
 from skerry_config_db.watching import Listing
 
 PAGE_KEYS = 512
@@ -43,11 +43,11 @@ async def _read_pages(connection: Connection, span: Span, keys_only: bool) -> Li
             request.limit = max(request.limit // 4, 8)
             raise
 
-    entries: list[Entry] = []
+    entries: list[KeyValue] = []
     while True:
         answer = await connection.retry(page)
         request.revision = request.revision or answer.header.revision
-        entries += (Entry(pair.key.decode(), pair.value, pair.mod_revision) for pair in answer.kvs)
+        entries += (KeyValue(pair.key.decode(), pair.value, pair.mod_revision) for pair in answer.kvs)
         if not answer.more:
             return Listing(entries, request.revision)
         request.key = answer.kvs[-1].key + b"\0"

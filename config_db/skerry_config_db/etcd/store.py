@@ -13,7 +13,7 @@ from skerry_config_db.etcd.reading import changes_after, listing
 from skerry_config_db.etcd.settings import Settings
 from skerry_config_db.etcd.users import bootstrap
 from skerry_config_db.spans import only, under
-from skerry_config_db.store import MAX_WRITES, Conflict, Entry, Fenced, Lease, Write
+from skerry_config_db.store import MAX_WRITES, Conflict, Fenced, KeyValue, Lease, Write
 from skerry_config_db.transaction import Transaction, prepare
 from skerry_config_db.watching import follow
 
@@ -39,10 +39,10 @@ class EtcdStore:
         """For the chart's own etcd, which has none after it has lost its claim."""
         await bootstrap(self._connection)
 
-    async def get(self, key: str) -> Entry | None:
+    async def get(self, key: str) -> KeyValue | None:
         return next(iter((await listing(self._connection, only(key))).entries), None)
 
-    async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[Entry]:
+    async def list(self, prefix: str, *, start: str = "", keys_only: bool = False) -> list[KeyValue]:
         span = under(prefix, start)
         return (await listing(self._connection, span, keys_only)).entries if span.start < span.end else []
 

@@ -9,7 +9,7 @@ from skerry_buffer.imports import local_path
 from skerry_buffer.islands import Island
 from skerry_buffer.products import product_fault
 from skerry_config_db import Put, keys
-from skerry_config_db.store import Entry
+from skerry_config_db.store import KeyValue
 from skerry_model.engine import EngineConfig
 from skerry_model.events import Exit, Submission
 from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductEntry, delivery_of
@@ -59,7 +59,7 @@ async def entry(record_store: RecordStore, key: str, record: bytes) -> Put:
 
 async def last_products(record_store: RecordStore, block: str) -> dict[str, str]:
     """The products' locations, all from the last run that delivered any, of any block with this name."""
-    deliveries: dict[str, list[Entry]] = {}
+    deliveries: dict[str, list[KeyValue]] = {}
     for stored in await record_store.store.list(f"{keys.CATALOGUE}{block}/"):
         # A delivery's name starts with the second at which its run began.
         deliveries.setdefault(stored.key.split("/")[-2].partition("-")[0], []).append(stored)
