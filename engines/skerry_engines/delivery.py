@@ -16,7 +16,6 @@ from skerry_buffer.entries import TreeEntry, as_tree, by_path, check_is_utf8, jo
 from skerry_buffer.products import differences, folders_of, links_of
 from skerry_buffer.scanning import made_relative, scan
 from skerry_engines.context import Context
-from skerry_engines.redaction import TransferError, transfer
 from skerry_engines.transfers.checksums import measure
 from skerry_engines.transfers.destinations import (
     Destination,
@@ -26,6 +25,7 @@ from skerry_engines.transfers.destinations import (
     put_whole,
     read_record,
 )
+from skerry_engines.transfers.errors import TransferError, transfer
 from skerry_engines.transfers.ska_metadata import ska_metadata
 from skerry_model.engine import SEALED_FILE
 from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, SKA_FILE, Product, ProductEntry, ProductFile

@@ -6,7 +6,7 @@ from skerry_buffer.products import local_record
 from skerry_buffer.scanning import scan
 from skerry_buffer.sources import list_source
 from skerry_engines.context import Context
-from skerry_engines.redaction import transfer
+from skerry_engines.transfers.errors import transfer
 from skerry_model.product import DATA_FOLDER
 
 

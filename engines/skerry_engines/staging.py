@@ -13,7 +13,7 @@ from skerry_buffer.scanning import SourceChanged
 from skerry_buffer.sources import unchanged, until_unchanged
 from skerry_buffer.writing import empty_folder, set_attributes, write_tree
 from skerry_engines.context import Context
-from skerry_engines.redaction import TransferError, transfer
+from skerry_engines.transfers.errors import TransferError, transfer
 from skerry_engines.transfers.listing import innermost, list_url, open_source
 
 Result = dict[str, str | int]

@@ -7,8 +7,8 @@ import pytest
 
 from skerry import testing
 from skerry_engines.delivery import deliver
-from skerry_engines.redaction import TransferError
 from skerry_engines.transfers.destinations import Folder
+from skerry_engines.transfers.errors import TransferError
 from skerry_model.product import Product
 from tests.engines.trees import OBSERVATION, read_tree, write_tree
 

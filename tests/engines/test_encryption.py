@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skerry_engines.encryption import ENCRYPTED, Cipher
+from skerry_engines.config import encode_config, read_config
+from skerry_engines.encryption import ENCRYPTED, KEY_VARIABLE, Cipher
 from skerry_engines.scrubbing import encrypt_secrets, secrets_in
+from skerry_model.engine import CONFIG_FILE, EngineConfig
 
 CIPHER = Cipher(lambda: "a key")
 
@@ -38,6 +40,9 @@ def stored(record):
         {"forEach": ["hunter2"], "url": "ftp://ann:${{ item }}@archive/a"},
         {"parameters": {"password": "hunter2"}, "paths": {"hunter2": "/home/hunter2", "archive": "/archive"}},
         {"result": {"secret": {"a": "hunter2"}, "password": 271828, "from": "archive"}},
+        {"parameters": {"api_token": "hunter2"}, "command": ["get", "-phunter2", "archive"], "env": {"T": "hunter2"}},
+        {"parameters": {"db": {"password": 271828}}, "command": ["--pw=271828", "archive"], "with": {"pin": 271828}},
+        {"parameters": {"token": "hunter2"}, "url": "https://archive/hunter2/a", "why": "it gave hunter2."},
         {"items": [{"host": "archive", "password": "hunter2"}]},
     ],
 )
@@ -47,6 +52,16 @@ def test_a_password_is_encrypted_and_the_rest_stays_readable(record):
     assert json.loads(CIPHER.decrypt_record(text)) == record
     assert json.loads(Cipher(lambda: "another key").decrypt_record(text)) == json.loads(text)
     assert not secrets_in(text)
+
+
+@pytest.mark.parametrize("others", [0, 5000])
+@pytest.mark.parametrize("secret", ["hunter2", 'hun"ter\\é', "éééé", "encrypted"])
+def test_a_secret_of_another_record_is_encrypted_but_names_and_short_values_are_not(secret, others):
+    known = {secret, "abc", *(f"other-{number}" for number in range(others))}
+    record = {"stage": secret, "command": ["abc", f"--as={secret}"]}
+    text = encrypt_secrets(json.dumps(record).encode(), CIPHER.encrypt, known)
+    assert json.loads(text) == {"stage": secret, "command": ["abc", f"--as={CIPHER.encrypt(secret)}"]}
+    assert encrypt_secrets(text, CIPHER.encrypt, known) is text
 
 
 def test_a_record_with_no_password_needs_no_key():
@@ -60,6 +75,16 @@ def test_text_that_looks_encrypted_is_text(text):
     assert not ENCRYPTED.search(text)
     assert stored(record).count(text.encode()) == 1
     assert json.loads(CIPHER.decrypt_record(stored(record))) == record
+
+
+def test_an_island_s_config_holds_no_secret_and_the_engine_reads_it_whole(tmp_path, monkeypatch):
+    names = {"name": "a", "block": "a", "stage": "a", "instance": "a"}
+    engine = EngineConfig(**names, attempt=1, env={"T": "hunter2"}, arguments={"flag": "-phunter2"})
+    (file := tmp_path / CONFIG_FILE).parent.mkdir(exist_ok=True)
+    file.write_bytes(encode_config(engine, CIPHER, {"hunter2"}))
+    monkeypatch.setenv(KEY_VARIABLE, "a key")
+    assert b"hunter2" not in file.read_bytes()
+    assert read_config(tmp_path) == engine
 
 
 _PIECES = ["ftp://", "https://", "::", ":", "@", "?", "&", "token=", "a", "7", " ", "/", '"', "\\", "é", "${{ x.a }}"]

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skerry import testing
-from skerry_engines.redaction import TransferError, transfer
 from skerry_engines.staging import fetch
+from skerry_engines.transfers.errors import TransferError, transfer
 from tests.engines.trees import OBSERVATION, described, read_tree, write_tree, write_varied
 from tests.engines.web import serving
 

@@ -12,7 +12,7 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
-from skerry_engines.redaction import TransferError
+from skerry_engines.transfers.errors import TransferError
 from tests.engines.test_staging import stage
 from tests.engines.trees import OBSERVATION, described, write_tree, write_varied
 

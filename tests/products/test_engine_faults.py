@@ -9,8 +9,8 @@ from functools import partial
 
 import pytest
 
-from skerry_engines.redaction import TransferError
 from skerry_engines.transfers import destinations
+from skerry_engines.transfers.errors import TransferError
 from skerry_model.product import Product
 from tests.engines.trees import read_tree, write_tree
 from tests.products.steps import deliver, deliver_until_killed

@@ -23,8 +23,8 @@ from skerry_client import downloading, uploading, verifying
 from skerry_client.embedded import Embedded
 from skerry_engines.delivery import deliver
 from skerry_engines.moving import recall
-from skerry_engines.redaction import TransferError
 from skerry_engines.staging import fetch
+from skerry_engines.transfers.errors import TransferError
 from skerry_model.api import ProductQuery
 from skerry_operator.controller.catalogue import why_undelivered
 from tests.cli.project import delivered

@@ -59,6 +59,17 @@ def test_settings_that_make_up_a_secret_are_hidden():
     assert not any(secret in json.dumps(clean) for secret in ("73519", "tulip", "orchid", "foxglove"))
 
 
+def test_nested_secrets_and_their_copies_are_hidden_but_a_query_s_plain_words_are_not():
+    spec = {
+        "parameters": {"db": [{"user": "ada", "password": "tulip"}], "format": "fits"},
+        "stages": [{"command": ["get", "-ptulip", "a.fits"]}],
+    }
+    assert scrub(spec, ["https://host/a?format=fits"]) == {
+        "parameters": {"db": [{"user": "ada", "password": "…"}], "format": "…"},
+        "stages": [{"command": ["get", "-p…", "a.fits"]}],
+    }
+
+
 def test_a_signed_url_is_in_the_lineage_without_its_signature():
     story = Story("""
         parameters: {night: "https://ada:tulip@host/night.ms?sig=orchid"}

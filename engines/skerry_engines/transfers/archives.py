@@ -13,8 +13,8 @@ from fsspec.implementations.tar import TarFileSystem
 from fsspec.implementations.zip import ZipFileSystem
 
 from skerry_buffer.entries import TreeEntry, as_text, check_name
-from skerry_engines.redaction import TransferError
 from skerry_engines.transfers.checksums import CHUNK
+from skerry_engines.transfers.errors import TransferError
 from skerry_engines.transfers.stores import stored_entry
 
 _ZIP_UNIX = 3

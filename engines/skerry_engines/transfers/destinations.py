@@ -16,8 +16,8 @@ from skerry_buffer.files import copy_content, remove_tree, sync
 from skerry_buffer.imports import local_path
 from skerry_buffer.scanning import scan_if_there
 from skerry_buffer.writing import make_link, make_writable_folder, set_attributes
-from skerry_engines.redaction import TransferError
 from skerry_engines.transfers.checksums import CHUNK, measure
+from skerry_engines.transfers.errors import TransferError
 from skerry_engines.transfers.stores import is_object_store, open_url, scan_store
 from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductFile
 

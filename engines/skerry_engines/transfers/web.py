@@ -20,7 +20,7 @@ from fsspec.implementations.http import HTTPFileSystem
 from yarl import URL
 
 from skerry_buffer.entries import TreeEntry, as_tree, check_depth, check_name, join
-from skerry_engines.redaction import TransferError
+from skerry_engines.transfers.errors import TransferError
 
 _SILENCE_LIMIT = 300
 _AT_ONCE = 4

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, islice
-from typing import Any
+
+from pydantic import JsonValue
 
 from skerry_engines.scrubbing import HIDDEN, scrub, without_secrets
 from skerry_model.compiler.plan import Step
@@ -28,7 +29,8 @@ def describe(state: State, product: str, location: str, source: Source) -> Produ
     urls = {
         each.url for task in state.instances.values() if task.work for each in task.work.inputs.values() if each.url
     }
-    clean: Any = scrub({"spec": spec, "parameters": state.plan.spec.parameters}, urls)
+    inputs: list[JsonValue] = [each.model_dump(mode="json") for each in _inputs(state, tasks)]
+    clean = scrub({"spec": spec, "parameters": state.plan.spec.parameters, "inputs": inputs}, urls)
     by_step = defaultdict(list)
     for task in tasks:
         by_step[task.step].append(task)
@@ -40,7 +42,7 @@ def describe(state: State, product: str, location: str, source: Source) -> Produ
         name=product,
         location=without_secrets(location),
         parameters=clean["parameters"],
-        provenance=Provenance(spec=clean["spec"], stages=stages, inputs=_inputs(state, tasks)),
+        provenance=Provenance(spec=clean["spec"], stages=stages, inputs=clean["inputs"]),
     )
 
 
@@ -121,7 +123,7 @@ def _inputs(state: State, tasks: set[Task]) -> list[InputLineage]:
     products = {url: f"{block}/{name}" for block, made in state.dependencies.items() for name, url in made.items()}
     return [
         InputLineage(
-            url=without_secrets(url),
+            url=url,
             digest=str(result.get("digest", "")) if isinstance(result, dict) else "",
             product=products.get(url),
         )
