@@ -10,8 +10,8 @@ from skerry_buffer import BufferFault
 from skerry_buffer.entries import TreeEntry, below
 from skerry_buffer.products import differences, recorded_tree
 from skerry_client.backend import Reader, Unreachable, with_retries
-from skerry_engines.redaction import TransferError, transfer
 from skerry_engines.scrubbing import without_secrets
+from skerry_engines.transfers.errors import TransferError, transfer
 from skerry_model.api import Listing, Rebuilt
 from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, Product, ProductFile, destination_of
 from skerry_model.refusals import NotFound, Refused
