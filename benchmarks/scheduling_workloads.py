@@ -1,7 +1,9 @@
-"""Seeded sets of blocks, each of which asks for more than the 2,000 cores of the simulated cluster."""
+"""Seeded sets of blocks that ask for more than the 2,000 cores of the simulated cluster, and recorded workflows."""
 
+import json
 import random
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from tests.scheduling.world import GIB, stage
@@ -74,6 +76,24 @@ def mixed_gang(draw: random.Random) -> list[Stages]:
         blocks.append([stage("prepare", 30, writes=20 * GIB), solve, apply])
     draw.shuffle(blocks)
     return blocks
+
+
+def recorded(path: Path) -> Stages:
+    """A WfFormat file as one block. Each task is a stage of one CPU, which reads its parents' outputs."""
+    workflow = json.loads(path.read_text())["workflow"]
+    tasks = workflow["specification"]["tasks"]
+    names = {task["id"]: f"t{number}" for number, task in enumerate(tasks)}
+    seconds = {task["id"]: task["runtimeInSeconds"] for task in workflow["execution"]["tasks"]}
+    sizes = {file["id"]: file["sizeInBytes"] for file in workflow["specification"]["files"]}
+    return [
+        stage(
+            names[task["id"]],
+            seconds[task["id"]],
+            writes=sum(sizes[name] for name in task["outputFiles"]),
+            reads=[names[parent] for parent in task["parents"]],
+        )
+        for task in tasks
+    ]
 
 
 WORKLOADS: dict[str, Callable[[random.Random], list[Stages]]] = {

@@ -113,7 +113,7 @@ def test_another_tenants_pod_is_waited_for(release):
     spec = {"nodeName": "node-2", "containers": [container | {"resources": {"limits": {WIDGET: 1}}}]}
     release.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "theirs"}, "spec": spec})
     release.apply(block("patient", single("a", "true", 2, pod={"nodeSelector": {"kubernetes.io/hostname": "node-2"}})))
-    says(release, "patient", f"it needs 2 {WIDGET}, of which 1 {WIDGET} is lacking")
+    says(release, "patient", f"needs 2 {WIDGET}, 1 free")
     assert not release.pods("patient")
     release.kubectl("delete", "pod", "theirs", "--grace-period=1")
     release.finish("patient", timeout=30)
@@ -127,7 +127,7 @@ def test_the_namespaces_quota_is_kept_to(release):
     release.apply(block("holder", single("a", "sleep 600")))
     release.running("holder", "a")
     release.apply(block("within", single("a", "true")))
-    says(release, "within", f"it needs 1 {WIDGET} of the quota")
+    says(release, "within", f"needs 1 {WIDGET} of the quota")
     release.kubectl("delete", "quota", "few")
     release.finish("within", timeout=30)
     release.kubectl("delete", "pb", "holder")

@@ -13,24 +13,24 @@ def test_an_extended_resource_is_counted_where_it_is():
     block = world.submit("b", stage("a", resources={GPU: 1}, forEach="range(3)"))
     assert block.machines == {"a.0": ["gpus"], "a.1": ["gpus"]}
     other = world.submit("c", stage("a", resources={GPU: 2}))
-    assert other.status.message == f"a: waits for room: it needs 2 {GPU}, of which 2 {GPU} is lacking"
+    assert other.status.message == f"a: waiting for resources: needs 2 {GPU}, 0 free"
 
 
 def test_a_gang_says_how_far_it_gets():
     world = World(nodes(2))
     world.submit("first", stage("a", cpu=3))
     gang = world.submit("gang", stage("a", cpu=2, pods=3))
-    assert gang.status.message.endswith("2 of its 3 pods fit, and the next needs 2 CPU, of which 1 CPU is lacking")
+    assert gang.status.message.endswith("2 of its 3 pods fit, and the next needs 2 CPU, 1 free")
 
 
 def test_what_can_never_fit_fails_at_once():
     world = World(nodes(2))
     assert "it can never fit: 2 of its 3 pods fit" in world.submit("a", stage("a", cpu=3, pods=3)).status.message
-    assert f"of which 1 {GPU} is lacking" in world.submit("b", stage("a", resources={GPU: 1})).status.message
+    assert f"needs 1 {GPU}, 0 available at most" in world.submit("b", stage("a", resources={GPU: 1})).status.message
     assert "no node matches" in world.submit("c", stage("a", pod={"nodeSelector": {"pool": "x"}})).status.message
 
 
-def test_a_circle_that_fits_only_when_packed_is_not_refused():
+def test_a_queue_group_that_fits_only_when_packed_is_not_refused():
     members = (
         stage("a", cpu=3, pods=2, publishes=["q"]),
         stage("b", cpu=1, resources={"memory": "20Gi"}, subscribes=["q"]),
@@ -49,7 +49,7 @@ def test_selectors_and_taints_are_obeyed():
     assert world.submit("b", stage("a", pod=pod)).machines == {"a": ["node-1"]}
 
 
-def test_room_that_another_tenant_holds_is_awaited_and_holds_up_nothing_else():
+def test_capacity_that_another_tenant_holds_is_awaited_and_holds_up_nothing_else():
     [node] = nodes(1)
     world = World([replace(node, foreign=Counter(cpu=2000))])
     big = world.submit("big", stage("a", cpu=3))
@@ -64,7 +64,7 @@ def test_a_quota_binds_all_nodes_and_counts_what_already_runs():
     world.submit("first", stage("a", cpu=2))
     world.scheduler.update([Machine(SHARED, Counter(cpu=3000))])
     second = world.submit("second", stage("a", cpu=2))
-    assert second.status.message.endswith("it needs 2 CPU of the quota, of which 1 CPU is lacking")
+    assert second.status.message.endswith("needs 2 CPU of the quota, 1 free")
     assert "raise the quota" in world.submit("third", stage("a", pods=4)).status.message
     world.run()
     assert second.starts == {"a": 10}
@@ -78,7 +78,7 @@ def test_buffer_space_is_reserved_once_for_an_engine():
     world = World(nodes(4), buffer=10 * GIB)
     assert world.submit("gang", sized("a", "6Gi", pods=3)).running
     second = world.submit("second", sized("a", "6Gi"))
-    assert second.status.message.endswith("it needs 6 GiB of buffer space, of which 2 GiB is lacking")
+    assert second.status.message.endswith("needs 6 GiB of buffer space, 4 GiB free")
     assert "enlarge the buffer" in world.submit("third", sized("a", "11Gi")).status.message
     world.run(20)
     assert second.starts == {"a": 10}
@@ -101,7 +101,7 @@ def test_a_request_whose_node_has_left_holds_up_nothing_and_fails_in_time():
     stranded = world.submit("stranded", stage("a", cpu=6))
     world.scheduler.update([], ["large"])
     assert world.submit("small", stage("a", cpu=4), priority=-1).running
-    assert "waits up to 5m for a node to come back" in stranded.status.message
+    assert "waiting up to 5m for a node to come back" in stranded.status.message
     world.run(301)
     assert stranded.status.phase == "Failed" and "it can never fit" in stranded.status.message
 

@@ -29,4 +29,4 @@ async def test_a_new_run_learns_from_the_last_and_deleting_the_block_forgets(pro
 
 def test_an_output_larger_than_the_disk_is_refused(project):
     status = project.run("stages: [{name: a, command: ['true'], outputs: {x: {size: 900Pi}}}]", code=1)
-    assert "it can never fit: it needs 900 PiB of buffer space" in status["message"]
+    assert "it can never fit: needs 900 PiB of buffer space" in status["message"]

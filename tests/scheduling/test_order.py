@@ -43,7 +43,7 @@ def test_a_stream_of_small_blocks_backfills_and_does_not_starve_a_gang():
     assert sum(block.starts["a"] < 100 for block in small) == 24
 
 
-def test_the_scouts_of_a_stream_of_fans_do_not_hold_up_a_gang():
+def test_a_stream_of_fans_does_not_hold_up_a_gang():
     world = World(nodes(2, 2))
     world.submit("long", stage("a", 100))
     gang = world.submit("gang", stage("a", pods=4))
@@ -53,7 +53,7 @@ def test_the_scouts_of_a_stream_of_fans_do_not_hold_up_a_gang():
     assert gang.starts["a"] <= 110
 
 
-def test_a_long_engine_that_is_not_in_the_way_does_not_keep_the_room_on_loan():
+def test_a_long_engine_that_is_not_in_the_way_does_not_keep_a_reservation_on_loan():
     world = World(nodes(1, 8))
     world.submit("long", stage("a", 10_000))
     world.submit("short", stage("a", 20, cpu=4))
@@ -69,7 +69,7 @@ def test_with_history_only_what_ends_in_time_backfills():
     world.submit("long", stage("a", 100, cpu=2), history=known(a=100))
     gang = world.submit("gang", stage("a", pods=4), priority=1)
     slow = world.submit("slow", stage("a", 200, cpu=2), history=known(a=200))
-    assert "kept for earlier work" in slow.status.message
+    assert "reserved for earlier work" in slow.status.message
     quick = world.submit("quick", stage("a", 50), history=known(a=50))
     world.run()
     assert [each.starts["a"] for each in (quick, gang, slow)] == [0, 100, 110]
@@ -93,7 +93,7 @@ def test_with_history_the_critical_path_goes_first():
     assert (first.ended_at, second.ended_at) == (91, 61)
 
 
-def test_each_instance_is_seen_through_before_the_next_is_begun():
+def test_each_wave_of_a_fan_is_finished_before_the_next_is_begun():
     inner = [stage("make", writes=GIB), stage("use", reads=["make"])]
     each = {"name": "each", "forEach": "range(20)", "stages": inner}
     for history in (None, again(nodes(1, 2), each)[0].history()):
@@ -102,7 +102,7 @@ def test_each_instance_is_seen_through_before_the_next_is_begun():
         world.run(175)
         assert world.peak == 2 * GIB
         world.run()
-        assert (world.peak, block.ended_at) == (4 * GIB, 200)  # the last four are begun together
+        assert (world.peak, block.ended_at) == (2 * GIB, 200)
 
 
 def pipeline(width):
@@ -110,13 +110,13 @@ def pipeline(width):
     return {"name": "each", "forEach": f"range({width})", "stages": inner}
 
 
-def test_the_last_instances_are_begun_early_so_that_the_end_is_not_thin():
+def test_the_last_wave_of_a_fan_is_full():
     for run in again(nodes(1, 8), pipeline(84)):
         assert run.ended_at == 320  # 252 tasks are 32 waves, where whole instances would take 33
         assert run.world.peak <= 24 * GIB
 
 
-def test_what_max_parallel_holds_back_is_not_taken_for_the_end_of_the_work():
+def test_max_parallel_sets_the_size_of_a_wave():
     world = World(nodes(1, 64))
     world.submit("other", stage("a", 10_000, cpu=60))
     world.submit("b", pipeline(40), maxParallel=2)
@@ -124,42 +124,33 @@ def test_what_max_parallel_holds_back_is_not_taken_for_the_end_of_the_work():
     assert world.peak <= 6 * GIB
 
 
-def test_near_the_end_what_was_slow_to_make_is_read_first():
-    world = World(nodes(1), duration=lambda engine: 15 if "3" in engine.instance else 10)
-    block = world.submit("b", pipeline(4))
-    world.submit("urgent", stage("a", forEach="range(3)"), priority=1, history=known(a=10))
-    world.run()
-    assert [name for name in block.launches if "mend" in name][:2] == ["mend.0", "mend.3"]  # the first is the scout
-
-
-def test_with_no_history_a_fan_that_proves_slow_passes_one_that_proves_quick():
+def test_fans_that_select_from_each_other_free_their_data_as_they_go():
+    own = {"from": "make.data", "select": "${{ index }}"}
     world = World(nodes(1, 2))
-    world.submit("first", stage("a", 1, cpu=2))
-    quick, slow = (world.submit(name, stage("a", each, forEach="range(8)")) for name, each in (("q", 10), ("s", 50)))
+    fans = stage("make", writes=GIB, forEach="range(20)"), stage("use", reads=[own], forEach="range(20)")
+    block = world.submit("b", *fans)
     world.run()
-    assert min(quick.starts.values()) == min(slow.starts.values()) == 1  # one of each goes ahead, to find out
-    assert max(slow.starts.values()) < max(quick.starts.values())
+    assert max(block.starts[f"use.{n}"] - block.starts[f"make.{n}"] for n in range(20)) == 10
 
 
 def test_gangs_gather_side_by_side():
     world = World(nodes(6, 2), duration=lambda engine: engine.arguments["seconds"] + len(small.launches) / 10)
     small = world.add("small", stage("a", 50, forEach="range(100)"))
     world.run(0)
-    gangs = [world.submit(f"g{pods}", stage("a", 100, cpu=2, pods=pods)) for pods in (2, 4)]
+    gangs = [world.submit(f"g{pods}", stage("a", 100, cpu=2, pods=pods), priority=1) for pods in (2, 4)]
     world.run()
     assert all(gang.starts["a"] < 52 for gang in gangs)
 
 
-def test_a_wide_gang_goes_before_a_narrow_one_with_a_somewhat_longer_path():
+def test_of_gangs_with_equal_paths_the_wider_goes_first():
     world = World(nodes(4))
     world.submit("first", stage("a", cpu=4, pods=4))
-    narrow = world.submit("narrow", stage("a", 120, cpu=4, pods=2), history=known(a=120))
-    wide = world.submit("wide", stage("a", 100, cpu=4, pods=4), history=known(a=100))
+    narrow, wide = (world.submit(f"g{pods}", stage("a", 100, cpu=4, pods=pods)) for pods in (2, 4))
     world.run()
     assert (wide.starts["a"], narrow.starts["a"]) == (10, 110)
 
 
-def test_a_gang_that_is_to_follow_another_keeps_no_room_idle():
+def test_a_gang_that_is_to_follow_another_keeps_no_node_idle():
     world = World(nodes(3))
     world.submit("first", stage("a", 100, cpu=4, pods=2), history=known(a=100))
     second = world.submit("second", stage("a", cpu=4, pods=2), priority=1)
@@ -168,10 +159,10 @@ def test_a_gang_that_is_to_follow_another_keeps_no_room_idle():
     assert (long.starts["a"], second.starts["a"]) == (0, 100)
 
 
-def test_room_is_lent_once_an_engine_in_the_way_has_run_far_over():
+def test_a_reservation_is_lent_once_an_engine_in_the_way_has_run_far_over():
     world = World(nodes(2))
     world.submit("endless", stage("a", 10_000, cpu=4), history=known(a=10))
-    gang = world.submit("gang", stage("a", cpu=4, pods=2))
+    gang = world.submit("gang", stage("a", cpu=4, pods=2), history=known(a=100))
     world.run(1)
     small = world.submit("small", stage("a", 100), history=known(a=100))
     assert not small.running

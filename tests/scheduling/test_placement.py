@@ -67,7 +67,7 @@ def test_a_consumer_waits_for_the_node_that_holds_its_input():
     world.submit("other", stage("a", 100, pods=2))
     world.submit("another", stage("a", 5))
     world.run(10)
-    assert block.status.message.endswith("of which 1 CPU is lacking, beside its input on node-0")
+    assert block.status.message.endswith("needs 2 CPU, 1 free on node-0, which has its input")
     world.run()
     assert block.machines["use"] == ["node-0"]
 
@@ -126,3 +126,11 @@ def test_readers_of_a_read_write_once_claim_leave_a_cordoned_node_together():
     world.run()
     assert (block.ended_at, most_nodes_at_once(block, [f"use.{n}" for n in range(4)])) == (30, 1)
     assert block.machines["use.3"] != block.machines["a"]
+
+
+def test_real_time_readers_of_a_read_write_once_claim_take_turns_on_its_node():
+    world = World(nodes(1, 2))
+    readers = stage("use", 100, cpu=2, reads=["a"], forEach="range(2)")
+    block = world.submit("b", stage("a", **_ON_DISK), readers, storage=_ATTACHED, type="realtime")
+    world.run()
+    assert block.ended_at == 210

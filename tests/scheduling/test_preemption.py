@@ -20,7 +20,7 @@ def test_the_youngest_gives_way_and_finishes_later_at_no_cost():
     world = World(nodes(2, 2))
     blocks = one_by_one(world, a=1, b=1, c=1, d=1)
     live = world.submit("live", stage("a"), type="realtime")
-    assert stopped(blocks) == ["d"] and "waits for batch engines to stop" in live.status.message
+    assert stopped(blocks) == ["d"] and "waiting for preempted batch engines to stop" in live.status.message
     world.run()
     assert live.starts["a"] == 4 + STOPPING
     assert blocks["d"].ended_at == live.ended_at + 1000 and not blocks["d"].state.instances["a"].restarts
@@ -33,7 +33,7 @@ def test_one_old_engine_goes_rather_than_two_young():
     assert stopped(blocks) == ["a"]
 
 
-def test_the_room_is_held_while_the_victims_leave():
+def test_the_resources_are_held_while_the_victims_leave():
     world = World(nodes(1))
     blocks = one_by_one(world, a=1, b=1, c=1)
     live = world.submit("live", stage("a", cpu=4), type="realtime")
@@ -53,7 +53,7 @@ def test_several_real_time_engines_preempt_at_once_and_no_more_than_they_need():
     assert (len(batch.stopped), len(live.running)) == (2, 4)
 
 
-def test_a_circle_goes_whole():
+def test_a_queue_group_goes_whole():
     world = World(nodes(2, 1))
     queue_group = world.submit("c", stage("a", 50, publishes=["q"]), stage("b", 50, subscribes=["q"]), queues={"q": {}})
     world.submit("live", stage("a"), type="realtime")
@@ -79,10 +79,10 @@ def test_quota_is_preempted_too():
     assert stopped(blocks) == ["b"] and live.running
 
 
-def test_a_request_that_is_withdrawn_gives_its_held_room_back():
+def test_a_request_that_is_withdrawn_gives_its_held_resources_back():
     world = World(nodes(1))
     batch = world.submit("batch", stage("a", 100, 4))
     live = world.submit("live", stage("a"), type="realtime")
-    world.scheduler.leave(live.account)
+    live.account.leave()
     world.run(STOPPING)
     assert batch.launches == ["a", "a"]

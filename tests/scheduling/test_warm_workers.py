@@ -1,7 +1,7 @@
 from tests.scheduling.world import World, nodes, stage
 
 
-def test_an_idle_worker_may_stay_only_in_room_that_nothing_holds():
+def test_an_idle_worker_may_stay_only_in_capacity_that_nothing_holds():
     world = World(nodes(1, 3))
     engine = world.submit("b", stage("a")).running["a"].engine
     spare = world.scheduler.has_spare

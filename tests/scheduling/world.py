@@ -46,13 +46,17 @@ class Block:
         self.state = self.context.state
         given = self.state.plan.spec
         realtime = given.type == "realtime"
-        self.account = Account(
-            self.observe, given.priority, given.max_parallel, realtime=realtime, state=self.state, history=history
+        self.account = world.account_type(
+            world.scheduler,
+            self.observe,
+            given.priority,
+            given.max_parallel,
+            realtime=realtime,
+            state=self.state,
+            history=history,
         )
         self.running, self.launches, self.stopped = {}, [], []
         self.starts, self.machines, self.stored = {}, {}, {}
-        self.paths = {}
-        """When each task would have ended if none had ever waited for room, by its data links."""
 
     def observe(self, observation):
         self.inbox.append(observation)
@@ -60,7 +64,7 @@ class Block:
 
     @property
     def status(self):
-        return summarise(self.state, lambda ticket: self.world.scheduler.explain(self.account, ticket))
+        return summarise(self.state, self.account.explain, self.context.live)
 
     @property
     def ended_at(self):
@@ -81,7 +85,7 @@ class Block:
             asked, context.effects, context.events = context.effects, [], []
             for effect in asked:
                 if isinstance(effect, effects.Admission):
-                    scheduler.take(self.account, effect)
+                    self.account.take(effect)
                 else:
                     self._act(effect)
             scheduler.schedule()
@@ -104,7 +108,7 @@ class Block:
             self.launches.append(engine.instance)
             self.starts[engine.instance], self.machines[engine.instance] = world.now, effect.machines
             seconds = world.duration(engine)
-            self.paths[engine.instance] = self._read_inputs(effect) + seconds
+            self._read_inputs(effect)
             self.observe(EngineStarted(engine.instance, engine.name))
             self._end_in(seconds, effect)
         elif isinstance(effect, effects.Stop):
@@ -119,24 +123,23 @@ class Block:
         self.world.after(seconds, lambda: self.running.get(instance) is launch and self.end(instance, cause))
 
     def _read_inputs(self, launch):
-        """Counts the bytes that cross, and gives the longest path to the task.
+        """Counts the bytes that cross between nodes.
 
         An engine's first pod reads and writes for it. Instances that select from one output share it equally.
         """
-        task, path = self.state.instances[launch.engine.instance], 0
+        task = self.state.instances[launch.engine.instance]
         for source in task.work.inputs.values():
             readers = max(len(each.children) for each in task.ancestors() if each.step.kind != "loop")
             for maker in self.state.instances[source.instance].walk():
                 if maker.step.stage == source.stage and maker.machine:
-                    path = max(path, self.paths[maker.id])
                     crosses = maker.machine != launch.machines[0]
                     self.world.moved += crosses * maker.sizes[source.output] / (readers if source.select else 1)
-        return path
 
 
 class World:
-    def __init__(self, machines, policy=None, *, scheduler=None, buffer=None, duration=None):
+    def __init__(self, machines, policy=None, *, scheduler=None, account_type=Account, buffer=None, duration=None):
         self.now, self.wakeup, self._agenda, self._order = 0.0, {}, [], itertools.count()
+        self.account_type = account_type
         self.moved = self.stored = self.peak = 0
         self.duration = duration or (lambda engine: engine.arguments["seconds"])
         gauge = (lambda: (buffer, buffer - self.stored)) if buffer else None

@@ -14,40 +14,42 @@ _ENGINES_SCOPES = {"NotBestEffort", "NotTerminating"}
 
 
 @dataclass(frozen=True)
-class Neighbour:
-    """A pod that takes room, and that the scheduler has not already counted where it is."""
+class OtherPod:
+    """A pod that holds resources, and that the scheduler has not already counted where it is."""
 
     node: str | None
     requests: Amounts
-    lasting: bool
-    """Waiting will not free its room: it is a daemon's, a node's own, or part of this release."""
+    permanent: bool
+    """Waiting will not free its resources: it is a daemon's, a node's own, or part of this release."""
     charged: Amounts
     """Against the namespace's quotas, by their names for resources."""
 
 
 def read_node(node: Body) -> Machine:
     taints = [taint for taint in node["spec"].get("taints", []) if taint["effect"] != "PreferNoSchedule"]
-    # Kubernetes taints a node for as long as it is unwell or cordoned. Such a node may come back.
-    lasting = tuple(taint for taint in taints if not taint["key"].startswith("node.kubernetes.io/"))
+    # Kubernetes taints a node for as long as it is unhealthy or cordoned. Such a node may come back.
+    permanent = tuple(taint for taint in taints if not taint["key"].startswith("node.kubernetes.io/"))
     conditions = {each["type"]: each["status"] for each in node["status"].get("conditions", [])}
-    ready = len(lasting) == len(taints) and conditions.get("Ready") == "True" and not node["spec"].get("unschedulable")
+    ready = (
+        len(permanent) == len(taints) and conditions.get("Ready") == "True" and not node["spec"].get("unschedulable")
+    )
     capacity, labels = _amounts(node["status"].get("allocatable", {})), node["metadata"].get("labels", {})
-    return Machine(node["metadata"]["name"], capacity, Counter(), labels, lasting, ready)
+    return Machine(node["metadata"]["name"], capacity, Counter(), labels, permanent, ready)
 
 
-def read_pod(pod: Body, namespace: str) -> Neighbour | None:
+def read_pod(pod: Body, namespace: str) -> OtherPod | None:
     metadata, spec = pod["metadata"], pod["spec"]
-    node, labels, at_home = spec.get("nodeName"), metadata.get("labels", {}), metadata["namespace"] == namespace
-    if at_home and ENGINE_LABELS.items() <= labels.items():
-        astray = node and node != metadata.get("annotations", {}).get(MACHINE_ANNOTATION)
-        return Neighbour(node, _total(spec, "requests"), False, Counter()) if astray else None
+    node, labels, in_namespace = spec.get("nodeName"), metadata.get("labels", {}), metadata["namespace"] == namespace
+    if in_namespace and ENGINE_LABELS.items() <= labels.items():
+        misplaced = node and node != metadata.get("annotations", {}).get(MACHINE_ANNOTATION)
+        return OtherPod(node, _total(spec, "requests"), False, Counter()) if misplaced else None
     owners = {each["kind"] for each in metadata.get("ownerReferences", [])}
-    ours = at_home and labels.get("app.kubernetes.io/name") == "skerry" and "Job" not in owners
-    lasting = bool(ours or owners & {"DaemonSet", "Node"}) and "deletionTimestamp" not in metadata
+    ours = in_namespace and labels.get("app.kubernetes.io/name") == "skerry" and "Job" not in owners
+    permanent = bool(ours or owners & {"DaemonSet", "Node"}) and "deletionTimestamp" not in metadata
     requests, charged = _total(spec, "requests"), Counter[str]()
-    if at_home:
+    if in_namespace:
         charged = requests + Counter({"limits.memory": _total(spec, "limits")["memory"]})
-    return Neighbour(node, requests, lasting, charged)
+    return OtherPod(node, requests, permanent, charged)
 
 
 def read_quota(quota: Body) -> Iterator[tuple[str, str, int]]:

@@ -1,4 +1,4 @@
-"""Gives the scheduler what it cannot do for itself: alarms, and a look at the buffer."""
+"""The scheduler's I/O: timers, and the buffer's free space."""
 
 import asyncio
 import shutil

@@ -5,18 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from skerry_model import units
-
 Amounts = Counter[str]
 """By resource: `cpu` in thousandths, `memory` in bytes, `pods`, extended resources, and SPACE."""
 NOTHING: Amounts = Counter()
-Loads = list[tuple[str, Amounts]]
-"""Amounts, each with the name of the machine that bears it."""
 
 SPACE = "~space"
 """Bytes of the buffer."""
 SHARED = "~shared"
-"""Stands among the machines for what all engines draw on, wherever they run: the quota and the buffer."""
+"""A pseudo-machine for what all engines use, wherever they run: the quota and the buffer."""
 ANYWHERE = ""
 """In place of a machine, where Kubernetes is left to find one."""
 
@@ -25,16 +21,17 @@ ANYWHERE = ""
 class Machine:
     name: str
     capacity: Amounts
-    """What engines could have if all that can end had ended."""
+    """Allocatable, less what permanent pods such as those of DaemonSets hold."""
     foreign: Amounts = field(default_factory=Counter)
-    """What is held, for now, by other pods than the engines that were placed here."""
+    """What other pods hold for now."""
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Mapping[str, str], ...] = ()
     ready: bool = True
 
-    def offers_the_same(self, other: "Machine") -> bool:
-        """Whether all that could ever fit the one could fit the other."""
-        return (dict(self.capacity), self.labels, self.taints) == (dict(other.capacity), other.labels, other.taints)
+    @property
+    def offer(self) -> object:
+        """All that decides whether a pod could ever fit."""
+        return dict(self.capacity), self.labels, self.taints
 
     def suits(self, pod: Mapping[str, Any]) -> bool:
         """Whether a pod with these settings may run here."""
@@ -52,13 +49,5 @@ def _tolerates(toleration: Mapping[str, str], taint: Mapping[str, str]) -> bool:
     )
 
 
-def covers(room: Mapping[str, int], need: Mapping[str, int]) -> bool:
-    return all(room.get(resource, 0) >= amount for resource, amount in need.items())
-
-
-def describe(resource: str, amount: int) -> str:
-    if resource == "cpu":
-        return f"{amount / 1000:g} CPU"
-    if resource in ("memory", SPACE):
-        return f"{units.format_bytes(amount)} of {'memory' if resource == 'memory' else 'buffer space'}"
-    return "1 pod" if (resource, amount) == ("pods", 1) else f"{amount} {resource}"
+def covers(available: Mapping[str, int], need: Mapping[str, int]) -> bool:
+    return all(available.get(resource, 0) >= amount for resource, amount in need.items())

@@ -1,98 +1,112 @@
-"""Which engines hold what on each machine."""
+"""The machines, what is allocated on each, and what is free."""
 
-from __future__ import annotations
-
+import json
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from itertools import islice
 
-from skerry_operator.controller.scheduling.estimates import UNKNOWN, Length
-from skerry_operator.scheduler.fleet import Fleet
-from skerry_operator.scheduler.machines import SHARED, Amounts, Loads, Machine, covers
-
-if TYPE_CHECKING:
-    from skerry_operator.controller.scheduling.account import Account
-
-
-@dataclass(eq=False)
-class Holding:
-    """The room of one engine."""
-
-    account: Account
-    name: str
-    loads: Loads
-    since: float
-    queue_group: object
-    """Equal for the engines of a block that can only be stopped together."""
-    preempted: bool = False
-    length: Length = UNKNOWN
-    path: float = 0
-    """The seconds from its start to the block's end."""
-    number: int = 0
-    """Rises in the order in which engines get their room."""
-
-    @property
-    def is_gang(self) -> bool:
-        return len(self.loads) > 2  # one is on SHARED
-
-    @property
-    def is_live(self) -> bool:
-        return self.account.holdings.get(self.name) is self
-
-    def expected_end(self, now: float) -> float:
-        """One that is overdue is taken to go on for as long again as it has run over."""
-        return now + abs(self.since + self.length.seconds - now)
-
-
-Residents = Mapping[Holding, Amounts]
-"""The engines on one machine, and what each holds there."""
+from skerry_operator.scheduler.machines import NOTHING, SHARED, Amounts, Machine
+from skerry_operator.scheduler.requests import Allocation, Part
 
 
 class Occupancy:
-    """Keeps the fleet's free room up to date."""
-
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self) -> None:
+        self.machines: dict[str, Machine] = {}
+        """SHARED is among them."""
+        self.total: Amounts = Counter()
         self.used: defaultdict[str, Amounts] = defaultdict(Counter)
-        self.residents: defaultdict[str, dict[Holding, Amounts]] = defaultdict(dict)
-        self.youngest = 0
-        """The number of the last holding."""
-        self.gang_moves = 0
-        """Rises whenever a gang comes or goes."""
+        self.batch: defaultdict[str, dict[Allocation, None]] = defaultdict(dict)
+        """On each machine, the allocations that can be waited for or preempted."""
+        self.serial = 0
+        """Of the newest allocation."""
+        self.version = 0
+        """Rises whenever what is `attainable` may have changed."""
+        self._realtime: defaultdict[str, Amounts] = defaultdict(Counter)
+        self._free_on: dict[str, Amounts] = {}
+        self._index: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        """For each resource, the machines sorted by their negated free amounts, so that no search reads them all."""
+        self._suited: dict[str, set[str]] = {}
 
-    def add(self, holding: Holding) -> None:
-        holding.number = self.youngest = self.youngest + 1
-        self.gang_moves += holding.is_gang
-        for machine, need in holding.loads:
-            self.used[machine] += need
-            held = self.residents[machine]
-            held[holding] = held[holding] + need if holding in held else need
-            if holding.account.realtime:
-                self._fleet.count_realtime(machine, need, held=True)
-        self.refresh(*dict(holding.loads))
+    @property
+    def node_count(self) -> int:
+        return len(self.machines) - 1
 
-    def remove(self, holding: Holding) -> None:
-        self.gang_moves += holding.is_gang
-        for machine, need in holding.loads:
-            self.used[machine] -= need
-            self.residents[machine].pop(holding, None)
-            if holding.account.realtime:
-                self._fleet.count_realtime(machine, need, held=False)
-        self.refresh(*dict(holding.loads))
+    def set_machine(self, name: str, machine: Machine | None) -> bool:
+        """None removes it. Returns whether that may change what can ever fit."""
+        before = self.machines.pop(name, None)
+        if machine:
+            self.machines[name] = machine
+        changed = not (before and machine and before.offer == machine.offer)
+        if changed and name != SHARED:
+            self.total += machine.capacity if machine else NOTHING
+            self.total -= before.capacity if before else NOTHING
+            self._suited.clear()
+        self.version += 1
+        self._refresh(name)
+        return changed
 
-    def has_spare(self, loads: Loads) -> bool:
-        """Whether all these fit in room that nothing holds, and in the quota."""
-        wanted: defaultdict[str, Amounts] = defaultdict(Counter)
-        for machine, need in loads:
-            wanted[machine] += need
-            wanted[SHARED] += Counter({name: need[name] for name in self._fleet.capacity(SHARED)})
-        return all(name in self._fleet.machines and covers(self._fleet.free(name), wanted[name]) for name in wanted)
+    def add(self, allocation: Allocation) -> None:
+        allocation.serial = self.serial = self.serial + 1
+        for name, need in allocation.loads.items():
+            self.used[name] += need
+            if allocation.client.realtime:
+                self._realtime[name] += need
+                self.version += 1
+            else:
+                self.batch[name][allocation] = None
+            self._refresh(name)
 
-    def refresh(self, *names: str) -> None:
-        for name in names:
-            if machine := self._fleet.machines.get(name):
-                self._fleet.set_free(name, self._free(machine))
+    def remove(self, allocation: Allocation) -> None:
+        allocation.released = True
+        for name, need in allocation.loads.items():
+            self.used[name] -= need
+            if allocation.client.realtime:
+                self._realtime[name] = self._realtime[name] - need
+                self.version += 1
+            else:
+                del self.batch[name][allocation]
+            self._refresh(name)
+
+    def free(self, name: str) -> Amounts:
+        return self._free_on.get(name, NOTHING)
+
+    def attainable(self, name: str) -> Amounts:
+        """What would be free once every batch engine had ended."""
+        machine = self.machines.get(name)
+        return machine.capacity - machine.foreign - self._realtime[name] if machine and machine.ready else NOTHING
+
+    def capacity(self, name: str) -> Amounts:
+        return self.machines[name].capacity
+
+    def suited(self, part: Part) -> set[str]:
+        """The machines that its selector, tolerations and tie allow."""
+        if part.tied_to == SHARED:
+            return {SHARED}
+        if part.rules not in self._suited:
+            rules = json.loads(part.rules)
+            self._suited[part.rules] = {name for name, each in self.machines.items() if each.suits(rules)} - {SHARED}
+        return self._suited[part.rules] & {part.tied_to} if part.tied_to else self._suited[part.rules]
+
+    def candidates(self, part: Part, *, now: bool) -> Iterator[str]:
+        """Suited machines, with most of its scarcest resource free first. `now` skips those with too little."""
+        suited = self.suited(part)
+        if part.tied_to:
+            return iter(suited)
+        enough, index = self.node_count, self._index["cpu"]
+        for resource, amount in part.amounts:
+            if (count := bisect_left(self._index[resource], (1 - amount,))) < enough:
+                enough, index = count, self._index[resource]
+        return (name for _, name in islice(index, enough if now else None) if name in suited)
 
     def _free(self, each: Machine) -> Amounts:
         return each.capacity - each.foreign - self.used[each.name] if each.ready else Counter()
+
+    def _refresh(self, name: str) -> None:
+        for resource, amount in self._free_on.pop(name, NOTHING).items():
+            if name != SHARED:
+                del self._index[resource][bisect_left(self._index[resource], (-amount, name))]
+        if machine := self.machines.get(name):
+            free = self._free_on[name] = self._free(machine)
+            for resource in {"cpu", *machine.capacity} if name != SHARED else ():
+                insort(self._index[resource], (-free.setdefault(resource, 0), name))

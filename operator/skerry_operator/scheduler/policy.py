@@ -1,16 +1,20 @@
-"""Who finds machines for engines, and what becomes of one that fits none."""
+"""What differs between a laptop, a cluster, an autoscaler and Kueue: what an engine holds, and who places it."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 
+from skerry_engines.kinds import member_count
 from skerry_model.engine import EngineConfig
-from skerry_operator.scheduler.fleet import Fleet
 from skerry_operator.scheduler.machines import SPACE, Amounts
-from skerry_operator.scheduler.needs import Part, Shape, part_of, share_of_laptop
-from skerry_operator.scheduler.search import Search, Shortage
+from skerry_operator.scheduler.occupancy import Occupancy
+from skerry_operator.scheduler.placement import Search
+from skerry_operator.scheduler.requests import Part, Shape
 
 CLUSTER_MILLICPUS = 100
 """What a pod asks for if its stage states no `cpu`."""
+_shared_part = lru_cache(1024)(Part)  # so that the instances of a stage share its cached sums
 
 
 @dataclass(frozen=True)
@@ -23,27 +27,39 @@ class Policy:
     timeout: float = 300
     """Seconds for which a request that needs a machine that has left waits for it, or for another."""
 
-    def parts(self, fleet: Fleet, engines: list[EngineConfig], realtime: bool) -> list[Part]:
+    def parts(self, engines: list[EngineConfig], millicpus: int, *, realtime: bool) -> list[Part]:
+        """On a laptop, a process that states no CPU holds a core, but never so much that the request could not fit."""
         unstated = CLUSTER_MILLICPUS
-        if self.laptop:  # a receiver mostly waits, and must not keep its sender from running
-            unstated = 0 if realtime else share_of_laptop(engines, fleet.total["cpu"])
-        return [part_of(engine, unstated=unstated, laptop=self.laptop) for engine in engines]
+        if self.laptop:  # a real-time receiver mostly waits, and must not keep its sender from running
+            spare = millicpus - sum(engine.demand.millicpus * member_count(engine) for engine in engines)
+            unstated = 0 if realtime else max(0, min(1000, spare // sum(map(member_count, engines))))
+        return [self._part(engine, unstated) for engine in engines]
 
     def idle_need(self, engine: EngineConfig) -> Amounts:
         """Of a pool's worker between two items. On a laptop, a process that waits uses no CPU."""
-        need = part_of(engine, unstated=CLUSTER_MILLICPUS, laptop=self.laptop).need
+        need = self._part(engine, CLUSTER_MILLICPUS).need
         return Counter(memory=need["memory"]) if self.laptop else need
 
-    def judge(self, fleet: Fleet, shape: Shape, shared: Shape) -> tuple[bool, str | None]:
+    def judge(self, occupancy: Occupancy, shape: Shape, shared: Shape) -> tuple[bool, str | None]:
         """Whether the scheduler has to find its machines, and why it can never fit, if so."""
-        search = Search(fleet, fleet.capacity, now=False)
-        if isinstance(lack := search.find(shared), Shortage):
-            remedy = "enlarge the buffer" if lack.part.need[SPACE] > lack.left(lack.part.tied_to or "")[SPACE] else None
-            return False, f"it can never fit: {lack}; ask for less, or {remedy or 'raise the quota'}"
-        if self.kueue:
+        if (search := Search(occupancy, shared, occupancy.capacity)).find() is None:
+            too_large = shared[0].need[SPACE] > occupancy.capacity(shared[0].tied_to or "")[SPACE]
+            placed, remedy = False, "enlarge the buffer" if too_large else "raise the quota"
+        elif self.kueue:
             return False, None
-        if not isinstance(lack := search.find(shape), Shortage):
+        elif (search := Search(occupancy, shape, occupancy.capacity)).find() is not None:
             return True, None
-        if self.autoscaler and not lack.part.tied_to:
+        elif self.autoscaler and not search.unplaced.tied_to:
             return False, None
-        return True, f"it can never fit: {lack}; ask for less, or {'give --cpus' if self.laptop else 'add nodes'}"
+        else:
+            placed, remedy = True, "give --cpus" if self.laptop else "add nodes"
+        return placed, f"it can never fit: {search.explain('available at most')}; ask for less, or {remedy}"
+
+    def _part(self, engine: EngineConfig, unstated: int) -> Part:
+        demand, rules = engine.demand, {}
+        need = {"cpu": demand.millicpus or unstated, "memory": demand.memory}
+        if not self.laptop:
+            need |= {"pods": 1} | demand.extended
+            rules = {key: value for key in ("nodeSelector", "tolerations") if (value := engine.pod.get(key))}
+        amounts = tuple(each for each in need.items() if each[1])
+        return _shared_part(amounts, member_count(engine), json.dumps(rules), space=demand.space)

@@ -1,83 +1,82 @@
-"""Keeps all that read a ReadWriteOnce claim at one time on one machine. Between them, its disk can move."""
+"""Where storage lets a task run: beside node-local data, and with all other users of a ReadWriteOnce claim."""
 
 from collections import defaultdict
 from dataclasses import replace
 from itertools import islice
 
-from skerry_operator.core.state import State
-from skerry_operator.scheduler.fleet import Fleet
+from skerry_operator.core.state import Instance, State
 from skerry_operator.scheduler.machines import ANYWHERE, covers
-from skerry_operator.scheduler.needs import Part, Shape
-from skerry_operator.scheduler.waiting import Entry
+from skerry_operator.scheduler.occupancy import Occupancy
+from skerry_operator.scheduler.requests import Part, Request, Shape
 
 _Claim = tuple[str, str]  # the task that wrote it, and the output
 
 
+def tie_to_storage(state: State, task: Instance, part: Part) -> Part | str:
+    """The part as its node-local inputs and its one-node outputs constrain it, or why it can never run."""
+    kinds = (state.storage_of(task.step.stage, output) for output in task.step.program.outputs)
+    if any(kind and (kind.node_local or kind.access_mode == "ReadWriteOnce") for kind in kinds):
+        part = part.bundled()
+    sources = task.work.inputs.values() if task.work else ()
+    if len(ties := sorted({machine for source in sources if (machine := state.holder_of(source))})) > 1:
+        return f"its inputs are tied to different nodes, {' and '.join(ties[:2])}; give them shared storage"
+    return replace(part, tied_to=ties[0]) if ties else part
+
+
 class Attachments:
-    def __init__(self, state: State | None) -> None:
-        self._state = state
+    """Keeps all that read a ReadWriteOnce claim at one time on one machine. Between them, its disk can move."""
+
+    def __init__(self, state: State | None, occupancy: Occupancy) -> None:
+        self._state, self._occupancy = state, occupancy
         self._readers: defaultdict[_Claim, dict[str, str]] = defaultdict(dict)
-        """The machines of the tasks that run, or wait in the scheduler's line."""
-        self._attached: dict[str, list[_Claim]] = {}
-        self._as_asked: dict[Entry, Shape] = {}
+        """The machines of the tasks that run, or wait in the scheduler's queue."""
+        self._attached: dict[str, tuple[str, list[_Claim]]] = {}
+        self.bound: dict[Request, Shape] = {}
+        """The requests that `bind` has changed, and their shapes before that."""
 
-    @property
-    def has_bound(self) -> bool:
-        return bool(self._as_asked)
-
-    def bind(self, entry: Entry, fleet: Fleet) -> bool:
+    def bind(self, request: Request) -> bool:
         """Ties the request's readers to their machines. False if it must wait until other readers have ended."""
-        parts, names = list(entry.shape), list(entry.request.engines)
-        for index, name in enumerate(names):
+        parts, names = list(request.shape), request.engines
+        for index, (name, part) in enumerate(zip(names, request.shape, strict=True)):
             if not (claims := self._claims_of(name)):
                 continue
-            part = parts[index]
             # A claim's readers all share a machine, so one that is not of this request can stand for the rest.
             readers = dict(
                 each for claim in claims for each in islice(self._readers.get(claim, {}).items(), len(names))
             )
             taken = set(readers.values())
-            suits = len(taken) == 1 and _is_ready(min(taken), fleet) and _can_hold(min(taken), part, fleet)
+            suits = len(taken) == 1 and self._is_ready(min(taken)) and self._can_hold(min(taken), part)
             if not suits and readers.keys() - names:
-                for each in names:
-                    self.detach(each)
+                self.detach(*names)
                 return False
-            machine = min(taken) if taken else part.tied_to or self._choose(claims, part, fleet)
+            machine = min(taken) if taken else part.tied_to or self._choose(claims, part)
             parts[index] = replace(part, tied_to=part.tied_to or machine) if machine else part.bundled()
             self.attach(name, machine)
         if any(name in self._attached for name in names):
-            self._as_asked[entry], entry.shape = entry.shape, tuple(parts)
+            self.bound[request], request.shape = request.shape, tuple(parts)
         return True
 
-    def unbind(self, entry: Entry) -> None:
-        if entry in self._as_asked:
-            entry.shape = self._as_asked.pop(entry)
-            for name in entry.request.engines:
-                self.detach(name)
+    def unbind(self, request: Request) -> None:
+        if request in self.bound:
+            request.shape = self.bound.pop(request)
+            self.detach(*request.engines)
 
-    def stranded(self, fleet: Fleet) -> list[Entry]:
-        """The requests in line that were bound to a machine that takes nothing now."""
-        return [
-            entry
-            for entry in self._as_asked
-            if entry.lane and not all(_is_ready(machine, fleet) for machine in self._machines_of(entry))
-        ]
+    def is_stranded(self, request: Request) -> bool:
+        """Whether it was bound to a machine that takes nothing now."""
+        return not all(self._is_ready(self._attached[name][0]) for name in request.engines if name in self._attached)
 
     def attach(self, name: str, machine: str) -> None:
         if claims := self._claims_of(name):
-            self._attached[name] = claims
+            self._attached[name] = machine, claims
         for claim in claims:
             self._readers[claim][name] = machine
 
-    def detach(self, name: str) -> None:
-        for claim in self._attached.pop(name, ()):
-            del self._readers[claim][name]
-            if not self._readers[claim]:
-                del self._readers[claim]
-
-    def _machines_of(self, entry: Entry) -> list[str]:
-        names = (name for name in entry.request.engines if name in self._attached)
-        return [self._readers[self._attached[name][0]][name] for name in names]
+    def detach(self, *names: str) -> None:
+        for name in filter(self._attached.__contains__, names):
+            for claim in self._attached.pop(name)[1]:
+                del self._readers[claim][name]
+                if not self._readers[claim]:
+                    del self._readers[claim]
 
     def _claims_of(self, name: str) -> list[_Claim]:
         state, claims = self._state, dict[_Claim, None]()
@@ -86,33 +85,25 @@ class Attachments:
         for source in task.work.inputs.values():
             kind = state.storage_of(source.stage, source.output)
             if kind and kind.access_mode == "ReadWriteOnce" and not kind.node_local:
-                writers = (
-                    instance
-                    for instance in state.instances[source.instance].walk()
-                    if instance.step.stage == source.stage
-                )
-                claims |= {(instance.id, source.output): None for instance in writers if instance.work}
+                writers = (each for each in state.instances[source.instance].walk() if each.step.stage == source.stage)
+                claims |= {(each.id, source.output): None for each in writers if each.work}
         return list(claims)
 
-    def _choose(self, claims: list[_Claim], part: Part, fleet: Fleet) -> str:
-        """One with room now, and if possible a writer's, where the disk may still be attached."""
+    def _choose(self, claims: list[_Claim], part: Part) -> str:
+        """One where it fits now, and if possible a writer's, where the disk may still be attached."""
         assert self._state
         writers = {instance.machine for name, _ in claims if (instance := self._state.instances.get(name))}
+        need = part.times(part.count)
 
         def merit(machine: str) -> tuple[bool, bool, bool]:
-            return _is_ready(machine, fleet), covers(fleet.free(machine), _need(part)), machine in writers
+            return self._is_ready(machine), covers(self._occupancy.free(machine), need), machine in writers
 
-        able = (machine for machine in fleet.candidates(part, now=False) if _can_hold(machine, part, fleet))
+        able = (machine for machine in self._occupancy.candidates(part, now=False) if self._can_hold(machine, part))
         return max(able, key=merit, default=ANYWHERE)
 
+    def _is_ready(self, machine: str) -> bool:
+        return machine in self._occupancy.machines and self._occupancy.machines[machine].ready
 
-def _need(part: Part) -> dict[str, int]:
-    return {resource: amount * part.count for resource, amount in part.amounts}
-
-
-def _is_ready(machine: str, fleet: Fleet) -> bool:
-    return machine in fleet.machines and fleet.machines[machine].ready
-
-
-def _can_hold(machine: str, part: Part, fleet: Fleet) -> bool:
-    return machine in fleet.suited(part) and covers(fleet.capacity(machine), _need(part))
+    def _can_hold(self, machine: str, part: Part) -> bool:
+        occupancy = self._occupancy
+        return machine in occupancy.suited(part) and covers(occupancy.capacity(machine), part.times(part.count))

@@ -1,4 +1,4 @@
-"""Cuts a block's graph into parts of even load with little data between them, one for each machine that it fills."""
+"""An optional hint: cuts a block's graph into parts of even load with little data between them, one to a machine."""
 
 import math
 from collections import Counter, defaultdict
@@ -8,10 +8,9 @@ from itertools import product
 from typing import Any
 
 from skerry_model.compiler.plan import Link, Step
-from skerry_operator.controller.scheduling.estimates import Estimates
-from skerry_operator.controller.scheduling.graph import data_links, fans_of, indices_of
+from skerry_operator.controller.scheduling.estimates import Estimates, data_links, fans_of, indices_of
 from skerry_operator.core.state import Instance
-from skerry_operator.scheduler.fleet import Fleet
+from skerry_operator.scheduler.occupancy import Occupancy
 
 _LARGEST = 20_000  # instances; cutting more would hold up the controllers
 _CUTS = 4  # of one block, as the widths of its fans become known
@@ -24,8 +23,8 @@ Vertex = tuple[Step, tuple[int, ...]]
 
 
 class Partition:
-    def __init__(self, estimates: Estimates) -> None:
-        self._estimates = estimates
+    def __init__(self, estimates: Estimates, occupancy: Occupancy) -> None:
+        self._estimates, self._occupancy = estimates, occupancy
         self._links = list(data_links(estimates.state.plan.root))
         self._tasks = dict.fromkeys(step for reader, link in self._links for step in (link.target.body, reader))
         self._widths: dict[Step, int] = {}
@@ -33,7 +32,7 @@ class Partition:
         self._parts: dict[Vertex, int] = {}
         self._homes: dict[int, str] = {}
 
-    def home(self, task: Instance, fleet: Fleet) -> str | None:
+    def home(self, task: Instance) -> str | None:
         """The machine on which the last task of its part was placed."""
         if task.step not in self._tasks:
             return None
@@ -42,7 +41,7 @@ class Partition:
         if vertex not in self._parts and self._cuts < _CUTS:
             self._widths |= {fan: max(width, self._widths.get(fan, 0)) for fan, width in seen.items()}
             self._cuts += 1
-            self._parts, self._homes = self._cut(fleet), {}
+            self._parts, self._homes = self._cut(), {}
         return self._homes.get(self._parts.get(vertex, -1))
 
     def placed(self, task: Instance, machine: str) -> None:
@@ -53,7 +52,7 @@ class Partition:
         """A fan that has not opened is taken to be as wide as it last was, or as the widest so far."""
         return self._widths.get(fan) or self._estimates.past(fan).width or max(self._widths.values(), default=1)
 
-    def _cut(self, fleet: Fleet) -> dict[Vertex, int]:
+    def _cut(self) -> dict[Vertex, int]:
         widths = {task: [self._width(fan) for fan in fans_of(task)] for task in self._tasks}
         if sum(map(math.prod, widths.values())) > _LARGEST:
             return {}
@@ -64,7 +63,8 @@ class Partition:
             for a, b, size in self._flows(reader, link, widths):
                 if (one := numbers[a]) != (other := numbers[b]):
                     edges[min(one, other), max(one, other)] += size
-        count = min(len(fleet), math.ceil(self._breadth(widths) / max(1, fleet.total["cpu"] // len(fleet) // 1000)))
+        nodes, cores = self._occupancy.node_count, self._occupancy.total["cpu"] // 1000
+        count = min(nodes, math.ceil(self._breadth(widths) / max(1, cores // nodes)))
         loads = [self._estimates.duration(task) * self._cores(task) for task, _ in vertices]
         return dict(zip(vertices, _divide(min(count, len(vertices)), loads, edges), strict=True))
 
@@ -87,7 +87,7 @@ class Partition:
                 yield (reader, indices), (producer, start + rest), size
 
     def _cores(self, task: Step) -> float:
-        """What one instance keeps busy. One that states no CPU, or has not fired, is taken to use a core."""
+        """What one instance keeps busy. One that states no CPU, or has not begun, is taken to use a core."""
         instance = next(iter(self._estimates.state.busy.get(task.stage, ())), None)
         return (instance.work.engine.demand.millicpus / 1000 if instance and instance.work else 0) or 1
 
