@@ -36,7 +36,7 @@ class Story:
         """The launch of each instance that runs, and the instances that were told to stop."""
         capacity = Counter(cpu=cpus * 1000, memory=2**36, pods=10**6)
         self.scheduler = Scheduler([Machine("north", capacity), Machine("south", capacity)])
-        self.account = Account(self.inbox.append, max_engines=spec.get("maxParallel"))
+        self.account = Account(self.scheduler, self.inbox.append, max_engines=spec.get("maxParallel"))
         self.context = recover([[Begun(submission=submission, kept=kept)]], self.now)
         self.state = self.context.state
         self.observe()
@@ -104,7 +104,7 @@ class Story:
 
     @property
     def status(self):
-        return summarise(self.state, lambda ticket: self.scheduler.explain(self.account, ticket), self.context.live)
+        return summarise(self.state, self.account.explain, self.context.live)
 
     @property
     def phases(self):

@@ -94,12 +94,12 @@ def test_the_streams_of_a_command_are_ended_for_it():
 
 def test_a_grant_that_crosses_a_restart_is_not_given_twice(story):
     """The subscriber is granted resources just as its publisher's restart withdraws the request for it."""
-    other = Account(lambda _: None)
-    story.scheduler.take(other, Occupy(story.engine("hear"), ["north", "south"] * 10_000))
+    other = Account(story.scheduler, lambda _: None)
+    other.take(Occupy(story.engine("hear"), ["north", "south"] * 10_000))
     story.fail("hear", code=75)
     story.finish("talk.0")
     story.inbox.append(EngineExited("talk.1", story.running.pop("talk.1").engine.name, Exit(cause="Error", code=75)))
-    story.scheduler.leave(other)
+    other.leave()
     story.observe()
     assert set(story.running) == set(story.account.holdings) == {"talk.0", "talk.1", "hear"}
     assert story.finish_all().status.phase == "Succeeded"

@@ -206,7 +206,7 @@ def test_every_wait_shows_its_reason():
         cpus=3,
     )
     story.finish("d")
-    assert story.told("b") == ("Pending", "Queued", "waits for room: it needs 1.5 CPU, of which 0.5 CPU is lacking")
+    assert story.told("b") == ("Pending", "Queued", "waiting for resources: needs 1.5 CPU, 1 free")
     assert story.told("c") == ("Pending", "Waiting", "waits for a")
     assert (story.status.done, story.status.total, story.status.stages["a"].instances) == (1, 5, {"Running": 2})
 
@@ -214,4 +214,4 @@ def test_every_wait_shows_its_reason():
 def test_what_can_never_fit_fails_at_once():
     phase, reason, message = Story("stages: [{name: a, resources: {cpu: 3}}]", cpus=2).told()
     assert (phase, reason) == ("Failed", "CannotStart")
-    assert "it can never fit: it needs 3 CPU, of which 1 CPU is lacking" in message
+    assert "it can never fit: needs 3 CPU, 2 available at most" in message

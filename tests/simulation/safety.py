@@ -74,7 +74,7 @@ def check_end(world):
     assert all(instance.ended for instance in state.instances.values()), "the block ended before all of it had"
     assert not engines.live, "an engine outlives its block"
     for neighbour in world.neighbours:
-        world.scheduler.leave(neighbour)
+        neighbour.leave()
     assert not world.account.waiting and not any(world.scheduler.occupancy.used.values()), "capacity has leaked"
     assert engines.all.keys() <= world.cleared, "an engine was never cleared away"
     assert not world.folders.get(f"{state.names.folder}/islands"), "an island was left behind"

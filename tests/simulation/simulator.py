@@ -45,7 +45,7 @@ def take_in(world):
         asked, context.effects = context.effects, []
         for effect in asked:
             if isinstance(effect, effects.Admission):
-                world.scheduler.take(world.account, effect)
+                world.account.take(effect)
             else:
                 pending.append(effect)
         world.scheduler.schedule()
@@ -102,7 +102,7 @@ class Simulator:
         self.context = recover(read(self.journal.epoch), self.now)
         self.state = self.context.state
         self.scheduler = Scheduler(self.machines)
-        self.account = Account(self.inbox.append, max_engines=self.state.plan.spec.max_parallel)
+        self.account = Account(self.scheduler, self.inbox.append, max_engines=self.state.plan.spec.max_parallel)
         self.neighbours = []
         self.inbox.extend([Cancel()] * self.cancelled)
         self.carry_out(self.context.unfinished)
@@ -205,7 +205,7 @@ class Simulator:
             self.inbox.append(TimerFired(chosen.instance))
         elif isinstance(chosen, Account):  # it is admitted between rounds, behind what is already in the inbox
             self.neighbours.remove(chosen)
-            self.scheduler.leave(chosen)
+            chosen.leave()
         elif isinstance(chosen, EngineStarted | EngineExited):
             self.inbox.append(chosen)
             if not (self.weather.faults and self.random.random() < 0.1):  # otherwise it comes again, later
@@ -217,8 +217,8 @@ class Simulator:
     def disturb(self):
         if self.weather.faults and self.random.random() < 0.05:
             self.happened["another block takes the capacity"] += 1
-            self.neighbours.append(Account(lambda _: None))
-            self.scheduler.take(self.neighbours[-1], effects.Occupy(_GREEDY, [each.name for each in self.machines]))
+            self.neighbours.append(Account(self.scheduler, lambda _: None))
+            self.neighbours[-1].take(effects.Occupy(_GREEDY, [each.name for each in self.machines]))
         if self.weather.wild and self.strikes("cancel", 0.002):
             self.cancelled = True
             self.inbox.append(Cancel())

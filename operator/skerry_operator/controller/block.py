@@ -59,6 +59,7 @@ class BlockController:
 
         spec = self.state.plan.spec
         self._account = Account(
+            site.scheduler,
             self.observe,
             spec.priority,
             spec.max_parallel,
@@ -103,7 +104,7 @@ class BlockController:
                     await self.status_publisher.show_wait("Flushing", "flushes and hashes the outputs that it leaves")
         finally:
             self.status_publisher.close()
-            self._site.scheduler.leave(self._account)
+            self._account.leave()
         self._queue_watch.renew()
         await self._with_retries(lambda: tidy_after_run(self._site, self.state))
         await self.status_publisher.publish()
@@ -149,7 +150,7 @@ class BlockController:
             asked, context.effects = context.effects, []
             for effect in asked:
                 if isinstance(effect, effects.Admission):
-                    scheduler.take(self._account, effect)
+                    self._account.take(effect)
                 else:
                     self._pending_effects.append(effect)
             scheduler.schedule()

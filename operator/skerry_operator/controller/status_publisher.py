@@ -47,7 +47,7 @@ class StatusPublisher:
 
     async def publish(self) -> None:
         site, names, began = self._site, self._state.names, time.thread_time()
-        status = summarise(self._state, lambda ticket: site.scheduler.explain(self._account, ticket), self._live)
+        status = summarise(self._state, self._account.explain, self._live)
         cost = time.thread_time() - began
         pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # garbage collection may have slowed one
         self._earliest, self._last_cost = asyncio.get_running_loop().time() + pause, cost

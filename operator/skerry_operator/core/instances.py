@@ -91,11 +91,6 @@ class Instance(_Unstored):
         return f"<{self.step.kind} {self.id or 'block'} {self.phase}>"
 
     @property
-    def flight(self) -> ActiveLaunch | None:
-        """The scheduler's name for `launch`."""
-        return self.launch
-
-    @property
     def ended(self) -> bool:
         return self.phase not in LIVE
 
