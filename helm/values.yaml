@@ -1,110 +1,112 @@
-# Built from the project's Dockerfile. It runs the operator, and every stage that names no image of its own.
+# The image built from the project's Dockerfile. It runs the operator, and every stage that does not name an image.
 image: localhost/skerry:dev
 imagePullPolicy: IfNotPresent
-# Names of Secrets.
+# The names of Secrets for pulling images from a private registry.
 imagePullSecrets: []
 
-# Every pod runs as this user and group, so that all can work in the buffer.
+# Every pod runs as this user and group, so that all pods can share the files in the buffer.
 user: 10001
 group: 10001
 
-# For the chart's own pods, not for engines.
+# These apply to the chart's own pods. They do not apply to engines, the pods that run stages.
 nodeSelector: {}
 tolerations: []
 
 operator:
-  # One leads, and the others stand by.
+  # One replica is the leader, and the others are standbys.
   replicas: 1
   resources:
     requests: {cpu: 200m, memory: 256Mi}
 
 engines:
-  # Seconds that an engine may take to start.
+  # The number of seconds that an engine may take to start.
   startDeadline: 300
-  # Seconds for which a failing image pull or a missing Secret is tried again.
+  # The number of seconds to keep retrying after a failed image pull or a missing Secret.
   cannotStartDeadline: 30
 
 scheduling:
-  # Launch an engine that is too large for every node there is, so that an autoscaler sees its pods.
+  # Create an engine's pods even if they fit on no existing node, so that a cluster autoscaler can add a node for them.
   autoscaler: false
   kueue:
-    # The name of a LocalQueue. If one is given, Kueue admits engines, and Skerry counts neither nodes nor quotas.
+    # The name of a LocalQueue. If it is set, Kueue admits engines, and Skerry does not check node capacity or quotas.
     queue: ""
 
+# The shared volume that holds working folders, intermediate data and, by default, products.
 buffer:
-  # Empty means the cluster's default class.
+  # Leave this empty to use the cluster's default storage class.
   storageClass: ""
-  # ReadWriteOnce keeps the operator and all engines on one node. ReadWriteMany lets them spread.
+  # With ReadWriteOnce, the operator and all engines run on one node. With ReadWriteMany, they can run on any node.
   accessMode: ReadWriteOnce
   size: 20Gi
-  # A claim of your own, in place of a new one. Set accessMode to match it.
+  # The name of an existing claim to use instead of creating one. Set accessMode to match it.
   existingClaim: ""
 
 storage:
-  # What an output can name in `storage`, to get a claim of its own. For example:
+  # Classes that an output can name in its `storage` field, to be stored in its own claim. For example:
   #   fast: {storageClass: local-nvme, nodeLocal: true}
   #   bulk: {storageClass: ceph-hdd, accessMode: ReadWriteMany, tier: cold}
   classes: {}
-  # `local` gives each pod a scratch/ on its own node. A stage can choose for itself, with pod.scratch.
+  # `shared` puts scratch/ in the buffer, and `local` puts it on each pod's node. A stage can override this with pod.scratch.
   scratch: shared
-  # Products stay in the buffer, unless one of these is given.
+  # Products are stored in the buffer, unless you set `url` or enable `cold`.
   products:
-    # Long-term storage, as an fsspec URL, and the Secret whose keys are the environment that it needs.
+    # The fsspec URL of long-term storage, and a Secret whose keys are the environment variables needed to access it.
     url: ""
     secret: ""
-    # A cold tier: a claim of this class, with the buffer's access mode.
+    # Stores products in a separate claim of this storage class. The claim has the same access mode as the buffer.
     cold:
       enabled: false
       storageClass: ""
       size: 100Gi
 
-# How long after its end a block is deleted, with its logs and intermediate data, or `never`. Products never expire.
+# How long to keep an ended block, with its logs and intermediate data: a duration, or `never`. Products never expire.
 expiry:
   succeeded: 7d
-  # Cancelled blocks too.
+  # This also applies to cancelled blocks.
   failed: 30d
 
 etcd:
   image: gcr.io/etcd-development/etcd:v3.6.17
-  # 1, 3 or 5. Three outlast the loss of one. It is fixed at the first install.
+  # 1, 3 or 5. With three members, etcd survives the loss of one. You cannot change this after installing.
   members: 1
   storageClass: ""
   size: 8Gi
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-  # Give endpoints to use an etcd of your own. Each of the Secrets is optional.
+  # To use your own etcd, set `endpoints`. Each of the three Secrets is optional.
   existing:
     # URLs such as https://etcd-0.etcd:2379
     endpoints: []
-    # With the key ca.crt.
+    # A Secret with the key ca.crt.
     caSecret: ""
-    # With the keys tls.crt and tls.key.
+    # A Secret with the keys tls.crt and tls.key.
     certificateSecret: ""
-    # With the keys username and password.
+    # A Secret with the keys username and password.
     passwordSecret: ""
 
 kafka:
   image: apache/kafka:4.1.2
-  # Brokers. With 3 or 5, each message has three copies and one broker may be lost. It is fixed at the first install.
+  # The number of brokers. With 3 or 5, each message has three copies, and Kafka survives the loss of one broker.
+  # You cannot change this after installing.
   replicas: 1
-  # Hands every block the operator's own login, for a Kafka of your own on which it cannot make users and ACLs.
+  # Gives every block the operator's login. Set this if the operator cannot create users and ACLs on your own Kafka.
   sharedLogin: false
-  # What the names of this release's topics start with. By default, the namespace and a dot.
+  # The prefix of this release's topic names. The default is the namespace followed by a dot.
   topicPrefix: ""
   storageClass: ""
   size: 20Gi
   heap: 512m
   resources:
     requests: {cpu: 100m, memory: 768Mi}
-  # Give servers to use a Kafka of your own.
+  # To use your own Kafka, set `servers`.
   existing:
-    # Each as host:port.
+    # Addresses in the form host:port.
     servers: []
     protocol: SASL_SSL
     mechanism: SCRAM-SHA-256
     username: ""
     password: ""
-    # PEM text, if the brokers' authority is a private one.
+    # The CA certificate as PEM text, if the brokers use a private CA.
     ca: ""
-  # Or name a Secret that holds SKERRY_QUEUES and the SKERRY_KAFKA_* variables.
+  # Instead of `existing`, you can name a Secret that holds SKERRY_QUEUES and the SKERRY_KAFKA_* variables.
   existingSecret: ""
