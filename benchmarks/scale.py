@@ -8,6 +8,7 @@ The operator, the API server and etcd are real, and run on loopback. The 500 nod
 import argparse
 import asyncio
 import json
+import secrets
 import statistics
 import tempfile
 import time
@@ -156,8 +157,9 @@ class Bench:
         return await self.recovery([fan], instances=instances)
 
     async def recovery(self, stages: list[Body], **history: int) -> Cost:
-        block = await self.submit("old", *stages)
-        submission = Submission(name="old", uid=block["metadata"]["uid"], run=1, spec=block["spec"], products="old")
+        name = f"old-{secrets.token_hex(4)}"  # the last block may not be fully removed yet
+        block = await self.submit(name, *stages)
+        submission = Submission(name=name, uid=block["metadata"]["uid"], run=1, spec=block["spec"], products=name)
         lease = await self.store.acquire(keys.LEADER, "benchmark", wait=True)
         buffer = Buffer(self.folder / "buffer", mounted=True)
         await record_history(RecordStore(self.store, buffer, Cipher(lambda: "")), lease, submission, "step", **history)
@@ -169,7 +171,7 @@ class Bench:
         cost = Cost(*map(statistics.median, zip(*takeovers, strict=True)))
         print(f"  {history}: {cost}")
         async with self.operator():
-            await self.kube.call("DELETE", f"{self.kube.blocks}/old")
+            await self.kube.call("DELETE", f"{self.kube.blocks}/{name}")
             await self.until(lambda: not self.phases and not self.nodes.pods)
         await self.nodes.release()
         return cost
