@@ -1,4 +1,4 @@
-"""A tree of files as a list, wherever it lies: on a disk, in a store, in an archive or in a product's record.
+"""A tree of files as a list, whether it is on a disk, in a store, in an archive or in a product's record.
 
 A tree starts with its root, whose path is empty, and has each folder before its contents.
 """
@@ -17,7 +17,7 @@ Kind = Literal["file", "folder", "link", "special file"]
 
 
 class TreeEntry(NamedTuple):
-    """What the source does not tell is None."""
+    """A field is None if the source does not report it."""
 
     path: str
     """Its bytes read as UTF-8, whatever the locale."""
@@ -35,7 +35,7 @@ class TreeEntry(NamedTuple):
 
 
 def as_text(name: str) -> str:
-    """A name that the system gave, as a tree has it."""
+    """Converts a name from the operating system to the form that a tree uses."""
     return name if name.isascii() else os.fsencode(name).decode(errors="surrogateescape")
 
 
@@ -148,7 +148,7 @@ def resolve(table: Mapping[str, TreeEntry], path: str) -> str | None:
 
 
 def replace_outside_links(entries: list[TreeEntry], follow: Callable[[TreeEntry], list[TreeEntry]]) -> list[TreeEntry]:
-    """Keeps the links that stay inside the tree. In place of each other comes the tree that `follow` gives for it."""
+    """Keeps the links that stay inside the tree. Any other is replaced by the tree that `follow` returns."""
     table, kept = by_path(entries), []
     for entry in entries:
         if entry.kind == "link" and resolve(table, entry.path) is None:

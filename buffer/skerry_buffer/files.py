@@ -1,4 +1,4 @@
-"""File operations that stay safe in folders where users' programs have been."""
+"""File operations that are safe in folders that users' programs can write to."""
 
 import errno
 import fcntl
@@ -15,7 +15,7 @@ from typing import BinaryIO
 CHUNK = 1024 * 1024
 """Bytes that are copied at a time."""
 FEW = 32
-"""So many files are renamed, linked or looked at in about a millisecond."""
+"""The number of files that can be renamed, linked or listed in about a millisecond."""
 
 _FICLONE = 0x40049409  # fcntl names it from Python 3.12 on
 
@@ -28,13 +28,13 @@ def is_folder(path: Path) -> bool:
         return False
 
 
-def walk(folder: Path, *, skip_errors: bool = False) -> Iterator[tuple[str, os.stat_result]]:
-    """The relative path and `lstat` of all that the folder holds, at any depth. A folder precedes its contents."""
+def walk(folder: Path | str, *, skip: str = "", skip_errors: bool = False) -> Iterator[tuple[str, os.stat_result]]:
+    """The relative path and `lstat` of everything in the folder except the path `skip`. Parents come first."""
     waiting = [""]
     while waiting:
         prefix = waiting.pop()
         with suppress(*[OSError] * skip_errors), os.scandir(f"{folder}/{prefix}") as listing:
-            for entry in listing:
+            for entry in (each for each in listing if each.path != skip):
                 found = entry.stat(follow_symlinks=False)
                 yield prefix + entry.name, found
                 if stat.S_ISDIR(found.st_mode):
@@ -46,7 +46,7 @@ def holds_files(folder: Path) -> bool:
 
 
 def hold_few(folders: Iterable[Path]) -> bool:
-    """Whether there are only a few files and folders in these, at any depth. It looks no further than that."""
+    """Whether there are only a few files and folders in these, at any depth. It stops counting past FEW."""
     waiting, found = list(map(str, folders)), 0
     while waiting and found <= FEW:
         with suppress(OSError), os.scandir(waiting.pop()) as listing:
@@ -57,7 +57,7 @@ def hold_few(folders: Iterable[Path]) -> bool:
 
 
 def read_regular(folder: Path, name: str, limit: int) -> bytes | None:
-    """Up to one byte past the limit of a regular file, following no link. None if there is no such thing."""
+    """Reads at most `limit` + 1 bytes of a regular file, following no link. None if it does not exist."""
     path = folder / name
     if not all(is_folder(folder / parent) for parent in Path(name).parents):
         return None
@@ -116,7 +116,7 @@ def private_copy(source: Path, target: Path) -> None:
 
 
 def linked_copy(source: Path, target: Path) -> None:
-    """Like `private_copy`, but gives each file a second name, so that no data is copied."""
+    """Like `private_copy`, but hard-links each file, so that no data is copied."""
     _reproduce(source, target, lambda original, copy, _: copy.hardlink_to(original))
 
 

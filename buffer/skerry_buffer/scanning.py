@@ -7,7 +7,8 @@ from collections.abc import Container
 from pathlib import Path
 
 from skerry_buffer.buffer import BufferFault
-from skerry_buffer.entries import Kind, TreeEntry, as_text, check_depth, join, printable
+from skerry_buffer.entries import Kind, TreeEntry, as_text, check_depth, printable
+from skerry_buffer.files import walk
 
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
@@ -19,23 +20,18 @@ class SourceChanged(BufferFault):
 
 
 def scan(root: Path | str, *, skip: str = "") -> list[TreeEntry]:
-    """The tree at the path, but for the folder `skip`. A file's version is its inode and its ctime."""
-    entries, waiting = [], [("", str(root))]
-    while waiting:
-        path, source = waiting.pop()
-        try:
-            entries.append(entry := _entry(path, source))
+    """The tree at the path, except the folder `skip`. A file's version is its inode and its ctime."""
+    entries = [_entry("", str(root), os.lstat(root))]
+    try:
+        for path, found in walk(root, skip=skip) if entries[0].kind == "folder" else ():
+            entries.append(entry := _entry(as_text(path), f"{root}/{path}", found))
             if entry.kind == "folder":
-                check_depth(path)
-                names = sorted(((as_text(name), name) for name in os.listdir(source)), reverse=True)  # noqa: PTH208
-                waiting += [
-                    (join(path, text), f"{source}/{name}") for text, name in names if f"{source}/{name}" != skip
-                ]
-        except (FileNotFoundError, NotADirectoryError):
-            if not path:
-                raise
-            raise SourceChanged(path) from None
-    return entries
+                check_depth(entry.path)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        if not (path := error.filename.removeprefix(str(root)).strip("/")):
+            raise
+        raise SourceChanged(as_text(path)) from None
+    return sorted(entries, key=lambda entry: entry.path.split("/"))
 
 
 def scan_if_there(root: Path | str) -> list[TreeEntry]:
@@ -45,8 +41,7 @@ def scan_if_there(root: Path | str) -> list[TreeEntry]:
         return []
 
 
-def _entry(path: str, source: str) -> TreeEntry:
-    found = os.lstat(source)
+def _entry(path: str, source: str, found: os.stat_result) -> TreeEntry:
     kind, mode = _KINDS.get(stat.S_IFMT(found.st_mode), "special file"), found.st_mode & 0o777
     if kind == "file":
         version = (found.st_ino, found.st_ctime_ns)
@@ -58,7 +53,7 @@ def _entry(path: str, source: str) -> TreeEntry:
 
 
 def made_relative(link: TreeEntry, root: Path, paths: Container[str]) -> TreeEntry | None:
-    """For a link that leaves the root and comes back to one of these paths, as an absolute one may: the direct link."""
+    """The relative form of a link that leaves the root and returns to one of `paths`, as an absolute link may."""
     real = Path(os.path.realpath(link.source))
     if not real.is_relative_to(root) or not Path(link.source).exists():
         return None

@@ -1,7 +1,7 @@
-"""The engine that copies a product out of the buffer, and proves the copy whole.
+"""The engine that copies a product out of the buffer, and verifies the copy.
 
-A try that was given up for lost may run on beside the next. So no try removes anything that belongs to the product, or
-puts anything in the data folder but whole files and links, which are the same for every try.
+An attempt that counts as lost may still run beside the next. So no attempt removes any part of the product, and each
+puts only whole files and links in the data folder, which are the same for every attempt.
 """
 
 import json
@@ -37,13 +37,13 @@ def deliver(ctx: Context, destination: str, entry: dict[str, JsonValue]) -> dict
     """Copy the input `product` to a folder or fsspec URL. After a kill at any step, it is safe to call again."""
     with transfer("deliver to", destination):
         described = ProductEntry.model_validate(entry)
-        tree = _as_sealed(_walk(ctx.inputs["product"].resolve()), ctx.scratch.parent / SEALED_FILE)
+        tree = _as_sealed(_list_output(ctx.inputs["product"].resolve()), ctx.scratch.parent / SEALED_FILE)
         parents = {each.path.rpartition("/")[0] for each in tree[1:]}
         empty = [each.path for each in tree[1:] if each.kind == "folder" and each.path not in parents]
         _check_fits(described, tree, empty)
 
         place, drafts = open_destination(destination), _drafts(ctx.attempt)
-        # Asked after the walk: the buffer is freed only once there is a record, so with none the walk saw it all.
+        # Asked after the listing: the buffer is freed only once there is a record, so without one it was whole.
         product = _earlier_delivery(place, described)
         for attempt in range(1, ctx.attempt + 1):
             _remove_drafts(place, attempt)
@@ -77,7 +77,7 @@ def deliver(ctx: Context, destination: str, entry: dict[str, JsonValue]) -> dict
     return {"files": len(files), "bytes": sum(file.size for file in files)}
 
 
-def _walk(root: Path) -> list[TreeEntry]:
+def _list_output(root: Path) -> list[TreeEntry]:
     """Each file, folder and link of the output, with its mode and time. All that is delivered comes from this list."""
     entries = scan(root)
     check_is_utf8(entries)
@@ -122,7 +122,7 @@ def _check_fits(entry: ProductEntry, tree: list[TreeEntry], empty: list[str]) ->
 
 
 def _write_data(ctx: Context, place: Destination, tree: list[TreeEntry]) -> list[ProductFile]:
-    # An output that was made again, as after a power cut, need not have the files that an earlier try sent.
+    # An output that was made again, as after a power cut, need not have the files that an earlier attempt sent.
     kinds, found = {each.path: each.kind for each in tree}, place.scan(DATA_FOLDER)
     for each in reversed(found):
         if kinds.get(each.path) != each.kind:

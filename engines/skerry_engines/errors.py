@@ -1,7 +1,8 @@
 """Failures that the runtime itself finds."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+
+from skerry_model.problems import suggest
 
 
 class EngineError(Exception):
@@ -16,12 +17,7 @@ class UnknownName(EngineError, KeyError):
         return str(self.args[0])
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A question to end a message with, if one of the known names is close."""
-    return "".join(f" Did you mean '{match}'?" for match in get_close_matches(name, list(known), n=1))
-
-
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UnknownName:
     names = sorted(known)
     listing = f"Its {what}s are: {', '.join(names)}." if names else f"It has no {what}s."
-    return UnknownName(f"This stage has no {what} '{name}'. {listing}{suggestion(str(name), names)}")
+    return UnknownName(f"This stage has no {what} '{name}'. {listing}{suggest(str(name), names, as_sentence=True)}")

@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skerry_engines.context import Context
-from skerry_engines.errors import EngineError, suggestion
+from skerry_engines.errors import EngineError
 from skerry_engines.forks import leave_if_forked
 from skerry_engines.queues import Queues
 from skerry_engines.result import encode_result
 from skerry_model.engine import RESULT_FILE, EngineConfig
+from skerry_model.problems import suggest
 
 if TYPE_CHECKING:
     from skerry_engines.finishing import Finishing
@@ -36,13 +37,15 @@ def load_function(reference: str) -> Function:
         if not error.name or not f"{module}.".startswith(f"{error.name}."):
             raise  # The module is there, and its traceback shows which of its imports is not.
         raise EngineError(
-            f"There is no module '{error.name}'. It must lie beside the manifest, or be installed in the stage's image."
+            f"There is no module '{error.name}'. It must be next to the manifest, or installed in the stage's image."
             + _similar_module(error.name)
         ) from None
     for part in name.split("."):
         if not hasattr(found, part):
             functions = [known for known in dir(found) if callable(getattr(found, known, None))]
-            raise EngineError(f"Module '{module}' has no function '{name}'.{suggestion(part, functions)}")
+            raise EngineError(
+                f"Module '{module}' has no function '{name}'.{suggest(part, functions, as_sentence=True)}"
+            )
         found = getattr(found, part)
     if not callable(found):
         raise EngineError(f"'{reference}' is of type {type(found).__name__}, not a function.")
@@ -62,7 +65,7 @@ def _refuse_if_hidden(module: str) -> None:
 def _similar_module(missing: str) -> str:
     package, _, name = missing.rpartition(".")
     folders = getattr(sys.modules[package], "__path__", []) if package else None
-    return suggestion(name, (module.name for module in pkgutil.iter_modules(folders)))
+    return suggest(name, (module.name for module in pkgutil.iter_modules(folders)), as_sentence=True)
 
 
 def run_function(
@@ -128,7 +131,7 @@ def _check_arguments(function: Function, arguments: Mapping[str, object]) -> Non
             if given not in known:
                 raise EngineError(
                     f"`with` gives '{given}', but after the Context {name} takes {', '.join(known) or 'nothing'}."
-                    + suggestion(given, known)
+                    + suggest(given, known, as_sentence=True)
                 )
     try:
         signature.bind(None, **arguments)

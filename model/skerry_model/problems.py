@@ -31,9 +31,12 @@ class Invalid(Exception):
         super().__init__("\n".join(map(str, self.problems)))
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: its near miss, or what there is to choose from."""
+def suggest(name: str, known: Iterable[str], *, as_sentence: bool = False) -> str:
+    """The end of a message about an unknown name: the closest known name, or else a short list of them all.
+
+    With `as_sentence`, it is a sentence to follow a full stop, and is empty if no name is close.
+    """
     choices = {choice.lower(): choice for choice in sorted(known)}
     if close := difflib.get_close_matches(name.lower(), choices, n=1):
-        return f"; did you mean {choices[close[0]]!r}?"
-    return f"; choose from {', '.join(choices.values())}" if 0 < len(choices) <= 12 else ""
+        return f"{' Did' if as_sentence else '; did'} you mean {choices[close[0]]!r}?"
+    return f"; choose from {', '.join(choices.values())}" if 0 < len(choices) <= 12 and not as_sentence else ""

@@ -14,17 +14,15 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from skerry_engines.flow.channels import Stopped
 from skerry_engines.flow.facts import Entry, Fact, content_of, encode_entry
 from skerry_engines.flow.framing import Framer, entries_before
 from skerry_engines.flow.spool import Spool
-from skerry_queues import Broker, BrokerUnavailable
+from skerry_queues import Broker, retry_while_unavailable
 from skerry_queues.broker import ENGINE_OUTAGE_TIMEOUT
 from skerry_queues.files import FileBroker
 
-T = TypeVar("T")
 log = logging.getLogger("skerry.flow")
 
 Shape = list[list[str]]
@@ -60,10 +58,10 @@ class Address:
         if self.attempt == 1 or self.topic_id is None:
             return False
         topic = self.topic(self.run)
-        return _with_retries(lambda: self.broker.topic_ids(topic)).get(topic) != self.topic_id
+        return retry_while_unavailable(lambda: self.broker.topic_ids(topic)).get(topic) != self.topic_id
 
     def earlier_runs(self) -> list[int]:
-        topics = _with_retries(lambda: self.broker.topics(self.prefix))
+        topics = retry_while_unavailable(lambda: self.broker.topics(self.prefix))
         return sorted(run for topic in topics if (run := int(topic.removeprefix(self.prefix))) < self.run)
 
 
@@ -90,7 +88,7 @@ class Journal:
     def open(self, into: Spool) -> Shape | None:
         """Take over from this run's earlier attempts, and give what they recorded."""
         topic = self.address.topic(self.address.run)
-        _with_retries(lambda: self.address.broker.create(topic, 1))
+        retry_while_unavailable(lambda: self.address.broker.create(topic, 1))
         self._drop_damaged_end(topic)
         self.write(Entry.OPEN, None)
         self._writer.flush()
@@ -195,15 +193,3 @@ class Journal:
             with self._changed:
                 self._over = True
                 self._changed.notify_all()
-
-
-def _with_retries(call: Callable[[], T]) -> T:
-    deadline = time.monotonic() + ENGINE_OUTAGE_TIMEOUT
-    while True:
-        try:
-            return call()
-        except BrokerUnavailable as outage:
-            if time.monotonic() > deadline:
-                raise
-            log.warning("Waiting: %s", outage)
-            time.sleep(1)

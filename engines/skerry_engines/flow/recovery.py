@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from skerry_engines.errors import EngineError, suggestion
+from skerry_engines.errors import EngineError
 from skerry_engines.flow.activity import Activity, Setting
 from skerry_engines.flow.facts import EARLY, END, Entry, Fact, content_of, unpack
 from skerry_engines.flow.journal import Journal, Shape
 from skerry_engines.flow.spool import Spool
 from skerry_engines.flow.steps import Sink
 from skerry_engines.flow.workers import ParallelMap
+from skerry_model.problems import suggest
 
 log = logging.getLogger("skerry.flow")
 
@@ -78,7 +79,8 @@ def _replaying(
 ) -> "_Restoration":
     names = [name for name, *_ in shape]
     for name in replay.until.keys() - names:
-        raise EngineError(f"The flow has no activity '{name}'. It has: {', '.join(names)}.{suggestion(name, names)}")
+        hint = suggest(name, names, as_sentence=True)
+        raise EngineError(f"The flow has no activity '{name}'. It has: {', '.join(names)}.{hint}")
     runs = journal.address.earlier_runs()
     if replay.run not in runs or not (recorded := journal.read_run(replay.run, entries)):
         others = ", ".join(str(run) for run in runs if run != replay.run)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from skerry_buffer.files import remove_tree
 from skerry_engines.report_connection import ReportConnection
+from skerry_engines.supervisor.follow import follow
 from skerry_engines.supervisor.notes import MAIN
 from skerry_engines.supervisor.program import Program, Signals
 from skerry_engines.supervisor.subreaper import adopt_orphans
@@ -23,11 +24,11 @@ _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.
 
 class Worker:
     def __init__(self, grace: int) -> None:
-        """An item that is told to stop has `grace` seconds."""
+        """An item has `grace` seconds between SIGTERM and SIGKILL."""
         self._grace = grace
         self._folder = Path.cwd()
         self._local_scratch = self._folder / "scratch"  # there only if the pod has a volume for it
-        self._bell = ReportConnection(os.environ["SKERRY_REPORT_URL"], os.environ["SKERRY_REPORT_TOKEN"], timeout=1)
+        self._reports = ReportConnection(os.environ["SKERRY_REPORT_URL"], os.environ["SKERRY_REPORT_TOKEN"], timeout=1)
         self._signals = Signals()
         adopt_orphans()
         for record in (EngineConfig, Order, Outcome, Report):
@@ -37,7 +38,7 @@ class Worker:
         """Returns once for each item: in that item's own process, with its island as the working folder."""
         (self._folder / STARTING).unlink()
         while True:
-            self._bell.post(b"{}")  # tells the controller to look in the folder, as it would later unasked
+            self._reports.post(b"{}")  # makes the controller check the folder now, and not at its next poll
             engine = self._next_item()
             importlib.invalidate_caches()  # an input may be on the module path
             kills = _killed_for_memory()
@@ -65,7 +66,7 @@ class Worker:
     def _become_item(self, engine: str) -> None:
         os.setpgid(0, 0)
         self._signals.close()
-        self._bell.close()
+        self._reports.close()
         with (self._folder / (engine + LOG)).open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
@@ -82,8 +83,8 @@ class Worker:
         with suppress(OSError):  # it has done so itself
             os.setpgid(item, item)
         with (self._folder / (engine + LOG)).open("ab") as log:
-            program = Program(item, str(self._folder / engine), MAIN, self._signals, log.fileno())
-            code = program.follow(grace=self._grace)
+            program = Program(item, str(self._folder / engine), MAIN, self._signals, log.fileno(), grace=self._grace)
+            code = follow(program)
         if program.stopped or program.finishing:  # with no receipt, since only the controller knows whether it asked
             os._exit(code)
         return code

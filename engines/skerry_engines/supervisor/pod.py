@@ -4,6 +4,7 @@ import os
 import signal
 
 from skerry_engines.supervisor import notes
+from skerry_engines.supervisor.follow import follow
 from skerry_engines.supervisor.launch import CANNOT_START, first_environment, launch
 from skerry_engines.supervisor.program import Program, Signals
 
@@ -20,9 +21,9 @@ def supervise(member: str, command: list[str]) -> int:
     notes.remove_file(terminated := f"{island}/{notes.terminated_file(member)}")
     if (child := launch(command, first_environment(), island, member)) is None:
         return CANNOT_START
-    program = Program(child.pid, island, member, signals)
+    program = Program(child.pid, island, member, signals, to_group=False)
     program.on_stop = lambda: notes.write_file(terminated, "")
-    child.returncode = code = program.follow(to_group=False)
+    child.returncode = code = follow(program)
     if code == program.code and not program.stopped:  # for an operator that finds the pod gone
         notes.write_note(member, notes.EXITED, str(code), island)
     return code

@@ -1,4 +1,4 @@
-"""Follows a program until it ends. What it leaves running is for `cleanup` to deal with."""
+"""A running program: passes signals on to it, and reaps its processes."""
 
 import os
 import select
@@ -11,8 +11,6 @@ from skerry_engines.supervisor import notes
 
 CUT_SHORT = 125
 """The exit code of a member whose program succeeded, while one of its background writers did not."""
-
-_DRAIN_POLL = 0.05  # seconds
 
 
 class Signals:
@@ -44,37 +42,21 @@ class Signals:
 class Program:
     """A child that leads a process group. This process must be a subreaper, or a container's first."""
 
-    def __init__(self, pid: int, island: str, member: str, signals: Signals, log: int = 2) -> None:
+    def __init__(
+        self, pid: int, island: str, member: str, signals: Signals, log: int = 2, to_group: bool = True, grace: int = 0
+    ) -> None:
+        """SIGTERM is passed on to the program, or to its group. With a `grace`, all is killed that long after."""
         self.pid, self.island, self.member, self.signals, self._log = pid, island, member, signals, log
         self.code: int | None = None
         self.stopped = False
         """It was sent a SIGTERM that was no graceful finish."""
         self.finishing = False
         self.unsignalled: set[int] = set()
-        """The processes that are owed that SIGTERM once the program has ended."""
+        """The processes that still need that SIGTERM once the program has ended."""
         self.on_orphan_exit: Callable[[int, int], None] = lambda pid, code: None
         self.on_stop: Callable[[], None] = lambda: None
-        self._to_group, self._grace = True, 0.0
-        self._deadline: float | None = None
-
-    def follow(self, *, to_group: bool = True, grace: float = 0) -> int:
-        """Gives the exit code, once no process of the program is left.
-
-        SIGTERM is passed on to the program, or to its group. With a `grace`, all is killed that long after.
-        """
         self._to_group, self._grace = to_group, grace
-        serves = self.member != notes.MAIN
-        left = self.reap()
-        while self.code is None and not self.must_kill:
-            if serves and notes.exists(f"{self.island}/{notes.DRAIN_FILE}"):
-                break
-            left = self.wait(_DRAIN_POLL if serves else None)
-        code = self.code
-        if code is None or left:
-            from skerry_engines.supervisor.cleanup import clean_up
-
-            code = clean_up(self)
-        return 128 + signal.SIGTERM if self.stopped and code == 0 else code
+        self._deadline: float | None = None
 
     @property
     def must_kill(self) -> bool:

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 from skerry_engines.supervisor import notes, rank_notes
+from skerry_engines.supervisor.follow import follow
 from skerry_engines.supervisor.launch import first_environment
 from skerry_engines.supervisor.pmi_relay import PmiRelay
 from skerry_engines.supervisor.program import Program, Signals
@@ -37,7 +38,7 @@ def supervise_rank(command: list[str], *, under_mpiexec: bool) -> int:
     # It stays in this process group, which is what the proxy signals, and keeps its connection to the proxy.
     child = subprocess.Popen(["sh", "-c", 'exec "$@"', "sh", *command], env=env, close_fds=False)
     rank = _Rank(child.pid, number, signals)
-    child.returncode = code = rank.follow()
+    child.returncode = code = follow(rank)
     if code or relay is None:
         return code
     rank_notes.write(rank_notes.ENDED, number)

@@ -11,6 +11,7 @@ import os
 import sys
 
 from skerry_engines.supervisor import notes
+from skerry_engines.supervisor.follow import follow
 from skerry_engines.supervisor.launch import CANNOT_START, launch
 from skerry_engines.supervisor.mounts import Mounts
 from skerry_engines.supervisor.program import Program, Signals
@@ -63,7 +64,7 @@ def _run(request: Request, signals: Signals, mounts: Mounts) -> int:
         _reply(child.pid if child else 0)
         if child is None:
             return CANNOT_START
-        child.returncode = Program(child.pid, island, member, signals, log.fileno()).follow()
+        child.returncode = follow(Program(child.pid, island, member, signals, log.fileno()))
         return child.returncode
 
 
