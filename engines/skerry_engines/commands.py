@@ -11,7 +11,7 @@ from typing import Literal
 from skerry_engines.config import read_config
 from skerry_engines.errors import EngineError, unknown_name
 from skerry_engines.progress import Reporter
-from skerry_engines.queues import sender_of
+from skerry_engines.runtime.queues import sender_of
 from skerry_model.engine import CONFIG_FILE, FINISH_FILE, EngineConfig
 from skerry_queues import Queue, connect
 from skerry_queues.counts import Count

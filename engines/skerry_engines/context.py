@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
     from redis import Redis
 
-    from skerry_engines.finishing import Finishing
+    from skerry_engines.finishing import FinishSignal
     from skerry_engines.progress import Reporter
     from skerry_model.engine import EngineConfig
     from skerry_queues import Queue
@@ -62,7 +62,7 @@ class Context:
         *,
         queue: Callable[[str], Queue],
         reporter: Reporter,
-        finishing: Finishing,
+        finishing: FinishSignal,
         dask: Client | None = None,
         comm: Intracomm | None = None,
     ) -> None:

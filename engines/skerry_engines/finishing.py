@@ -10,7 +10,7 @@ from skerry_model.engine import FINISH_FILE, EngineConfig
 _DRAINING = 20.0  # seconds that a subscriber gets to read to the end of its queues
 
 
-class Finishing:
+class FinishSignal:
     def __init__(self) -> None:
         self.event = threading.Event()
         self.is_watched = False

@@ -39,7 +39,7 @@ def test_ranks_in_pods_share_no_memory():
         assert member.env == {"UCX_TLS": "tcp,self", "MPIR_CVAR_CH4_CMA_ENABLE": "0"}
 
 
-@pytest.mark.parametrize("module", ["skerry_engines.kinds", "skerry_engines.runtime"])
+@pytest.mark.parametrize("module", ["skerry_engines.kinds", "skerry_engines.runtime.engine"])
 def test_importing_loads_nothing_heavy(module):
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
     assert not {"cryptography", "dask", "fsspec", "kafka", "mpi4py", "numpy", "pyarrow"} & set(loaded.split())

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from skerry_engines.errors import EngineError
-from skerry_engines.result import encode_result
+from skerry_engines.runtime.result import encode_result
 from skerry_model.engine import RESULT_LIMIT
 
 

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from skerry_engines.transfers.sources import EDITED
+from skerry_engines.runtime.source_files import EDITED
 from skerry_model.engine import QueueLink, Share
 from skerry_queues import FileBroker, Queue
 from tests.engines.web import serving

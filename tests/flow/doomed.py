@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from skerry.flow import merge, source, synchronize
-from skerry_engines.runtime import run_engine
+from skerry_engines.runtime.engine import run_engine
 from tests.flow.activities import RunningTotal
 
 WORKERS = {"square": 3, "total": 1, "mail": 1}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from skerry import testing
 from skerry.flow import SourceChanged, merge, n_out_of, source, synchronize
-from skerry_engines.flow.facts import Entry, content_of
+from skerry_engines.flow.entries import EntryKind, content_of
 from skerry_engines.flow.framing import Framer, entries_before
 from skerry_engines.flow.journal import Address, Journal
 from skerry_engines.flow.spool import Spool
@@ -177,11 +177,11 @@ def test_an_attempt_that_was_replaced_writes_in_vain():
     broker, entries = MemoryBroker(), Spool(None)
     lost, successor, last = (Journal(Address(broker, "run-", 1, attempt), 0, print) for attempt in (1, 2, 3))
     lost.open(entries)
-    for kind, content in (Entry.BEGIN, [["shape"]]), (Entry.READY, None), (Entry.FACTS, "in time"):
+    for kind, content in (EntryKind.BEGIN, [["shape"]]), (EntryKind.READY, None), (EntryKind.FIRINGS, "in time"):
         lost.write(kind, content)
     successor.open(Spool(None))
-    lost.write(Entry.FACTS, "too late")
-    successor.write(Entry.FACTS, "new")
+    lost.write(EntryKind.FIRINGS, "too late")
+    successor.write(EntryKind.FIRINGS, "new")
     assert last.open(entries) == [["shape"]]
     assert [content_of(entries.get()) for _ in range(len(entries))] == ["in time", "new"]
 

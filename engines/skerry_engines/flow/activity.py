@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skerry_engines.flow.channels import Channel, Stopped, Waker
-from skerry_engines.flow.facts import END, PLAIN, Packed, pack, unpack
+from skerry_engines.flow.entries import END, PLAIN, Packed, pack, unpack
 from skerry_engines.flow.journal import Address, Journal
 from skerry_engines.flow.supervision import Supervision, Supervisor
 
@@ -40,14 +40,14 @@ class Binding:
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class ActivitySpec:
     """An activity as a flow describes it. Each execution makes its own."""
 
     kind: str
-    """With any setting without which its recorded facts would mean something else."""
+    """With any setting without which its recorded firings would mean something else."""
     name: str
     make: Callable[[Binding], "Activity"] = field(repr=False)
-    inputs: Sequence["Node"] = field(default=(), repr=False)
+    inputs: Sequence["ActivitySpec"] = field(default=(), repr=False)
     supervision: Supervision | None = None
 
 

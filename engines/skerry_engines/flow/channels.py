@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from skerry_engines.flow.facts import unpack
+from skerry_engines.flow.entries import unpack
 from skerry_engines.flow.spool import Spool
 
 

@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 from skerry_engines.errors import EngineError
-from skerry_engines.flow.activity import Activity, Binding, Node, Setting
+from skerry_engines.flow.activity import Activity, ActivitySpec, Binding, Setting
 from skerry_engines.flow.channels import Channel, Stopped
 from skerry_engines.flow.guard import no_writing_to
 from skerry_engines.flow.journal import Journal
 from skerry_engines.flow.recovery import Replay, recover
-from skerry_engines.flow.sources import Source, SourceChanged, Subscribing
+from skerry_engines.flow.sources import SourceActivity, SourceChanged, Subscribing
 from skerry_engines.flow.spool import Spool
 from skerry_engines.flow.steps import Collect
 
@@ -23,7 +23,7 @@ _LOOK = 0.1
 """Seconds between looks for a deadlock or a finish. An end or a failure is seen at once."""
 _GRACE = 1.0
 """Seconds that a call gets to return when its flow has failed, or a source when it has been told to end."""
-_LAST_FACTS = 10.0
+_LAST_FIRINGS = 10.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Persistence:
 
 
 class Execution:
-    def __init__(self, sinks: Sequence[Node], buffer: int, persistence: Persistence | None, setting: Setting) -> None:
+    def __init__(
+        self, sinks: Sequence[ActivitySpec], buffer: int, persistence: Persistence | None, setting: Setting
+    ) -> None:
         self._names = _named(_in_order(sinks))
         self._buffer, self._persistence, self._setting = buffer, persistence, setting
         self._activities: list[Activity] = []
@@ -51,13 +53,13 @@ class Execution:
             self._wire(journal, cleanup)
             if journal and self._persistence:
                 shape = [
-                    [name, node.kind, *map(self._names.__getitem__, node.inputs)] for node, name in self._names.items()
+                    [name, spec.kind, *map(self._names.__getitem__, spec.inputs)] for spec, name in self._names.items()
                 ]
                 recover(journal, self._activities, shape, self._persistence.replay, self._setting)
                 journal.start()
             self._perform()
             if journal:
-                journal.finish(_LAST_FACTS if self._failure else None, void=isinstance(self._failure, SourceChanged))
+                journal.finish(_LAST_FIRINGS if self._failure else None, void=isinstance(self._failure, SourceChanged))
             if self._failure:
                 raise self._failure
         return {each.binding.name: each.messages for each in self._activities if isinstance(each, Collect)}
@@ -72,11 +74,11 @@ class Execution:
         return Journal(self._setting.address, self._persistence.lag, partial(self._fail, "The flow's journal"))
 
     def _wire(self, journal: Journal | None, cleanup: ExitStack) -> None:
-        made: dict[Node, Activity] = {}
-        for number, (node, name) in enumerate(self._names.items()):
+        made: dict[ActivitySpec, Activity] = {}
+        for number, (spec, name) in enumerate(self._names.items()):
             fail = partial(self._fail, f"Activity '{name}'")
-            made[node] = activity = node.make(Binding(name, number, node.supervision, self._setting, journal, fail))
-            for sender in map(made.__getitem__, node.inputs):
+            made[spec] = activity = spec.make(Binding(name, number, spec.supervision, self._setting, journal, fail))
+            for sender in map(made.__getitem__, spec.inputs):
                 backlog = cleanup.enter_context(closing(Spool(self._setting.scratch)))
                 channel = Channel(self._buffer, sender.waker, activity.waker, backlog)
                 sender.outputs.append(channel)
@@ -100,7 +102,7 @@ class Execution:
             activity.stop()
         deadline = time.monotonic() + _GRACE
         for activity, thread in zip(self._activities, threads, strict=True):
-            if thread.is_alive() and not isinstance(activity, Source):
+            if thread.is_alive() and not isinstance(activity, SourceActivity):
                 thread.join(max(deadline - time.monotonic(), 0))
 
     def _act(self, activity: Activity) -> None:
@@ -108,7 +110,7 @@ class Execution:
             with no_writing_to(activity.forbidden):
                 activity.run()
         except BaseException as error:
-            if not (isinstance(activity, Source) and activity.is_given_up):
+            if not (isinstance(activity, SourceActivity) and activity.is_given_up):
                 activity.binding.fail(error)
         self._running.discard(activity)
         self._news.set()
@@ -124,14 +126,16 @@ class Execution:
         try:
             self._news.wait(_LOOK)
             self._news.clear()
-            running = [each for each in self._running.copy() if not (isinstance(each, Source) and each.is_given_up)]
+            running = [
+                each for each in self._running.copy() if not (isinstance(each, SourceActivity) and each.is_given_up)
+            ]
             if self._failure or not running:
                 return True
             self._refuse_deadlock(running)
             if self._setting.is_finishing():
                 self._end_sources(queues_too=False)  # those end when their publishers do
             for each in running if time.monotonic() > self._give_up_at else ():
-                if isinstance(each, Source) and each.is_told_to_end:
+                if isinstance(each, SourceActivity) and each.is_asked_to_end:
                     each.give_up()
         except SystemExit as request:
             # This is how a real-time function is told to return. What the flow holds must first reach its sinks.
@@ -143,11 +147,11 @@ class Execution:
     def _end_sources(self, *, queues_too: bool) -> None:
         for each in self._activities:
             if (
-                isinstance(each, Source)
-                and not each.is_told_to_end
+                isinstance(each, SourceActivity)
+                and not each.is_asked_to_end
                 and (queues_too or not isinstance(each, Subscribing))
             ):
-                each.is_told_to_end = True
+                each.is_asked_to_end = True
                 self._give_up_at = time.monotonic() + _GRACE
 
     def _refuse_deadlock(self, running: Sequence[Activity]) -> None:
@@ -162,26 +166,26 @@ class Execution:
         self._sleeps = sleeps
 
 
-def _in_order(sinks: Sequence[Node]) -> list[Node]:
-    """Every node that leads to a sink, each after those that it reads."""
-    ordered: dict[Node, None] = {}
+def _in_order(sinks: Sequence[ActivitySpec]) -> list[ActivitySpec]:
+    """Every spec that leads to a sink, each after those that it reads."""
+    ordered: dict[ActivitySpec, None] = {}
     stack = list(reversed(sinks))
     while stack:
-        if unseen := [node for node in stack[-1].inputs if node not in ordered]:
+        if unseen := [spec for spec in stack[-1].inputs if spec not in ordered]:
             stack.extend(reversed(unseen))
         else:
             ordered[stack.pop()] = None
     return list(ordered)
 
 
-def _named(nodes: Sequence[Node]) -> dict[Node, str]:
-    names: dict[Node, str] = {}
-    wished, taken = {node.name for node in nodes}, set[str]()
-    for node in nodes:
-        name, repeat = node.name, 1
+def _named(specs: Sequence[ActivitySpec]) -> dict[ActivitySpec, str]:
+    names: dict[ActivitySpec, str] = {}
+    wished, taken = {spec.name for spec in specs}, set[str]()
+    for spec in specs:
+        name, repeat = spec.name, 1
         while name in taken or (repeat > 1 and name in wished):
             repeat += 1
-            name = f"{node.name}-{repeat}"
-        names[node] = name
+            name = f"{spec.name}-{repeat}"
+        names[spec] = name
         taken.add(name)
     return names

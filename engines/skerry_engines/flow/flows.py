@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from skerry_engines.flow.activity import Node, Setting
+from skerry_engines.flow.activity import ActivitySpec, Setting
 from skerry_engines.flow.execution import Execution, Persistence
 from skerry_engines.flow.journal import Address
 from skerry_engines.flow.recovery import Replay
@@ -25,7 +25,7 @@ class Closable(Protocol):
 class Flow:
     """Sinks, and all that leads to them. A stage's function returns one, and `a | b` runs two as one."""
 
-    _sinks: Sequence[Node]
+    _sinks: Sequence[ActivitySpec]
     _buffer: int | None = None
     _persistence: Persistence | None = None
     _resources: Sequence[Closable] = ()

@@ -1,7 +1,7 @@
 """A persistent flow's log: one topic for each run, of one partition.
 
 An activity records a firing before it sends what came of it. So wherever the log is cut off, it holds a state in which
-the whole flow could have been, and nobody need wait for a fact to be stored before acting on it.
+the whole flow could have been, and nobody need wait for a firing to be stored before acting on it.
 """
 
 import itertools
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skerry_engines.flow.channels import Stopped
-from skerry_engines.flow.facts import Entry, Fact, content_of, encode_entry
+from skerry_engines.flow.entries import EntryKind, Firing, content_of, encode_entry
 from skerry_engines.flow.framing import Framer, entries_before
 from skerry_engines.flow.spool import Spool
 from skerry_queues import Broker, retry_while_unavailable
@@ -78,7 +78,7 @@ class Journal:
         """Calls that make the sinks' work durable, so that after a power cut nothing on record as done is missing."""
 
         self._changed = threading.Condition()
-        self._facts: list[Fact] = []
+        self._firings: list[Firing] = []
         self._is_gathering = False
         self._begun = self._stored = 0
         self._due = self._batch_due = math.inf
@@ -90,7 +90,7 @@ class Journal:
         topic = self.address.topic(self.address.run)
         retry_while_unavailable(lambda: self.address.broker.create(topic, 1))
         self._drop_damaged_end(topic)
-        self.write(Entry.OPEN, None)
+        self.write(EntryKind.OPEN, None)
         self._writer.flush()
         return self._read(topic, into) if self.address.attempt > 1 else None
 
@@ -113,16 +113,16 @@ class Journal:
             frames = (record.frame for _ in itertools.count() for record in cursor.read(1.0))
             for entry in entries_before(self._token, frames):
                 match entry[0]:
-                    case Entry.BEGIN:
+                    case EntryKind.BEGIN:
                         shape, is_ready = content_of(entry), False
                         into.clear()
-                    case Entry.READY:
+                    case EntryKind.READY:
                         is_ready = True
-                    case Entry.FACTS:
+                    case EntryKind.FIRINGS:
                         into.put(entry)
         return shape if is_ready else None
 
-    def write(self, kind: Entry, content: object) -> None:
+    def write(self, kind: EntryKind, content: object) -> None:
         """For one thread at a time: the journal's own, once it has started."""
         for frame in self._framer.frames(encode_entry(kind, content)):
             self._writer.append(0, frame)
@@ -130,9 +130,9 @@ class Journal:
     def start(self) -> None:
         self._thread.start()
 
-    def record(self, fact: Fact) -> None:
-        # Only a batch's first fact takes the lock. A batch is closed before it is taken, so no fact is left out.
-        self._facts.append(fact)
+    def record(self, firing: Firing) -> None:
+        # Only a batch's first firing takes the lock. A batch is closed before it is taken, so no firing is left out.
+        self._firings.append(firing)
         if not self._is_gathering:
             self._begin_batch()
 
@@ -164,7 +164,7 @@ class Journal:
             self._changed.notify_all()
         self._thread.join(timeout)
         if void and not self._thread.is_alive():
-            self.write(Entry.BEGIN, None)
+            self.write(EntryKind.BEGIN, None)
             self._writer.flush()
 
     def close(self) -> None:
@@ -177,12 +177,12 @@ class Journal:
                 with self._changed:
                     self._changed.wait_for(lambda: self._is_gathering or self._closing)
                     self._is_gathering, self._batch_due = False, math.inf
-                    batch, number, is_last = self._facts.copy(), self._begun, self._closing
-                    del self._facts[: len(batch)]
+                    batch, number, is_last = self._firings.copy(), self._begun, self._closing
+                    del self._firings[: len(batch)]
                 if batch:
                     for make_durable in self.before_storing.values():
                         make_durable()
-                    self.write(Entry.FACTS, batch)
+                    self.write(EntryKind.FIRINGS, batch)
                 self._writer.flush()
                 with self._changed:
                     self._stored, self._due = number, self._batch_due

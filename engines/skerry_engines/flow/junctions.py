@@ -1,11 +1,11 @@
-"""The activities that have several inputs. A fact names the input, so a restart keeps the order of arrival."""
+"""The activities that have several inputs. A firing names the input, so a restart keeps the order of arrival."""
 
 import logging
 from collections.abc import Sequence
 from typing import Any
 
 from skerry_engines.flow.activity import Activity, Binding
-from skerry_engines.flow.facts import Packed, unpack
+from skerry_engines.flow.entries import Packed, unpack
 
 log = logging.getLogger("skerry.flow")
 

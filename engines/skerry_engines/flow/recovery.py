@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from skerry_engines.errors import EngineError
 from skerry_engines.flow.activity import Activity, Setting
-from skerry_engines.flow.facts import EARLY, END, Entry, Fact, content_of, unpack
+from skerry_engines.flow.entries import EARLY, END, EntryKind, Firing, content_of, unpack
 from skerry_engines.flow.journal import Journal, Shape
 from skerry_engines.flow.spool import Spool
 from skerry_engines.flow.steps import Sink
@@ -50,13 +50,13 @@ def recover(
             if recorded:
                 log.warning("The flow's activities have changed since the last attempt, so its work is not taken over.")
             entries.clear()
-            journal.write(Entry.BEGIN, shape)
+            journal.write(EntryKind.BEGIN, shape)
             if replay:
                 restoration = _replaying(journal, activities, shape, replay, entries)
                 while entries:
-                    facts = [fact for fact in content_of(entries.get()) if fact[1] != EARLY]
-                    journal.write(Entry.FACTS, restoration.take(facts))
-            journal.write(Entry.READY, None)
+                    firings = [firing for firing in content_of(entries.get()) if firing[1] != EARLY]
+                    journal.write(EntryKind.FIRINGS, restoration.take(firings))
+            journal.write(EntryKind.READY, None)
 
     if restored := [f"{each.binding.name}:{each.restored}" for each in activities if each.restored]:
         run = replay.run if replay and recorded != shape else journal.address.run
@@ -100,10 +100,10 @@ class _Restoration:
         self._successors = successors
         self._until = until
 
-    def take(self, facts: Sequence[Fact]) -> list[Fact]:
-        """Apply the facts that stand, and give them under their activities' present numbers."""
-        taken: list[Fact] = []
-        for number, port, sent, events in facts:
+    def take(self, firings: Sequence[Firing]) -> list[Firing]:
+        """Apply the firings that stand, and give them under their activities' present numbers."""
+        taken: list[Firing] = []
+        for number, port, sent, events in firings:
             if (activity := self._successors[number]) is None:
                 continue
             if port == EARLY:

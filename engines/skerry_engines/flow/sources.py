@@ -10,7 +10,7 @@ from typing import Any
 from skerry_engines.errors import EngineError
 from skerry_engines.flow.activity import Activity, Binding
 from skerry_engines.flow.channels import Stopped
-from skerry_engines.flow.facts import Packed, pack
+from skerry_engines.flow.entries import Packed, pack
 from skerry_queues import Message, Queue
 
 
@@ -24,10 +24,10 @@ class SourceChanged(EngineError):
         )
 
 
-class Source(Activity):
+class SourceActivity(Activity):
     def __init__(self, binding: Binding) -> None:
         super().__init__(binding)
-        self.is_told_to_end = False
+        self.is_asked_to_end = False
         self.is_given_up = False
         self._sending = threading.Lock()
 
@@ -55,10 +55,10 @@ class Source(Activity):
             if self.has_ended:
                 raise SourceChanged(self.binding.name)
             self.emit(0, (message,), events)
-        return not self.is_told_to_end
+        return not self.is_asked_to_end
 
 
-class Rereading(Source):
+class Rereading(SourceActivity):
     """An iterable is read again from its start, and what was recorded is checked and skipped."""
 
     def __init__(self, binding: Binding, messages: Iterable[object]) -> None:
@@ -87,7 +87,7 @@ class Rereading(Source):
                 return
 
 
-class Resuming(Source):
+class Resuming(SourceActivity):
     """A function is told how many messages have come, and gives the rest."""
 
     def __init__(self, binding: Binding, function: Callable[[int], Iterable[object]]) -> None:
@@ -109,7 +109,7 @@ class Resuming(Source):
         self._messages = None
 
 
-class Subscribing(Source):
+class Subscribing(SourceActivity):
     """A queue that is read again may interleave its senders differently, so each message is known by its digest."""
 
     def __init__(self, binding: Binding, queue: Queue, pick: Callable[[Message], Any]) -> None:

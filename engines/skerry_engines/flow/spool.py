@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from skerry_engines.flow.facts import Packed
+from skerry_engines.flow.entries import Packed
 
 _LENGTH = struct.Struct("<Q")
 _IN_MEMORY = 4 << 20

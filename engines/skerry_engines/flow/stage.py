@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
-from skerry_engines.finishing import Finishing
+from skerry_engines.finishing import FinishSignal
 from skerry_engines.flow.activity import Setting
 from skerry_engines.flow.flows import Flow
 from skerry_engines.flow.journal import Address
@@ -16,7 +16,7 @@ def run_returned(
     value: object,
     ctx: Context,
     engine: EngineConfig,
-    finishing: Finishing,
+    finishing: FinishSignal,
     address: Address | None,
     inherited: Sequence[str],
 ) -> object:

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from skerry_engines.errors import EngineError
 from skerry_engines.flow.activity import Activity, Binding
-from skerry_engines.flow.facts import Packed, pack, unpack
+from skerry_engines.flow.entries import Packed, pack, unpack
 from skerry_engines.flow.journal import Journal
 from skerry_engines.flow.syncing import OutputSyncer
 from skerry_queues import Queue

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from operator import attrgetter, or_
 from typing import Any, Generic, TypeVar, overload
 
-from skerry_engines.flow.activity import Activity, Binding, Node
+from skerry_engines.flow.activity import Activity, ActivitySpec, Binding
 from skerry_engines.flow.flows import Flow
 from skerry_engines.flow.junctions import Merge, Rounds
 from skerry_engines.flow.sources import Rereading, Resuming, Subscribing
@@ -30,8 +30,8 @@ class Stream(Generic[T]):
     An activity's `name` is by default that of its function, or else its kind.
     """
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, spec: ActivitySpec) -> None:
+        self._spec = spec
 
     def map(
         self,
@@ -47,13 +47,13 @@ class Stream(Generic[T]):
             chosen = workers if isinstance(workers, Workers) else Workers(workers)
             make = partial(ParallelMap, function=function, workers=chosen)
         return Stream(
-            _node("map" if workers is None else "map with workers", make, [self], name, function, supervision)
+            _describe("map" if workers is None else "map with workers", make, [self], name, function, supervision)
         )
 
     def filter(
         self, keep: Callable[[T], object], *, supervision: Supervision | None = None, name: str | None = None
     ) -> Stream[T]:
-        return Stream(_node("filter", partial(Filter, function=keep), [self], name, keep, supervision))
+        return Stream(_describe("filter", partial(Filter, function=keep), [self], name, keep, supervision))
 
     @overload
     def split(self: Stream[Iterable[A]], *, name: str | None = None) -> Stream[A]: ...
@@ -69,13 +69,15 @@ class Stream(Generic[T]):
         name: str | None = None,
     ) -> Stream[Any]:
         """The elements of each message, or of what the function makes of it."""
-        return Stream(_node("split", partial(Split, function=function or iter), [self], name, function, supervision))
+        return Stream(
+            _describe("split", partial(Split, function=function or iter), [self], name, function, supervision)
+        )
 
     def group(self, size: int, *, name: str | None = None) -> Stream[list[T]]:
         """Lists of that many messages. The last may be shorter."""
         if size < 1:
             raise ValueError(f"a group holds at least one message, not {size}")
-        return Stream(_node(f"group of {size}", partial(Group, size=size), [self], name))
+        return Stream(_describe(f"group of {size}", partial(Group, size=size), [self], name))
 
     def stateful(
         self,
@@ -85,7 +87,7 @@ class Stream(Generic[T]):
         name: str | None = None,
     ) -> Stream[A]:
         """An activity that remembers. `make` is its class, or anything else that gives a fresh one."""
-        return Stream(_node("stateful", partial(StatefulStep, make=make), [self], name, make, supervision))
+        return Stream(_describe("stateful", partial(StatefulStep, make=make), [self], name, make, supervision))
 
     def via(self, subflow: Callable[[Stream[T]], A]) -> A:
         """Go on with a sub-flow, which is any function of a stream."""
@@ -111,17 +113,17 @@ class Stream(Generic[T]):
         if inspect.isgeneratorfunction(function):
             raise TypeError("a sink's function cannot `yield`, since its work would never run")
         make = partial(Sink, function=function, once=once)
-        return Flow([_node("sink once" if once else "sink", make, [self], name, function, supervision)])
+        return Flow([_describe("sink once" if once else "sink", make, [self], name, function, supervision)])
 
     def collect(self, name: str = "collect") -> Flow:
         """Put the list of all messages in the flow's result, under this name."""
-        return Flow([_node("collect", Collect, [self], name)])
+        return Flow([_describe("collect", Collect, [self], name)])
 
     def publish(
         self, queue: Queue, *, key: Callable[[T], str | int] | None = None, close: bool = False, name: str | None = None
     ) -> Flow:
         """Put each message on a Data Queue. `close` ends it with this stream, as a cycle of queues needs."""
-        return Flow([_node("publish", partial(Publish, queue=queue, key=key, close=close), [self], name)])
+        return Flow([_describe("publish", partial(Publish, queue=queue, key=key, close=close), [self], name)])
 
 
 @overload
@@ -154,15 +156,17 @@ def source(
         raise ValueError("a source can only restart or escalate, and only if it is a function of the messages so far")
     if isinstance(messages, Queue):
         make = partial(Subscribing, queue=messages, pick=pick or attrgetter("value"))
-        return Stream(_node(f"source from queue {messages.name}", make, [], name))
+        return Stream(_describe(f"source from queue {messages.name}", make, [], name))
     if isinstance(messages, Iterable):
-        return Stream(_node("source", partial(Rereading, messages=messages), [], name))
-    return Stream(_node("source that resumes", partial(Resuming, function=messages), [], name, messages, supervision))
+        return Stream(_describe("source", partial(Rereading, messages=messages), [], name))
+    return Stream(
+        _describe("source that resumes", partial(Resuming, function=messages), [], name, messages, supervision)
+    )
 
 
 def merge(first: Stream[A], *others: Stream[A], name: str | None = None) -> Stream[A]:
     """The messages of all these streams, as they come."""
-    return Stream(_node("merge", Merge, [first, *others], name))
+    return Stream(_describe("merge", Merge, [first, *others], name))
 
 
 @overload
@@ -176,7 +180,7 @@ def synchronize(*streams: Stream[Any], name: str | None = None) -> Stream[tuple[
     if not streams:
         raise ValueError("synchronize needs at least one stream")
     make = partial(Rounds, needed=len(streams), inputs=len(streams), as_tuple=True)
-    return Stream(_node("synchronize", make, streams, name))
+    return Stream(_describe("synchronize", make, streams, name))
 
 
 def n_out_of(n: int, *streams: Stream[A], name: str | None = None) -> Stream[list[A]]:
@@ -184,27 +188,27 @@ def n_out_of(n: int, *streams: Stream[A], name: str | None = None) -> Stream[lis
     if not 1 <= n <= len(streams):
         raise ValueError(f"with {len(streams)} streams, n must be from 1 to {len(streams)}, not {n}")
     return Stream(
-        _node(f"n_out_of with {n}", partial(Rounds, needed=n, inputs=len(streams), as_tuple=False), streams, name)
+        _describe(f"n_out_of with {n}", partial(Rounds, needed=n, inputs=len(streams), as_tuple=False), streams, name)
     )
 
 
-def _node(
+def _describe(
     kind: str,
     make: Callable[[Binding], Activity],
     inputs: Iterable[Stream[Any]],
     name: str | None,
     function: object = None,
     supervision: Supervision | None = None,
-) -> Node:
+) -> ActivitySpec:
     word = kind.partition(" ")[0]
     if function is not None and (not callable(function) or inspect.iscoroutinefunction(function)):
         raise TypeError(f"{word} needs a function that is not async, not {function!r}")
     if name is not None and not re.fullmatch(r"[\w.-]+", name):
         raise ValueError(f"an activity's name is letters, digits and '._-', not {name!r}")
-    nodes = []
+    specs = []
     for stream in inputs:
         if not isinstance(stream, Stream):
             raise TypeError(f"{word} takes streams, one to an argument, not a {type(stream).__name__}")
-        nodes.append(stream._node)
+        specs.append(stream._spec)
     own = getattr(function.func if isinstance(function, partial) else function, "__name__", "")
-    return Node(kind, name or (own if own.isidentifier() else word), make, nodes, supervision)
+    return ActivitySpec(kind, name or (own if own.isidentifier() else word), make, specs, supervision)

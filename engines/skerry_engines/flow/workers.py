@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from skerry_engines.errors import EngineError
 from skerry_engines.flow.activity import Activity, Binding
 from skerry_engines.flow.callers import Caller, DaskCaller, ProcessCaller
-from skerry_engines.flow.facts import EARLY, Packed, pack, unpack
+from skerry_engines.flow.entries import EARLY, Packed, pack, unpack
 from skerry_engines.flow.guard import no_writing_to
 from skerry_queues.values import checked_key
 

@@ -6,10 +6,10 @@ import time
 if __name__ == "__main__":
     started = time.time()
 
-    from skerry_engines.pool.leaving import leave_fully, leave_quickly
+    from skerry_engines.pool.exiting import exit_fully, exit_quickly
     from skerry_engines.pool.warming import warm_up
     from skerry_engines.pool.worker import Worker
-    from skerry_engines.runtime import run_engine
+    from skerry_engines.runtime.engine import run_engine
 
     function, grace, *why_cold = sys.argv[1:]
     own_modules = [] if why_cold else warm_up(function)
@@ -19,5 +19,5 @@ if __name__ == "__main__":
     del sys.argv[1:]
     if why_cold:
         print(f"skerry: each item imports {function.partition(':')[0]} afresh, since {why_cold[0]}", file=sys.stderr)
-        leave_fully(run_engine())
-    leave_quickly(run_engine(started), own_modules)
+        exit_fully(run_engine())
+    exit_quickly(run_engine(started), own_modules)

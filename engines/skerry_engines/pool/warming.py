@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import CodeType
 
-from skerry_engines.function import load_function
 from skerry_engines.pool.randomness import RandomnessCheck, is_generator, reseed_in_forks, reseeded_generators
-from skerry_engines.transfers.sources import globals_of, loaded_sources
+from skerry_engines.runtime.function import load_function
+from skerry_engines.runtime.source_files import globals_of, loaded_sources
 
 _PLAIN = {str, int, float, bytes, bool, type(None), CodeType}
 

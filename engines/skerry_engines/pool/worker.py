@@ -18,7 +18,7 @@ from skerry_engines.supervisor.subreaper import adopt_orphans
 from skerry_model.engine import EngineConfig, Outcome, Report
 from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
 
-_SHORTEST_REST, _LONGEST_REST = 0.001, 0.1  # seconds between looks for the next item
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1  # seconds between looks for the next item
 _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 
@@ -60,7 +60,7 @@ class Worker:
             if engine := next((name for name in names if name + ORDER in names), None):
                 names_in(self._folder / "in")  # so that the inputs of the item before are forgotten
                 return engine
-            if self._signals.wait(min(_LONGEST_REST, _SHORTEST_REST + (time.monotonic() - began) / 10)):
+            if self._signals.wait(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + (time.monotonic() - began) / 10)):
                 os._exit(128 + signal.SIGTERM)
 
     def _become_item(self, engine: str) -> None:

@@ -8,7 +8,7 @@ from skerry_engines.supervisor.leftovers import Leftovers, listed
 from skerry_engines.supervisor.process_table import Process, descendants, send
 from skerry_engines.supervisor.program import CUT_SHORT, Program
 
-_SHORTEST_REST, _LONGEST_REST = 0.005, 0.1  # seconds between looks
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.1  # seconds between looks
 _SAY_AFTER = 0.5  # seconds, since most waits are over in a moment
 _TERM_GRACE = 2.0  # seconds between SIGTERM and SIGKILL, for a process that then writes nothing
 
@@ -61,7 +61,7 @@ def _wait_for_writers(program: Program, leftovers: Leftovers) -> str | None:
                 program.say(message)
             notes.write_note(program.member, notes.WAITING_FOR_WRITERS, noted := message, program.island)
         # Looking takes long among many files or processes, and must not take the writer's CPU.
-        rest = min(_LONGEST_REST, _SHORTEST_REST + (looked - began) / 2) + 3 * (time.monotonic() - looked)
+        rest = min(_LONGEST_PAUSE, _SHORTEST_PAUSE + (looked - began) / 2) + 3 * (time.monotonic() - looked)
         until = time.monotonic() + rest
         while (rest := until - time.monotonic()) > 0 and program.wait(rest):
             if program.stopped or program.must_kill:
@@ -98,7 +98,7 @@ def _terminate(program: Program) -> None:
     send(program.unsignalled & processes.keys() if program.stopped else processes, signal.SIGTERM)
     # Whoever asked for a stop also sets its limit.
     deadline = time.monotonic() + _TERM_GRACE
-    while (program.stopped or time.monotonic() < deadline) and not program.must_kill and program.wait(_LONGEST_REST):
+    while (program.stopped or time.monotonic() < deadline) and not program.must_kill and program.wait(_LONGEST_PAUSE):
         pass
 
 

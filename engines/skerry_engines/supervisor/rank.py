@@ -11,7 +11,7 @@ from skerry_engines.supervisor.pmi_relay import PmiRelay
 from skerry_engines.supervisor.program import Program, Signals
 from skerry_engines.supervisor.subreaper import adopt_orphans
 
-_SHORTEST_REST, _LONGEST_REST = 0.005, 0.5  # seconds between looks at the other ranks
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.5  # seconds between looks at the other ranks
 
 
 class _Rank(Program):
@@ -54,6 +54,6 @@ def _await_others(rank: _Rank, size: int, relay: PmiRelay) -> int:
             return rank_notes.fail(rank.number, 1, rank_notes.NO_INIT)
         if relay.initialized and waited > rank_notes.UNFINALIZED_GRACE:
             return rank_notes.fail(rank.number, 1, rank_notes.NO_FINALIZE)
-        if rank.signals.wait(min(_LONGEST_REST, _SHORTEST_REST + waited / 10)):
+        if rank.signals.wait(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + waited / 10)):
             break
     return 0

@@ -3,11 +3,11 @@
 import math
 
 from skerry_model.expressions.cel_functions import REPLACED
-from skerry_model.expressions.cel_tree import Node, children, function_of
+from skerry_model.expressions.cel_tree import SyntaxNode, children, function_of
 from skerry_model.values import canonical_number
 
 
-def rewrite(node: Node) -> None:
+def rewrite(node: SyntaxNode) -> None:
     for child in children(node):
         rewrite(child)
     name, call = function_of(node), node.call_expr
@@ -22,7 +22,7 @@ def rewrite(node: Node) -> None:
         _become_call(node, f"@{name}", list(children(node)))
 
 
-def _rewrite_real(node: Node) -> None:
+def _rewrite_real(node: SyntaxNode) -> None:
     constant = node.const_expr
     number = canonical_number(constant.double_value)
     if isinstance(number, int):
@@ -34,16 +34,16 @@ def _rewrite_real(node: Node) -> None:
         _become_call(node, "@double", [node])  # which refuses it
 
 
-def _become_call(node: Node, function: str, arguments: list[Node]) -> None:
+def _become_call(node: SyntaxNode, function: str, arguments: list[SyntaxNode]) -> None:
     call = type(node)(id=node.id, call_expr={"function": function, "args": arguments})
     node.CopyFrom(call)
 
 
-def _is_list(node: Node) -> bool:
+def _is_list(node: SyntaxNode) -> bool:
     return bool(node.HasField("list_expr") or node.HasField("comprehension_expr")) or function_of(node) == "range"
 
 
-def _is_no_number(node: Node) -> bool:
+def _is_no_number(node: SyntaxNode) -> bool:
     """Whether its syntax alone says so. The library then adds it, with no copy made in Python."""
     return (
         _is_list(node)

@@ -9,7 +9,7 @@ from typing import Any
 
 from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
 
-Node = Any
+SyntaxNode = Any
 """A `cel.expr.Expr`."""
 
 _MESSAGES = {
@@ -64,7 +64,7 @@ _ParsedExpr = _parsed_expr_class()
 class Tree:
     def __init__(self, serialised: bytes) -> None:
         self._parsed = _ParsedExpr.FromString(any_pb2.Any.FromString(serialised).value)
-        self.root: Node = self._parsed.expr
+        self.root: SyntaxNode = self._parsed.expr
 
     def serialise(self) -> bytes:
         packed = any_pb2.Any()
@@ -72,13 +72,13 @@ class Tree:
         return packed.SerializeToString()
 
 
-def function_of(node: Node) -> str:
+def function_of(node: SyntaxNode) -> str:
     """What it calls, if anything. The parser takes `math.abs(x)` for a method of a variable `math`."""
     call = node.call_expr
     return f"math.{call.function}" if call.target.ident_expr.name == "math" else str(call.function)
 
 
-def children(node: Node) -> Iterator[Node]:
+def children(node: SyntaxNode) -> Iterator[SyntaxNode]:
     if node.HasField("select_expr"):
         yield node.select_expr.operand
     elif node.HasField("call_expr"):

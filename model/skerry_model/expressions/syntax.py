@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from skerry_model.expressions.cel_tree import Node, children, function_of
+from skerry_model.expressions.cel_tree import SyntaxNode, children, function_of
 
 Read = tuple[str, ...]
 """A variable and the fields taken from it, such as ("stages", "clean", "result")."""
@@ -41,7 +41,7 @@ class Syntax:
 
         return [(read, index) for (read, index), count in self.indexed.items() if count == uses(read)]
 
-    def walk(self, node: Node, local: frozenset[str]) -> None:
+    def walk(self, node: SyntaxNode, local: frozenset[str]) -> None:
         if read := _read(node):
             if read[0] not in local:
                 self.operands += 1
@@ -67,14 +67,14 @@ class Syntax:
             self.walk(part, local)
 
 
-def read_syntax(root: Node) -> Syntax:
+def read_syntax(root: SyntaxNode) -> Syntax:
     syntax = Syntax()
     syntax.walk(root, frozenset())
     syntax.only_read = None if syntax.probes else _read(root)
     return syntax
 
 
-def _read(node: Node) -> Read | None:
+def _read(node: SyntaxNode) -> Read | None:
     """What the node reads, if it is a plain chain such as `a.b["c"]`."""
     call = node.call_expr
     if node.HasField("ident_expr"):

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
-from skerry_engines.forks import leave_if_forked
-from skerry_engines.queues import Queues
-from skerry_engines.result import encode_result
+from skerry_engines.runtime.forks import leave_if_forked
+from skerry_engines.runtime.queues import Queues
+from skerry_engines.runtime.result import encode_result
 from skerry_model.engine import RESULT_FILE, EngineConfig
 from skerry_model.problems import suggest
 
 if TYPE_CHECKING:
-    from skerry_engines.finishing import Finishing
+    from skerry_engines.finishing import FinishSignal
     from skerry_engines.flow.journal import Address
 
 Function = Callable[..., object]
@@ -75,7 +75,7 @@ def run_function(
     queues: Queues,
     island: Path,
     *,
-    finishing: Finishing,
+    finishing: FinishSignal,
     journal: Address | None = None,
     rank: int = 0,
     wait: Callable[[], None] = lambda: None,

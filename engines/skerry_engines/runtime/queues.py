@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from skerry_engines.errors import EngineError, unknown_name
-from skerry_engines.forks import ForkWaiter, Inherited, SharedState, import_for_forks
+from skerry_engines.runtime.forks import ForkWaiter, Inherited, SharedState, import_for_forks
 from skerry_model.engine import EngineConfig
 
 if TYPE_CHECKING:
-    from skerry_engines.finishing import Finishing
+    from skerry_engines.finishing import FinishSignal
     from skerry_engines.progress import Reporter
     from skerry_queues import Broker, Queue
 
@@ -39,7 +39,7 @@ class Queues(Inherited):
         engine: EngineConfig,
         connect: Callable[[], Broker],
         reporter: Reporter,
-        finishing: Finishing,
+        finishing: FinishSignal,
         rank: int = 0,
         *,
         owns_process: bool = True,
@@ -73,7 +73,7 @@ class Queues(Inherited):
             return own.queues[name]
 
     def _new_queue(self, broker: Broker, name: str, *, is_in_fork: bool) -> Queue:
-        from skerry_engines.stage_queue import StageQueue
+        from skerry_engines.runtime.stage_queue import StageQueue
 
         engine, link = self._engine, self._engine.queues[name]
         return StageQueue(

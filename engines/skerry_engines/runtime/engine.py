@@ -12,24 +12,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from skerry_engines.background import Background
 from skerry_engines.config import read_config
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
-from skerry_engines.finishing import Finishing
-from skerry_engines.forks import leave_if_forked
-from skerry_engines.function import load_function, run_function
-from skerry_engines.outcome import exit_code, failure, log_failure, write_outcome
+from skerry_engines.finishing import FinishSignal
 from skerry_engines.progress import Reporter
-from skerry_engines.queues import Queues
-from skerry_engines.transfers.sources import loaded_sources
+from skerry_engines.runtime.background import Background
+from skerry_engines.runtime.forks import leave_if_forked
+from skerry_engines.runtime.function import load_function, run_function
+from skerry_engines.runtime.outcome import exit_code, failure, log_failure, write_outcome
+from skerry_engines.runtime.queues import Queues
+from skerry_engines.runtime.source_files import loaded_sources
 from skerry_model.engine import JOURNAL_ID_VARIABLE, EngineConfig, Outcome
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from skerry_engines.flow.journal import Address
-    from skerry_engines.ranks import Rank
+    from skerry_engines.runtime.ranks import Rank
     from skerry_queues import Broker
 
 
@@ -83,7 +83,7 @@ def _end_fork(error: BaseException, *, under_mpi: bool) -> NoReturn:
         with suppress(OSError, ValueError):
             log_failure(error, None)
     if under_mpi:
-        from skerry_engines.ranks import SkipFinalize
+        from skerry_engines.runtime.ranks import SkipFinalize
 
         SkipFinalize(code)
     gc.unfreeze()  # in a pool's item
@@ -111,7 +111,7 @@ def _run(
             _wait_for_forgotten_tasks(dask)
         background.wait()
 
-    finishing = Finishing()
+    finishing = FinishSignal()
     if engine.realtime:
         finishing.listen(engine, island)
     queues = Queues(engine, _connect_queues, reporter, finishing, rank)
@@ -189,7 +189,7 @@ def _wait_for_forgotten_tasks(client: Client) -> None:
 
 
 def _join_ranks(island: Path, rank: int, started: float, reporter: Reporter) -> Rank:
-    from skerry_engines.ranks import Rank
+    from skerry_engines.runtime.ranks import Rank
 
     return Rank(island, rank, partial(_fail, island, started, reporter))
 

@@ -8,24 +8,24 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-from skerry_engines.lifetime import leave
+from skerry_engines.runtime.lifetime import leave
 
 _C_LIBRARY = ctypes.PyDLL(None)
 
 
-def leave_fully(code: int) -> NoReturn:
+def exit_fully(code: int) -> NoReturn:
     gc.unfreeze()
     leave(code)
 
 
-def leave_quickly(code: int, own_modules: list[str]) -> NoReturn:
+def exit_quickly(code: int, own_modules: list[str]) -> NoReturn:
     """Does all of an ordinary exit that could write to an output. What the worker had made must have been frozen."""
     if threading.active_count() > 1:
-        leave_fully(code)
+        exit_fully(code)
     atexit._run_exitfuncs()
     gc.collect()
     if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):  # such as a file that is open
-        leave_fully(code)
+        exit_fully(code)
     # An extension's object may write as it is freed. Each global goes before the imports above it.
     for name in reversed(own_modules):
         variables = vars(sys.modules[name]) if name in sys.modules else {}

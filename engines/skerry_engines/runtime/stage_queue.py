@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn, SupportsIndex
 
-from skerry_engines.forks import Inherited, SharedState
+from skerry_engines.runtime.forks import Inherited, SharedState
 from skerry_queues import Queue, QueueError
 from skerry_queues.subscriber import Subscriber
 

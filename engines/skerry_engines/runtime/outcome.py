@@ -43,7 +43,7 @@ def _message(error: BaseException) -> str:
 def log_failure(error: BaseException, rank: int | None) -> None:
     """Print the traceback from the user's first frame on, or only the message if the user's code had no part in it."""
     report = traceback.TracebackException.from_exception(error)
-    own = f"{Path(__file__).parent}{os.sep}"
+    own = f"{Path(__file__).parents[1]}{os.sep}"
     frames = [frame for frame in report.stack if not frame.filename.startswith(own)]
     while frames and _is_machinery(frames[0].filename):
         del frames[0]

@@ -16,10 +16,10 @@ from skerry_queues import values
 Packed = bytes | str | int | float | None
 """A value that can no longer change: bytes are an encoded value, and the rest stand for themselves."""
 
-Fact = tuple[int, int, Sequence[Packed], Sequence[Packed]]
+Firing = tuple[int, int, Sequence[Packed], Sequence[Packed]]
 """One firing: the activity's number, the input from which it took a message, what it sent, and its own events."""
 
-# These stand in a fact in place of an input.
+# These stand in a firing in place of an input.
 END = -1
 EARLY = -2
 """A worker's result that must wait for those before it. Its one event is the message's number."""
@@ -29,14 +29,14 @@ PLAIN = frozenset({int, float, bool, type(None)})
 _SHORT = 256
 
 
-class Entry(IntEnum):
+class EntryKind(IntEnum):
     OPEN = 0
     """An attempt's first entry. Whatever an earlier attempt writes after it is ignored."""
     BEGIN = 1
     """Voids all before it, and gives the flow's shape."""
     READY = 2
-    """All that was taken over from an earlier run has been copied. Without this, the facts do not count."""
-    FACTS = 3
+    """All that was taken over from an earlier run has been copied. Without this, the firings do not count."""
+    FIRINGS = 3
 
 
 def pack(value: Any) -> Packed:
@@ -52,7 +52,7 @@ def unpack(packed: Packed) -> Any:
     return values.decode(packed)[1] if type(packed) is bytes else packed
 
 
-def encode_entry(kind: Entry, content: object) -> bytes:
+def encode_entry(kind: EntryKind, content: object) -> bytes:
     pieces: list[bytes] = []
     size = 0
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skerry_engines.errors import EngineError
+from skerry_engines.runtime.source_files import is_users
 from skerry_engines.supervisor import notes
-from skerry_engines.transfers.sources import is_users
 
 if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess

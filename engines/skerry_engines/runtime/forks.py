@@ -116,7 +116,7 @@ def _exit_code(process: "BaseProcess") -> int | None:
 @cache
 def import_for_forks() -> None:
     """A fork inherits the lock of a module that another thread is importing, and would hang if it needed it."""
-    for module in "skerry_engines.stage_queue", "encodings.idna":
+    for module in "skerry_engines.runtime.stage_queue", "encodings.idna":
         importlib.import_module(module)
     os.register_at_fork(before=_import_for_arrays)
 
