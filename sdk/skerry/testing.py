@@ -17,12 +17,12 @@ from unittest.mock import patch
 
 from skerry_engines.context import Context
 from skerry_engines.errors import EngineError
-from skerry_engines.finishing import Finishing
+from skerry_engines.finishing import FinishSignal
 from skerry_engines.flow.journal import Address
-from skerry_engines.function import load_function, run_function
 from skerry_engines.kinds.mpi import LOOPBACK_ONLY
 from skerry_engines.progress import Reporter
-from skerry_engines.queues import Queues
+from skerry_engines.runtime.function import load_function, run_function
+from skerry_engines.runtime.queues import Queues
 from skerry_model.engine import PRIVATE_FOLDER, RESULT_FILE, EngineConfig, EngineKind, Port, QueueLink, Share
 from skerry_queues import Broker, MemoryBroker, Message, Queue
 from skerry_queues.files import FileBroker
@@ -127,7 +127,7 @@ def run(
     address = None
     if engine == "stream":
         address = Address.in_folder(journal, run) if journal else Address(MemoryBroker(), "run-", run, attempt=1)
-    reporter, finishing = _Recorder(island), Finishing()
+    reporter, finishing = _Recorder(island), FinishSignal()
     finishing.event = finish or finishing.event
     links = Queues(config, lambda: broker, reporter, finishing, owns_process=False)
 

@@ -95,7 +95,7 @@ def test_all_that_forks_put_arrives_in_order(stage, terms):
         ("concurrent.futures.ProcessPoolExecutor(1).submit(work, 0, ctx.queue('q')).exception()", "cannot be sent"),
         ("multiprocessing.get_context('spawn').Process(target=print, args=[ctx]).start()", "cannot be sent"),
         (
-            "from skerry_engines import forks; forks.GRACE = 0.1; forked(threading.Event().wait)",
+            "from skerry_engines.runtime import forks; forks.GRACE = 0.1; forked(threading.Event().wait)",
             "A forked process is still running",
         ),
     ],
