@@ -15,10 +15,11 @@ from skerry_engines.supervisor.follow import follow
 from skerry_engines.supervisor.notes import MAIN
 from skerry_engines.supervisor.program import Program, Signals
 from skerry_engines.supervisor.subreaper import adopt_orphans
-from skerry_model.engine import EngineConfig, Outcome, Report
+from skerry_model.engine import POD_ISLAND, EngineConfig, Outcome, Report
 from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1  # seconds between looks for the next item
+_SHARED_MEMORY = Path("/dev/shm")
 _MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 
@@ -37,6 +38,7 @@ class Worker:
     def serve(self) -> None:
         """Returns once for each item: in that item's own process, with its island as the working folder."""
         (self._folder / STARTING).unlink()
+        from_import = self._shared_memory_files()
         while True:
             self._reports.post(b"{}")  # makes the controller check the folder now, and not at its next poll
             engine = self._next_item()
@@ -50,8 +52,14 @@ class Worker:
             code = self._follow(item, engine)
             if self._local_scratch.exists():
                 remove_tree(self._local_scratch / engine)
+            for path in self._shared_memory_files() - from_import:  # they would count against the next item's memory
+                remove_tree(path)
             receipt = Receipt(code, _killed_for_memory() > kills)
             (self._folder / (engine + ORDER)).rename(self._folder / receipt.name(engine))
+
+    def _shared_memory_files(self) -> set[Path]:
+        """None on a laptop, where other programs use the same /dev/shm. A pod has its own."""
+        return set(_SHARED_MEMORY.glob("*")) if self._folder == Path(POD_ISLAND) else set()
 
     def _next_item(self) -> str:
         began = time.monotonic()
