@@ -1,4 +1,4 @@
-"""A stage's queues as its command sees them, through one short-lived process after another."""
+"""A stage's queues for a `command`, which uses them through short-lived `skerry queue` processes."""
 
 import os
 import sys

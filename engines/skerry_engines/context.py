@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Folders(dict[str, Path]):
-    """A stage's inputs or outputs. Asking for one that is not there tells which are."""
+    """A stage's inputs or outputs. The error for an unknown name lists the known ones."""
 
     def __init__(self, what: str, folders: Iterable[Path]) -> None:
         super().__init__((folder.name, folder) for folder in folders)
@@ -105,7 +105,7 @@ class Context:
         return self._comm
 
     def progress(self, done: float, total: float | None = None) -> None:
-        """Say how far the work has come. This never waits and never fails, so call it as often as you like."""
+        """Report the stage's progress. This never waits and never fails, so call it as often as you like."""
         self._reporter.progress(done, total)
 
     def count(self, name: str, amount: int = 1) -> None:
@@ -113,7 +113,7 @@ class Context:
         self._reporter.count(name, amount)
 
     def ready(self) -> None:
-        """Say that the stage listens on its ports. Their addresses then appear in the status."""
+        """Report that the stage listens on its ports. Their addresses then appear in the status."""
         self._reporter.ready()
 
     @property

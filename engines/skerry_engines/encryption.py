@@ -1,4 +1,4 @@
-"""Encrypts the passwords inside a JSON record and leaves the rest readable, so a lost key loses only those."""
+"""Encrypts the passwords inside a JSON record and leaves the rest readable, so a lost key loses only them."""
 
 import hmac
 import json
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 KEY_VARIABLE = "SKERRY_ENCRYPTION_KEY"
 MARK = "~encrypted-"
 ENCRYPTED = re.compile(rf"{MARK}(?P<data>(?P<check>[A-Z2-7]{{16}})[A-Z2-7]{{12,}})-(?P=check)~")
-"""It can stand anywhere in a URL. Its end repeats its random start, which tells it from a user's text with no key."""
+"""It is valid anywhere in a URL. Its end repeats its random start, so it can be recognised without the key."""
 
 
 class Cipher:

@@ -1,4 +1,4 @@
-"""How a real-time function hears that its block is being finished."""
+"""Notifies a real-time function that its block is being finished."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""What a running engine tells the operator, sent from a thread so that the function never waits for it."""
+"""An engine's progress reports to the operator, sent from a thread so that the function never waits."""
 
 import importlib
 import math
@@ -15,7 +15,7 @@ from skerry_engines.report_connection import ReportConnection
 from skerry_model.engine import Progress, Report
 
 _INTERVAL = 0.25
-_REPEAT = 5.0  # an operator that has restarted knows nothing of what its predecessor was told
+_REPEAT = 5.0  # seconds; an operator that has restarted has lost the earlier reports
 _REQUEST_TIMEOUT = 5.0
 _LAST_FLUSH = 0.5
 _FORK_TIMEOUT = 0.2  # a post that takes longer is waiting for the network

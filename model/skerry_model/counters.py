@@ -1,4 +1,4 @@
-"""The counters in a stage's status, and which of them tell of lost data."""
+"""The counters in a stage's status, and which of them indicate lost data."""
 
 import re
 

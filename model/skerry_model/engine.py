@@ -1,4 +1,4 @@
-"""What the controller tells an engine and its island, and what the engine says back."""
+"""The configs of an engine and its island, and the reports and outcome that the engine sends back."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ PRIVATE_FOLDER = ".skerry"
 CONFIG_FILE = f"{PRIVATE_FOLDER}/engine.json"
 OUTCOME_FILE = f"{PRIVATE_FOLDER}/outcome.json"
 DASHBOARD_FILE = f"{PRIVATE_FOLDER}/dask-dashboard"
-FINISH_FILE = f"{PRIVATE_FOLDER}/finish"  # tells the SIGTERM of a graceful end from any other
+FINISH_FILE = f"{PRIVATE_FOLDER}/finish"  # marks a SIGTERM as a graceful finish
 SEALED_FILE = f"{PRIVATE_FOLDER}/sealed.json"  # for a delivery: the mode and checksum of each file of its input
 RESULT_FILE = "result.json"
 POD_ISLAND = "/island"
@@ -54,7 +54,7 @@ class QueueLink(Record):
     share: Share | None = None
     """None where every subscriber reads every message."""
     realtime: bool = False
-    """A subscriber goes on from where it was, and counts what it has missed."""
+    """A subscriber resumes from its last position, and counts what it has missed."""
     retention: int | None = None
     """How many bytes of each partition are kept. None keeps them all."""
     max_lag: float | None = None
@@ -149,7 +149,7 @@ class EngineConfig(Stored):
     realtime: bool = False
     run: int = 1
     journal: str | None = None
-    """For a stream engine: how the names of its own topics start. They last, through reruns, until the block goes."""
+    """For a stream engine: the prefix of its own topics. They survive reruns, and are deleted with the block."""
 
     @property
     def needs_queues(self) -> bool:
@@ -194,7 +194,7 @@ class IslandConfig(Stored):
     work: str = ""
     """For `keep` outputs: digests of its items in each `forEach`, and of all that a rerun compares."""
     rescued: str = ""
-    """Where `keep` data goes that this attempt must not have, or could harm."""
+    """Where `keep` data is moved if this attempt must not see it, or could damage it."""
     seal: str | None = None
     """The ID of this execution, which starts the path of each output's seal."""
     boot: str | None = None
@@ -223,7 +223,7 @@ class Progress(Record):
 
 
 class Report(Record):
-    """All that a running engine has to say. Each replaces the last."""
+    """A running engine's whole state. Each report replaces the last."""
 
     progress: Progress | None = None
     ready: bool = False

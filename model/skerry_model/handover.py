@@ -1,4 +1,4 @@
-"""How the controller hands an item to a pool's worker, and hears of its end: by names in the worker's own folder.
+"""The files in a pool worker's folder by which the controller hands it an item, and learns of the item's end.
 
 So both sides find their place again after a restart of the operator. The worker only renames and removes, which works
 in a buffer that is full.

@@ -1,4 +1,4 @@
-"""How much a block may ask for. Past a limit comes a refusal that names it."""
+"""The limits on a block. A block that exceeds one is refused with a message that names it."""
 
 MANIFEST_BYTES = 1024 * 1024
 EXPANDED_CHARACTERS = 4 * 1024 * 1024  # of a file, once aliases are expanded

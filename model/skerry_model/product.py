@@ -1,4 +1,4 @@
-"""The record that lies beside a delivered product, from which alone its catalogue entry can be rebuilt."""
+"""The record that is stored beside a delivered product, from which alone its catalogue entry can be rebuilt."""
 
 from typing import Annotated, Literal
 

@@ -18,7 +18,7 @@ PATHS_ANNOTATION = f"{GROUP}/paths"
 _BUDGET = 24_000  # characters, for the stages and again half as many for the products
 _LONGEST_MESSAGE = 4_000
 _LONGEST_RESULT = 1_000
-_TELLING_FIRST = ("Failed", "Running", "Dropped")
+_SHOWN_FIRST = ("Failed", "Running", "Dropped")
 
 
 def timestamp(seconds: float) -> str:
@@ -28,8 +28,8 @@ def timestamp(seconds: float) -> str:
 def resource_status(status: BlockStatus, generation: int, before: dict[str, Any], now: float) -> dict[str, Any]:
     """`before` is the status that the resource has, whose conditions keep their times if they still hold."""
     shown = _plain(status, exclude={"stages", "products", "name", "done", "total"})
-    telling = sorted(status.stages, key=lambda name: status.stages[name].phase not in _TELLING_FIRST)
-    shown["stages"] = _within({name: _plain(status.stages[name]) for name in telling}, _BUDGET)
+    ordered = sorted(status.stages, key=lambda name: status.stages[name].phase not in _SHOWN_FIRST)
+    shown["stages"] = _within({name: _plain(status.stages[name]) for name in ordered}, _BUDGET)
     shown["products"] = _within(status.products, _BUDGET // 2)
     if len(shown["stages"]) < len(status.stages) or len(shown["products"]) < len(status.products):
         shown["truncated"] = "this is a part of the status; `skerry status --cluster` has it all"

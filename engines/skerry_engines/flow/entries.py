@@ -1,4 +1,4 @@
-"""What a journal holds, and its bytes.
+"""The entries of a flow's journal, and their encoding.
 
 An entry is a kind, the length of a JSON outline, the outline, and the values to which the outline points.
 Those are in the Data Queues' encoding. Numbers and short texts stand in the outline, which is several times faster.

@@ -122,7 +122,7 @@ class Execution:
             self._news.set()
 
     def _watch(self) -> bool:
-        """Wait a little, and say whether the flow is over."""
+        """Wait a little, and return whether the flow has ended."""
         try:
             self._news.wait(_LOOK)
             self._news.clear()
@@ -161,7 +161,7 @@ class Execution:
         if full and sleeps is not None and sleeps == self._sleeps:
             raise EngineError(
                 f"The flow is stuck: the buffer before '{full[-1]}' is full, while it waits on another input that the "
-                "same messages feed. Keep the branches in step, or make room with `buffered`."
+                "same messages feed. Keep the branches in step, or add capacity with `buffered`."
             )
         self._sleeps = sleeps
 

@@ -50,7 +50,7 @@ class Flow:
         return replace(self, _buffer=messages)
 
     def persistent(self, replay: str | int | None = None, *, lag: float = 0.1) -> Flow:
-        """Record each firing, so that a restart goes on from there.
+        """Record each firing, so that a restart resumes from there.
 
         Args:
             replay: an earlier run to take over, up to a point: "1", or "1/score:100". Empty for none.
@@ -65,7 +65,7 @@ class Flow:
         return replace(self, _resources=(*self._resources, *resources))
 
     def run(self, *, journal: str | os.PathLike[str] | None = None, run: int = 1) -> dict[str, list[Any]]:
-        """Run it here, and give what each `collect` got. A persistent flow goes on from that run in that folder."""
+        """Run it here, and return what each `collect` got. A persistent flow resumes that run in that folder."""
         if journal is not None and self._persistence is None:
             raise ValueError("only a persistent flow has a journal: add .persistent()")
         return self.run_in(Setting(None if journal is None else Address.in_folder(Path(journal), run)))

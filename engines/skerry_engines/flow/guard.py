@@ -1,4 +1,4 @@
-"""Keeps a persistent flow's finished work out of `out/`, where a restart would lose it without a sign."""
+"""Keeps a persistent flow's finished work out of `out/`, where a restart would silently lose it."""
 
 import functools
 import os

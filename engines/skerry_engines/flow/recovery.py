@@ -1,4 +1,4 @@
-"""Bringing a flow to where a journal left off: its own run's, or a chosen part of an earlier run's."""
+"""Restores a flow from a journal: its own run's, or a chosen part of an earlier run's."""
 
 import logging
 import math

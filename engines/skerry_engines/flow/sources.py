@@ -1,4 +1,4 @@
-"""The activities that have no input, and how each finds its place after a restart."""
+"""The activities that have no input, and how each resumes after a restart."""
 
 import hashlib
 import threading
@@ -88,7 +88,7 @@ class Rereading(SourceActivity):
 
 
 class Resuming(SourceActivity):
-    """A function is told how many messages have come, and gives the rest."""
+    """A function is given the number of messages so far, and returns the remaining ones."""
 
     def __init__(self, binding: Binding, function: Callable[[int], Iterable[object]]) -> None:
         super().__init__(binding)

@@ -1,4 +1,4 @@
-"""How one activity answers its function's exceptions."""
+"""How one activity handles its function's exceptions."""
 
 import logging
 import threading

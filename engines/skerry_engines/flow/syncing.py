@@ -1,4 +1,4 @@
-"""Brings what sinks have written to the disk, before the journal says that they have written it."""
+"""Flushes the files that sinks have written to disk, before the journal records them as written."""
 
 import os
 from collections.abc import Sequence

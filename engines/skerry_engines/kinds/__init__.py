@@ -1,7 +1,7 @@
 """The kinds of engine, as both launchers see them.
 
 An engine's members start together, in any order, with the island as their working folder. The first one's exit code
-is the engine's outcome. When it ends the rest do, after a success only once they have finished writing.
+is the engine's outcome. When it ends, the others are stopped, after a success once they finish writing.
 """
 
 from collections.abc import Sequence
@@ -41,5 +41,5 @@ def member_count(engine: EngineConfig) -> int:
 
 
 def private_files(engine: EngineConfig) -> dict[str, bytes]:
-    """Files to lay in the island's private folder before the launch, by name. Each call makes new credentials."""
+    """Files to write to the island's private folder before the launch, by name. Each call creates credentials."""
     return _KINDS[engine.kind].private_files() | (cache.private_files() if engine.cache else {})

@@ -9,7 +9,7 @@ from skerry_engines.kinds.certificate import self_signed
 from skerry_engines.kinds.member import Member, scripts, shell
 from skerry_model.engine import EngineConfig
 
-_SHARE_OF_MEMORY = 0.8  # past it a write is refused, which says more than a killed server
+_SHARE_OF_MEMORY = 0.8  # past it a write is refused, which is a clearer error than a killed server
 
 
 def beside(members: list[Member], engine: EngineConfig) -> list[Member]:

@@ -9,7 +9,7 @@ def members(engine: EngineConfig, *, python: str, local: bool) -> list[Member]:
 
 
 def pool_worker(engine: EngineConfig, python: str, grace: int) -> Member:
-    """What runs the engine's function for one item after another. One that is stopped has `grace` seconds."""
+    """What runs the engine's function for one item after another. A stopped item has `grace` seconds."""
     return Member(MAIN, [*interpreter(python), "skerry_engines.pool", str(engine.python), str(grace)], {})
 
 

@@ -1,4 +1,4 @@
-"""How an item's process ends. Taking the interpreter apart would cost many times what a short item does."""
+"""Exits an item's process quickly. A full interpreter shutdown would take far longer than a short item."""
 
 import atexit
 import ctypes

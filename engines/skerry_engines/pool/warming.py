@@ -1,4 +1,4 @@
-"""Imports a function for all of a worker's items, unless they could then tell that they share the import."""
+"""Imports a function for all of a worker's items, unless sharing the import could change their results."""
 
 import gc
 import os
@@ -20,7 +20,7 @@ _PLAIN = {str, int, float, bytes, bool, type(None), CodeType}
 def warm_up(function: str) -> list[str]:
     """Gives the names of the user's own modules.
 
-    An import cannot be undone. So if it will not do, the worker starts again without it, and is told why.
+    An import cannot be undone. If it cannot be shared, the worker restarts without it, with the reason as an argument.
     """
     folder, environment, files, randomness = Path.cwd(), dict(os.environ), _open_files(), RandomnessCheck()
     try:
@@ -46,7 +46,7 @@ def warm_up(function: str) -> list[str]:
 
 
 def _own_modules(function: str) -> list[str]:
-    """Those of the function's package, and any that lie outside the installed packages."""
+    """Those of the function's package, and any that are outside the installed packages."""
     files, package = loaded_sources(time.time()), function.partition(":")[0].partition(".")[0]
     return [
         name

@@ -19,7 +19,7 @@ from skerry_engines.supervisor import notes
 if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess
 
-_SAY_AFTER = 0.5  # seconds
+_LOG_AFTER = 0.5  # seconds
 _REST = 0.02
 
 
@@ -30,7 +30,7 @@ class Background:
         self._print_failure, threading.excepthook = threading.excepthook, self._note_failure
 
     def _note_failure(self, failure: threading.ExceptHookArgs) -> None:
-        """Python only prints what a thread raises, and `join` says nothing of it."""
+        """Python only prints what a thread raises, and `join` does not report it."""
         frames = (frame.f_globals for frame, _ in traceback.walk_tb(failure.exc_traceback))
         is_own = any(is_users(each.get("__name__", ""), each.get("__file__"), self._package) for each in frames)
         if is_own and isinstance(failure.exc_value, Exception) and not (failure.thread and failure.thread.daemon):
@@ -122,12 +122,12 @@ class Background:
 
     @contextmanager
     def _shown(self, *, daemons: bool = False) -> Iterator[None]:
-        """Says in the status and the log what is waited for, unless that is over in a moment."""
+        """Reports what is waited for in the status and the log, unless the wait is very short."""
         over = threading.Event()
 
         def show() -> None:
             said = ""
-            while not over.wait(_SAY_AFTER):
+            while not over.wait(_LOG_AFTER):
                 names = [f"thread {each.name}" for each in _other_threads() if not each.daemon]
                 names += [f"process {each.name}" for each in children if each.exitcode is None]
                 message = f"the function has returned; waiting for {', '.join((first or names)[:5])}"

@@ -1,4 +1,4 @@
-"""What a stage's process shares with those that it forks, so that its queues end only when all is on them."""
+"""State that a stage's process shares with its forks, so that its queues close only after all have published."""
 
 import importlib
 import mmap

@@ -1,4 +1,4 @@
-"""Telling how the function ended: in the log for people, and in the island for the controller."""
+"""Reports how the function ended: in the log for people, and in the island for the controller."""
 
 import os
 import sys

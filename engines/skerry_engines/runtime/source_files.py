@@ -39,7 +39,7 @@ def loaded_sources(started: float) -> dict[str, str]:
 
 
 def is_users(module: str, file: str | None, package: str = "") -> bool:
-    """Whether the module lies outside the installed packages, or in this one."""
+    """Whether the module is outside the installed packages, or in this one."""
     top = module.partition(".")[0]
     return file is not None and top not in _OWN_PACKAGES and (top == package or not file.startswith(_installed()))
 

@@ -9,7 +9,7 @@ from skerry_engines.supervisor.process_table import Process, descendants, send
 from skerry_engines.supervisor.program import CUT_SHORT, Program
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.1  # seconds between looks
-_SAY_AFTER = 0.5  # seconds, since most waits are over in a moment
+_LOG_AFTER = 0.5  # seconds, since most waits are over in a moment
 _TERM_GRACE = 2.0  # seconds between SIGTERM and SIGKILL, for a process that then writes nothing
 
 
@@ -25,7 +25,7 @@ def clean_up(program: Program) -> int:
     if survivors := _kill(program):
         fault = f"{listed(each.name for each in survivors)} was left running as another user, and cannot be ended"
     if fault:
-        program.say(fault)
+        program.log(fault)
         notes.write_note(program.member, notes.CUT_SHORT, fault, program.island)
         return CUT_SHORT
     return 0 if drained else 128 + signal.SIGKILL if program.code is None else program.code
@@ -56,9 +56,9 @@ def _wait_for_writers(program: Program, leftovers: Leftovers) -> str | None:
         elif looked > terminated_at + _TERM_GRACE and leftovers.is_idle_for(_TERM_GRACE):
             _signal_if_idle(program, leftovers, signal.SIGKILL)
 
-        if looked > began + _SAY_AFTER and (message := _what_is_awaited(leftovers, processes)) != noted:
+        if looked > began + _LOG_AFTER and (message := _what_is_awaited(leftovers, processes)) != noted:
             if not noted:
-                program.say(message)
+                program.log(message)
             notes.write_note(program.member, notes.WAITING_FOR_WRITERS, noted := message, program.island)
         # Looking takes long among many files or processes, and must not take the writer's CPU.
         rest = min(_LONGEST_PAUSE, _SHORTEST_PAUSE + (looked - began) / 2) + 3 * (time.monotonic() - looked)
@@ -76,7 +76,7 @@ def _signal_if_idle(program: Program, leftovers: Leftovers, number: int) -> bool
         leftovers.terminated(processes, number)
         send(processes, number)
         if number == signal.SIGTERM and program.code is not None and processes:
-            program.say(f"ending {listed(each.name for each in processes.values())}, which wrote to no output")
+            program.log(f"ending {listed(each.name for each in processes.values())}, which wrote to no output")
             if doubtful := leftovers.not_servers():
                 notes.write_file(f"{program.island}/{notes.IDLE_FILE}", listed(doubtful))
     send(held, signal.SIGCONT)

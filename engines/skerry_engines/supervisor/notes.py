@@ -1,4 +1,4 @@
-"""The files in an island through which a member's supervisor and the controller tell each other what is going on."""
+"""The files in an island through which a member's supervisor and the controller communicate."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""One look at all that an island would publish, to tell who writes to it and whether it changes."""
+"""A snapshot of an island's outputs, to detect which processes write to them and whether they change."""
 
 import os
 import stat

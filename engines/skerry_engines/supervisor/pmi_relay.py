@@ -1,4 +1,4 @@
-"""Stands between a rank and its proxy, since `mpiexec` does not tell who has called MPI_Init or MPI_Finalize."""
+"""Relays between a rank and its proxy, to learn whether it has called MPI_Init and MPI_Finalize."""
 
 import os
 import socket

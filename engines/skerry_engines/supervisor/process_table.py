@@ -1,4 +1,4 @@
-"""The processes below this one, and what they are doing, as /proc tells it."""
+"""The processes below this one, and what they are doing, read from /proc."""
 
 import os
 import stat

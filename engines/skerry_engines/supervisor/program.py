@@ -89,7 +89,7 @@ class Program:
             return bool(descendants(self.pid))
         return True
 
-    def say(self, text: str) -> None:
+    def log(self, text: str) -> None:
         try:
             os.write(self._log, os.fsencode(f"skerry: {text}\n"))
         except OSError:  # the log may be on a full disk

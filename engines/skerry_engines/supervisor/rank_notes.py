@@ -1,4 +1,4 @@
-"""The files in an island that say how far each MPI rank has come, and which one failed."""
+"""The files in an island that record how far each MPI rank has got, and which one failed."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Where a product lies: a folder, or any other store that fsspec can write to."""
+"""Where a product is delivered: a folder, or any other store that fsspec can write to."""
 
 import os
 import sys
@@ -41,7 +41,7 @@ class Destination(Protocol):
     def open(self, path: str) -> BinaryIO: ...
     def read(self, path: str, offset: int, length: int) -> bytes: ...
     def scan(self, path: str) -> list[TreeEntry]:
-        """What lies at and below the path, if anything does."""
+        """The tree at the path. It is empty if the path does not exist."""
 
     def remove(self, path: str) -> None: ...
     def make_folder(self, folder: str) -> None: ...
@@ -93,7 +93,7 @@ def put_whole(place: Destination, source: Path, file: ProductFile, path: str, dr
 
 
 def for_each_file(work: Callable[[int], T], sizes: Sequence[int], *, threadsafe: bool) -> Iterator[T]:
-    """Calls `work` with each file's number. Small files, whose time goes in waiting, are taken several at once."""
+    """Calls `work` with each file's number. Small files, whose cost is latency, are handled concurrently."""
     together = [threadsafe and size <= _SMALL for size in sizes]
     with ThreadPoolExecutor(_THREADS) as pool:
         yield from pool.map(work, (number for number, small in enumerate(together) if small))

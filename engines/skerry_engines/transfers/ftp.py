@@ -17,7 +17,7 @@ _TYPES = {"-": "file", "d": "directory", "l": "link", "file": "file", "dir": "di
 
 
 class StrictFtp(FTPFileSystem):  # type: ignore[misc]
-    """A link is listed as what it names, with its target as `destination` if the server tells that."""
+    """A link is listed as what it names, with its target as `destination` if the server reports it."""
 
     def ls(self, path: str, detail: bool = True, **_: object) -> list[Any]:
         found = [self._resolved(each) for each in self._folder(self._strip_protocol(path)).values()]
@@ -76,7 +76,7 @@ class StrictFtp(FTPFileSystem):  # type: ignore[misc]
         return lines
 
     def _resolved(self, listed: dict[str, Any]) -> dict[str, Any]:
-        """Asks for what the listing did not tell."""
+        """Requests the details that the listing left out."""
         info, path = dict(listed), listed["name"]
         if info["type"] == "link":
             info |= {"type": "file", "size": None, "mode": None, "mtime": None}

@@ -1,4 +1,4 @@
-"""What lies at a URL that is to be staged."""
+"""Lists the files at a URL that is to be staged."""
 
 import re
 from functools import partial
@@ -49,7 +49,7 @@ def open_source(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
 
 
 def innermost(url: str) -> str:
-    """The last URL of a chain, which says where the bytes lie."""
+    """The last URL of a chain, which is where the bytes are stored."""
     return url[found.start(1) :] if (found := _WEB.search(url)) else url.rpartition("::")[2]
 
 

@@ -11,7 +11,7 @@ INTERFACE = "http://schema.skao.int/ska-data-product-meta/0.1"
 
 
 def ska_metadata(product: Product) -> bytes:
-    """Its files are what lies at the top of the data folder, so that a Measurement Set counts as one."""
+    """Its files are the top-level entries of the data folder, so that a Measurement Set counts as one."""
     sizes = Counter(dict.fromkeys((folder.partition("/")[0] for folder in product.empty_folders), 0))
     sizes.update(dict.fromkeys((link.path.partition("/")[0] for link in product.links), 0))
     for file in product.files:

@@ -24,7 +24,7 @@ def open_url(url: str, **options: Any) -> tuple[fsspec.AbstractFileSystem, str]:
 
 
 def scan_store(fs: fsspec.AbstractFileSystem, root: str) -> list[TreeEntry]:
-    """What lies at and below a path now. fsspec's own walk passes over a folder that it cannot read."""
+    """The current tree at a path. fsspec's own walk silently skips a folder that it cannot read."""
     fs.invalidate_cache()
     top = stored_entry("", root, {**fs.info(root), "destination": ""} if root else {"type": "directory"})
     entries, waiting = [top], [top] if top.kind == "folder" else []
@@ -56,7 +56,7 @@ def _list_folder(fs: fsspec.AbstractFileSystem, folder: str) -> list[dict[str, A
 
 
 def stored_entry(path: str, source: str, info: dict[str, Any]) -> TreeEntry:
-    """A link whose target the store does not tell is read as the file that it names."""
+    """A link whose target the store does not report is read as the file that it names."""
     if info.get("destination"):
         return TreeEntry(path, "link", source, target=info["destination"])
     kind, mode = _KINDS.get(info["type"], "special file"), info.get("mode")

@@ -85,7 +85,7 @@ def _whole_or_real(digits: str) -> int | float:
 
 
 def _check_numbers(raw: JsonValue) -> Iterator[Problem]:
-    """Kubernetes rounds a whole number of over 64 bits, and only its many digits then tell it from a real one."""
+    """Kubernetes rounds a whole number of over 64 bits, and only its length then distinguishes it from a real one."""
     for path, value in leaves(raw, ("spec",)):
         is_long = isinstance(value, int | float) and INT64.stop <= abs(value) < 1e21 and value != INT64.start
         if is_long and len(Decimal(str(value)).normalize().as_tuple().digits) > sys.float_info.dig:

@@ -118,7 +118,7 @@ def _join(join: Any, binder: Binder, links: list[Link]) -> Any:
 
 
 def supervise(step: Step, written: Supervision, binder: Binder) -> None:
-    """Lays what is written over the step's supervision."""
+    """Overrides the step's supervision with the settings that are written."""
     settings = {name: getattr(written, name) for name in written.model_fields_set}
     step.supervision = step.supervision.model_copy(update=settings | {"rules": written.rules + step.supervision.rules})
     if written.strategy == "allForOne" and step.kind == "task" and step.is_outermost:

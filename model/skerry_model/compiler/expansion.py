@@ -1,4 +1,4 @@
-"""Lays a spec's stages out as steps, with their templates expanded."""
+"""Turns a spec's stages into steps, with their templates expanded."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

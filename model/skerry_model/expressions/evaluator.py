@@ -1,4 +1,4 @@
-"""The program that `confinement` runs."""
+"""The program that `subprocess_evaluator` runs."""
 
 from skerry_model.expressions.expression import compile_expression
 from skerry_model.expressions.subprocess_evaluator import serve

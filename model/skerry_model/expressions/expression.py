@@ -91,7 +91,7 @@ def _at(value: Any, path: tuple[str, ...]) -> Any:
 
 
 def _only(paths: list[tuple[str, ...]], value: Any) -> Any:
-    """Without the fields that lie on none of these paths."""
+    """Without the fields that are on none of these paths."""
     if () in paths or not isinstance(value, dict):
         return value
     keys = dict.fromkeys(path[0] for path in paths if path[0] in value)
@@ -99,7 +99,7 @@ def _only(paths: list[tuple[str, ...]], value: Any) -> Any:
 
 
 def _narrowed(value: Any, path: tuple[str, ...], index: JsonValue) -> Any:
-    """CEL copies all that it is given, so what lies at that path becomes a map of the one element that is used."""
+    """CEL copies all that it is given, so the value at that path becomes a map of the one element that is used."""
     if path and isinstance(value, dict) and path[0] in value:
         return value | {path[0]: _narrowed(value[path[0]], path[1:], index)}
     in_list = isinstance(value, list) and type(index) is int and 0 <= index < len(value)

@@ -1,4 +1,4 @@
-"""Preloaded by the Dask scheduler, in an image that may hold nothing of Skerry: says when the gang is whole."""
+"""Preloaded by the Dask scheduler, in an image that may hold nothing of Skerry: reports when all have joined."""
 
 import os
 from pathlib import Path
