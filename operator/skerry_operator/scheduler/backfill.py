@@ -17,7 +17,7 @@ _INTERVAL = 30  # seconds after which a reservation that is lent out chooses its
 _SAMPLE = 16  # machines that are compared for one pod's reservation, to bound its cost. A gang compares them all
 
 
-@dataclass
+@dataclass(eq=False)
 class Reservation:
     owner: Request
     loads: dict[str, Amounts]
@@ -42,6 +42,7 @@ class Backfill:
     def __init__(self, occupancy: Occupancy) -> None:
         self._occupancy = occupancy
         self._reservations: dict[Request, Reservation] = {}
+        self._sums: dict[tuple[Reservation, ...], dict[str, Amounts]] = {}
 
     def reserve(
         self, request: Request, shape: Shape, earlier: list[Reservation], barred: Collection[str], now: float
@@ -50,7 +51,7 @@ class Backfill:
         occupancy, made = self._occupancy, self._reservations.get(request)
         if made and self._is_valid(made, barred, now):
             return made
-        reserved, serial = combined(earlier), made.serial if made else occupancy.serial
+        reserved, serial = self.combined(earlier), made.serial if made else occupancy.serial
 
         def must_end(name: str, need: Amounts, serial: float = math.inf) -> list[Allocation]:
             """Who must leave the machine for the need to fit, if allocations newer than `serial` were gone."""
@@ -78,11 +79,21 @@ class Backfill:
         blocker = max(awaited, key=lambda each: (each.expected_end(now), each.serial), default=None)
         made = Reservation(request, loads, serial, blocker, now + _INTERVAL if blocker else math.inf, occupancy.version)
         self._reservations[request] = made
+        self._sums.clear()
         return made
+
+    def combined(self, reservations: Iterable[Reservation]) -> dict[str, Amounts]:
+        """What they reserve together, on each machine."""
+        if (key := tuple(reservations)) not in self._sums:
+            total = self._sums[key] = {}
+            for each in key:
+                total |= {name: total[name] + need if name in total else need for name, need in each.loads.items()}
+        return self._sums[key]
 
     def forget(self, request: Request) -> None:
         """It no longer waits. Those that it kept from reserving choose again, as do all behind a gang."""
-        gone = self._reservations.pop(request, None)
+        if gone := self._reservations.pop(request, None):
+            self._sums.clear()
         for each in self._reservations.values() if request.is_gang or gone else ():
             if not each.loads or (request.is_gang and each.owner.rank > request.rank):
                 each.expires = -math.inf
@@ -93,10 +104,3 @@ class Backfill:
         checked, made.version = made.version, self._occupancy.version
         fits = (covers(self._occupancy.attainable(name), need) for name, need in made.loads.items())
         return checked == made.version or (bool(made.loads) and all(fits))
-
-
-def combined(reservations: Iterable[Reservation]) -> dict[str, Amounts]:
-    total: dict[str, Amounts] = {}
-    for each in reservations:
-        total |= each.loads | {name: total[name] + each.loads[name] for name in total.keys() & each.loads.keys()}
-    return total

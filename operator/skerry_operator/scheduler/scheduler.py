@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from skerry_model import units
 from skerry_model.engine import EngineConfig
-from skerry_operator.scheduler.backfill import Backfill, Reservation, combined
+from skerry_operator.scheduler.backfill import Backfill, Reservation
 from skerry_operator.scheduler.breaker import Breaker
 from skerry_operator.scheduler.machines import ANYWHERE, SHARED, SPACE, Amounts, Machine, covers
 from skerry_operator.scheduler.occupancy import Occupancy
@@ -180,7 +180,7 @@ class Scheduler:
         ahead: list[Reservation] = []
         for each in blocked:
             ahead.append(self._backfill.reserve(each.requests[0], each.parts, ahead, self._barred(each, now), now))
-        search.reserved = combined(each for each in ahead if not each.lends_to(request, now))
+        search.reserved = self._backfill.combined(each for each in ahead if not each.lends_to(request, now))
         search.prefers = request.client.preferred(request.ticket) if lane.placed else ()
         found = search.find(pack=request.is_gang and len(self._queue.lane_of) > 1)
         if found is None and not search.reserved:  # a preference must never keep it from starting
