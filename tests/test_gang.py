@@ -10,7 +10,7 @@ from skerry_operator.launchers.launcher import Ending, Job, exited
 class Launcher:
     """One member is cut short, as when it is stopped before its supervisor has ended its program."""
 
-    python, local = "python", False
+    python, shares_host = "python", False
 
     def __init__(self, cut_short):
         self._cut_short = cut_short
@@ -29,5 +29,6 @@ async def test_only_a_member_that_runs_the_users_code_can_be_cut_short(member, c
     names = dict.fromkeys(("name", "block", "stage", "instance"), "a")
     engine = EngineConfig(**names, attempt=1, kind="mpi", ranks=2, command=["true"], cache=Cache())
     job = Job(None, engine, IslandConfig(path="island"), [], "logs", {})
-    gang = Gang(Launcher(member), job, ["node"] * 3, adopt=False, changed=lambda: None, drain=lambda: None)
+    launcher = Launcher(member)
+    gang = Gang(launcher, launcher.run, job, ["node"] * 3, adopt=False, changed=lambda: None, drain=lambda: None)
     assert (await gang.run()).cause == cause

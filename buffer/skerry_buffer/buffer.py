@@ -1,6 +1,7 @@
 """The buffer's folder, and the changes by name that are made in it. Each can safely be made twice."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Callable
 from functools import cached_property
@@ -59,6 +60,15 @@ class Buffer:
     def locate(self, location: str) -> str:
         """A place in the buffer as an absolute path. A URL stays as it is."""
         return location if "://" in location else str(self.root / location)
+
+    def real_path(self, path: str) -> Path:
+        """For a launcher, which hands it to a process or pod, and reads the log and notes that those write there."""
+        return self.root / path
+
+    def disk_space(self) -> tuple[int, int]:
+        """The total and the free bytes."""
+        total, _, free = shutil.disk_usage(self.root)
+        return total, free
 
     def make_folder(self, path: str) -> None:
         (self.root / path).mkdir(parents=True, exist_ok=True)

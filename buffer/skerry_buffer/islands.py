@@ -1,4 +1,4 @@
-"""A Data Island's life: laid before its engine starts, and examined once that has ended."""
+"""A Data Island's life: created before its engine starts, and sealed once that has ended."""
 
 import json
 import os
@@ -7,9 +7,11 @@ import shutil
 import stat
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
@@ -27,6 +29,8 @@ from skerry_buffer.files import (
     walk,
     write_durably,
 )
+from skerry_buffer.globs import expand
+from skerry_buffer.layout import RunId
 from skerry_buffer.outputs import check_links, copy_shared_files, list_output, make_links_relative
 from skerry_buffer.seals import Seal, SealedOutput, describe
 from skerry_model.engine import (
@@ -39,6 +43,7 @@ from skerry_model.engine import (
     IslandConfig,
     Outcome,
 )
+from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product
 
 _OUTCOME_LIMIT = 1024 * 1024
 _RESULT_DEPTH = 50
@@ -61,6 +66,28 @@ class Mount:
     claim: str | None = None
     """Set where the data lies in a claim of its own, for which the folder stands."""
     irreplaceable: bool = False
+
+
+class Prepared(NamedTuple):
+    inputs: dict[str, str]
+    """The folder behind each input that is present."""
+    mounts: list[Mount]
+    matches: dict[str, list[str]]
+    """For each glob."""
+
+
+@dataclass
+class SealReport:
+    sizes: dict[str, int] = field(default_factory=dict)
+    seal: str | None = None
+    """Set if every output was sealed."""
+    result: JsonValue = None
+    fault: str | None = None
+    stray: str | None = None
+    """Why the outputs of a stage that was asked to finish are incomplete."""
+    empty: list[str] = field(default_factory=list)
+    """The outputs that are empty, and may not be."""
+    is_full: bool = False
 
 
 def link_input(buffer: Buffer, mount: Mount, view: Path) -> None:
@@ -125,17 +152,25 @@ class Island:
             *(Mount(name, folder, writable=True) for name, folder in config.writable.items()),
         ]
 
-    def is_quickly_laid(self, *, has_globs: bool = False) -> bool:
+    def is_quick_to_create(self, *, has_globs: bool = False) -> bool:
         """Only looking inside an input takes time: for a glob, to check a subfolder's links, or to link its files."""
         config = self.config
         searched = config.inputs if has_globs or not self.buffer.mounts_inputs else config.selects
         folders = (self.buffer.root / config.inputs[name] / config.selects.get(name, "") for name in searched)
         return not (config.copies or config.kept) and hold_few(folders)
 
-    def is_quickly_examined(self) -> bool:
+    def is_quick_to_seal(self) -> bool:
         return not self.config.kept and hold_few(self.path / "out" / name for name in self.config.outputs)
 
-    def lay(self, inputs: Mapping[str, str], *, fresh: bool, views: bool = True, read_only: bool = True) -> None:
+    def prepare(self, globs: Iterable[str], *, fresh: bool, views: bool, read_only: bool) -> Prepared:
+        inputs = self.inputs()
+        self.create(inputs, fresh=fresh, views=views, read_only=read_only)
+        folders = {f"in/{name}": self.buffer.root / folder for name, folder in inputs.items()}
+        folders |= {f"out/{name}": self.path / "out" / name for name in self.config.outputs}
+        matches = {glob: expand(glob, folders) for glob in globs}
+        return Prepared(inputs, self.mounts(inputs), matches)
+
+    def create(self, inputs: Mapping[str, str], *, fresh: bool, views: bool = True, read_only: bool = True) -> None:
         """Makes the island's folders. One that a hook shares with an attempt keeps its outputs and scratch.
 
         Without `views`, in/ is left empty, for whoever runs the engine to fill. Without `read_only`, which
@@ -212,6 +247,18 @@ class Island:
         with open(self.path / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(content)
 
+    def read_file(self, name: str, limit: int) -> bytes:
+        """Empty unless it is a regular file."""
+        with suppress(OSError):
+            return read_regular(self.path, name, limit) or b""
+        return b""
+
+    def keep_product_record(self, run: RunId, product: str, location: str) -> None:
+        record = read_regular(self.path, PRODUCT_FILE, RECORD_LIMIT) or b""
+        if len(record) > RECORD_LIMIT or Product.model_validate_json(record).location != location:
+            raise ValueError
+        write_durably(self.buffer.root / run.delivered(product), record)
+
     def outcome(self) -> Outcome | None:
         try:
             content = read_regular(self.path, OUTCOME_FILE, _OUTCOME_LIMIT)
@@ -247,6 +294,21 @@ class Island:
                 return probe.write(bytes(_PROBE)) < _PROBE
         except OSError as error:
             return not isinstance(error, FileNotFoundError)
+
+    def seal_and_check(self, *, failed: bool, finished: bool) -> SealReport:
+        config, report = self.config, SealReport()
+        try:
+            seals, fault = self.seal()
+            report.sizes = {name: seal.size for name, seal in seals.items()}
+            report.sizes |= {name: claim.size for name, claim in config.claims.items()}
+            report.seal = config.seal if seals.keys() == set(config.outputs) else None
+            report.result, report.empty = self.result(), self.empty_outputs(seals)
+            report.fault = fault or (None if failed else self.misplaced(seals))
+            report.stray = (report.fault or self.misplaced(seals)) if finished else None
+        except (BufferFault, OSError) as error:
+            report.fault = str(error)
+        report.is_full = bool(config.outputs or report.fault) and self.is_full()
+        return report
 
     def seal(self) -> tuple[dict[str, Seal], str | None]:
         """Seals each output, and gives the first fault. An output that cannot be handed on as it is is emptied."""

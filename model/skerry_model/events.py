@@ -11,7 +11,7 @@ from skerry_model.engine import EngineConfig, QueueLink
 from skerry_model.record import Record, Stored
 from skerry_model.spec.models import Cause
 from skerry_model.status import Phase
-from skerry_model.storage import Storage
+from skerry_model.storage import StorageOptions
 
 Hook = Literal["beforeRestart", "afterRestart"]
 StopCause = Literal["Timeout", "Preempted", "Cancelled", "Restarted", "Finished"]
@@ -31,7 +31,7 @@ class Submission(Stored):
     """Where local paths lead that are found elsewhere: those given with `-p`, and those uploaded for this run."""
     products: str
     """The folder or URL under which this run's products go."""
-    storage: Storage | None = None
+    storage: StorageOptions | None = None
     """What the cluster offers. A laptop keeps everything in its buffer."""
     restored_as: str | None = None
     """After a restore from a backup, the UID of the resource that now stands for the block."""

@@ -25,7 +25,7 @@ class ProductStorage(Record):
     """The claim that is mounted as `products/`, if that is not part of the buffer."""
 
 
-class Storage(Record):
+class StorageOptions(Record):
     classes: dict[str, StorageKind] = {}
     scratch: Literal["shared", "local"] = "shared"
     products: ProductStorage = ProductStorage()

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from aiohttp import web
 
 from skerry_engines.report_connection import ReportConnection
-from skerry_operator.controller.reports import ROUTE, Reports
 from skerry_operator.kubernetes import plain_reports
+from skerry_operator.launchers.reports import ROUTE, Reports
 from tests.services.certificates import issue
 from tests.services.ports import free_port
 from tests.waiting import wait_until

@@ -8,9 +8,8 @@ import pytest
 
 from skerry_buffer import Buffer
 from skerry_buffer.claims import mark
+from skerry_buffer.freezing import BackupFault, freeze, workspace
 from skerry_operator.backup import archive
-from skerry_operator.backup.archive import BackupFault
-from skerry_operator.backup.freezing import freeze, workspace
 from tests.engines.trees import described, nest, write_varied
 
 RUN = "blocks/night-1/1"

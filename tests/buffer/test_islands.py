@@ -17,7 +17,7 @@ def laid(buffer, **config):
     island = Island(
         buffer, IslandConfig(**{"path": "run/islands/a", "inputs": {"i": "data"}, "outputs": ["o"]} | config)
     )
-    island.lay(island.inputs(), fresh=True)
+    island.create(island.inputs(), fresh=True)
     return island
 
 
@@ -71,7 +71,7 @@ def test_a_subfolder_whose_links_lead_out_of_it_cannot_be_selected(buffer):
 def test_a_copy_can_be_edited_without_touching_its_original(buffer):
     laid(buffer, path="reader")  # which takes the right to write from the files
     island = Island(buffer, IslandConfig(path="p", inputs={"i": "data"}, outputs=["o"], copies={"o": "i"}))
-    island.lay(island.inputs(), fresh=True)
+    island.create(island.inputs(), fresh=True)
     assert (island.path / "out/o/0/a").stat().st_mode & 0o200
     (island.path / "out/o/0/a").write_text("edited")
     assert contents(buffer.root / "data") == DATA
@@ -80,7 +80,7 @@ def test_a_copy_can_be_edited_without_touching_its_original(buffer):
 def test_an_island_shared_with_a_hook_keeps_its_outputs_and_scratch(buffer):
     island = laid(buffer)
     write(island.path, {"out/o/seed": "kept", "scratch/junk": "", "result.json": "1", OUTCOME_FILE: "{}"})
-    island.lay(island.inputs(), fresh=False)
+    island.create(island.inputs(), fresh=False)
     assert contents(island.path) == {
         "out/o/seed": "kept",
         "scratch/junk": "",
@@ -202,5 +202,5 @@ def test_only_work_on_a_few_files_counts_as_quick(buffer, files, quick):
     island = laid(buffer)
     for folder in (buffer.root / "data", island.path / "out/o"):
         write(folder, {f"deep/inside/{number}": "" for number in range(files)})
-    assert island.is_quickly_laid() == island.is_quickly_examined() == quick
-    assert not Island(buffer, island.config.model_copy(update={"copies": {"o": "i"}})).is_quickly_laid()
+    assert island.is_quick_to_create() == island.is_quick_to_seal() == quick
+    assert not Island(buffer, island.config.model_copy(update={"copies": {"o": "i"}})).is_quick_to_create()

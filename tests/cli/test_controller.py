@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
+from skerry_buffer.threads import in_thread
 from skerry_operator.controller.topics import Topics
 from skerry_operator.launchers.processes import ProcessLauncher
-from skerry_operator.launchers.threads import in_thread
 from skerry_operator.local.laptop import Laptop, Order
 
 QUEUED = {
@@ -55,13 +55,13 @@ async def test_a_cancelled_caller_waits_for_its_thread():
 
 async def test_one_block_cannot_cancel_the_emptying_that_another_awaits(tmp_path):
     async with Laptop(tmp_path) as laptop:
-        site = laptop.processing.site
-        site.buffer.make_folder("old")
-        site.buffer.discard("old")
-        one, other = site.empty_trash(), site.empty_trash()
+        buffer, storage = laptop.record_store.buffer, laptop.processing.storage
+        buffer.make_folder("old")
+        buffer.discard("old")
+        one, other = storage.empty_trash(), storage.empty_trash()
         one.cancel()
         await other
-        assert site.buffer.trash() == []
+        assert buffer.trash() == []
 
 
 @pytest.mark.parametrize("call", [(ProcessLauncher, "clear"), (ProcessLauncher, "release"), (Topics, "drop")])

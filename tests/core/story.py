@@ -4,6 +4,7 @@ from collections import Counter, deque
 
 import yaml
 
+from skerry_buffer.operations import FileOperation
 from skerry_model.compiler.block import compile_block
 from skerry_model.events import Begun, Exit, Submission
 from skerry_operator.controller.scheduling.account import Account
@@ -49,7 +50,7 @@ class Story:
                 self._act(effect)
 
     def _act(self, effect):
-        if isinstance(effect, effects.FileOperation):
+        if isinstance(effect, FileOperation):
             self.folders.do(effect)
         elif isinstance(effect, effects.Wake):
             self.timers.append(effect)

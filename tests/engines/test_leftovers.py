@@ -1,5 +1,6 @@
 """The rule for processes that a program leaves running, with its times shortened."""
 
+import asyncio
 import random
 import subprocess
 import sys
@@ -10,7 +11,8 @@ from skerry_buffer import Buffer
 from skerry_buffer.islands import Island
 from skerry_engines.supervisor import notes
 from skerry_model.engine import FINISH_FILE, OUTCOME_FILE, IslandConfig, Outcome
-from skerry_operator.controller.exit_status import examine
+from skerry_operator.controller.exit_status import collect_exit
+from skerry_operator.launchers.launcher import storage_for
 from skerry_operator.launchers.member_notes import read_note, vanished
 from tests.waiting import wait_until
 
@@ -108,4 +110,5 @@ def test_the_outcome_of_a_pod_that_is_gone_counts_only_if_its_end_was_clean(tmp_
         process.terminate()
     assert (process.wait() == 0) == (cause is None)
     assert (island.path / notes.STOPPED_FILE).exists() == (stop == "evict")
-    assert examine(island, vanished("gone", island.path, "main")).cause == cause
+    storage = storage_for(island.buffer, launcher=None)
+    assert asyncio.run(collect_exit(storage, island.config, vanished("gone", island.path, "main"))).cause == cause

@@ -18,6 +18,7 @@ from skerry import Refused, testing
 from skerry_buffer import Buffer, BufferFault
 from skerry_buffer.imports import Intake
 from skerry_buffer.products import product_fault
+from skerry_buffer.records import RecordFiles
 from skerry_client import archive as archives
 from skerry_client import downloading, uploading, verifying
 from skerry_client.embedded import Embedded
@@ -26,7 +27,6 @@ from skerry_engines.moving import recall
 from skerry_engines.staging import fetch
 from skerry_engines.transfers.errors import TransferError
 from skerry_model.api import ProductQuery
-from skerry_operator.controller.catalogue import why_undelivered
 from tests.cli.project import delivered
 from tests.engines.trees import described, read_tree, write_tree, write_varied
 
@@ -230,7 +230,9 @@ def test_a_damaged_product_is_taken_by_no_way(tmp_path, data, reader, fault):
         lambda: from_cold_storage(tmp_path, data),
         lambda: uploading.upload(reader, data, "up", tmp_path / "home", lambda _: None, overwrite=False),
     ]
-    assert why_undelivered(Buffer(tmp_path / "home/buffer", mounted=False), str(data)) == product_fault(data)
+    assert RecordFiles(Buffer(tmp_path / "home/buffer", mounted=False)).why_undelivered(str(data)) == product_fault(
+        data
+    )
     ways.append(lambda: download(reader, tmp_path / "got"))
     for way in ways:
         with pytest.raises((BufferFault, TransferError, Refused), match=anywhere.replace("' ", "'? ")):

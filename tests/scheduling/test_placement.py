@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from skerry_model.storage import Storage, StorageKind
+from skerry_model.storage import StorageKind, StorageOptions
 from tests.scheduling.world import GIB, World, nodes, stage
 
-_STORAGE = Storage(classes={"disk": StorageKind(node_local=True)})
+_STORAGE = StorageOptions(classes={"disk": StorageKind(node_local=True)})
 _ON_DISK = {"writes": 1, "outputs": {"data": {"storage": "disk", "size": "1Gi"}}}
 
 
@@ -77,7 +77,7 @@ def test_a_gang_that_writes_to_one_nodes_disk_stays_on_one_node():
     assert block.machines == {"a": ["node-0"] * 3}
 
 
-_ATTACHED = Storage(classes={"disk": StorageKind()})
+_ATTACHED = StorageOptions(classes={"disk": StorageKind()})
 
 
 def most_nodes_at_once(block, readers, seconds=10):

@@ -4,6 +4,8 @@ import random
 from collections import Counter, deque
 from dataclasses import dataclass
 
+from skerry_buffer.layout import IslandId
+from skerry_buffer.operations import FileOperation
 from skerry_model.engine import Demand, EngineConfig
 from skerry_model.events import Begun, Exit, Submission
 from skerry_operator.controller.scheduling.account import Account
@@ -133,12 +135,12 @@ class Simulator:
         if self.strikes("write lands but times out", 0.01):
             self.journal.put(number, decided)
         for task in (self.state.instances[each.instance] for each in decided if each.event == "Resumed"):
-            self.engines.accept(self.state.names.island(task.id, task.attempt))
+            self.engines.accept(IslandId(self.state.names, task.id, task.attempt).path)
         self.may_crash("after commit")
 
     def carry_out(self, pending):
         for operation in pending:
-            if isinstance(operation, effects.FileOperation):
+            if isinstance(operation, FileOperation):
                 self.folders.do(operation)
                 self.may_crash("in file operations")
         for effect in pending:
@@ -157,7 +159,9 @@ class Simulator:
             case effects.Wake():
                 self.timers.append(effect)
             case effects.Catalogue():
-                assert self.folders.get(f"{effect.folder}/data") is not None, "a product is listed before it is there"
+                assert self.folders.get(f"{effect.product.path}/data") is not None, (
+                    "a product is listed before it is there"
+                )
                 self.catalogue.add(effect.product)
             case effects.EndStreams():
                 self.engines.topics[effect.link.topic].ended |= set(effect.streams)

@@ -1,22 +1,18 @@
 """A buffer and a journal in memory."""
 
-from dataclasses import dataclass
-from unittest.mock import patch
+import asyncio
 
+from skerry_buffer.operations import Discard, MakeFolder, Move
 from skerry_model.events import Batch
 from skerry_operator.controller.record_store import encode
 from skerry_operator.controller.reruns import what_to_keep
-from skerry_operator.core import effects
 
 
 class Folders:
     """Nested dictionaries. As with a mount, whoever holds one follows it through a rename."""
 
-    mounted = True
-
     def __init__(self):
         self.tree = {}
-        self.root = Place(self, "")
 
     def get(self, path):
         found = self.tree
@@ -35,39 +31,30 @@ class Folders:
         return (self.get(parent) or {}).pop(name, None)
 
     def what_to_keep(self, last, plan):
-        with patch(
-            "skerry_operator.controller.catalogue.product_fault", return_value=None
-        ):  # there are no files to read
-            return what_to_keep(self, last, plan)
+        return asyncio.run(what_to_keep(self, self, last, plan, check_sources=False))
+
+    async def existing(self, folders):
+        return {folder for folder in folders if self.get(folder) is not None}
+
+    async def discard_damaged(self, run, plan, outputs):
+        assert not outputs, "nothing is sealed here"
+        return {}
+
+    async def restore_from_product(self, location, target, parts):
+        """Products are never restored here, so what was freed is made again."""
+
+    def why_undelivered(self, location):
+        return "its product is gone" if self.get(location) is None else None
 
     def do(self, operation):
         match operation:
-            case effects.MakeFolder():
-                self.make(operation.path)
-            case effects.Discard():
-                self.take(operation.path)
-            case effects.Move() if self.get(operation.source) is not None and self.get(operation.destination) is None:
-                parent, _, name = operation.destination.rpartition("/")
-                self.make(parent)[name] = self.take(operation.source)
-
-
-@dataclass
-class Place:
-    """As much of a `Path` as planning a rerun needs."""
-
-    folders: Folders
-    path: str
-
-    def __truediv__(self, path):
-        return Place(self.folders, path)
-
-    def exists(self):
-        return self.folders.get(self.path) is not None
-
-    is_dir = exists
-
-    def stat(self):
-        raise FileNotFoundError("products are never taken back here, so what was freed is made again")
+            case MakeFolder():
+                self.make(operation.target.path)
+            case Discard():
+                self.take(operation.target.path)
+            case Move() if self.get(operation.source.path) is not None and self.get(operation.destination.path) is None:
+                parent, _, name = operation.destination.path.rpartition("/")
+                self.make(parent)[name] = self.take(operation.source.path)
 
 
 class Journal:

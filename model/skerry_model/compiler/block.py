@@ -18,7 +18,7 @@ from skerry_model.compiler.queues import check_queues
 from skerry_model.problems import Invalid, Problem, suggest
 from skerry_model.spec.models import Template
 from skerry_model.spec.validation import read_spec
-from skerry_model.storage import Storage
+from skerry_model.storage import StorageOptions
 from skerry_model.values import INT64, canonical, leaves
 
 _NOT_FOR_GROUPS = ("engine", "inputs", "outputs", "publishes", "subscribes", "ports", "with_")
@@ -92,7 +92,7 @@ def _check_numbers(raw: JsonValue) -> Iterator[Problem]:
             yield Problem(path, f"{value} is over 64 bits, so Kubernetes rounds it; put it in quotes")
 
 
-def check_storage(plan: Plan, offered: Storage) -> Iterator[Problem]:
+def check_storage(plan: Plan, offered: StorageOptions) -> Iterator[Problem]:
     """What only the cluster knows: whether it has the storage that the outputs name."""
     for task, output in plan.root.outputs():
         if (name := task.program.outputs[output].storage) and name not in offered.classes:

@@ -8,12 +8,11 @@ import tarfile
 
 from skerry_buffer import IMPORTS, PRODUCTS, Buffer
 from skerry_buffer.files import CHUNK
+from skerry_buffer.freezing import BackupFault, freeze, workspace
 from skerry_config_db import Fenced, Lease, Unavailable, keys
 from skerry_config_db.etcd import EtcdStore
 from skerry_engines.encryption import Cipher
 from skerry_operator.backup import archive, records
-from skerry_operator.backup.archive import BackupFault
-from skerry_operator.backup.freezing import freeze, workspace
 from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.kubernetes.client import ApiError, Kube
 from skerry_operator.kubernetes.settings import Settings

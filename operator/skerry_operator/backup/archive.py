@@ -11,24 +11,18 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from skerry_buffer import IMPORTS, PRODUCTS
-from skerry_buffer.entries import TreeEntry, printable
+from skerry_buffer.entries import TreeEntry
 from skerry_buffer.files import CHUNK, is_folder
+from skerry_buffer.freezing import BackupFault, check_depth
+from skerry_buffer.layout import BLOCKS, CATALOGUE
 from skerry_buffer.writing import make_link, make_writable_folder, set_attributes
 from skerry_engines.transfers.archives import tar_entry
-from skerry_model.limits import FOLDER_DEPTH
-from skerry_operator.controller import catalogue
 
 T = TypeVar("T")
 
-BLOCKS = "blocks"
-_FOLDERS = (BLOCKS, catalogue.FOLDER, IMPORTS, PRODUCTS)
+_FOLDERS = (BLOCKS, CATALOGUE, IMPORTS, PRODUCTS)
 _RECORDS = "records.json"
 _END = "end"
-_DEEPEST = 2 * FOLDER_DEPTH + 1  # an upload that is at the limit, sent to a destination that is
-
-
-class BackupFault(Exception):
-    """The message is for the user."""
 
 
 def write(stream: BinaryIO, records: bytes, folders: Iterable[Path]) -> None:
@@ -44,14 +38,6 @@ def _add_bytes(archive: tarfile.TarFile, name: str, content: bytes) -> None:
     member = tarfile.TarInfo(name)
     member.size = len(content)
     archive.addfile(member, io.BytesIO(content))
-
-
-def check_depth(name: str) -> None:
-    if name.count("/") > _DEEPEST:
-        start = printable("/".join(name.split("/")[:7]))
-        raise BackupFault(
-            f"{start}/… has folders over {FOLDER_DEPTH} deep, which is the limit; delete it, or its block"
-        )
 
 
 def _add_tree(archive: tarfile.TarFile, top: Path) -> None:

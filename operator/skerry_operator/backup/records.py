@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from skerry_buffer.freezing import BackupFault
 from skerry_config_db import Lease, Put, Store, keys
 from skerry_config_db.store import ROOT
 from skerry_engines.encryption import dump
@@ -11,7 +12,6 @@ from skerry_model.events import Submission
 from skerry_model.record import Stored
 from skerry_model.spec.models import API_VERSION, KIND
 from skerry_model.status import BlockStatus
-from skerry_operator.backup.archive import BackupFault
 from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.core.names import RunNames
 from skerry_operator.kubernetes.client import Body, Kube

@@ -8,22 +8,27 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
+
+from skerry_buffer.integrity import Published
+from skerry_buffer.operations import FileOperation
+from skerry_buffer.storage import Storage
 from skerry_config_db import Lease, Put, keys
 from skerry_model.engine import Report
 from skerry_model.events import AnyEvent, Ended
 from skerry_model.record import Stored
 from skerry_model.status import BlockStatus
+from skerry_operator.controller import catalogue
 from skerry_operator.controller.attempt import Attempt
 from skerry_operator.controller.dependencies import follow_dependency
 from skerry_operator.controller.durability import OutputFlusher
-from skerry_operator.controller.file_operations import apply_file_operations, enter_in_catalogue, tidy_after_run
 from skerry_operator.controller.journal import Journal
 from skerry_operator.controller.queue_watch import QueueWatch
-from skerry_operator.controller.record_store import encode
+from skerry_operator.controller.record_store import RecordStore, encode
 from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.controller.scheduling.history import History, remember
-from skerry_operator.controller.site import Site, best_effort
 from skerry_operator.controller.status_publisher import StatusPublisher
+from skerry_operator.controller.topics import Topics
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
 from skerry_operator.core.effects import Effect
@@ -36,20 +41,41 @@ from skerry_operator.core.observations import (
     OutputDamaged,
     TimerFired,
 )
-from skerry_operator.core.outputs import Published, behind
+from skerry_operator.core.outputs import behind
 from skerry_operator.core.snapshot import snapshot
-from skerry_operator.core.state import RECOMPUTE
+from skerry_operator.core.state import RECOMPUTE, State
+from skerry_operator.launchers.launcher import Launcher, best_effort
 from skerry_operator.launchers.pools import Pools
+from skerry_operator.launchers.reports import Reports
+from skerry_operator.scheduler.scheduler import Scheduler
 
 _START_BATCHING = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
 _DROP_TIMEOUT = 10  # seconds for which a run's end waits for its topics to go
+_RETRY = wait_fixed(1)
+
+OnCommit = Callable[[State, Sequence[AnyEvent], float], None]
+"""Called with what was committed, and how many seconds that took."""
 
 
 class BlockController:
     def __init__(
-        self, site: Site, journal: Journal, commits: Sequence[Sequence[AnyEvent]], fence: Lease, history: History
+        self,
+        record_store: RecordStore,
+        storage: Storage,
+        launcher: Launcher,
+        topics: Topics,
+        scheduler: Scheduler,
+        reports: Reports,
+        start_deadline: float,
+        on_commit: OnCommit,
+        journal: Journal,
+        commits: Sequence[Sequence[AnyEvent]],
+        fence: Lease,
+        history: History,
     ) -> None:
-        self._site, self._journal, self._fence, self._history = site, journal, fence, history
+        self._record_store, self._storage, self._launcher, self._topics = record_store, storage, launcher, topics
+        self._scheduler, self._reports, self._on_commit = scheduler, reports, on_commit
+        self._journal, self._fence, self._history = journal, fence, history
         self._context = recover(commits, time.time())
         self.state = self._context.state
         self.name = self.state.submission.name
@@ -59,7 +85,7 @@ class BlockController:
 
         spec = self.state.plan.spec
         self._account = Account(
-            site.scheduler,
+            scheduler,
             self.observe,
             spec.priority,
             spec.max_parallel,
@@ -73,10 +99,17 @@ class BlockController:
         self._group = asyncio.TaskGroup()
         self._cancellable: set[asyncio.Task[None]] = set()
         self._next_round: asyncio.TimerHandle | None = None
-        self.status_publisher = StatusPublisher(site, self._context, self._account, fence, self._wakeup.set)
-        self._pools = Pools(site, self.state, self._spawn, self._wakeup.set)
-        self._flusher = OutputFlusher(site.buffer, self.state)
-        self._queue_watch = QueueWatch(site, self.state, self.observe, partial(self._show_queue_fault, QueueWatch))
+        self.status_publisher = StatusPublisher(
+            record_store, storage, scheduler, self._context, self._account, fence, self._wakeup.set
+        )
+        self._pools = Pools(launcher, storage, scheduler, reports, self.state, self._spawn, self._wakeup.set)
+        self._new_attempt = partial(
+            Attempt, record_store, storage, launcher, self._pools, topics, reports, start_deadline
+        )
+        self._flusher = OutputFlusher(storage, self.state)
+        self._queue_watch = QueueWatch(
+            topics, start_deadline, self.state, self.observe, partial(self._show_queue_fault, QueueWatch)
+        )
         self._decide()
 
     def observe(self, observation: Observation) -> None:
@@ -93,7 +126,7 @@ class BlockController:
                 self._flusher.add(self.state.instances.values())
                 flushing = self._group.create_task(self._flusher.run())
                 for name in self.state.awaited_blocks:
-                    self._spawn(follow_dependency(self._site.record_store, self.name, name, self.observe), needed=False)
+                    self._spawn(follow_dependency(self._record_store, self.name, name, self.observe), needed=False)
                 self._spawn(self._queue_watch.run(), needed=False)
                 while await self._round():
                     await self._wakeup.wait()
@@ -106,16 +139,19 @@ class BlockController:
             self.status_publisher.close()
             self._account.leave()
         self._queue_watch.renew()
-        await self._with_retries(lambda: tidy_after_run(self._site, self.state))
+        succeeded = self.state.root.phase == "Succeeded"
+        await self._with_retries(
+            lambda: self._storage.clean_up_run(self.state.names, self.state.plan, succeeded=succeeded)
+        )
         await self.status_publisher.publish()
         if (history := remember(self.state, self._history)) != self._history:
-            await self._site.record_store.commit([Put(keys.history(self.name), encode(history))], self._fence)
+            await self._record_store.commit([Put(keys.history(self.name), encode(history))], self._fence)
         if self.state.plan.spec.queues:
             with suppress(TimeoutError):  # the removal goes on
                 await asyncio.wait_for(self._drop_topics(self.state.names.queue_topics), _DROP_TIMEOUT)
         with suppress(OSError):  # if the buffer is full, the history stays where it is
             await self._journal.start(None, self._fence)
-        await self._with_retries(self._site.record_store.store.flush)
+        await self._with_retries(self._record_store.store.flush)
         assert self.status_publisher.status
         return self.status_publisher.status
 
@@ -143,7 +179,7 @@ class BlockController:
 
     def _decide(self) -> None:
         """Handles all observations, and schedules as it goes, so an exit and the next launch share a commit."""
-        scheduler, context = self._site.scheduler, self._context
+        scheduler, context = self._scheduler, self._context
         while self._inbox or context.effects:
             while self._inbox:
                 decide(context, *self._inbox.popleft())
@@ -160,15 +196,15 @@ class BlockController:
             began = time.monotonic()
             await self._with_retries(lambda: self._record(decided, pending))
             if self.state.has_keep:  # a power cut must not leave such data where the record does not know of it
-                await self._with_retries(self._site.record_store.store.flush)
-            self._site.on_commit(self.state, decided, time.monotonic() - began)
+                await self._with_retries(self._record_store.store.flush)
+            self._on_commit(self.state, decided, time.monotonic() - began)
         for effect in pending:
             if isinstance(effect, effects.Catalogue):  # before the file operations, which free what was delivered
                 await self._with_retries(
-                    partial(enter_in_catalogue, self._site.record_store, self.state, effect, self._fence)
+                    partial(catalogue.enter, self._record_store, self.state.names, effect.product, self._fence)
                 )
-        if operations := [effect for effect in pending if isinstance(effect, effects.FileOperation)]:
-            await self._with_retries(lambda: apply_file_operations(self._site, operations, durably=self.state.has_keep))
+        if operations := [effect for effect in pending if isinstance(effect, FileOperation)]:
+            await self._with_retries(lambda: self._storage.apply(operations, durably=self.state.has_keep))
         ended = (event.instance.removeprefix(RECOMPUTE) for event in decided if isinstance(event, Ended))
         self._flusher.add(self.state.instances[name] for name in ended)
 
@@ -179,36 +215,37 @@ class BlockController:
                 records[keys.engine_status(self.name, effect.instance)] = effect.status
             elif isinstance(effect, effects.Launch) and not effect.adopt:
                 records[keys.engine_config(self.name, effect.engine.instance)] = effect.engine
-                island = effect.island.model_copy(update={"boot": self._site.buffer.boot})
+                island = effect.island.model_copy(update={"boot": self._storage.boot})
                 records[keys.island_config(self.name, effect.engine.instance)] = island
-        record_store, folder = self._site.record_store, self.state.names.folder
+        record_store, folder = self._record_store, self.state.names.folder
         writes = [await record_store.put(key, record, folder) for key, record in records.items()]
         await self._journal.append(decided, writes, self._fence)
 
     async def _with_retries(self, call: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """What has been decided cannot be dropped, so a buffer that refuses it is retried until it accepts."""
-        while True:
-            try:
-                return await call()
-            except OSError as error:
-                self.busy_since = time.monotonic()
-                await self.status_publisher.show_wait("BufferFault", f"waits for the buffer, which says: {error}")
-                await self._site.empty_trash()
-                await asyncio.sleep(1)
+
+        async def show(failed: RetryCallState) -> None:
+            self.busy_since = time.monotonic()
+            await self.status_publisher.show_wait("BufferFault", f"waits for the buffer, which says: {_error(failed)}")
+            await self._storage.empty_trash()
+
+        async for attempt in AsyncRetrying(retry=retry_if_exception_type(OSError), wait=_RETRY, before_sleep=show):
+            with attempt:
+                await call()
 
     def _act(self, effect: Effect) -> None:
         match effect:
             case effects.Launch():
-                attempt = Attempt(self._site, self.state.submission, effect, self._attempt_changed, self._pools)
+                attempt = self._new_attempt(self.state.submission, effect, self._attempt_changed)
                 attempt.inputs_to_check = self._inputs_to_check(effect)
                 self.attempts[effect.engine.name] = attempt
                 self._spawn(self._run_attempt(attempt))
             case effects.Stop() if effect.engine in self.attempts:
                 self.attempts[effect.engine].stop(graceful=effect.graceful)
             case effects.ClosePorts():
-                self._spawn(best_effort(effect.service, lambda: self._site.launcher.close_ports(effect.service)))
+                self._spawn(best_effort(effect.service, lambda: self._launcher.close_ports(effect.service)))
             case effects.Clear():
-                self._spawn(best_effort(effect.engine, lambda: self._site.launcher.clear(effect.engine)))
+                self._spawn(best_effort(effect.engine, lambda: self._launcher.clear(effect.engine)))
             case effects.Wake():
                 asyncio.get_running_loop().call_later(
                     effect.at - time.time(), self.observe, TimerFired(effect.instance)
@@ -223,19 +260,21 @@ class BlockController:
     def _inputs_to_check(self, launch: effects.Launch) -> dict[str, list[Published]]:
         """A product is checked before it leaves. So is what a stage has read, if no mount kept it from writing."""
         task = self.state.instances[launch.engine.instance]
-        if task.work and task.work.inputs and (task.step.delivers or not self._site.buffer.mounts_inputs):
+        if task.work and task.work.inputs and (task.step.delivers or not self._storage.protects_inputs):
             return {name: list(behind(self.state, source)) for name, source in task.work.inputs.items()}
         return {}
 
     async def _end_streams(self, effect: effects.EndStreams) -> None:
         """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
-        while True:
-            try:
-                await self._site.topics.end(effect.link, effect.streams)
-                break
-            except Exception as error:
-                self._show_queue_fault(effect.streams, f"cannot tell subscribers that a publisher has ended: {error}")
-                await asyncio.sleep(1)
+
+        def show(failed: RetryCallState) -> None:
+            self._show_queue_fault(
+                effect.streams, f"cannot tell subscribers that a publisher has ended: {_error(failed)}"
+            )
+
+        async for attempt in AsyncRetrying(wait=_RETRY, before_sleep=show):
+            with attempt:
+                await self._topics.end(effect.link, effect.streams)
         self._show_queue_fault(effect.streams, None)
 
     def _show_queue_fault(self, source: object, fault: str | None) -> None:
@@ -246,9 +285,8 @@ class BlockController:
             faults[source] = fault
 
     async def _drop_topics(self, prefix: str) -> None:
-        await best_effort(
-            f"the topics {prefix}*", lambda: self._site.topics.drop(prefix)
-        )  # deleting the block tries again
+        """If this fails, deleting the block tries again."""
+        await best_effort(f"the topics {prefix}*", lambda: self._topics.drop(prefix))
 
     def _spawn(self, work: Coroutine[Any, Any, None], *, needed: bool = True) -> None:
         """Runs it in the background. The block's end waits for what is needed, and cancels the rest."""
@@ -258,7 +296,7 @@ class BlockController:
             task.add_done_callback(self._cancellable.discard)
 
     async def _run_attempt(self, attempt: Attempt) -> None:
-        engine, listeners = attempt.launch.engine, self._site.reports.listeners
+        engine, listeners = attempt.launch.engine, self._reports.listeners
         listeners[engine.name] = lambda report: self._on_report(attempt, report)
         try:
             exit = await attempt.run()
@@ -286,3 +324,7 @@ class BlockController:
         attempt.report = self._context.live.reports[engine.instance] = report
         self.status_publisher.reports[engine.name] = engine, report
         self._attempt_changed(attempt)
+
+
+def _error(failed: RetryCallState) -> BaseException | None:
+    return failed.outcome.exception() if failed.outcome else None

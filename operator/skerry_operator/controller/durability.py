@@ -1,27 +1,22 @@
 """Flushes and hashes a run's outputs in the background. Handing an output on never waits for this."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
-from skerry_buffer import Buffer
-from skerry_buffer.durability import flush_file_system
-from skerry_operator.controller.integrity import sealed
+from skerry_buffer.integrity import Published
+from skerry_buffer.storage import Storage
 from skerry_operator.core.instances import Instance, Task
-from skerry_operator.core.outputs import Published, held_by
+from skerry_operator.core.outputs import held_by
 from skerry_operator.core.state import State
-from skerry_operator.launchers.threads import in_thread
 
-_log = logging.getLogger(__name__)
 _DELAY = 2  # seconds, in which readers start, many outputs come to share one flush, and short-lived ones are freed
 
 
 class OutputFlusher:
-    def __init__(self, buffer: Buffer, state: State) -> None:
-        self._buffer, self._state = buffer, state
+    def __init__(self, storage: Storage, state: State) -> None:
+        self._storage, self._state = storage, state
         self._pending: dict[Instance, None] = {}
         self._woken, self._closing = asyncio.Event(), asyncio.Event()
         self._stopped = threading.Event()
@@ -51,23 +46,9 @@ class OutputFlusher:
                 self._woken.clear()
             tasks, self._pending = self._pending, {}
             if not self._stopped.is_set() and (outputs := {each: task for task in tasks for each in self._held(task)}):
-                missed = await in_thread(partial(self._make_durable, list(outputs)), hurry=self._stopped.set)
+                missed = await self._storage.make_durable(list(outputs), self._stopped)
                 # One that was not freed has moved, as the last iteration's does when its loop ends.
                 self.add(outputs[each] for each in missed if self._held(outputs[each]) - outputs.keys())
 
     def _held(self, task: Instance) -> set[Published]:
         return set(held_by(self._state, [task]))
-
-    def _make_durable(self, outputs: list[Published]) -> list[Published]:
-        """Returns the outputs that were not at their expected paths."""
-        missed = []
-        try:
-            flush_file_system(self._buffer.root)
-            for output in outputs:
-                try:
-                    sealed(self._buffer, output).hash_flushed(self._stopped.is_set)
-                except FileNotFoundError:
-                    missed.append(output)
-        except OSError as error:
-            _log.warning("outputs could not be made durable, and would be made again after a restart: %s", error)
-        return missed

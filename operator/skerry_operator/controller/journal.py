@@ -7,17 +7,16 @@ On a cluster the first commit is there from the start, so that the buffer says w
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import count, takewhile
-from pathlib import Path
 
-from skerry_buffer.files import write_durably
+from skerry_buffer.threads import in_thread
 from skerry_config_db import Delete, Lease, Write, keys
 from skerry_engines.scrubbing import secrets_in
 from skerry_model.events import AnyEvent, Batch, Begun, Submission
 from skerry_operator.controller.record_store import RecordStore, encode
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.threads import in_thread
 
 Position = tuple[int, int]
 """An epoch, and the number of a commit in it."""
@@ -26,7 +25,7 @@ _SHORTEST_EPOCH = 1024 * 1024  # bytes
 
 class Journal:
     def __init__(self, record_store: RecordStore, submission: Submission) -> None:
-        self._record_store = record_store
+        self._record_store, self._files = record_store, record_store.files
         self._names = RunNames.of(submission)
         self._submission = submission
         self._epoch = 0
@@ -63,9 +62,8 @@ class Journal:
         """
         epoch = self._epoch + bool(self._commits)
         if self._commits:
-            path = self._record_store.buffer.root / self._file(self._epoch)
             lines = map(self._encrypted, self._commits)
-            await in_thread(lambda: write_durably(path, b"\n".join(lines) + b"\n"))
+            await in_thread(lambda: self._files.write_history(self._names, self._epoch, list(lines)))
         value = self._encrypted(encode(Batch.model_construct(events=[first] if first else [])))
         put = await self._record_store.put(self._key(epoch, 0), value, self._names.folder)
         old = [Delete(self._prefix(self._epoch), prefix=True)] if self._commits else []
@@ -74,14 +72,14 @@ class Journal:
 
     async def archive_beginning(self) -> None:
         """Follows `load`. The whole epoch replaces this file in the end."""
-        path = self._record_store.buffer.root / self._file(0)
-        if self._epoch == 0 and not await asyncio.to_thread(path.exists):
-            await in_thread(lambda: write_durably(path, self._record_store.encrypted(self._commits[0]) + b"\n"))
+        if self._epoch == 0 and not await asyncio.to_thread(self._files.has_history, self._names, 0):
+            first = self._commits[0]
+            await in_thread(lambda: self._files.write_history(self._names, 0, [self._record_store.encrypted(first)]))
 
     async def load_archive(self) -> list[AnyEvent]:
         """The run's events as far as the buffer has them, without asking the database."""
-        root, events = self._record_store.buffer.root, list[AnyEvent]()
-        for epoch in takewhile(lambda epoch: (root / self._file(epoch)).exists(), count()):
+        events = list[AnyEvent]()
+        for epoch in takewhile(lambda epoch: self._files.has_history(self._names, epoch), count()):
             self._epoch, self._commits = epoch, await self._archived(epoch)
             events += [event for commit in self._commits[epoch > 0 :] for event in _events_of(commit)]
         return events
@@ -111,9 +109,6 @@ class Journal:
     def _key(self, epoch: int, commit: int) -> str:
         return f"{self._prefix(epoch)}{commit:08}"
 
-    def _file(self, epoch: int) -> str:
-        return f"{self._names.folder}/{_epoch_file(epoch)}"
-
     async def _read_last_epoch(self) -> None:
         entries = await self._record_store.store.list(keys.events(self._names.block))
         self._epoch = int(entries[0].key.split("/")[-2])
@@ -121,22 +116,17 @@ class Journal:
         self._size = sum(map(len, self._commits))
 
     async def _archived(self, epoch: int) -> list[bytes]:
-        lines = (await asyncio.to_thread((self._record_store.buffer.root / self._file(epoch)).read_bytes)).splitlines()
+        lines = await asyncio.to_thread(self._files.read_history, self._names, epoch)
         return list(map(self._record_store.cipher.decrypt_record, lines))
 
 
-def archived_submission(record_store: RecordStore, run_folder: Path) -> Submission | None:
-    """None if the folder has no history that can be read."""
-    try:
-        with (run_folder / _epoch_file(0)).open("rb") as file:
-            first = _events_of(record_store.cipher.decrypt_record(file.readline()))[0]
-    except (FileNotFoundError, ValueError):
-        return None
-    return first.submission if isinstance(first, Begun) else None
-
-
-def _epoch_file(epoch: int) -> str:
-    return f"history/{epoch:06}.jsonl"
+def last_archived_run(record_store: RecordStore, block_folder: str) -> Submission | None:
+    """The block's last run whose history can be read."""
+    for commit in record_store.files.first_commits(block_folder):
+        with suppress(ValueError):
+            if isinstance(first := _events_of(record_store.cipher.decrypt_record(commit))[0], Begun):
+                return first.submission
+    return None
 
 
 def _events_of(commit: bytes) -> list[AnyEvent]:

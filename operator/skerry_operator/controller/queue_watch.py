@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from skerry_model.engine import QueueLink
-from skerry_operator.controller.site import Site
+from skerry_operator.controller.topics import Topics
 from skerry_operator.core.instances import Task
 from skerry_operator.core.observations import Observation
 from skerry_operator.core.state import State
@@ -12,10 +12,16 @@ from skerry_operator.core.state import State
 
 class QueueWatch:
     def __init__(
-        self, site: Site, state: State, observe: Callable[[Observation], None], show: Callable[[str | None], None]
+        self,
+        topics: Topics,
+        timeout: float,
+        state: State,
+        observe: Callable[[Observation], None],
+        show: Callable[[str | None], None],
     ) -> None:
         """`show` is called with the error while Kafka is unreachable, and with None once it is back."""
-        self._site, self._state, self._observe, self._show = site, state, observe, show
+        self._topics, self._timeout = topics, timeout
+        self._state, self._observe, self._show = state, observe, show
         self._lock = asyncio.Lock()
         self._answered = asyncio.Event()
         """Unset from when a loss is seen until the response to it is committed."""
@@ -29,10 +35,10 @@ class QueueWatch:
                 if isinstance(instance, Task)
                 for link in instance.queues.values()
             ]
-            site.topics.inherit(state.submission, links)
+            topics.inherit(state.submission, links)
 
     async def run(self) -> None:
-        while interval := self._site.topics.inspection_interval:
+        while interval := self._topics.inspection_interval:
             if self._owes_a_look or self._users():
                 self._owes_a_look = not await self._check()
             else:
@@ -42,14 +48,14 @@ class QueueWatch:
     async def explain_failure(self, task: Task) -> None:
         """If a loss in Kafka may be why the task's engine failed, that is reported to the core first."""
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + self._site.start_deadline
-        while self._site.topics.inspection_interval and _uses_kafka(task) and loop.time() < deadline:
+        deadline = loop.time() + self._timeout
+        while self._topics.inspection_interval and _uses_kafka(task) and loop.time() < deadline:
             if task.launch is None or task.launch.stopping or await self._check():
                 return
             await asyncio.sleep(1)
 
     def renew(self) -> None:
-        self._site.topics.renew(self._state.submission)
+        self._topics.renew(self._state.submission)
         self._answered.set()
 
     def _users(self) -> list[Task]:
@@ -64,7 +70,7 @@ class QueueWatch:
             try:
                 await self._answered.wait()
                 links = [link for task in self._users() for link in _links_in_use(task)]
-                loss = await self._site.topics.inspect(self._state.submission, links)
+                loss = await self._topics.inspect(self._state.submission, links)
             except Exception as error:
                 self._show(f"waits for Kafka: {error}")
                 self._had_answer = False

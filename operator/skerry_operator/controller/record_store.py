@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import TypeVar
 
 from skerry_buffer import Buffer
-from skerry_buffer.files import write_durably
+from skerry_buffer.records import RecordFiles
+from skerry_buffer.threads import in_thread
 from skerry_config_db import MAX_BYTES, MAX_WRITES, Lease, Put, Store, Write
 from skerry_engines.encryption import Cipher
 from skerry_engines.scrubbing import encrypt_secrets, secrets_in
 from skerry_model.events import Submission
 from skerry_model.record import Stored
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.threads import in_thread
 
 R = TypeVar("R", bound=Stored)
 
@@ -26,6 +26,7 @@ _REFERENCE = b'{"format":1,"spilled":'
 class RecordStore:
     def __init__(self, store: Store, buffer: Buffer, cipher: Cipher) -> None:
         self.store, self.buffer, self.cipher = store, buffer, cipher
+        self.files = RecordFiles(buffer)
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._secrets: dict[str, set[str]] = {}  # by the folder of each run that has any
         self.is_behind: Callable[[str], Awaitable[bool]] | None = None
@@ -41,8 +42,7 @@ class RecordStore:
         """Like `put`, for a value that `encrypted` has returned."""
         if len(value) <= _LARGEST:
             return Put(key, value)
-        path = f"{folder}/spilled/{name or hashlib.sha256(value).hexdigest()}.json"
-        await in_thread(lambda: write_durably(self.buffer.root / path, value))
+        path = await in_thread(lambda: self.files.spill(folder, name or hashlib.sha256(value).hexdigest(), value))
         return Put(key, _REFERENCE + json.dumps(path).encode() + b"}")
 
     def encrypted(self, record: bytes, known: Collection[str] = ()) -> bytes:
@@ -59,7 +59,7 @@ class RecordStore:
 
     async def content(self, value: bytes) -> bytes:
         if value.startswith(_REFERENCE):
-            value = await asyncio.to_thread((self.buffer.root / str(json.loads(value)["spilled"])).read_bytes)
+            value = await asyncio.to_thread(self.files.read_spilled, json.loads(value)["spilled"])
         return self.cipher.decrypt_record(value)
 
     async def get(self, key: str, kind: type[R]) -> R | None:

@@ -4,14 +4,15 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 
+from skerry_buffer.storage import Storage
 from skerry_config_db import Lease, Write, keys
 from skerry_model.engine import EngineConfig, EngineStatus, Report
 from skerry_model.status import BlockStatus
-from skerry_operator.controller.rescue import rescue_notes
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.scheduling.account import Account
-from skerry_operator.controller.site import Site
 from skerry_operator.core.context import DecisionContext
 from skerry_operator.core.summary import summarise
+from skerry_operator.scheduler.scheduler import Scheduler
 
 _AFTER_LAUNCHES = 0.02  # seconds from a change, in which the launches that came with it go first
 _INTERVAL = 0.2
@@ -21,10 +22,18 @@ _WAIT_INTERVAL = 10  # after which a block that waits for resources updates its 
 
 class StatusPublisher:
     def __init__(
-        self, site: Site, context: DecisionContext, account: Account, fence: Lease, notify: Callable[[], None]
+        self,
+        record_store: RecordStore,
+        storage: Storage,
+        scheduler: Scheduler,
+        context: DecisionContext,
+        account: Account,
+        fence: Lease,
+        notify: Callable[[], None],
     ) -> None:
         """`notify` asks for another round. Status is published between rounds, when all of the state is committed."""
-        self._site, self._account, self._fence, self._notify = site, account, fence, notify
+        self._record_store, self._storage, self._scheduler = record_store, storage, scheduler
+        self._account, self._fence, self._notify = account, fence, notify
         self._state, self._live = context.state, context.live
         self.status: BlockStatus | None = None
         self.on_status: Callable[[BlockStatus], None] = lambda _: None
@@ -46,25 +55,23 @@ class StatusPublisher:
             self._schedule_by(now + _WAIT_INTERVAL)
 
     async def publish(self) -> None:
-        site, names, began = self._site, self._state.names, time.thread_time()
+        names, began = self._state.names, time.thread_time()
         status = summarise(self._state, self._account.explain, self._live)
         cost = time.thread_time() - began
         pause = max(_INTERVAL, _PAUSE_FOR_COST * min(cost, self._last_cost))  # garbage collection may have slowed one
         self._earliest, self._last_cost = asyncio.get_running_loop().time() + pause, cost
 
-        more: dict[str, object] = {"products": {name: site.buffer.locate(at) for name, at in status.products.items()}}
+        more: dict[str, object] = {"products": {name: self._storage.locate(at) for name, at in status.products.items()}}
         if not status.ended and (fault := next(iter(self.queue_faults.values()), None)):
             more |= {"reason": "QueueFault", "message": fault}
         if status.ended:
-            more["notes"] = status.notes + await site.in_buffer(
-                lambda: rescue_notes(site.buffer, names), is_brief=lambda: True
-            )
+            more["notes"] = status.notes + await self._storage.rescue_notes(names)
         reports, self.reports = self.reports, {}
         writes: list[Write] = []
         for engine, report in reports.values():
             running = EngineStatus(phase="Running", attempt=engine.attempt, progress=report.progress)
             writes.append(
-                await site.record_store.put(keys.engine_status(names.block, engine.instance), running, names.folder)
+                await self._record_store.put(keys.engine_status(names.block, engine.instance), running, names.folder)
             )
         await self._write(status.model_copy(update=more), writes)
 
@@ -90,7 +97,7 @@ class StatusPublisher:
     async def _write(self, status: BlockStatus, writes: Sequence[Write] = ()) -> None:
         if status == self.status and not writes:
             return
-        record_store, key, folder = self._site.record_store, keys.status(status.name), self._state.names.folder
+        record_store, key, folder = self._record_store, keys.status(status.name), self._state.names.folder
         try:
             put = await record_store.put(key, status, folder, name="status")
         except OSError:  # too large for the database, and the buffer is full

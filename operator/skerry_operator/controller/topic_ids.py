@@ -1,12 +1,9 @@
 """Records Kafka's IDs for topics in the buffer, so that an empty topic cannot pass for a lost one of the same name."""
 
-import fcntl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from skerry_buffer import Buffer
-from skerry_buffer.files import write_durably
+from skerry_buffer.records import GlobalTopicFiles, RecordFiles
 from skerry_model.engine import GLOBAL_TOPICS, QueueLink
 from skerry_model.record import Stored
 from skerry_queues import Broker, BrokerUnavailable
@@ -23,8 +20,8 @@ class TopicIds:
     """Its calls block. A broker that gives no IDs keeps its topics beside the buffer, and nothing is recorded."""
 
     def __init__(self, buffer: Buffer, broker: Broker) -> None:
-        self._buffer, self._broker = buffer, broker
-        self._folder = buffer.root / "global-queues"
+        self._files, self._broker = GlobalTopicFiles(buffer), broker
+        self.first_journal_id = RecordFiles(buffer).first_journal_id
 
     def create_journal(self, topic: str) -> str:
         """Makes the topic if it is missing, and gives its ID."""
@@ -33,29 +30,24 @@ class TopicIds:
             raise BrokerUnavailable(f"topic {topic} is not listed yet")
         return found
 
-    def first_journal_id(self, block_folder: str, topic: str, present: str) -> str:
-        if not (record := self._buffer.root / block_folder / "journals" / topic).exists():
-            write_durably(record, present.encode())
-        return record.read_text()
-
     def create_global(self, link: QueueLink) -> None:
         self._broker.create(link.topic, link.partitions, link.retention)
         self.refresh()
 
     def delete_global(self, topic: str) -> None:
         """Messages that a user has deleted do not count as lost."""
-        with self._locked():
+        with self._files.locked():
             self._broker.delete_one(topic)
-            (self._folder / topic).unlink(missing_ok=True)
+            self._files.delete(topic)
 
     def refresh(self) -> None:
         """Brings the record of every global queue up to date."""
-        with self._locked():
+        with self._files.locked():
             found = self._broker.topic_ids(GLOBAL_TOPICS)
-            for topic in found.keys() | {path.name for path in self._folder.glob(f"{GLOBAL_TOPICS}*")}:
+            for topic in found.keys() | self._files.topics(GLOBAL_TOPICS):
                 known = self._read(topic)
                 if (now := _updated(known, found.get(topic))) != known:
-                    write_durably(self._folder / topic, now.model_dump_json().encode())
+                    self._files.write(topic, now.model_dump_json().encode())
 
     def has_lost_messages(self, link: QueueLink) -> bool:
         """Whether, at the last refresh, the global queue had lost any of those that this link reads."""
@@ -64,17 +56,9 @@ class TopicIds:
 
     def _read(self, topic: str) -> GlobalTopic | None:
         try:
-            return GlobalTopic.model_validate_json((self._folder / topic).read_bytes())
+            return GlobalTopic.model_validate_json(self._files.read(topic))
         except FileNotFoundError:
             return None
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Against other threads and replicas, or an old listing could record a deleted topic again."""
-        self._folder.mkdir(exist_ok=True)
-        with (self._folder / ".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
 
 
 def _updated(known: GlobalTopic | None, found: str | None) -> GlobalTopic:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from skerry_buffer.operations import FileOperation
 from skerry_model import events
 from skerry_model.events import AnyEvent, Exit
 from skerry_model.expressions.expression import ExpressionError
@@ -17,7 +18,7 @@ from skerry_operator.core.scopes import advance_scope, try_to_begin
 from skerry_operator.core.supervision import fail, halt
 from skerry_operator.core.tasks import advance_task, finish, launch_task
 
-_REPEATED = effects.FileOperation | effects.Catalogue | effects.Clear | effects.ClosePorts
+_REPEATED = FileOperation | effects.Catalogue | effects.Clear | effects.ClosePorts
 
 
 def recover(commits: Sequence[Sequence[AnyEvent]], now: float) -> DecisionContext:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from skerry_buffer.layout import LogId, ProductId
+from skerry_buffer.operations import FileOperation
 from skerry_model.engine import EngineConfig, EngineStatus, IslandConfig, QueueLink
 
 # Admission is not recorded, so these take effect at once, and a grant can join the same commit.
@@ -42,51 +44,14 @@ class Vacate:
 Admission = Request | Withdraw | Occupy | Vacate
 
 
-# Changes to the buffer. A commit's are all made, in order, before the next commit. Making them again changes
-# nothing, so recovery repeats those of the last commit.
-
-
-@dataclass(frozen=True)
-class Move:
-    source: str
-    destination: str
-
-
-@dataclass(frozen=True)
-class Copy:
-    source: str
-    destination: str
-
-
-@dataclass(frozen=True)
-class Rescue:
-    """Stands in for `Discard` where the data cannot be had again."""
-
-    source: str
-    destination: str
-
-
-@dataclass(frozen=True)
-class MakeFolder:
-    path: str
-
-
-@dataclass(frozen=True)
-class Discard:
-    path: str
-
-
-FileOperation = Move | Copy | Rescue | MakeFolder | Discard
-
-
-# The rest. Recovery derives them again from the state.
+# Recovery derives these again from the state.
 
 
 @dataclass(frozen=True)
 class Launch:
     engine: EngineConfig
     island: IslandConfig
-    logs: str
+    logs: LogId
     machines: list[str]
     fresh_island: bool = True
     adopt: bool = False
@@ -120,8 +85,7 @@ class PublishStatus:
 
 @dataclass(frozen=True)
 class Catalogue:
-    product: str
-    folder: str
+    product: ProductId
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,22 @@
 """The effects that follow from each event."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from skerry_buffer.layout import IslandId, KeptId, OutputId, StoredId
+from skerry_buffer.operations import Copy, Discard, MakeFolder, Move, Rescue
 from skerry_model import events
-from skerry_model.engine import CLAIM_PREFIX, LOST_SUFFIX, Claim, EngineConfig, EngineStatus, IslandConfig
+from skerry_model.digests import digest
+from skerry_model.engine import CLAIM_PREFIX, Claim, EngineConfig, EngineStatus, IslandConfig
 from skerry_model.events import AnyEvent, Hook, Source
 from skerry_operator.core import effects
 from skerry_operator.core.effects import Effect
 from skerry_operator.core.fold import apply
 from skerry_operator.core.freeing import can_run_again
 from skerry_operator.core.instances import Fan, Instance, Task
-from skerry_operator.core.names import digest
 from skerry_operator.core.state import RECOMPUTE, State
-from skerry_operator.core.views import descend, folder_of, phase_of
-from skerry_operator.core.work import product_folder
+from skerry_operator.core.views import descend, output_id, phase_of
+from skerry_operator.core.work import product_id
 
 PRODUCT_MOUNT = "destination"
 
@@ -28,7 +31,7 @@ def enact(state: State, event: AnyEvent) -> tuple[Instance, list[Effect]]:
     if isinstance(event, events.Ended):
         return instance, list(_after_end(state, instance))
     if isinstance(event, events.Freed):
-        return instance, [effects.Discard(folder_of(state, instance, event.stage, event.output))]
+        return instance, [Discard(output_id(state, instance, event.stage, event.output))]
     if not isinstance(instance, Task):
         return instance, []
     match event:
@@ -47,7 +50,7 @@ def enact(state: State, event: AnyEvent) -> tuple[Instance, list[Effect]]:
         case events.Compared() if not event.reused and instance.id in state.kept:
             stored = state.kept[instance.id].outputs
             return instance, [
-                effects.Move(stored[name], at) for name, at in _kept(state, instance).items() if name in stored
+                Move(StoredId(stored[name]), at) for name, at in _kept(state, instance).items() if name in stored
             ]
         case events.Exited() if leaving:
             lost_on = event.exit.machine if event.exit.cause == "Lost" else None
@@ -69,15 +72,17 @@ def stop_of(state: State, task: Task) -> effects.Stop:
     return effects.Stop(engine_name(state, task), graceful=task.launch.stopping.cause == "Finished")
 
 
-def _kept(state: State, task: Task) -> dict[str, str]:
-    return {name: state.names.kept(task.id, name) for name, each in task.step.program.outputs.items() if each.keep}
+def _kept(state: State, task: Task) -> dict[str, KeptId]:
+    return {name: KeptId(state.names, task.id, name) for name, each in task.step.program.outputs.items() if each.keep}
 
 
 def _leave_island(state: State, task: Task, attempt: int, may_be_written: bool) -> list[Effect]:
     """Sets aside what must be kept, and discards the rest."""
-    island, suffix = state.names.island(task.id, attempt), LOST_SUFFIX if may_be_written else ""
-    moves = [effects.Move(f"{island}/out/{name}", folder + suffix) for name, folder in _kept(state, task).items()]
-    return [*moves, effects.Discard(island)]
+    moves = [
+        Move(IslandId(state.names, task.id, attempt, name), replace(kept, lost=may_be_written))
+        for name, kept in _kept(state, task).items()
+    ]
+    return [*moves, Discard(IslandId(state.names, task.id, attempt))]
 
 
 def engine_of(task: Task, hook: Hook | None) -> EngineConfig:
@@ -103,28 +108,28 @@ def launch_of(state: State, task: Task, *, fresh_island: bool = False, adopt: bo
     inputs, hook = task.work.inputs, task.launch.hook
     engine = engine_of(task, hook).model_copy(update={"name": engine_name(state, task), "attempt": task.attempt})
     outputs, kept = task.step.program.outputs, _kept(state, task)
+    island_id = IslandId(state.names, task.id, task.attempt)
     island = IslandConfig(
-        path=state.names.island(task.id, task.attempt),
+        path=island_id.path,
         inputs={name: _folder_behind(state, each) for name, each in inputs.items()},
         claims={name: _claim(state, task, name, size) for name, size in task.work.claims.items()},
         claimed=[name for name, each in inputs.items() if state.storage_of(each.stage, each.output)],
         selects={name: each.select for name, each in inputs.items() if each.select is not None},
         optional=[name for name, each in inputs.items() if each.optional],
         outputs=engine.outputs,
-        kept=kept,
+        kept={name: each.path for name, each in kept.items()},
         copies={name: each.copy_of for name, each in outputs.items() if each.copy_of},
         allow_empty=[name for name, each in outputs.items() if each.allow_empty or hook],
         irreplaceable=[name for name, each in inputs.items() if _is_irreplaceable(state, each)],
         item=_items_of(task) if kept else "",
         work=digest(task.fingerprint) if kept else "",
         rescued=state.names.rescued if kept else "",
-        seal=state.names.seal(task.id, task.attempt) if engine.outputs and not hook else None,
+        seal=island_id.seal if engine.outputs and not hook else None,
     )
-    if task.step.delivers and "://" not in (folder := product_folder(state, task.step.delivers)):
-        island = island.model_copy(update={"writable": {PRODUCT_MOUNT: folder}})
+    if task.step.delivers and (product := product_id(state, task.step.delivers)).is_in_buffer:
+        island = island.model_copy(update={"writable": {PRODUCT_MOUNT: product.path}})
         engine = engine.model_copy(update={"arguments": engine.arguments | {"destination": PRODUCT_MOUNT}})
-    logs = state.names.logs(task.id, task.attempt, hook)
-    return effects.Launch(engine, island, logs, task.launch.machines, fresh_island, adopt)
+    return effects.Launch(engine, island, island_id.logs(hook), task.launch.machines, fresh_island, adopt)
 
 
 def _is_irreplaceable(state: State, source: Source) -> bool:
@@ -142,7 +147,7 @@ def _items_of(task: Task) -> str:
 
 
 def _folder_behind(state: State, source: Source) -> str:
-    return source.folder or folder_of(state, state.instances[source.instance], source.stage, source.output)
+    return source.folder or output_id(state, state.instances[source.instance], source.stage, source.output).path
 
 
 def _claim(state: State, task: Task, output: str, size: int) -> Claim:
@@ -173,48 +178,45 @@ def _after_end(state: State, instance: Instance) -> Iterator[Effect]:
             yield from _settle_gather(state, instance)
         elif instance.step.kind == "loop" and instance.children:
             for task, output in instance.step.outputs():
-                last = folder_of(state, instance.children[-1], task.stage, output, before_end_of=instance)
-                yield effects.Move(last, folder_of(state, instance, task.stage, output))
-    elif (
-        instance.step.delivers
-        and "://" not in (folder := product_folder(state, instance.step.delivers))
-        and instance.attempt
-    ):
-        yield effects.Discard(folder)  # half a product; the whole is still in the buffer
+                last = output_id(state, instance.children[-1], task.stage, output, before_end_of=instance)
+                yield Move(last, output_id(state, instance, task.stage, output))
+    elif instance.step.delivers and instance.attempt and product_id(state, instance.step.delivers).is_in_buffer:
+        yield Discard(product_id(state, instance.step.delivers))  # half a product; the whole is still in the buffer
     if isinstance(instance, Task) and instance.attempt:
         yield from _leave_island(state, instance, instance.attempt, instance.may_be_written)
         yield from [effects.ClosePorts(state.names.service(instance.id))] if instance.step.program.ports else ()
 
 
-def published_folder(state: State, task: Task, output: str) -> str:
+def published_output(state: State, task: Task, output: str) -> OutputId:
     task = state.task(task.id.removeprefix(RECOMPUTE))
-    return folder_of(state, task, task.step.stage if task.parent else task.id, output)
+    return output_id(state, task, task.step.stage if task.parent else task.id, output)
 
 
 def _publish(state: State, task: Task) -> Iterator[Effect]:
     assert task.work
     for output in (each for each in task.work.engine.outputs if each not in task.freed):
-        written = f"{state.names.island(task.id, task.attempt)}/out/{output}"
-        published = published_folder(state, task, output)
+        written = IslandId(state.names, task.id, task.attempt, output)
+        published = published_output(state, task, output)
         if task.reason == "Finished":
             yield from _salvage(state, task, output, written, published)
         else:
-            yield effects.Move(state.kept[task.id].outputs[output] if task.reused else written, published)
+            yield Move(StoredId(state.kept[task.id].outputs[output]) if task.reused else written, published)
     if task.step.delivers and not task.reused:
-        yield effects.Catalogue(task.step.delivers, product_folder(state, task.step.delivers))
+        yield effects.Catalogue(product_id(state, task.step.delivers))
 
 
-def _salvage(state: State, task: Task, output: str, written: str, published: str) -> Iterator[Effect]:
+def _salvage(state: State, task: Task, output: str, written: IslandId, published: OutputId) -> Iterator[Effect]:
     """A task may be finished at any point between attempts. The first of these places that exists has its data."""
     if aside := _kept(state, task).get(output):
-        yield effects.Copy(aside + LOST_SUFFIX, published)
-        yield effects.Move(aside, published)
+        yield Copy(replace(aside, lost=True), published)
+        yield Move(aside, published)
     if not task.may_be_written:
-        yield effects.Move(written, published)
+        yield Move(written, published)
     elif aside:
-        yield effects.Copy(written, published)
-    yield effects.MakeFolder(published)
-    yield from (effects.Discard(each) for each in ([aside + LOST_SUFFIX, aside, written] if aside else ()))
+        yield Copy(written, published)
+    yield MakeFolder(published)
+    if aside:
+        yield from (Discard(replace(aside, lost=True)), Discard(aside), Discard(written))
 
 
 def _settle_gather(state: State, fan: Fan) -> Iterator[Effect]:
@@ -223,10 +225,10 @@ def _settle_gather(state: State, fan: Fan) -> Iterator[Effect]:
         target = task.outermost
         if phase_of(fan, target) != "Succeeded":
             continue
-        yield effects.MakeFolder(folder_of(state, fan, task.stage, output))
+        yield MakeFolder(output_id(state, fan, task.stage, output))
         for instance in fan.children if fan.step is not target else ():
             if instance.begun and phase_of(descend(instance, target), target) not in ("Succeeded", "Skipped"):
-                folder = folder_of(state, instance, task.stage, output)
+                output_of_instance = output_id(state, instance, task.stage, output)
                 if task.program.outputs[output].keep:
-                    yield effects.Rescue(folder, state.names.rescued_as(folder))
-                yield effects.Discard(folder)
+                    yield Rescue(output_of_instance)
+                yield Discard(output_of_instance)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 
 from skerry_model import events, limits
 from skerry_model.counters import counts_a_loss
+from skerry_model.digests import digest
 from skerry_model.events import AnyEvent
 from skerry_model.status import Phase
 from skerry_operator.core.instances import ActiveLaunch, Fan, Group, Instance, Loop, Scope, Task
-from skerry_operator.core.names import digest
 from skerry_operator.core.snapshot import restore
 from skerry_operator.core.state import RECOMPUTE, TRANSFER, State
-from skerry_operator.core.work import product_location
+from skerry_operator.core.work import product_id
 
 _EXAMPLES = 5  # of a stage's drops, and of its reasons to run again
 _REMADE = "its output was freed, and is needed"
@@ -269,7 +269,7 @@ def _task_ended(state: State, task: Task, event: events.Ended) -> None:
         )
         made.seal = task.exit.seal
         if task.step.delivers:
-            task.result = product_location(state, task.step.delivers)
+            task.result = product_id(state, task.step.delivers).location
     task.exit, task.stopped = None, None
     task.resumed |= event.reason == "Resumed"
     state.stage_totals[task.step.stage].resumed += task.resumed

@@ -1,25 +1,13 @@
 """Which sealed outputs a run holds, and which stand behind an input."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
+from skerry_buffer.integrity import Published
 from skerry_model.events import Source
-from skerry_operator.core.event_effects import published_folder
+from skerry_operator.core.event_effects import published_output
 from skerry_operator.core.instances import Instance, Task
 from skerry_operator.core.state import State
 from skerry_operator.core.views import descend, producers_of
-
-
-@dataclass(frozen=True)
-class Published:
-    instance: str
-    seal: str
-    output: str
-    folder: str
-
-    @property
-    def title(self) -> str:
-        return "a staged input" if "~" in self.instance else f"the output {self.output!r} of {self.instance}"
 
 
 def held_by(state: State, tasks: Iterable[Instance]) -> Iterator[Published]:
@@ -29,7 +17,7 @@ def held_by(state: State, tasks: Iterable[Instance]) -> Iterator[Published]:
             continue
         for output in task.work.engine.outputs:
             if task.phase == "Succeeded" and output not in task.freed and not _left_out_of_gather(task):
-                yield Published(task.id, task.seal, output, published_folder(state, task, output))
+                yield Published(task.id, task.seal, output, published_output(state, task, output).path)
 
 
 def all_held(state: State) -> list[Published]:

@@ -1,14 +1,14 @@
 """Which of an earlier run's successes a rerun keeps, and why any other runs again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from skerry_model import events
 from skerry_model.compiler.plan import Plan, Step
+from skerry_model.digests import digest
 from skerry_model.events import Kept
 from skerry_operator.core.context import DecisionContext
-from skerry_operator.core.event_effects import published_folder
+from skerry_operator.core.event_effects import published_output
 from skerry_operator.core.instances import Task
-from skerry_operator.core.names import digest
 from skerry_operator.core.state import State
 from skerry_operator.core.views import identity_of
 
@@ -90,7 +90,7 @@ def _why_again(state: State, task: Task, fingerprint: dict[str, str]) -> str:
     return next((_CHANGES[part] for part in parts if kept.fingerprint.get(part) != fingerprint.get(part)), "")
 
 
-def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
+def kept_after(state: State) -> dict[str, Kept]:
     """What a run leaves for the next: its successes, and those of earlier runs that it did not replace."""
     rerun = state.plan.spec.rerun
     compared_all = rerun is not None and not rerun.failed
@@ -107,7 +107,7 @@ def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
                 identity=task.identity,
                 result=task.result,
                 sources=task.sources,
-                outputs={output: published_folder(state, task, output) for output in task.work.engine.outputs},
+                outputs={output: published_output(state, task, output).path for output in task.work.engine.outputs},
                 seal=task.seal,
                 sizes=task.sizes,
                 machine=task.machine,
@@ -116,8 +116,6 @@ def kept_after(state: State, exists: Callable[[str], bool]) -> dict[str, Kept]:
                 resumed=task.resumed,
                 losses=task.losses,
             )
-    for name, each in kept.items():
-        kept[name] = each.model_copy(update={"outputs": {key: at for key, at in each.outputs.items() if exists(at)}})
     return kept
 
 

@@ -1,14 +1,15 @@
-"""What one instance sees of another: its phase, its result, its outputs' folders and its identity."""
+"""What one instance sees of another: its phase, its result, its outputs and its identity."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from pydantic import JsonValue
 
+from skerry_buffer.layout import OutputId
 from skerry_model.compiler.plan import Step
+from skerry_model.digests import digest
 from skerry_model.status import Phase
 from skerry_operator.core.instances import Instance, Task
-from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.state import State
 
 T = TypeVar("T")
@@ -83,21 +84,17 @@ def identity_of(instance: Instance, target: Step) -> str:
     return digest([identity_of(each, each.step) for each in inside])
 
 
-def folder_of(
+def output_id(
     state: State, instance: Instance, stage: str, output: str, *, before_end_of: Instance | None = None
-) -> str:
-    """Where the instance keeps that output of a stage at or below it.
-
-    A fan's instances are subfolders of its own folder, so a gather is one mount. Iterations lie apart, in a folder
-    for their loop, until the loop's end moves the last into its place.
-    """
+) -> OutputId:
+    """The output of a stage at or below the instance, as seen from that instance."""
     indices: list[int] = []
-    apart = ""
+    loop_depth = None
     for child, scope in zip([instance, *instance.ancestors()], instance.ancestors(), strict=False):
         moved = scope.phase == "Succeeded" and scope is not before_end_of
         if scope.step.kind == "loop" and not (moved and child.place[-1] == scope.iterations - 1):
-            indices, apart = [*child.place, *indices], f"@{scope.step.depth}"
+            indices, loop_depth = [*child.place, *indices], scope.step.depth
             break
         if scope.step.kind == "fan":
             indices.insert(0, child.place[-1])
-    return "/".join([f"{state.names.folder}/data/{file_name(f'{stage}.{output}')}{apart}", *map(str, indices)])
+    return OutputId(state.names, stage, output, tuple(indices), loop_depth)

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from skerry_buffer import PRODUCTS
+from skerry_buffer.layout import ProductId, StoredId
 from skerry_model import units
 from skerry_model.compiler.plan import FETCHING, Feed, Program
+from skerry_model.digests import digest
 from skerry_model.engine import RETENTION, Demand, EngineConfig, Pool, QueueLink
 from skerry_model.events import Source, Work
 from skerry_model.expressions.expression import ExpressionError
 from skerry_model.problems import suggest
-from skerry_model.product import DATA_FOLDER, destination_of
+from skerry_model.product import destination_of
 from skerry_model.spec.models import Queue
 from skerry_operator.core.instances import Instance, Task
 from skerry_operator.core.links import ExpressionContext, LinksCheck, applies
-from skerry_operator.core.names import digest, file_name
 from skerry_operator.core.provenance import describe
 from skerry_operator.core.state import State
 from skerry_operator.core.views import identity_of
@@ -101,7 +101,7 @@ def _in_reach(reader: Instance, name: str, source: Source, state: State) -> Sour
     if offered is None:
         return source
     if source.url and program.inputs[name].product and offered.products.cold_claim and "://" not in source.url:
-        far = Source(instance="", stage="", output="", folder=source.url[source.url.index(f"/{PRODUCTS}/") + 1 :])
+        far = Source(instance="", stage="", output="", folder=StoredId.of_product(source.url).path)
     elif (kind := state.storage_of(source.stage, source.output)) and not reader.step.delivers:
         copied = any(output.copy_of == name for output in program.outputs.values())
         if kind.tier == "hot" and not (copied or program.has_globs or source.select is not None):
@@ -151,17 +151,13 @@ def _url(feed: Feed, view: ExpressionContext) -> str | None:
     return products.get(name)
 
 
-def product_folder(state: State, product: str) -> str:
-    return f"{state.submission.products}/{file_name(product)}"
-
-
-def product_location(state: State, product: str) -> str:
-    return f"{product_folder(state, product)}/{DATA_FOLDER}"
+def product_id(state: State, product: str) -> ProductId:
+    return ProductId(state.submission.products, product)
 
 
 def _delivery(state: State, product: str, source: Source) -> dict[str, Any]:
-    entry = describe(state, product, product_location(state, product), source)
-    return {"destination": product_folder(state, product), "entry": entry.model_dump(mode="json")}
+    entry = describe(state, product, product_id(state, product).location, source)
+    return {"destination": product_id(state, product).path, "entry": entry.model_dump(mode="json")}
 
 
 def realtime_terms(state: State, queue: Queue) -> dict[str, Any]:

@@ -21,7 +21,6 @@ from skerry_operator.api.queries.products import Products
 from skerry_operator.controller.block import BlockController
 from skerry_operator.controller.processing import ProcessingController, changed_fields
 from skerry_operator.controller.recovery import has_ended, recover_run, runs_named, runs_outside
-from skerry_operator.controller.rescue import rescue_unrecorded
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.kubernetes.client import ApiError, Body, Kube, is_newer
@@ -36,7 +35,6 @@ from skerry_operator.kubernetes.restoring import (
     stop_engines,
     uids_of,
 )
-from skerry_operator.launchers.threads import in_thread
 
 _log = logging.getLogger(__name__)
 _AFTER_A_FAULT = 5  # seconds
@@ -63,7 +61,8 @@ class _Block:
 class Blocks:
     def __init__(self, kube: Kube, processing: ProcessingController, lease: Lease, notes: list[str]) -> None:
         self._kube, self._processing, self._lease, self._notes = kube, processing, lease, notes
-        self._site = processing.site
+        self._record_store, self._storage = processing.record_store, processing.storage
+        self._scheduler = processing.scheduler
         self._blocks: dict[str, _Block] = {}
         self._group = asyncio.TaskGroup()
         self._listed = 0.0
@@ -76,18 +75,18 @@ class Blocks:
     async def run(self) -> None:
         """Takes up every run that is on record, and then serves until this operator may no longer lead."""
         async with self._group:
-            self._site.scheduler.paused = True
-            self._site.record_store.is_behind = self._is_behind
+            self._scheduler.paused = True
+            self._record_store.is_behind = self._is_behind
             await self._load()
             for block in self._blocks.values():
                 self._group.create_task(self._serve(block))
-            self._site.scheduler.paused = False
-            self._site.scheduler.schedule()
+            self._scheduler.paused = False
+            self._scheduler.schedule()
             self.recovered.set()
             await asyncio.Future()
 
     async def _load(self) -> None:
-        record_store = self._site.record_store
+        record_store = self._record_store
         self._claim_uid = await buffer_claim_uid(self._kube)
         for resource in await self._kube.list(self._kube.blocks):
             self._blocks[resource["metadata"]["name"]] = _Block(resource["metadata"]["name"], resource)
@@ -223,7 +222,7 @@ class Blocks:
                 block.controller.observe(Finish())
             if spec.get("cancel"):
                 block.controller.observe(Cancel())
-        stored = await self._site.record_store.get(keys.status(block.name), BlockStatus)
+        stored = await self._record_store.get(keys.status(block.name), BlockStatus)
         status = (block.controller and block.controller.status_publisher.status) or stored
         block.status_writer.show(status, None if wants_run else metadata["generation"])
 
@@ -257,7 +256,7 @@ class Blocks:
         if run.resource_uid == resource["metadata"]["uid"]:
             return True
         # What follows a deleted block is new, even if it is a copy, and even if the removal was cut off.
-        whole = (self._site.buffer.root / RunNames.of(run).block_folder).exists()
+        whole = self._storage.has_block(RunNames.of(run))
         return whole and not block.deleted and stands_for(resource, run, self._claim_uid)
 
     def _was_deleted(self, run: Submission, block: _Block) -> bool:
@@ -266,7 +265,7 @@ class Blocks:
 
     async def _recover(self, block: _Block, resource: Body | None) -> Submission | None:
         """Takes from the buffer a run that the database lacks, if it is the resource's or is to be removed."""
-        runs = await asyncio.to_thread(runs_named, self._site.record_store, block.name)
+        runs = await asyncio.to_thread(runs_named, self._record_store, block.name)
         own = [run for run in runs if resource and self._belongs_to(resource, run, block)]
         own.sort(key=lambda run: not (resource and run.uid in uids_of(resource)))
         deleted = [run for run in runs if run not in own and self._was_deleted(run, block)]
@@ -274,16 +273,13 @@ class Blocks:
             return None
         _log.warning("%s: the Configuration Database lacks run %d, which is taken from the buffer", run.name, run.run)
         await stop_engines(self._kube, run)
-        await recover_run(self._site, run, self._lease)
+        await recover_run(self._record_store, self._storage, run, self._lease)
         return run
 
     async def _clear_unrecorded(self, names: RunNames) -> None:
         """For a folder with no history, which an earlier release left if etcd was lost in mid-run."""
-        buffer = self._site.buffer
-        if (buffer.root / names.block_folder).exists():
-            await in_thread(lambda: rescue_unrecorded(buffer, names))
-            await in_thread(lambda: buffer.discard(names.block_folder))
-            await self._site.empty_trash()
+        if self._storage.has_block(names):
+            await self._storage.delete_block(names, plan=None)
 
     async def _bind(self, block: _Block, resource: Body, last: Submission) -> Submission:
         """Records that the resource stands for this block. That comes last, so that all before it can be repeated."""
@@ -294,7 +290,7 @@ class Blocks:
             last = await self._or_later(last)
             if needs_more_than_the_buffer(last):
                 await self._end(block, _NOT_RESTORED)
-            await discard_outputs_without_claims(self._kube, self._site.buffer, last)
+            await discard_outputs_without_claims(self._kube, self._storage, last)
         elif last.claim_uid == self._claim_uid:
             return last
         restored_as = None if uid == last.uid else uid
@@ -302,13 +298,11 @@ class Blocks:
 
     async def _or_later(self, last: Submission) -> Submission:
         """Claims are saved one by one, so the buffer may know of an end or a rerun that the database does not."""
-        for run in await asyncio.to_thread(runs_named, self._site.record_store, last.name):
+        for run in await asyncio.to_thread(runs_named, self._record_store, last.name):
             if run.uid == last.uid and run.run >= last.run:
-                status = await self._site.record_store.get(keys.status(last.name), BlockStatus)
-                if run.run > last.run or (
-                    not (status and status.ended) and await has_ended(self._site.record_store, run)
-                ):
-                    await recover_run(self._site, run, self._lease)
+                status = await self._record_store.get(keys.status(last.name), BlockStatus)
+                if run.run > last.run or (not (status and status.ended) and await has_ended(self._record_store, run)):
+                    await recover_run(self._record_store, self._storage, run, self._lease)
                     return run
         return last
 
@@ -387,7 +381,7 @@ class Blocks:
         return True
 
     def _outage(self) -> str | None:
-        return self._site.record_store.store.outage or self._kube.outage
+        return self._record_store.store.outage or self._kube.outage
 
 
 def _edit_warning(fields: list[str]) -> str:

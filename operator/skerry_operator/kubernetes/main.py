@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import aiohttp
 from aiohttp import web
 
-from skerry_buffer import Buffer
+from skerry_buffer import PRODUCTS, Buffer
 from skerry_config_db import Fenced, Lease, keys
 from skerry_config_db.etcd import EtcdStore
 from skerry_engines.encryption import Cipher
@@ -25,8 +25,6 @@ from skerry_operator.api.app import build_app, has_token
 from skerry_operator.api.queries.inspector import Inspector
 from skerry_operator.controller.processing import ProcessingController
 from skerry_operator.controller.record_store import RecordStore
-from skerry_operator.controller.reports import ROUTE, TOKEN_HEADER, Reports
-from skerry_operator.controller.site import Site
 from skerry_operator.kubernetes.blocks import Blocks
 from skerry_operator.kubernetes.capacity_watcher import CapacityWatcher
 from skerry_operator.kubernetes.client import UNREACHABLE, Kube
@@ -37,6 +35,8 @@ from skerry_operator.kubernetes.plain_reports import serve_plain_reports
 from skerry_operator.kubernetes.pods.launcher import PodLauncher
 from skerry_operator.kubernetes.settings import Settings
 from skerry_operator.kubernetes.watches import follow_pods, watch_blocks
+from skerry_operator.launchers.launcher import storage_for
+from skerry_operator.launchers.reports import ROUTE, TOKEN_HEADER, Reports
 from skerry_operator.scheduler.live import BufferGauge, alarm
 from skerry_operator.scheduler.policy import Policy
 from skerry_operator.scheduler.scheduler import Scheduler
@@ -53,23 +53,32 @@ class Operator:
         self._kube = Kube(settings.namespace)
         cipher = Cipher(lambda: settings.encryption_key)
         self._etcd = EtcdStore.from_environment(environ)
-        record_store = RecordStore(self._etcd, Buffer(settings.buffer, mounted=True), cipher)
-        self._launcher = PodLauncher(self._kube, record_store.buffer, settings)
+        self._buffer = buffer = Buffer(settings.buffer, mounted=True)
+        self._record_store = RecordStore(self._etcd, buffer, cipher)
+        self._launcher = PodLauncher(self._kube, buffer, settings)
         authority = (settings.api_certificates / "ca.crt").read_text()
-        reports = Reports(settings.api_token, settings.api_url, authority)
+        self._reports = Reports(settings.api_token, settings.api_url, authority)
         self._trust = ssl.create_default_context(cadata=authority)
-        self._gauge = BufferGauge(record_store.buffer.root)
+        self._gauge = BufferGauge(buffer.root)
         policy = Policy(
             autoscaler=settings.autoscaler, kueue=bool(settings.kueue_queue), timeout=settings.start_deadline
         )
-        scheduler = Scheduler(policy=policy, alarm=alarm, gauge=self._gauge)
-        self._topics = TopicsWithLogins(environ, self._kube, record_store.buffer, shared=settings.kafka_shared_login)
-        self._site = Site(record_store, self._launcher, self._topics, scheduler, reports, settings.start_deadline)
-        self._site.storage = settings.storage
-        self._site.products = settings.storage.products.url.rstrip("/") or self._site.products
+        self._scheduler = Scheduler(policy=policy, alarm=alarm, gauge=self._gauge)
+        self._topics = TopicsWithLogins(environ, self._kube, buffer, shared=settings.kafka_shared_login)
         self._blocks: Blocks | None = None
-        self._monitor = Monitor(record_store.buffer, lambda: self._blocks.controllers if self._blocks else None)
-        self._site.on_commit = self._monitor.committed
+        self._monitor = Monitor(buffer, lambda: self._blocks.controllers if self._blocks else None)
+        self._processing = ProcessingController(
+            self._record_store,
+            storage_for(buffer, self._launcher, has_claims=bool(settings.storage.classes)),
+            self._launcher,
+            self._topics,
+            self._scheduler,
+            self._reports,
+            start_deadline=settings.start_deadline,
+            offered=settings.storage,
+            products=settings.storage.products.url.rstrip("/") or PRODUCTS,
+            on_commit=self._monitor.committed,
+        )
         self._synced = 0.0
 
     async def run(self) -> None:
@@ -81,7 +90,7 @@ class Operator:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leading.cancel)
         with suppress(asyncio.CancelledError):
             await leading
-        await asyncio.wait_for(self._site.record_store.store.close(), 3)
+        await asyncio.wait_for(self._etcd.close(), 3)
 
     async def _lead(self, reports: web.AppRunner) -> None:
         settings = self._settings
@@ -91,9 +100,9 @@ class Operator:
         _log.info("%s leads", settings.pod_name)
         self._kube.lease = lease
         notes = await self._read_claim()
-        capacity_watcher = CapacityWatcher(self._site.scheduler, settings.namespace, self._launcher.pinned_to)
+        capacity_watcher = CapacityWatcher(self._scheduler, settings.namespace, self._launcher.pinned_to)
         await capacity_watcher.load(self._kube)
-        self._blocks = blocks = Blocks(self._kube, ProcessingController(self._site), lease, notes)
+        self._blocks = blocks = Blocks(self._kube, self._processing, lease, notes)
         async with asyncio.TaskGroup() as group:
             group.create_task(_until_lost(lease))
             group.create_task(capacity_watcher.follow())
@@ -106,18 +115,18 @@ class Operator:
             group.create_task(_every(1, self._resync))
             group.create_task(_every(_IDLE_RESYNC, self._topics.sweep))
             group.create_task(_every(_IDLE_RESYNC, self._topics.record_global_queues))
-            group.create_task(_every(settings.compaction, self._site.record_store.store.compact))
+            group.create_task(_every(settings.compaction, self._etcd.compact))
             expiry = Expiry(self._kube, settings.expiry)
             group.create_task(_every(expiry.interval, expiry.sweep))
-            self._site.empty_trash()
+            self._processing.storage.empty_trash()
 
     async def _read_claim(self) -> list[str]:
         claim = await self._kube.call("GET", f"{self._kube.core}/persistentvolumeclaims/{self._settings.buffer_claim}")
         self._gauge.claimed = int(units.quantity(claim["status"].get("capacity", {}).get("storage", 0)))
         if "ReadWriteMany" in claim["spec"]["accessModes"]:
-            self._site.buffer.boot = "shared"  # its server has the data, whichever node this operator is on
+            self._buffer.boot = "shared"  # its server has the data, whichever node this operator is on
             return []
-        self._site.scheduler.policy = replace(self._site.scheduler.policy, autoscaler=False)  # no new node could help
+        self._scheduler.policy = replace(self._scheduler.policy, autoscaler=False)  # no new node could help
         self._launcher.pinned_to = node = self._settings.node_name
         return [f"all engines run on {node}, since the buffer is ReadWriteOnce; more nodes need ReadWriteMany"]
 
@@ -133,7 +142,7 @@ class Operator:
         self._blocks.show_outages()
 
     def _api(self) -> web.Application:
-        inspector = Inspector(self._site.record_store, self._launcher.live_log)
+        inspector = Inspector(self._record_store, self._launcher.live_log)
         application = build_app(inspector, self._settings.api_token, self._settings.viewer_token)
         application.router.add_get("/healthz", self._health)
         application.router.add_get("/readyz", self._health)
@@ -150,7 +159,7 @@ class Operator:
 
     async def _health(self, _: web.Request) -> web.Response:
         """Alive means making progress, or waiting for a service that a restart would not bring back."""
-        waiting = self._site.record_store.store.outage or self._kube.outage
+        waiting = self._etcd.outage or self._kube.outage
         for controller in self._blocks.controllers if self._blocks and not waiting else ():
             if controller.busy_since and time.monotonic() - controller.busy_since > _STUCK:
                 raise web.HTTPInternalServerError(text=f"the controller of {controller.name} is stuck")
@@ -164,10 +173,10 @@ class Operator:
 
     async def _report(self, request: web.Request) -> web.Response:
         if self._blocks:
-            return await self._site.reports.handle(request)
+            return await self._reports.handle(request)
         try:  # a standby passes it on
             async with asyncio.timeout(2), aiohttp.ClientSession() as session:
-                leader = (await self._site.record_store.store.holder(keys.LEADER) or "").rpartition(" ")[2]
+                leader = (await self._etcd.holder(keys.LEADER) or "").rpartition(" ")[2]
                 if leader in ("", self._settings.pod_ip):
                     raise web.HTTPServiceUnavailable
                 async with session.post(

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -71,14 +70,14 @@ class Monitor(Collector):
         live = leading or ()
         running = sum(len(each.attempts) for each in live)
         fired = sum(len(tasks) for each in live for tasks in each.state.busy.values())
-        disk = shutil.disk_usage(self._buffer.root)
+        total, free = self._buffer.disk_space()
         for name, meaning, value in [
             ("leader", "1 if this replica leads", leading is not None),
             ("blocks_live", "Blocks that have not ended", len(live)),
             ("engines_running", "Engines that have been launched", running),
             ("engines_waiting", "Engines that wait for resources, inputs or a back-off", max(0, fired - running)),
-            ("buffer_free_bytes", "Free space in the buffer", disk.free),
-            ("buffer_size_bytes", "Size of the buffer's file system", disk.total),
+            ("buffer_free_bytes", "Free space in the buffer", free),
+            ("buffer_size_bytes", "Size of the buffer's file system", total),
         ]:
             yield GaugeMetricFamily(f"skerry_{name}", meaning, value=float(value))
 

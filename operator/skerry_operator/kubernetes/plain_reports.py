@@ -5,9 +5,9 @@ import logging
 
 from aiohttp import web
 
-from skerry_operator.controller.reports import URL_VARIABLE
 from skerry_operator.kubernetes.client import Body, Kube
 from skerry_operator.kubernetes.pods.specs import ENGINES
+from skerry_operator.launchers.reports import URL_VARIABLE
 
 _log = logging.getLogger(__name__)
 _PORT = 8080

@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from skerry_buffer import Buffer
-from skerry_buffer.claims import claims_under
+from skerry_buffer.operations import Discard
+from skerry_buffer.storage import Storage
 from skerry_model.compiler.block import compile_block
 from skerry_model.events import Submission
 from skerry_model.resource import UID_ANNOTATION
@@ -62,14 +62,13 @@ async def stop_engines(kube: Kube, run: Submission) -> None:
         await asyncio.sleep(0.5)
 
 
-async def discard_outputs_without_claims(kube: Kube, buffer: Buffer, run: Submission) -> None:
+async def discard_outputs_without_claims(kube: Kube, storage: Storage, run: Submission) -> None:
     """Kubernetes removes a claim whose owner is gone. A rerun makes such an output again, if it sees none."""
     if not (run.storage and run.storage.classes):
         return
-    folder = buffer.root / RunNames.of(run).block_folder
-    for output in await asyncio.to_thread(lambda: list(folder.glob("*/data/*"))):
-        for _, name in await asyncio.to_thread(list, claims_under(buffer, output)):
+    for output, claims in (await storage.claims_of_outputs(RunNames.of(run))).items():
+        for name in claims:
             claim = await kube.find("GET", f"{kube.core}/persistentvolumeclaims/{name}")
             if claim is None or claim["metadata"].keys() & {"deletionTimestamp", "ownerReferences"}:
-                await asyncio.to_thread(buffer.discard, output)
+                await storage.apply([Discard(output)])
                 break

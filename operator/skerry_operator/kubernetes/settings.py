@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Json
 
-from skerry_model.storage import Storage
+from skerry_model.storage import StorageOptions
 
 Names = Annotated[list[str], BeforeValidator(lambda text: [name for name in text.split(",") if name])]
 
@@ -33,7 +33,7 @@ class Settings(BaseModel, hide_input_in_errors=True):  # the input holds passwor
     metrics_token: str = ""
     api_certificates: Path = Path("/etc/skerry/api")
     """A folder with ca.crt, tls.crt and tls.key."""
-    storage: Json[Storage] = Storage()
+    storage: Json[StorageOptions] = StorageOptions()
     expiry: Json[dict[str, str]] = {}
     encryption_key: str
     own_etcd: bool = False

@@ -1,13 +1,14 @@
 """Runs an engine's members as one: they start together, and the end of any that matters ends them all."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from skerry_engines.kinds import Member, members
 from skerry_engines.supervisor.notes import WAITING_FOR_WRITERS
-from skerry_operator.launchers.launcher import Ending, Job, MemberHandle, Runner
+from skerry_operator.launchers.launcher import Ending, Job, Launcher, MemberHandle
 
 _TEARDOWN_GRACE = 1
 _LAST_WORD = 3  # seconds in which the first member may still say why another ended
@@ -17,7 +18,8 @@ _REPLACEMENTS = 5  # of one member
 class Gang:
     def __init__(
         self,
-        launcher: Runner,
+        launcher: Launcher,
+        run_member: Callable[[Job, MemberHandle], Coroutine[Any, Any, Ending]],
         job: Job,
         machines: list[str],
         *,
@@ -25,15 +27,15 @@ class Gang:
         changed: Callable[[], None],
         drain: Callable[[], None],
     ) -> None:
-        """`drain` tells the other members, through the island, that the first has succeeded."""
-        self._launcher, self._job, self._drain = launcher, job, drain
+        """`run_member` is the launcher's or a pool's. `drain` tells the others that the first has succeeded."""
+        self._run_member, self._job, self._drain = run_member, job, drain
         self._draining = False
         self._replaced: Ending | None = None
         """The last loss of a member that can be replaced alone."""
         # A claim may be one that only a single node can mount.
         self._stays = len(set(machines)) == 1 and any(mount.claim for mount in job.mounts)
         found = members(
-            job.engine, python=launcher.python, local=launcher.local, supervisor=launcher.supervisor(job.engine)
+            job.engine, python=launcher.python, local=launcher.shares_host, supervisor=launcher.supervisor(job.engine)
         )
         self.handles = [
             MemberHandle(member, machine, adopt, changed) for member, machine in zip(found, machines, strict=True)
@@ -46,7 +48,7 @@ class Gang:
 
     async def run(self) -> Ending:
         if len(self.handles) == 1:
-            return await self._launcher.run(self._job, self.handles[0])
+            return await self._run_member(self._job, self.handles[0])
         async with asyncio.TaskGroup() as group:
             tasks = {group.create_task(self._keep(handle)): handle for handle in self.handles}
             main, *others = tasks
@@ -106,7 +108,7 @@ class Gang:
     async def _keep(self, handle: MemberHandle) -> Ending:
         """Runs the member, again and again if it can be replaced alone."""
         for _ in range(_REPLACEMENTS + 1):
-            ending = await self._launcher.run(self._job, handle)
+            ending = await self._run_member(self._job, handle)
             if not handle.member.replaceable or ending.cause == "CannotStart" or ending.cut_short:
                 return ending
             if _is_loss(ending):

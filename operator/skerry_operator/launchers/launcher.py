@@ -1,14 +1,20 @@
 """The interface of a launcher, which the pod launcher and the process launcher implement."""
 
 import asyncio
+import logging
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from skerry_buffer import Buffer
 from skerry_buffer.islands import Mount
+from skerry_buffer.layout import LogId
+from skerry_buffer.storage import Storage
+from skerry_config_db import Fenced
+from skerry_engines.counters import read_counters
 from skerry_engines.kinds import Member
 from skerry_model.engine import EngineConfig, IslandConfig, Port
 from skerry_model.events import Submission
@@ -32,15 +38,8 @@ class Job:
     engine: EngineConfig
     island: IslandConfig
     mounts: list[Mount]
-    logs: str
+    logs: LogId
     env: dict[str, str]
-
-    def log(self, member: str) -> str:
-        return log_path(self.logs, member)
-
-
-def log_path(logs: str, member: str) -> str:
-    return f"{logs}.{member}.log"
 
 
 @dataclass(eq=False)
@@ -116,13 +115,27 @@ def tail(log: Path) -> bytes:
     return b""
 
 
-class Runner(Protocol):
-    """What runs an engine's members: a launcher, or the pools that it keeps warm."""
+async def best_effort(what: str, work: Callable[[], Awaitable[None]]) -> None:
+    """Removes something that no result depends on, so a refusal stops no block."""
+    try:
+        await work()
+    except Fenced:
+        raise
+    except Exception as error:
+        logging.getLogger(__name__).warning("%s could not be removed: %s", what, error)
 
+
+class Launcher(Protocol):
     python: str
     """The interpreter that runs Python stages."""
-    local: bool
-    """Whether all members share one host."""
+    shares_host: bool
+    """All members run on the controller's host, and inherit its environment."""
+    survives_restart: bool
+    """Engines keep running while the controller restarts, and are then adopted."""
+    limits_memory: bool
+    """Each member has its own memory limit, so an OOM kill can be attributed to it."""
+    runs_images: bool
+    """A stage's source code is part of its image."""
 
     def supervisor(self, engine: EngineConfig) -> list[str]:
         """The command with which the engine's members can start a supervisor of their own, if they can."""
@@ -130,8 +143,6 @@ class Runner(Protocol):
     async def run(self, job: Job, handle: MemberHandle) -> Ending:
         """Starts the member, and returns once its processes are seen to have ended, or it is lost."""
 
-
-class Launcher(Runner, Protocol):
     async def clear(self, engine: str) -> None:
         """Saves the logs of an engine whose end is committed, and removes what is left of it."""
 
@@ -142,3 +153,12 @@ class Launcher(Runner, Protocol):
         """The host at which the engine's first member is reached, in any attempt, and its ports with their numbers."""
 
     async def close_ports(self, service: str) -> None: ...
+
+
+def storage_for(buffer: Buffer, launcher: Launcher, *, has_claims: bool = False) -> Storage:
+    """The buffer's storage, with the launcher deleting the claims of what is discarded."""
+
+    async def release(claims: list[str]) -> None:
+        await best_effort("discarded data", lambda: launcher.release(claims))
+
+    return Storage(buffer, read_counters, release, has_claims=has_claims)

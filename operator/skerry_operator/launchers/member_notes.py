@@ -33,14 +33,6 @@ def was_terminated(island: Path, member: str) -> bool:
     return notes.exists(str(island / notes.terminated_file(member)))
 
 
-def ended_while_idle(island: Path) -> str:
-    """The processes that were ended as idle, though they might have written later."""
-    with suppress(OSError):
-        if content := read_regular(island, notes.IDLE_FILE, _LONGEST):
-            return content.decode(errors="replace")
-    return ""
-
-
 def explained(ending: Ending, island: Path, member: str) -> Ending:
     """The ending, with what the supervisor has to say of a failure."""
     reason, message = read_note(island, member) if ending.cause else ("", "")

@@ -7,16 +7,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from skerry_buffer.storage import Storage
+from skerry_buffer.threads import in_thread
+from skerry_buffer.worker_folder import WorkerFolder
 from skerry_engines.kinds.member import MAIN
 from skerry_engines.kinds.process import pool_worker
 from skerry_model import units
 from skerry_model.engine import EngineConfig, IslandConfig
 from skerry_model.handover import Order, Receipt
-from skerry_operator.controller.site import Site, best_effort
-from skerry_operator.launchers.launcher import STOP_GRACE, Ending, Job, MemberHandle, exited, out_of_memory, tail
+from skerry_operator.launchers.launcher import (
+    STOP_GRACE,
+    Ending,
+    Job,
+    Launcher,
+    MemberHandle,
+    best_effort,
+    exited,
+    out_of_memory,
+    tail,
+)
 from skerry_operator.launchers.member_notes import explained, read_wait
-from skerry_operator.launchers.pool_folder import WorkerFolder
-from skerry_operator.launchers.threads import in_thread
+from skerry_operator.launchers.reports import Reports
 
 Spawn = Callable[[Coroutine[Any, Any, None]], None]
 
@@ -28,14 +39,23 @@ _TIDYING = 2  # seconds past its item's grace, in which a worker ends by itself
 
 
 class Worker:
-    def __init__(self, site: Site, spawn: Spawn, path: str, engine: EngineConfig, machine: str) -> None:
+    def __init__(
+        self,
+        launcher: Launcher,
+        storage: Storage,
+        reports: Reports,
+        spawn: Spawn,
+        folder: WorkerFolder,
+        engine: EngineConfig,
+        machine: str,
+    ) -> None:
         """It takes its shape from the engine of its first item, and starts when that is run."""
         assert engine.pool
         self.pool, self.machine = engine.pool, machine
-        self.engine = engine.model_copy(update={"name": path.rpartition("/")[2]})
-        self._site, self._spawn = site, spawn
-        self._folder = WorkerFolder(site.buffer, path)
-        self._handle = MemberHandle(pool_worker(engine, site.launcher.python, STOP_GRACE), machine, False, self._notify)
+        self.engine = engine.model_copy(update={"name": folder.name})
+        self._launcher, self._storage, self._reports, self._spawn = launcher, storage, reports, spawn
+        self._folder = folder
+        self._handle = MemberHandle(pool_worker(engine, launcher.python, STOP_GRACE), machine, False, self._notify)
         self._item: MemberHandle | None = None
         self._running: asyncio.Task[Ending] | None = None
         self._retired = asyncio.Event()
@@ -69,8 +89,9 @@ class Worker:
             except OSError as error:
                 await in_thread(partial(folder.take_back, engine, job.island.path))
                 return Ending("CannotStart", message=f"its island could not be moved to its pool's worker: {error}")
-        moved = self._site.buffer.root / folder.path / engine
-        await self._until(handle, lambda: folder.receipt(engine) is not None, moved)
+        await self._until(
+            handle, lambda: folder.receipt(engine) is not None, folder.real_path(f"{folder.path}/{engine}")
+        )
         return await in_thread(partial(self._conclude, job))
 
     async def _hand_over(self, job: Job, handle: MemberHandle) -> bool:
@@ -82,7 +103,9 @@ class Worker:
             if not await self._until(handle, self._folder.is_warm):
                 return False
         order = Order(env={name: job.env[name] for name in _OF_ONE_ATTEMPT})
-        await in_thread(partial(self._folder.hand_over, job.engine.name, job.island.path, inputs, job.log(MAIN), order))
+        await in_thread(
+            partial(self._folder.hand_over, job.engine.name, job.island.path, inputs, job.logs.path(MAIN), order)
+        )
         return True
 
     async def _start(self, job: Job, *, adopt: bool) -> None:
@@ -92,14 +115,14 @@ class Worker:
             engine=self.engine,
             island=IslandConfig(path=self._folder.path, kept=job.island.kept),
             mounts=[self._folder.inputs],
-            logs=f"{job.logs.rpartition('/')[0]}/{self.engine.name}",
-            env=env | await self._site.reports.environment(self.engine.name),
+            logs=replace(job.logs, name=self.engine.name),
+            env=env | await self._reports.environment(self.engine.name),
         )
         self._handle.adopt = adopt
         self._spawn(self._live(own))
 
     async def _live(self, job: Job) -> None:
-        name, launcher, listeners = self.engine.name, self._site.launcher, self._site.reports.listeners
+        name, launcher, listeners = self.engine.name, self._launcher, self._reports.listeners
         listeners[name] = lambda _: self._notify()
         try:
             async with asyncio.TaskGroup() as group:
@@ -111,7 +134,7 @@ class Worker:
             del listeners[name]
         await best_effort(name, partial(launcher.clear, name))
         await in_thread(self._folder.discard)
-        self._site.empty_trash()
+        self._storage.empty_trash()
 
     async def _until(self, handle: MemberHandle, look: Callable[[], bool], island: Path | None = None) -> bool:
         """Waits until the worker runs and the check passes. False if the worker ends first."""
@@ -135,19 +158,18 @@ class Worker:
 
     def _conclude(self, job: Job) -> Ending:
         """An item that completed keeps its result, whatever has happened to the worker since."""
-        cut_off = (
-            self._handle.adopt and self._site.launcher.local
-        )  # perhaps by a power cut, which a receipt may survive
+        # A power cut may have ended it, which its receipt can survive without its outputs.
+        cut_off = self._handle.adopt and not self._launcher.survives_restart
         receipt = None if cut_off else self._folder.receipt(job.engine.name)
         self._folder.take_back(job.engine.name, job.island.path)
         ending = self._ending_on(receipt) if receipt else self._own_ending()
-        ending = explained(ending, self._site.buffer.root / job.island.path, MAIN)
+        ending = explained(ending, self._folder.real_path(job.island.path), MAIN)
         self._sound = receipt is not None and ending.cause != "OutOfMemory"  # its container is marked for good
-        return replace(ending, last_lines=tail(self._site.buffer.root / job.log(MAIN))) if ending.cause else ending
+        return replace(ending, last_lines=tail(self._folder.real_path(job.logs.path(MAIN)))) if ending.cause else ending
 
     def _ending_on(self, receipt: Receipt) -> Ending:
         ending, memory = exited(receipt.code), self.engine.demand.memory
-        if receipt.out_of_memory and not self._site.launcher.local:  # a laptop's count includes other programs
+        if receipt.out_of_memory and self._launcher.limits_memory:
             ending = out_of_memory(receipt.code, units.format_bytes(memory) if memory else None)
         return replace(ending, machine=self._handle.node, image=self._handle.image)
 

@@ -8,33 +8,38 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
-from skerry_model.engine import EngineConfig
-from skerry_operator.controller.site import Site
+from skerry_buffer.storage import Storage
 from skerry_operator.core import effects
 from skerry_operator.core.instances import Fan
 from skerry_operator.core.state import State
-from skerry_operator.launchers.launcher import Ending, Job, MemberHandle
-from skerry_operator.launchers.pool_folder import find_items
+from skerry_operator.launchers.launcher import Ending, Job, Launcher, MemberHandle
 from skerry_operator.launchers.pool_worker import NEVER_HANDED_OVER, Spawn, Worker
+from skerry_operator.launchers.reports import Reports
+from skerry_operator.scheduler.scheduler import Scheduler
 
 _LONGEST_IDLE = 60  # seconds
 _IDLE_REVIEW = 0.5  # seconds, in which another block may have been granted an idle worker's resources
 
 
 class Pools:
-    def __init__(self, site: Site, state: State, spawn: Spawn, notify: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        launcher: Launcher,
+        storage: Storage,
+        scheduler: Scheduler,
+        reports: Reports,
+        state: State,
+        spawn: Spawn,
+        notify: Callable[[], None],
+    ) -> None:
         """`spawn` runs what the block's end must wait for, and `notify` asks for another round."""
-        self.python, self.local = site.launcher.python, site.launcher.local
-        self._site, self._state, self._spawn, self._notify = site, state, spawn, notify
-        self._folders = f"{state.names.folder}/islands/~pools"
+        self._storage, self._scheduler, self._state, self._notify = storage, scheduler, state, notify
+        self._new_worker = partial(Worker, launcher, storage, reports, spawn)
         self._busy: dict[str, Worker] = {}  # by the name of its item's engine
         self._idle: dict[Worker, float] = {}  # and since when
         self._timer: asyncio.TimerHandle | None = None
-
-    def supervisor(self, engine: EngineConfig) -> list[str]:
-        return self._site.launcher.supervisor(engine)
 
     def review(self, committed: Sequence[effects.Effect]) -> None:
         """Must see each round's effects once they are committed, and before they are carried out."""
@@ -63,12 +68,12 @@ class Pools:
             return warm
         else:
             name = f"{engine.name}-pool"
-        return Worker(self._site, self._spawn, f"{self._folders}/{name}", engine, machine) if name else None
+        return self._new_worker(self._storage.worker_folder(self._state.names, name), engine, machine) if name else None
 
     @cached_property
     def _before_restart(self) -> dict[str, str]:
         """A worker that had no item then is not adopted. The launcher deletes its pod."""
-        return find_items(self._site.buffer.root / self._folders)
+        return self._storage.workers_by_item(self._state.names)
 
     def _retire_idle(self) -> None:
         counts = Counter(worker.pool.name for worker in self._busy.values())
@@ -79,7 +84,7 @@ class Pools:
             if wanted and worker.is_ready and time.monotonic() < since + _LONGEST_IDLE:
                 counts[fan.id] += 1
                 staying.append(worker)
-        while staying and not self._site.scheduler.has_spare((each.engine, each.machine) for each in staying):
+        while staying and not self._scheduler.has_spare((each.engine, each.machine) for each in staying):
             del staying[0]
         for worker in self._idle.keys() - staying:
             del self._idle[worker]

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from skerry_buffer import Buffer
+from skerry_buffer.layout import RunId
 from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
-from skerry_operator.core.names import RunNames
 from skerry_operator.launchers.launcher import CannotStart, Ending, Job, MemberHandle, exited, tail
 from skerry_operator.launchers.member_notes import explained, read_wait
 from skerry_operator.launchers.module_path import python_path
@@ -26,7 +26,8 @@ _OWN_PROGRAMS = str(Path(sys.executable).parent)
 
 class ProcessLauncher:
     python = sys.executable
-    local = True
+    shares_host = True
+    survives_restart = limits_memory = runs_images = False
 
     def __init__(self, buffer: Buffer, queues: dict[str, str], host: str = LOOPBACK) -> None:
         """`host` is where a stage with `ports` listens."""
@@ -43,7 +44,7 @@ class ProcessLauncher:
             # Whatever its island says: after a power cut, the outcome can be on disk without the outputs.
             return Ending("Lost", message="it was cut off with the command that ran it")
         member = handle.member
-        log, island = self._buffer.root / job.log(member.name), self._buffer.root / job.island.path
+        log, island = map(self._buffer.real_path, (job.logs.path(member.name), job.island.path))
         try:
             log.parent.mkdir(exist_ok=True)
             log.touch()
@@ -101,12 +102,12 @@ class ProcessLauncher:
                 idle.pop().close()
 
     def _mounts(self, job: Job) -> list[tuple[str, str]]:
-        root, inputs = self._buffer.root, [each for each in job.mounts if not each.writable]
+        real, inputs = self._buffer.real_path, [each for each in job.mounts if not each.writable]
         if not inputs or not self._buffer.mounts_inputs:
             return []
-        mounts = [(str(root / each.source), str(root / job.island.path / each.name)) for each in inputs]
+        mounts = [(str(real(each.source)), str(real(job.island.path) / each.name)) for each in inputs]
         # Nor can it reach them, or any other output of the run, by their own paths.
-        published = root / RunNames.of(job.submission).folder / "data"
+        published = real(RunId.of(job.submission).outputs)
         published.mkdir(exist_ok=True)
         return [*mounts, (str(published), str(published))]
 
@@ -119,7 +120,7 @@ class ProcessLauncher:
         env["PATH"] = os.pathsep.join([path, own] if job.engine.command else [own, path])
         # Staging and delivery have no use for the user's modules.
         if job.submission.folder and not (job.engine.python or "").startswith("skerry_engines."):
-            run = self._buffer.root / RunNames.of(job.submission).folder
+            run = self._buffer.real_path(RunId.of(job.submission).folder)
             entries = [*python_path(job.submission.folder, run, island), env.get("PYTHONPATH")]
             env["PYTHONPATH"] = os.pathsep.join(filter(None, entries))
         return env

@@ -14,7 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from skerry_buffer import Buffer
+from skerry_buffer import PRODUCTS, Buffer
 from skerry_config_db import Delete, Held, Lease, Put, Unavailable, keys
 from skerry_config_db.embedded import EmbeddedStore
 from skerry_engines.encryption import Cipher
@@ -25,11 +25,11 @@ from skerry_model.status import BlockStatus
 from skerry_operator.controller.block import BlockController
 from skerry_operator.controller.processing import ProcessingController
 from skerry_operator.controller.record_store import RecordStore
-from skerry_operator.controller.reports import LoopbackReports
-from skerry_operator.controller.site import Site
 from skerry_operator.controller.topics import Topics
 from skerry_operator.core.observations import Cancel, Finish
+from skerry_operator.launchers.launcher import storage_for
 from skerry_operator.launchers.processes import LOOPBACK, ProcessLauncher, check_host
+from skerry_operator.launchers.reports import LoopbackReports
 from skerry_operator.launchers.supervisors import can_mount
 from skerry_operator.scheduler.live import BufferGauge, alarm
 from skerry_operator.scheduler.machines import Machine
@@ -72,10 +72,13 @@ class Laptop:
             EmbeddedStore(home), buffer, Cipher(cache(partial(_own_key, home / "encryption.key")))
         )
         scheduler = Scheduler([machine], Policy(laptop=True), alarm=alarm, gauge=BufferGauge(buffer.root))
-        self._site = Site(self.record_store, self._launcher, Topics(queues), scheduler, self._reports)
+        self._products = PRODUCTS
         if products := os.environ.get("SKERRY_PRODUCTS", "").rstrip("/"):
-            self._site.products = products if "://" in products else Path(products).resolve().as_uri()
-        self.processing = ProcessingController(self._site)
+            self._products = products if "://" in products else Path(products).resolve().as_uri()
+        storage, topics = storage_for(buffer, self._launcher), Topics(queues)
+        self.processing = ProcessingController(
+            self.record_store, storage, self._launcher, topics, scheduler, self._reports, products=self._products
+        )
 
     async def __aenter__(self) -> "Laptop":
         return self
@@ -87,7 +90,7 @@ class Laptop:
 
     async def run(self, orders: Sequence[Order], on_status: Callable[[BlockStatus], None]) -> list[BlockStatus]:
         """Runs the blocks to their ends. One whose last run was cut off goes on from there. Raises AlreadyRunning."""
-        if re.search(r"://[^/]*:[^/]*@|\?", self._site.products):
+        if re.search(r"://[^/]*:[^/]*@|\?", self._products):
             fault = "it would show in every status, so give its password or token in the environment instead"
             raise Invalid([Problem((), fault, "SKERRY_PRODUCTS")])
         try:

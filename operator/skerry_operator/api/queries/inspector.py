@@ -3,30 +3,29 @@
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from functools import partial
 
-from skerry_buffer.files import read_regular
+from skerry_buffer.islands import Island
+from skerry_buffer.layout import IslandId
+from skerry_buffer.reading import Files, read_part
+from skerry_buffer.uploads import Uploads
+from skerry_buffer.usage import buffer_use
 from skerry_config_db import Unavailable, keys
 from skerry_model.api import BufferUse, Dashboard, Health, InstanceInfo, Log, LogQuery, Logs
-from skerry_model.engine import DASHBOARD_FILE
+from skerry_model.engine import DASHBOARD_FILE, IslandConfig
 from skerry_model.events import AnyEvent, Submission
 from skerry_model.refusals import NotFound, unknown
 from skerry_model.spec.models import OBJECT_NAME_PATTERN
 from skerry_model.status import BlockStatus
-from skerry_operator.api.queries.files import Files, read_part
 from skerry_operator.api.queries.history import History
 from skerry_operator.api.queries.logs import find_logs
 from skerry_operator.api.queries.products import Products
-from skerry_operator.api.queries.uploads import Uploads
-from skerry_operator.api.queries.usage import buffer_use
 from skerry_operator.controller.journal import Journal, Position
 from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.topic_ids import TopicIds
 from skerry_operator.core.names import RunNames
-from skerry_operator.launchers.launcher import log_path
 
 LiveLog = Callable[[str, str, str, int], Awaitable[bytes | None]]
 """Given an engine, a member, its log's path and an offset, reads on from its pod. None if that part is now saved."""
@@ -77,7 +76,7 @@ class Inspector:
     async def read_log(self, log: Log, offset: int = 0) -> bytes:
         """At most LOG_PART bytes. A member that never started has an empty log."""
         names = RunNames(log.block, log.uid, log.run)
-        path = log_path(names.logs(log.instance, log.attempt, log.hook), log.member)
+        path = IslandId(names, log.instance, log.attempt).logs(log.hook).path(log.member)
         engine = names.engine(log.instance, log.attempt, log.hook)
         while True:
             try:
@@ -97,8 +96,8 @@ class Inspector:
         state = (await self._history(block)).state
         if (task := state.instances.get(instance)) is None or task.launch is None:
             return None
-        island = self._record_store.buffer.root / state.names.island(task.id, task.attempt)
-        port = await asyncio.to_thread(read_regular, island, DASHBOARD_FILE, 5) or b""
+        island = Island(self._record_store.buffer, IslandConfig(path=IslandId(state.names, task.id, task.attempt).path))
+        port = await asyncio.to_thread(island.read_file, DASHBOARD_FILE, 5)
         return (
             Dashboard(pod=state.names.engine(task.id, task.attempt, None), port=int(port)) if port.isdigit() else None
         )
@@ -116,9 +115,9 @@ class Inspector:
                 await asyncio.to_thread(broker.topics)
         except (BrokerUnavailable, QueueError, ValueError) as error:
             queues_fault = str(error)
-        disk = shutil.disk_usage(self._record_store.buffer.root)
+        total, free = self._record_store.buffer.disk_space()
         faults = {"database_fault": database_fault, "queues_fault": queues_fault}
-        return Health(leader=leader and leader.split()[0], total=disk.total, free=disk.free, **faults)
+        return Health(leader=leader and leader.split()[0], total=total, free=free, **faults)
 
     async def _names(self) -> list[str]:
         entries = await self._record_store.store.list(keys.BLOCKS, keys_only=True)

@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple, cast
 
 from skerry_buffer import Buffer
+from skerry_buffer.layout import file_name
+from skerry_buffer.reading import log_names
 from skerry_engines.kinds import members
 from skerry_engines.kinds.member import MAIN
 from skerry_model.api import Log, LogQuery, Logs
@@ -15,7 +17,6 @@ from skerry_model.events import Hook
 from skerry_model.refusals import NotFound, unknown
 from skerry_operator.api.queries.history import History
 from skerry_operator.core.instances import Instance
-from skerry_operator.core.names import file_name
 
 _MAIN_LOG = re.compile(rf"(.+)@(\d+)(?:-(\w+))?\.{MAIN}\.log")
 _ORDER = {"afterRestart": 0, None: 1, "beforeRestart": 2}  # within an attempt
@@ -34,9 +35,8 @@ def find_logs(buffer: Buffer, history: History, query: LogQuery) -> Logs:
     @functools.cache
     def earlier(run: int) -> dict[str, list[_Launch]]:
         """The launches of an earlier run, by the logs that they left."""
-        folder = (buffer.root / replace(names, run=run).logs("any", 1)).parent
         found = defaultdict(list)
-        for match in filter(None, (_MAIN_LOG.fullmatch(path.name) for path in folder.glob("*"))):
+        for match in filter(None, map(_MAIN_LOG.fullmatch, log_names(buffer, replace(names, run=run)))):
             found[match[1]].append(_Launch(run, int(match[2]), cast(Hook | None, match[3])))
         return {name: sorted(each, key=lambda one: (one.attempt, _ORDER[one.hook])) for name, each in found.items()}
 

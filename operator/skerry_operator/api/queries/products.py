@@ -7,17 +7,16 @@ from fnmatch import fnmatchcase
 
 from pydantic import JsonValue
 
-from skerry_buffer.buffer import PRODUCTS
+from skerry_buffer.reading import Files
 from skerry_config_db import keys
 from skerry_engines.scrubbing import without_secrets
 from skerry_engines.transfers.checksums import measure
 from skerry_model.api import CatalogueEntry, Finding, ProductQuery, Rebuilt
 from skerry_model.problems import Invalid
-from skerry_model.product import DATA_FOLDER, PRODUCT_FILE, RECORD_LIMIT, Product, ProductFile, Provenance
+from skerry_model.product import PRODUCT_FILE, RECORD_LIMIT, Product, ProductFile, Provenance
 from skerry_model.refusals import NotFound, Refused
 from skerry_model.spec.models import OBJECT_NAME_PATTERN
 from skerry_model.spec.yaml_reader import read_documents
-from skerry_operator.api.queries.files import Files
 from skerry_operator.controller import catalogue
 from skerry_operator.controller.record_store import RecordStore, encode
 
@@ -52,7 +51,7 @@ class Products:
         return [measured(path) for path in paths]
 
     def note(self, finding: Finding) -> None:
-        catalogue.mark(self._record_store.buffer, finding.location, whole=finding.whole)
+        self._record_store.files.mark_product(finding.location, whole=finding.whole)
 
     async def register(self, record: bytes, location: str) -> Rebuilt:
         """Enters the product whose record was found beside this data folder, in place of any entry that it has."""
@@ -72,14 +71,13 @@ class Products:
 
     async def rebuild(self) -> Rebuilt:
         """Enters every whole product in the buffer."""
-        root, rebuilt = self._record_store.buffer.root, Rebuilt()
-        for path in await asyncio.to_thread(lambda: sorted(root.glob(f"{PRODUCTS}/*/*/*/{PRODUCT_FILE}"))):
-            data = path.with_name(DATA_FOLDER)
+        rebuilt = Rebuilt()
+        for path, data in await asyncio.to_thread(self._files.product_records):
             try:
-                record = await asyncio.to_thread(self._files.read, str(path), 0, RECORD_LIMIT)
-                rebuilt += await self.register(record, str(data.relative_to(root)))
+                record = await asyncio.to_thread(self._files.read, path, 0, RECORD_LIMIT)
+                rebuilt += await self.register(record, data)
             except Refused as refusal:
-                rebuilt += Rebuilt(faults={str(data): str(refusal)})
+                rebuilt += Rebuilt(faults={self._record_store.buffer.locate(data): str(refusal)})
         return rebuilt
 
     def _entry(self, record: bytes, delivery: str, query: ProductQuery) -> CatalogueEntry | None:

@@ -50,7 +50,8 @@ class _Pod:
 
 class PodLauncher:
     python = "python"
-    local = False
+    shares_host = False
+    survives_restart = limits_memory = runs_images = True
 
     def __init__(self, kube: Kube, buffer: Buffer, settings: Settings) -> None:
         self._kube, self._buffer, self._settings = kube, buffer, settings
@@ -92,7 +93,7 @@ class PodLauncher:
         await asyncio.gather(*(self._remove_stray(body) for body in strays if sweep))
 
     async def live_log(self, engine: str, member: str, path: str, offset: int) -> bytes | None:
-        return await read_on(self._kube, pod_name(engine, member), self._buffer.root / path, offset)
+        return await read_on(self._kube, pod_name(engine, member), self._buffer.real_path(path), offset)
 
     async def run(self, job: Job, handle: MemberHandle) -> Ending:
         name, pods = pod_name(job.engine.name, handle.member.name), self._engines[job.engine.name]
@@ -100,9 +101,9 @@ class PodLauncher:
             if self._settings.kueue_queue:
                 return Ending("Lost", message="it ended early, and Kueue admits an engine's pods only together")
             await self._remove(pods[name])
-        log = pods[name].log if name in pods else self._log_of(name, job.log(handle.member.name))
+        log = pods[name].log if name in pods else self._log_of(name, job.logs.path(handle.member.name))
         pod = pods[name] = _Pod(name, log)
-        island = self._buffer.root / job.island.path
+        island = self._buffer.real_path(job.island.path)
         body = await (self._find(pod, island, handle) if handle.adopt else self._create(job, handle))
         if isinstance(body, Ending):
             if job.island.kept:
@@ -288,7 +289,7 @@ class PodLauncher:
         await self._delete(pod.body, grace)
 
     def _log_of(self, pod: str, path: str) -> PodLog:
-        return PodLog(self._kube, pod, self._buffer.root / path, self._log_turns)
+        return PodLog(self._kube, pod, self._buffer.real_path(path), self._log_turns)
 
     async def _remove_stray(self, body: Body) -> None:
         """It may be flushing `keep` data, which is rescued once the pod has gone, so it gets its grace period."""

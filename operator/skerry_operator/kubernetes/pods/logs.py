@@ -14,12 +14,12 @@ from pathlib import Path
 
 import aiohttp
 
+from skerry_buffer.threads import in_thread
 from skerry_operator.controller.record_store import encode
 from skerry_operator.kubernetes.client import UNREACHABLE, ApiError, Kube
 from skerry_operator.kubernetes.pods.log_stamps import GAP, Bookmark, Continuation
 from skerry_operator.kubernetes.pods.specs import CONTAINER
 from skerry_operator.launchers.launcher import LOG_TAIL, tail
-from skerry_operator.launchers.threads import in_thread
 
 FOLLOWED_AT_ONCE = 64
 """Each holds a connection, and an inotify instance on its node, which has 128 by default."""

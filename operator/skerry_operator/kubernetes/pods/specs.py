@@ -105,7 +105,7 @@ def _metadata(job: Job, handle: MemberHandle, settings: Settings) -> Body:
         labels[SERVICE_LABEL] = RunNames.of(job.submission).service(engine.instance)
     annotations |= {
         f"{GROUP}/instance": engine.instance,
-        LOG_ANNOTATION: job.log(member),
+        LOG_ANNOTATION: job.logs.path(member),
         MACHINE_ANNOTATION: handle.machine or "",
         "kubectl.kubernetes.io/default-container": CONTAINER,
         "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",

@@ -41,10 +41,10 @@ def install(buffer: Buffer) -> str:
     for name, source in sorted(files.items()):
         digest.update(name.encode() + hashlib.sha256(source.read_bytes()).digest())
     folder = f"supervisor/{digest.hexdigest()[:16]}"
-    if not (buffer.root / folder / "ld.so").exists():
+    if not (buffer.real_path(folder) / "ld.so").exists():
         draft = f"{folder}~{uuid.uuid4().hex}"
         try:
-            _copy(files, buffer.root / draft)
+            _copy(files, buffer.real_path(draft))
             buffer.discard(folder)  # the kubelet makes an empty one for a pod that finds none
             buffer.move(draft, folder)
         finally:

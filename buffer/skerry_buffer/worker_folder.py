@@ -7,21 +7,22 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
-from skerry_buffer import Buffer
+from skerry_buffer.buffer import Buffer
 from skerry_buffer.files import is_folder, remove_tree
 from skerry_buffer.islands import Mount, link_input
+from skerry_buffer.layout import RunId
 from skerry_model.handover import LOG, ORDER, STARTING, Order, Receipt, names_in
-from skerry_operator.controller.record_store import encode
 
 
 class WorkerFolder:
-    def __init__(self, buffer: Buffer, path: str) -> None:
-        self.path = path
+    def __init__(self, buffer: Buffer, run: RunId, name: str) -> None:
+        self.name = name
+        self.path = path = f"{run.workers}/{name}"
         self.inputs = Mount("in", f"{path}/in")
         self._buffer, self._folder = buffer, buffer.root / path
         self._shown: dict[str, Mount] = {}
+        self.real_path = buffer.real_path
 
     def make(self, inputs: Mapping[str, Mount]) -> None:
         (self._folder / "in").mkdir(parents=True)
@@ -49,7 +50,7 @@ class WorkerFolder:
         remove_tree(home / "in")
         (home / "in").symlink_to("../in")
         with open(self._folder / (engine + ORDER), "xb", opener=partial(os.open, mode=0o600)) as file:
-            file.write(encode(order))
+            file.write(order.model_dump_json(exclude_none=True).encode())
         home.rename(self._folder / engine)
 
     def take_back(self, engine: str, island: str) -> None:
@@ -80,10 +81,10 @@ class WorkerFolder:
         self._shown = dict(inputs)
 
 
-def find_items(folders: Path) -> dict[str, str]:
-    """The names of these workers, each by the engine that it was last handed."""
+def find_items(buffer: Buffer, run: RunId) -> dict[str, str]:
+    """The names of the run's workers, each by the engine that it was last handed."""
     found: dict[str, str] = {}
     with suppress(FileNotFoundError):
-        for folder in folders.iterdir():
+        for folder in (buffer.root / run.workers).iterdir():
             found |= {log.name.removesuffix(LOG): folder.name for log in folder.glob(f"*{LOG}")}
     return found

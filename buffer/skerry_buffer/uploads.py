@@ -14,8 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from skerry_buffer import Buffer, BufferFault
-from skerry_buffer.buffer import IMPORTS, RESCUED
+from skerry_buffer.buffer import IMPORTS, RESCUED, Buffer, BufferFault
 from skerry_buffer.entries import (
     TreeEntry,
     as_name,
@@ -30,12 +29,12 @@ from skerry_buffer.entries import (
 )
 from skerry_buffer.files import is_folder, remove_tree, sync, write_durably
 from skerry_buffer.products import checksum, differences, entries_of
+from skerry_buffer.reading import Files
 from skerry_buffer.writing import mode_on_disk, set_attributes, write_tree
 from skerry_model.api import Receipt, Upload
 from skerry_model.product import ProductFolder
 from skerry_model.refusals import NotFound, Refused
 from skerry_model.units import format_bytes
-from skerry_operator.api.queries.files import Files
 
 _DRAFTS = "uploads"
 _RECORD = "upload.json"

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from skerry_buffer import IMPORTS, Buffer
+from skerry_buffer.buffer import IMPORTS, Buffer
 from skerry_buffer.claims import claims_under
-from skerry_buffer.entries import TreeEntry
+from skerry_buffer.entries import TreeEntry, printable
 from skerry_buffer.files import remove_tree
+from skerry_buffer.layout import BLOCKS, CATALOGUE
 from skerry_buffer.writing import set_attributes
 from skerry_model.engine import PRIVATE_FOLDER
-from skerry_operator.backup.archive import BLOCKS, BackupFault, check_depth
-from skerry_operator.controller import catalogue
+from skerry_model.limits import FOLDER_DEPTH
 
+_DEEPEST = 2 * FOLDER_DEPTH + 1  # an upload that is at the limit, sent to a destination that is
 _DEPTH = 5  # of an island or an output: blocks/BLOCK/RUN/islands/NAME, blocks/BLOCK/RUN/data/NAME
 # An attempt's, a pool's worker's, and one that is lent to a worker.
 _ISLANDS = tuple(f"/{BLOCKS}/*/*/islands/{rest}" for rest in ("*", "~pools/*", "~pools/*/*"))
@@ -23,6 +24,18 @@ _ISLANDS = tuple(f"/{BLOCKS}/*/*/islands/{rest}" for rest in ("*", "~pools/*", "
 # Of an island. Its engine is still writing, so an outcome could vouch for outputs that were noted before they were
 # whole. Without one the attempt is lost, and runs again.
 _LEFT_OUT = (PRIVATE_FOLDER, "in", "scratch")
+
+
+class BackupFault(Exception):
+    """The message is for the user."""
+
+
+def check_depth(name: str) -> None:
+    if name.count("/") > _DEEPEST:
+        start = printable("/".join(name.split("/")[:7]))
+        raise BackupFault(
+            f"{start}/… has folders over {FOLDER_DEPTH} deep, which is the limit; delete it, or its block"
+        )
 
 
 @contextmanager
@@ -43,7 +56,7 @@ def workspace(buffer: Buffer) -> Iterator[Path]:
 
 
 def freeze(buffer: Buffer, target: Path, *, with_imports: bool) -> None:
-    for name in (BLOCKS, catalogue.FOLDER, *[IMPORTS] * with_imports):
+    for name in (BLOCKS, CATALOGUE, *[IMPORTS] * with_imports):
         if (buffer.root / name).exists():
             _link_tree(buffer.root, name, target)
     # What lies in claims of its own is not saved. All of such an output must be seen to be gone, to be made again.

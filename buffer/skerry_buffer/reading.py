@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from io import BufferedReader
 from pathlib import PurePosixPath
 
-from skerry_buffer import Buffer, BufferFault
-from skerry_buffer.buffer import IMPORTS, PRODUCTS
+from skerry_buffer.buffer import IMPORTS, PRODUCTS, Buffer, BufferFault
 from skerry_buffer.entries import TreeEntry, as_name, moved, on_disk, printable
+from skerry_buffer.layout import RunId
 from skerry_buffer.scanning import scan
 from skerry_model.api import Listing, inner_path
+from skerry_model.product import DATA_FOLDER, PRODUCT_FILE
 from skerry_model.refusals import NotFound, Refused
 
 
@@ -45,11 +46,21 @@ class Files:
             special_files=[name for name, each in found.items() if each.kind == "special file"],
         )
 
+    def product_records(self) -> list[tuple[str, str]]:
+        """The path of each product's record in the buffer, and that of its data."""
+        root = self._buffer.root
+        found = (path.relative_to(root) for path in sorted(root.glob(f"{PRODUCTS}/*/*/*/{PRODUCT_FILE}")))
+        return [(str(path), str(path.with_name(DATA_FOLDER))) for path in found]
+
     def _shared(self, path: str) -> str:
         path = path.removeprefix(f"{self._buffer.root}/")
         if path.partition("/")[0] not in (IMPORTS, PRODUCTS):
             raise Refused(f"{path!r} lies outside the buffer's {IMPORTS}/ and {PRODUCTS}/")
         return path
+
+
+def log_names(buffer: Buffer, run: RunId) -> list[str]:
+    return [path.name for path in (buffer.root / run.folder / "logs").glob("*")]
 
 
 def read_part(buffer: Buffer, path: str, offset: int, length: int) -> bytes:

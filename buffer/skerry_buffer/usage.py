@@ -4,7 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 
-from skerry_buffer import IMPORTS, PRODUCTS, Buffer
+from skerry_buffer.buffer import IMPORTS, PRODUCTS, Buffer
 from skerry_model.api import BufferUse
 
 
