@@ -4,7 +4,7 @@ import pytest
 
 from skerry_model.engine import Cache, EngineConfig, IslandConfig
 from skerry_operator.launchers.gang import Gang
-from skerry_operator.launchers.launcher import Ending, Job, exited
+from skerry_operator.launchers.launcher import Job, MemberExit, exited
 
 
 class Launcher:
@@ -20,8 +20,8 @@ class Launcher:
 
     async def run(self, job, handle):
         while handle.member.name != "main" and handle.grace is None:
-            await handle.rest(1)
-        return Ending("Error", 125, cut_short=True) if handle.member.name == self._cut_short else exited(0)
+            await handle.wait_for_wakeup(1)
+        return MemberExit("Error", 125, cut_short=True) if handle.member.name == self._cut_short else exited(0)
 
 
 @pytest.mark.parametrize(("member", "cause"), [("cache", None), ("ranks-1", "Error")])

@@ -164,9 +164,9 @@ async def test_a_late_sight_of_a_deleted_block_begins_no_run(tmp_path, monkeypat
         )
         serving = asyncio.create_task(blocks.run())
         await blocks.recovered.wait()
-        blocks.saw(late, gone=False)
+        blocks.on_event(late, gone=False)
         while blocks._blocks:
-            assert not blocks.troubled
+            assert not blocks.faulted
             await asyncio.sleep(0)
         serving.cancel()
         assert len(kube.asked) == 2 and await laptop.processing.submission("a") is None
@@ -226,4 +226,4 @@ async def test_a_log_that_the_buffer_refuses_is_still_read_from_its_pod(tmp_path
     async with following_kubelet() as kube:
         log = pod_logs.PodLog(kube, "pod", tmp_path / "file/a.log", asyncio.Semaphore())
         assert await log.last_lines() == b"pod\n"
-        assert await pod_logs.read_on(kube, "pod", tmp_path / "file/a.log", 1) == b"od\n"
+        assert await pod_logs.read_live_log(kube, "pod", tmp_path / "file/a.log", 1) == b"od\n"

@@ -6,7 +6,7 @@ from skerry_operator.kubernetes.pods.states import FaultTimer, failed_mount, is_
 def test_only_the_present_fault_is_timed():
     timer = FaultTimer()
     seen = [(0, "ErrImagePull"), (9, "ImagePullBackOff"), (20, "Starting"), (90, "ErrImagePull"), (95, "FailedMount")]
-    assert [timer.saw(reason, now) for now, reason in seen] == [0, 9, 0, 0, 0]
+    assert [timer.observe(reason, now) for now, reason in seen] == [0, 9, 0, 0, 0]
 
 
 def test_a_pull_that_is_under_way_is_no_fault():

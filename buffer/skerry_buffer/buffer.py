@@ -1,4 +1,4 @@
-"""The buffer's folder, and the changes by name that are made in it. Each can safely be made twice."""
+"""The buffer's folder, and the moves, copies and deletions in it. Each is idempotent."""
 
 import os
 import shutil
@@ -44,7 +44,7 @@ class Buffer:
 
     @cached_property
     def claims_key(self) -> bytes:
-        """Read when first needed: two operators that start together may each write one, and the later stands."""
+        """Read when first needed: two operators that start together may each write one, and the later wins."""
         return (self.root / _CLAIMS_KEY).read_bytes()
 
     @cached_property
@@ -102,16 +102,16 @@ class Buffer:
 
     @staticmethod
     def is_real(folder: Path) -> bool:
-        """A lost attempt's island is never examined, so any part of a path into it may have become a link."""
+        """A lost attempt's island is never checked, so any part of a path into it may have become a link."""
         return folder.is_dir() and os.path.realpath(folder) == str(folder)
 
     def discard(self, path: str | Path) -> None:
-        """Takes it out of sight at once. `empty_trash` frees the space."""
+        """Moves it to the trash. `empty_trash` frees the space."""
         try:
             (self.root / path).rename(self._trash / uuid.uuid4().hex)
         except FileNotFoundError:
             pass
-        except OSError:  # it is read-only, or the buffer has no room even for a name
+        except OSError:  # it is read-only, or the buffer has no space even for a directory entry
             remove_tree(self.root / path)
 
     def trash(self) -> list[Path]:

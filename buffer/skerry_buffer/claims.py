@@ -1,4 +1,4 @@
-"""An output with a claim of its own stands in the buffer as a folder that holds only the claim's name.
+"""An output with its own PersistentVolumeClaim is represented in the buffer by a folder with only the claim's name.
 
 So it is published, gathered, kept and freed by the same renames as any other. The name is signed, since any program
 could write such a file, and so have another block's claim mounted or deleted.
@@ -21,7 +21,7 @@ def mark(buffer: Buffer, folder: Path, claim: str) -> None:
 
 
 def claims_under(buffer: Buffer, folder: Path) -> Iterator[tuple[Path, str]]:
-    """Each folder that stands for a claim, and that claim."""
+    """Each folder that represents a claim, and that claim."""
     for path, found in walk(folder, skip_errors=True):
         inner, _, name = path.rpartition("/")
         if name == _MARKER and stat.S_ISREG(found.st_mode):

@@ -24,7 +24,7 @@ _RECENT_NS = 60 * 10**9
 class LocalCopy:
     def __init__(self, *, hard_links: bool = False) -> None:
         """`hard_links` is for a source that is never written to, and whose readers cannot write."""
-        self.abandoned = threading.Event()
+        self.stopped = threading.Event()
         self._hard_links = hard_links
 
     def copy(self, list_source: Callable[[], list[TreeEntry]], target: Path) -> str:
@@ -100,7 +100,7 @@ class LocalCopy:
         checksum, left = hashlib.sha256(), file.size or 0
         with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
             while left >= 0 and (chunk := stream.read(min(CHUNK, left + 1))):
-                if self.abandoned.is_set():
+                if self.stopped.is_set():
                     raise BufferFault("it was stopped")
                 take(chunk)
                 left -= len(chunk)

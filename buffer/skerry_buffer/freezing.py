@@ -1,4 +1,4 @@
-"""Notes the buffer as it stands, by hard links, so that it can be copied at leisure while blocks go on."""
+"""Takes a snapshot of the buffer with hard links, so that a backup can copy it while blocks keep running."""
 
 import fcntl
 import os
@@ -18,11 +18,11 @@ from skerry_model.limits import FOLDER_DEPTH
 
 _DEEPEST = 2 * FOLDER_DEPTH + 1  # an upload that is at the limit, sent to a destination that is
 _DEPTH = 5  # of an island or an output: blocks/BLOCK/RUN/islands/NAME, blocks/BLOCK/RUN/data/NAME
-# An attempt's, a pool's worker's, and one that is lent to a worker.
+# An attempt's, a pool's worker's, and one that a worker is running.
 _ISLANDS = tuple(f"/{BLOCKS}/*/*/islands/{rest}" for rest in ("*", "~pools/*", "~pools/*/*"))
 
-# Of an island. Its engine is still writing, so an outcome could vouch for outputs that were noted before they were
-# whole. Without one the attempt is lost, and runs again.
+# Of an island. Its engine is still writing, so an outcome could mark as complete outputs that were linked while
+# incomplete. Without one the attempt is lost, and runs again.
 _LEFT_OUT = (PRIVATE_FOLDER, "in", "scratch")
 
 
@@ -65,7 +65,7 @@ def freeze(buffer: Buffer, target: Path, *, with_imports: bool) -> None:
 
 
 def _link_tree(root: Path, top: str, target: Path) -> None:
-    """Goes by descriptors, since an engine may turn one of its folders into a link at any moment."""
+    """Uses file descriptors, since an engine may turn one of its folders into a link at any moment."""
     made = {}
     for path, folders, files, descriptor in os.fwalk(root / top, onerror=_unless_gone):
         place = Path(path).relative_to(root)

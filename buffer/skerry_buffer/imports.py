@@ -1,4 +1,4 @@
-"""Brings an input that is named by a local path into an island."""
+"""Copies an input that is named by a local path into an island."""
 
 import os
 from collections.abc import Mapping
@@ -46,14 +46,14 @@ def _check_is_shared(buffer: Buffer, source: Path) -> None:
         raise BufferFault(f"{source.name} lies outside the buffer's {IMPORTS}/ folder, where a cluster looks for paths")
 
 
-class Intake(LocalCopy):
+class Importer(LocalCopy):
     """A pod cannot write to its input, so there a hard link will do. A laptop's user may write to the original."""
 
     def __init__(self, buffer: Buffer) -> None:
         super().__init__(hard_links=buffer.mounted)
         self.buffer = buffer
 
-    def bring(self, source: Path, target: Path) -> str:
+    def copy_in(self, source: Path, target: Path) -> str:
         """Fills an empty folder and returns a digest. Raises BufferFault for a damaged product or a changing source."""
 
         def listed() -> list[TreeEntry]:

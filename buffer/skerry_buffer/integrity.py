@@ -12,7 +12,7 @@ from pathlib import Path
 from skerry_buffer.buffer import Buffer, BufferFault
 from skerry_buffer.durability import flush_file_system
 from skerry_buffer.entries import as_text
-from skerry_buffer.imports import Intake
+from skerry_buffer.imports import Importer
 from skerry_buffer.layout import OutputId
 from skerry_buffer.seals import SealedOutput
 
@@ -86,7 +86,7 @@ def restore_from_product(buffer: Buffer, location: str, target: OutputId, parts:
             buffer.discard(draft)
             buffer.make_folder(draft)
             try:
-                Intake(buffer).bring(product, buffer.root / draft)
+                Importer(buffer).copy_in(product, buffer.root / draft)
                 buffer.move(draft, target.path)
             finally:
                 buffer.discard(draft)

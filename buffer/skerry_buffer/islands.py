@@ -64,7 +64,7 @@ class Mount:
     source: str
     writable: bool = False
     claim: str | None = None
-    """Set where the data lies in a claim of its own, for which the folder stands."""
+    """Set if the data is in a claim of its own, and the folder only marks it."""
     irreplaceable: bool = False
 
 
@@ -91,7 +91,7 @@ class SealReport:
 
 
 def link_input(buffer: Buffer, mount: Mount, view: Path) -> None:
-    """Shows an input as hard links to its files. Unless a read-only mount covers them, nobody may write to those."""
+    """Presents an input as hard links to its files. Unless a read-only mount covers them, nobody may write to those."""
     view.mkdir()
     if buffer.mounts_inputs:
         linked_copy(buffer.root / mount.source, view)
@@ -311,7 +311,7 @@ class Island:
         return report
 
     def seal(self) -> tuple[dict[str, Seal], str | None]:
-        """Seals each output, and gives the first fault. An output that cannot be handed on as it is is emptied."""
+        """Seals each output, and gives the first fault. An output that cannot be published is emptied."""
         out, seals, faults = self.path / "out", {}, []
         if self.config.outputs and not is_folder(out):
             faults.append("its output out is no longer a folder")

@@ -1,4 +1,4 @@
-"""Makes what a program left in an output stand alone: the same wherever it is mounted, and shared with nothing."""
+"""Makes an output self-contained: the same wherever it is mounted, and shared with nothing."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from skerry_model import limits
 
 Entries = dict[str, os.stat_result]
 
-_LONGEST_PATH = 3072  # bytes, which leaves room for the folders around it in the 4,096 that Linux takes
+_LONGEST_PATH = 3072  # bytes, which leaves space for the folders around it in the 4,096 that Linux takes
 
 
 def list_output(folder: Path) -> Entries:

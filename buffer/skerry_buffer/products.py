@@ -1,4 +1,4 @@
-"""Holds a delivered product against its record."""
+"""Checks a delivered product against its record."""
 
 import hashlib
 import os

@@ -46,7 +46,7 @@ def carry_over(buffer: Buffer, plan: Plan, names: RunId, succeeded: Container[st
 
 
 def _rescue_from_islands(buffer: Buffer, plan: Plan, names: RunId, runs: Sequence[int]) -> None:
-    """A run leaves islands only if its record was lost. They go by the output's name, whichever stage wrote it."""
+    """A run leaves islands only if its record was lost. Outputs are matched by name, whichever stage wrote them."""
     outputs = {name for task, name in plan.root.outputs() if task.program.outputs[name].keep}
     for run, name, pattern in product(runs, outputs, ("*", "~pools/*/*")):
         for folder in list((buffer.root / names.block_folder).glob(f"{run}/islands/{pattern}/out/{name}")):

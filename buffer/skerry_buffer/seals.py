@@ -116,7 +116,7 @@ class SealedOutput:
     def fault(self, *, within: str = "", in_use: bool = False) -> str | None:
         """The first way in which the output, or its subfolder `within`, differs from its seal.
 
-        A file is read only if its times and inode cannot vouch for it. While the output is `in_use`, readers may
+        A file is read only if its times and inode do not prove it unchanged. While the output is `in_use`, readers may
         hold hard links to it, which change its ctime. That is then no reason to read a large file.
         """
         if not is_folder(self.folder):

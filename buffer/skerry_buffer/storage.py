@@ -108,16 +108,16 @@ class Storage:
         """Creates the island with this local file or folder as its output, and returns the digest."""
 
         def copy() -> str:
-            island, importer = Island(self._buffer, config), imports.Intake(self._buffer)
-            importer.abandoned = stopped
+            island, importer = Island(self._buffer, config), imports.Importer(self._buffer)
+            importer.stopped = stopped
             source = imports.find(self._buffer, imports.redirected(path, run.paths), run.folder)
             island.create({}, fresh=True)
             try:
-                return importer.bring(source, island.path / "out" / "data")
+                return importer.copy_in(source, island.path / "out" / "data")
             except OSError as error:
                 raise BufferFault(str(error)) from None
 
-        return await in_thread(copy, hurry=stopped.set)
+        return await in_thread(copy, on_cancel=stopped.set)
 
     async def keep_product_record(self, config: IslandConfig, run: RunId, product: str, location: str) -> None:
         """Saves the record that a delivery left in its island. Raises ValueError if it is missing or damaged."""
@@ -132,7 +132,7 @@ class Storage:
     # Outputs
 
     async def apply(self, operations: Sequence[FileOperation], *, durably: bool = False) -> None:
-        """Publishes, sets aside, rescues and discards data, in this order of operations."""
+        """Publishes, sets aside, rescues and discards data, in the order given."""
         quick = not durably and len(operations) <= FEW
         await self._run(partial(apply, self._buffer, operations, durably=durably), lambda: quick)
         if not self._trash_timer and any(isinstance(operation, Discard) for operation in operations):
@@ -144,7 +144,7 @@ class Storage:
 
     async def make_durable(self, outputs: Sequence[Published], stopped: threading.Event) -> list[Published]:
         """Flushes and hashes the outputs, and returns those that were not found."""
-        return await in_thread(partial(integrity.make_durable, self._buffer, outputs, stopped), hurry=stopped.set)
+        return await in_thread(partial(integrity.make_durable, self._buffer, outputs, stopped), on_cancel=stopped.set)
 
     async def first_damage(self, outputs: Sequence[Published]) -> str | None:
         return await in_thread(partial(integrity.first_damage, self._buffer, outputs))

@@ -8,8 +8,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def in_thread(work: Callable[[], T], *, hurry: Callable[[], None] = lambda: None) -> T:
-    """As `asyncio.to_thread`, but a cancelled caller calls `hurry`, and then waits for the work to end.
+async def in_thread(work: Callable[[], T], *, on_cancel: Callable[[], None] = lambda: None) -> T:
+    """As `asyncio.to_thread`, but a cancelled caller calls `on_cancel`, and then waits for the work to end.
 
     A thread cannot be cancelled. Left alone, it would race with whoever tidies up after its caller, or takes over.
     """
@@ -17,7 +17,7 @@ async def in_thread(work: Callable[[], T], *, hurry: Callable[[], None] = lambda
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:
-        hurry()
+        on_cancel()
         while not future.done():
             with suppress(asyncio.CancelledError, Exception):
                 await asyncio.shield(future)

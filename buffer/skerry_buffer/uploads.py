@@ -1,7 +1,7 @@
 """Takes files and folders into the buffer's imports.
 
-An upload gathers in a draft, which outlives a broken connection, and appears whole, by rename. Nothing in the imports
-is ever written to, since running blocks hold hard links to what is there.
+An upload collects in a draft, which survives a broken connection, and is then renamed into place. Nothing in the
+imports is ever written to, since running blocks hold hard links to what is there.
 """
 
 import fcntl

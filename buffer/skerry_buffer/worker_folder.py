@@ -21,13 +21,13 @@ class WorkerFolder:
         self.path = path = f"{run.workers}/{name}"
         self.inputs = Mount("in", f"{path}/in")
         self._buffer, self._folder = buffer, buffer.root / path
-        self._shown: dict[str, Mount] = {}
+        self._linked: dict[str, Mount] = {}
         self.real_path = buffer.real_path
 
     def make(self, inputs: Mapping[str, Mount]) -> None:
         (self._folder / "in").mkdir(parents=True)
         (self._folder / STARTING).touch()
-        self._show(inputs)
+        self._link_inputs(inputs)
 
     def is_warm(self) -> bool:
         return STARTING not in names_in(self._folder)
@@ -42,7 +42,7 @@ class WorkerFolder:
         """The end of the item before must be committed, since its receipt goes now."""
         for name in set(names_in(self._folder)) - {"in", "scratch"}:
             remove_tree(self._folder / name)
-        self._show(inputs)
+        self._link_inputs(inputs)
         home, log_file = self._buffer.root / island, self._buffer.root / log
         log_file.parent.mkdir(exist_ok=True)
         log_file.touch()
@@ -54,7 +54,7 @@ class WorkerFolder:
         home.rename(self._folder / engine)
 
     def take_back(self, engine: str, island: str) -> None:
-        """Can safely be done twice."""
+        """Moves the item's island back. It is idempotent."""
         home = self._buffer.root / island
         if is_folder(moved := self._folder / engine):
             moved.chmod(moved.stat().st_mode | 0o700)
@@ -67,18 +67,18 @@ class WorkerFolder:
     def discard(self) -> None:
         self._buffer.discard(self.path)
 
-    def _show(self, inputs: Mapping[str, Mount]) -> None:
+    def _link_inputs(self, inputs: Mapping[str, Mount]) -> None:
         """Makes `in/` hold these. What the item before had too stays as it is."""
         views = self._folder / "in"
         views.chmod(0o755)
         for view in views.iterdir():
-            if view.name not in self._shown or self._shown[view.name] != inputs.get(view.name):
+            if view.name not in self._linked or self._linked[view.name] != inputs.get(view.name):
                 remove_tree(view)
         for name, mount in inputs.items():
-            if self._shown.get(name) != mount:
+            if self._linked.get(name) != mount:
                 link_input(self._buffer, mount, views / name)
         views.chmod(0o555)
-        self._shown = dict(inputs)
+        self._linked = dict(inputs)
 
 
 def find_items(buffer: Buffer, run: RunId) -> dict[str, str]:

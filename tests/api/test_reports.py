@@ -55,7 +55,7 @@ def test_an_engine_reports_only_to_a_server_of_its_authority_and_name(tmp_path, 
 
 def test_the_plain_port_is_open_only_while_an_engine_needs_it(monkeypatch):
     monkeypatch.setattr(plain_reports, "_PORT", port := free_port())
-    monkeypatch.setattr(plain_reports, "_LOOK", 0.01)
+    monkeypatch.setattr(plain_reports, "_POLL_INTERVAL", 0.01)
     reports, urls = Reports("secret", f"http://127.0.0.1:{port}"), ["https://new", "http://old"]
 
     async def pods(*_, **__):

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from skerry_buffer import BufferFault
-from skerry_buffer.imports import Intake, find, local_path
+from skerry_buffer.imports import Importer, find, local_path
 from tests.buffer.trees import contents, write
 from tests.engines.trees import described, nest, write_varied
 
 
 def bring(buffer, source):
     target = Path(tempfile.mkdtemp(dir=buffer.root))
-    return Intake(buffer).bring(source, target), target
+    return Importer(buffer).copy_in(source, target), target
 
 
 def test_which_urls_are_local():
@@ -155,19 +155,19 @@ def rewrite(path):
 )
 def test_a_source_that_changes_is_read_again_or_refused(buffer, tmp_path, change, monkeypatch):
     monkeypatch.setattr("skerry_buffer.sources._PAUSES", (0, 0))
-    source, intake = write(tmp_path / "set", {"a": "12345678", "z": "last"}), Intake(buffer)
+    source, importer = write(tmp_path / "set", {"a": "12345678", "z": "last"}), Importer(buffer)
     with (source / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
         mapped[0] = 0  # only the first write to a page is stamped
-        intake.abandoned = Meddler(lambda: change(source, mapped), times=1)
-        intake.bring(source, target := Path(tempfile.mkdtemp(dir=tmp_path)))
+        importer.stopped = Meddler(lambda: change(source, mapped), times=1)
+        importer.copy_in(source, target := Path(tempfile.mkdtemp(dir=tmp_path)))
         assert described(target) == described(source)
-        intake.abandoned = Meddler(lambda: change(source, mapped), times=1000)
+        importer.stopped = Meddler(lambda: change(source, mapped), times=1000)
         with pytest.raises(BufferFault, match="changed while it was being read"):
-            intake.bring(source, Path(tempfile.mkdtemp(dir=tmp_path)))
+            importer.copy_in(source, Path(tempfile.mkdtemp(dir=tmp_path)))
 
 
 def test_an_abandoned_copy_stops(buffer, tmp_path):
-    intake = Intake(buffer)
-    intake.abandoned.set()
+    importer = Importer(buffer)
+    importer.stopped.set()
     with pytest.raises(BufferFault, match="it was stopped"):
-        intake.bring(write(tmp_path / "set", {"a": "1"}), buffer.root)
+        importer.copy_in(write(tmp_path / "set", {"a": "1"}), buffer.root)

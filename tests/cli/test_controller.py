@@ -41,7 +41,7 @@ async def test_a_cancelled_caller_waits_for_its_thread():
         release.wait(60)
         raise OSError("of no interest by now")
 
-    caller = asyncio.create_task(in_thread(work, hurry=hurried.set))
+    caller = asyncio.create_task(in_thread(work, on_cancel=hurried.set))
     await began.wait()
     caller.cancel()
     await hurried.wait()

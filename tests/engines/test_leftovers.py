@@ -13,7 +13,7 @@ from skerry_engines.supervisor import notes
 from skerry_model.engine import FINISH_FILE, OUTCOME_FILE, IslandConfig, Outcome
 from skerry_operator.controller.exit_status import collect_exit
 from skerry_operator.launchers.launcher import storage_for
-from skerry_operator.launchers.member_notes import read_note, vanished
+from skerry_operator.launchers.member_notes import read_note, unobserved_exit
 from tests.waiting import wait_until
 
 SUPERVISE = """
@@ -111,4 +111,6 @@ def test_the_outcome_of_a_pod_that_is_gone_counts_only_if_its_end_was_clean(tmp_
     assert (process.wait() == 0) == (cause is None)
     assert (island.path / notes.STOPPED_FILE).exists() == (stop == "evict")
     storage = storage_for(island.buffer, launcher=None)
-    assert asyncio.run(collect_exit(storage, island.config, vanished("gone", island.path, "main"))).cause == cause
+    assert (
+        asyncio.run(collect_exit(storage, island.config, unobserved_exit("gone", island.path, "main"))).cause == cause
+    )

@@ -16,7 +16,7 @@ import pytest
 
 from skerry import Refused, testing
 from skerry_buffer import Buffer, BufferFault
-from skerry_buffer.imports import Intake
+from skerry_buffer.imports import Importer
 from skerry_buffer.products import product_fault
 from skerry_buffer.records import RecordFiles
 from skerry_client import archive as archives
@@ -56,7 +56,7 @@ def send(tmp_path, output, root, attempt=1):
 
 def bring(tmp_path, source, *, mounted=False):
     target = Path(tempfile.mkdtemp(dir=tmp_path))
-    Intake(Buffer(tmp_path / "home/buffer", mounted=mounted)).bring(source, target)
+    Importer(Buffer(tmp_path / "home/buffer", mounted=mounted)).copy_in(source, target)
     return target
 
 

@@ -9,7 +9,7 @@ from skerry_operator.controller.scheduling.account import Account
 from skerry_operator.controller.scheduling.history import History, remember
 from skerry_operator.core import effects
 from skerry_operator.core.decider import decide, recover
-from skerry_operator.core.observations import Awoken, EngineExited, EngineStarted
+from skerry_operator.core.observations import EngineExited, EngineStarted, TimerFired
 from skerry_operator.core.summary import summarise
 from skerry_operator.scheduler.machines import Machine
 from skerry_operator.scheduler.scheduler import Scheduler
@@ -116,7 +116,7 @@ class Block:
             self.stopped.append(launch.engine.instance)
             self._end_in(STOPPING, launch, "Error")
         elif isinstance(effect, effects.Wake):
-            world.after(effect.at - world.now, lambda: self.observe(Awoken(effect.instance)))
+            world.after(effect.at - world.now, lambda: self.observe(TimerFired(effect.instance)))
 
     def _end_in(self, seconds, launch, cause=None):
         instance = launch.engine.instance

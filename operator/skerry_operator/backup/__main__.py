@@ -19,7 +19,7 @@ from skerry_operator.kubernetes.settings import Settings
 
 
 class Release:
-    """The leader's lease is taken for a few seconds, so that no controller acts meanwhile. Engines work on."""
+    """The leader's lease is taken for a few seconds, so that no controller acts meanwhile. Engines keep running."""
 
     def __init__(self, settings: Settings) -> None:
         self._store, self._kube = EtcdStore.from_environment(os.environ), Kube(settings.namespace)
@@ -30,7 +30,7 @@ class Release:
     async def save(self, leave_out: list[str]) -> str:
         with workspace(self._buffer) as frozen:
             lease = await self._pause()
-            saved = await records.take(self._record_store, self._kube)
+            saved = await records.save(self._record_store, self._kube)
             await asyncio.to_thread(freeze, self._buffer, frozen, with_imports=IMPORTS not in leave_out)
             if not lease.held:
                 raise BackupFault("the operator went on before all was noted; try again")
@@ -45,7 +45,7 @@ class Release:
         saved = archive.read(sys.stdin.buffer, self._buffer.root, records.Records.model_validate_json)
         self._kube.lease = lease = await self._pause()
         await records.check_is_new(self._store, self._kube)
-        cancelled = await records.put_back(saved, self._record_store, self._kube, lease)
+        cancelled = await records.restore(saved, self._record_store, self._kube, lease)
         notes = [f"{name} is cancelled, as its queues or claims were not saved: rerun it." for name in cancelled]
         return "\n".join([f"Restored {saved}.", *notes])
 

@@ -16,7 +16,7 @@ from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.core.names import RunNames
 from skerry_operator.kubernetes.client import Body, Kube
 from skerry_operator.kubernetes.namespace import buffer_claim_uid
-from skerry_operator.kubernetes.restoring import needs_more_than_the_buffer
+from skerry_operator.kubernetes.restoring import uses_queues_or_claims
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -31,7 +31,7 @@ class Records(Stored):
         return f"{len(self.blocks)} block(s) and a catalogue of {products} product(s)"
 
 
-async def take(record_store: RecordStore, kube: Kube) -> Records:
+async def save(record_store: RecordStore, kube: Kube) -> Records:
     entries = [each for each in await record_store.store.list(ROOT) if not each.key.startswith(keys.LEASES)]
     values = {
         each.key: record_store.encrypted(each.value).decode() for each in entries
@@ -55,10 +55,10 @@ async def check_is_new(store: Store, kube: Kube) -> None:
         raise BackupFault("this release has blocks or products of its own; restore into a new install")
 
 
-async def put_back(records: Records, record_store: RecordStore, kube: Kube, fence: Lease) -> list[str]:
+async def restore(records: Records, record_store: RecordStore, kube: Kube, fence: Lease) -> list[str]:
     """Gives the blocks that had to be cancelled.
 
-    Submissions go last. Should this be cut off, a block without one neither runs again nor has its data removed.
+    Submissions go last. If this is interrupted, a block without one neither runs again nor has its data removed.
     """
     writes = {key: Put(key, value.encode()) for key, value in records.values.items()}
     submissions, cancelled = [], []
@@ -67,11 +67,11 @@ async def put_back(records: Records, record_store: RecordStore, kube: Kube, fenc
         name, spec = block["metadata"]["name"], block["spec"]
         stored = writes.get(keys.spec(name))
         last = Submission.model_validate_json(await record_store.content(stored.value)) if stored else None
-        if last is None or last.resource_uid != block["metadata"]["uid"]:  # not yet taken up, or refused
+        if last is None or last.resource_uid != block["metadata"]["uid"]:  # not yet begun, or refused
             await _create(kube, block)
             continue
         status = BlockStatus.model_validate_json(await record_store.content(writes[keys.status(name)].value))
-        if not status.ended and needs_more_than_the_buffer(last):
+        if not status.ended and uses_queues_or_claims(last):
             spec = spec | {"cancel": True}
             cancelled.append(name)
         last = last.model_copy(update={"restored_as": await _create(kube, block | {"spec": spec})})

@@ -37,7 +37,7 @@ from skerry_operator.core.effects import Launch
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.work import DELIVER, FETCH
 from skerry_operator.launchers.gang import Gang
-from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, Launcher, exited
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Job, Launcher, MemberExit, exited
 from skerry_operator.launchers.pools import Pools
 from skerry_operator.launchers.reports import Reports
 
@@ -227,7 +227,7 @@ class Attempt:
             env["SKERRY_INDEX"] = str(engine.index)
         return env | (await self._reports.environment(engine.name) if engine.python or engine.queues else {})
 
-    async def _run_gang(self, job: Job) -> Ending:
+    async def _run_gang(self, job: Job) -> MemberExit:
         def changed() -> None:
             waits = next((handle.waits for handle in gang.handles if handle.waits), None)
             self._report(running=all(handle.running for handle in gang.handles), waits=waits)

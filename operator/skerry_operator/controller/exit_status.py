@@ -9,44 +9,42 @@ from skerry_engines.supervisor.notes import IDLE_FILE
 from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model.engine import IslandConfig
 from skerry_model.events import Exit
-from skerry_operator.launchers.launcher import Ending
+from skerry_operator.launchers.launcher import MemberExit
 
 _LAST_LINES = 15
 _IDLE_LIMIT = 1000  # bytes
 _TERMINATED = 143
 
 
-async def collect_exit(storage: Storage, island: IslandConfig, ending: Ending) -> Exit:
+async def collect_exit(storage: Storage, island: IslandConfig, ended: MemberExit) -> Exit:
     outcome, asked_to_finish = await storage.outcome(island)
     # A stage that is finished is published even if the signal ended it.
-    is_finished = ending.code == _TERMINATED and asked_to_finish
+    is_finished = ended.code == _TERMINATED and asked_to_finish
     # A command leaves no outcome, and only its pod could have told an error from a kill for memory.
-    if ending.vanished and (outcome.exit_code == ending.code if outcome else ending.code == 0 or is_finished):
-        ending = replace(ending, cause="Error" if ending.code else None, message=f"exit code {ending.code}")
-    exit = Exit(
-        cause=ending.cause, code=ending.code, passing=ending.passing, machine=ending.machine, image=ending.image
-    )
-    if ending.cause in ("Lost", "CannotStart"):
-        return exit.model_copy(update={"message": ending.message})
+    if ended.unobserved and (outcome.exit_code == ended.code if outcome else ended.code == 0 or is_finished):
+        ended = replace(ended, cause="Error" if ended.code else None, message=f"exit code {ended.code}")
+    exit = Exit(cause=ended.cause, code=ended.code, passing=ended.passing, machine=ended.machine, image=ended.image)
+    if ended.cause in ("Lost", "CannotStart"):
+        return exit.model_copy(update={"message": ended.message})
 
     found: dict[str, object] = {"sources": outcome.sources, "counters": outcome.counters} if outcome else {}
-    report = await storage.seal(island, failed=bool(ending.cause), finished=is_finished)
+    report = await storage.seal(island, failed=bool(ended.cause), finished=is_finished)
     found |= {"sizes": report.sizes, "seal": report.seal, "result": report.result}
-    fault = report.fault or (None if ending.cause else await _never_written(storage, island, report.empty))
+    fault = report.fault or (None if ended.cause else await _never_written(storage, island, report.empty))
     if report.stray:
-        ending, found["code"] = replace(ending, message=printable(report.stray)), CUT_SHORT
-    if fault and ending.cause is None and not report.is_full:
+        ended, found["code"] = replace(ended, message=printable(report.stray)), CUT_SHORT
+    if fault and ended.cause is None and not report.is_full:
         return exit.model_copy(update=found | {"cause": "Error", "message": printable(fault)})
     # Many programs fail to notice, and exit 0 with half their output written.
-    if ending.cause in (None, "Error") and report.is_full:
-        full = f"the buffer is full, so its outputs may be cut short; free some space and rerun ({ending.message})"
-        ending, found["cause"] = replace(ending, cause="Error", message=full), "Error"
-    if ending.cause:
-        message = ending.message
+    if ended.cause in (None, "Error") and report.is_full:
+        full = f"the buffer is full, so its outputs may be cut short; free some space and rerun ({ended.message})"
+        ended, found["cause"] = replace(ended, cause="Error", message=full), "Error"
+    if ended.cause:
+        message = ended.message
         if outcome and outcome.exit_code:
             rank = "" if outcome.rank is None or outcome.message.startswith("rank ") else f"rank {outcome.rank}: "
             message, found["exceptions"] = f"{message}: {rank}{outcome.message}", outcome.exceptions
-        found["message"] = "\n".join([message, *_last_lines(ending.last_lines)])
+        found["message"] = "\n".join([message, *_last_lines(ended.last_lines)])
     return exit.model_copy(update=found)
 
 

@@ -119,8 +119,8 @@ class ProcessingController:
         folder = RunNames(status.name, status.uid, 0).folder
         await self.record_store.commit([await self.record_store.put(keys.status(status.name), status, folder)], fence)
 
-    async def take_up(self, submission: Submission, fence: Lease) -> BlockController | None:
-        """A controller that goes on from the run's last event, new or not. None if nothing is left to do."""
+    async def controller_for(self, submission: Submission, fence: Lease) -> BlockController | None:
+        """A controller that continues from the run's last event, new or not. None if nothing is left to do."""
         journal = Journal(self.record_store, submission)
         if (commits := await journal.load()) is None:
             return None
@@ -135,7 +135,7 @@ class ProcessingController:
             controller.observe(OutputDamaged(damage))
         return controller
 
-    async def can_go_on(self, submission: Submission) -> bool:
+    async def can_resume(self, submission: Submission) -> bool:
         """Whether a run that was cut off left the buffer as its record says. If not, a rerun keeps what it can."""
         commits = await Journal(self.record_store, submission).load()
         return commits is None or await self._damage(submission, commits) is None

@@ -26,9 +26,9 @@ class QueueWatch:
         self._answered = asyncio.Event()
         """Unset from when a loss is seen until the response to it is committed."""
         self._answered.set()
-        self._looks, self._had_answer = 0, False
-        self._owes_a_look = bool(self._users())
-        if self._owes_a_look:
+        self._checks, self._had_answer = 0, False
+        self._check_is_due = bool(self._users())
+        if self._check_is_due:
             links = [
                 link
                 for instance in state.instances.values()
@@ -39,11 +39,11 @@ class QueueWatch:
 
     async def run(self) -> None:
         while interval := self._topics.inspection_interval:
-            if self._owes_a_look or self._users():
-                self._owes_a_look = not await self._check()
+            if self._check_is_due or self._users():
+                self._check_is_due = not await self._check()
             else:
                 self._show(None)
-            await asyncio.sleep(1 if self._owes_a_look else interval)
+            await asyncio.sleep(1 if self._check_is_due else interval)
 
     async def explain_failure(self, task: Task) -> None:
         """If a loss in Kafka may be why the task's engine failed, that is reported to the core first."""
@@ -63,9 +63,9 @@ class QueueWatch:
 
     async def _check(self) -> bool:
         """False if Kafka gave no answer. Concurrent callers share one check, which begins after they call."""
-        asked_after = self._looks
+        asked_after = self._checks
         async with self._lock:
-            if self._looks > asked_after + 1:
+            if self._checks > asked_after + 1:
                 return self._had_answer
             try:
                 await self._answered.wait()
@@ -80,7 +80,7 @@ class QueueWatch:
                 if loss:
                     self._answered.clear()
                     self._observe(loss)
-            self._looks += 1
+            self._checks += 1
             return self._had_answer
 
 

@@ -11,9 +11,6 @@ class TimerFired:
     instance: str
 
 
-Awoken = TimerFired  # the name that the scheduler's tests import
-
-
 @dataclass(frozen=True)
 class Admitted:
     ticket: str

@@ -1,7 +1,7 @@
-"""Keeps each block in step with its resource: submit, cancel, rerun and delete all come that way.
+"""Reconciles each block with its resource, through which it is submitted, cancelled, rerun and deleted.
 
 Blocks have no finalizer, which would hold up the deletion of a namespace whose operator has gone with it. So a block
-is cleared away after its resource has gone, and only if that is known to have been deleted. See `_was_deleted`.
+is cleaned up after its resource has gone, and only if that is known to have been deleted. See `_was_deleted`.
 """
 
 import asyncio
@@ -24,22 +24,22 @@ from skerry_operator.controller.recovery import has_ended, recover_run, runs_nam
 from skerry_operator.core.names import RunNames
 from skerry_operator.core.observations import Cancel, Finish
 from skerry_operator.kubernetes.client import ApiError, Body, Kube, is_newer
-from skerry_operator.kubernetes.memory import give_back_memory
+from skerry_operator.kubernetes.memory import release_memory
 from skerry_operator.kubernetes.namespace import buffer_claim_uid, is_terminating
 from skerry_operator.kubernetes.resource_status import ResourceStatusWriter
 from skerry_operator.kubernetes.restoring import (
     discard_outputs_without_claims,
-    needs_more_than_the_buffer,
+    represents,
     run_asked_for,
-    stands_for,
     stop_engines,
     uids_of,
+    uses_queues_or_claims,
 )
 
 _log = logging.getLogger(__name__)
-_AFTER_A_FAULT = 5  # seconds
-_LISTED_A_SECOND = 10  # blocks, so that those kept on record cost the same however many they are
-_SETTLED = 20  # seconds after a run's end, by when spare connections have closed
+_FAULT_BACKOFF = 5  # seconds
+_RESYNC_RATE = 10  # blocks a second, so the resync interval grows with the number of blocks
+_IDLE_DELAY = 20  # seconds after a run's end, by when spare connections have closed
 _NOT_RESTORED = "it was restored in mid-run, and its queues or claims may not have been; rerun it"
 
 
@@ -51,11 +51,11 @@ class _Block:
     status_writer: ResourceStatusWriter | None = None
     controller: BlockController | None = None
     running: asyncio.Task[BlockStatus] | None = None
-    troubled: bool = False
+    faulted: bool = False
     deleted: set[str] = field(default_factory=set)
-    """The UIDs of the resources that this process has seen go."""
+    """The UIDs of the resources that this process has seen deleted."""
     reconciled: tuple[object, ...] | None = None
-    """The last intent that the records were brought in step with."""
+    """The last intent that was reconciled."""
 
 
 class Blocks:
@@ -66,14 +66,14 @@ class Blocks:
         self._blocks: dict[str, _Block] = {}
         self._group = asyncio.TaskGroup()
         self._listed = 0.0
-        self._settling: asyncio.TimerHandle | None = None
+        self._idle_timer: asyncio.TimerHandle | None = None
         self._writers: set[object] = set()
         self._shown_outage: str | None = None
         self._claim_uid = ""
         self.recovered = asyncio.Event()
 
     async def run(self) -> None:
-        """Takes up every run that is on record, and then serves until this operator may no longer lead."""
+        """Resumes every recorded run, and then reconciles until this operator loses the lease."""
         async with self._group:
             self._scheduler.paused = True
             self._record_store.is_behind = self._is_behind
@@ -97,7 +97,7 @@ class Blocks:
             if last := await self._processing.submission(block.name):
                 folders.add(RunNames.of(last).block_folder)
                 if _intent(block.resource)[0] == last.resource_uid:  # any other's pods would have no owner
-                    await self._take_up(block)
+                    await self._start_controller(block)
 
         for name in (entry.key.removeprefix(keys.BLOCKS).partition("/")[0] for entry in entries):
             self._blocks.setdefault(name, _Block(name))
@@ -106,12 +106,12 @@ class Blocks:
         unrecorded = await asyncio.to_thread(runs_outside, record_store, folders)
         for run in unrecorded:
             self._blocks.setdefault(run.name, _Block(run.name))
-        # The products of deleted blocks too. With no resource in sight, this may be a backup that is being unpacked.
+        # The products of deleted blocks too. With no resource, this may be a backup that is being unpacked.
         lost = any(self._blocks[run.name].resource for run in unrecorded)
         if lost and not entries and not await record_store.store.list(keys.CATALOGUE, keys_only=True):
             await Products(record_store).rebuild()
 
-    def saw(self, resource: Body, gone: bool) -> None:
+    def on_event(self, resource: Body, gone: bool) -> None:
         name = resource["metadata"]["name"]
         if name not in self._blocks:
             self._blocks[name] = _Block(name)
@@ -132,15 +132,15 @@ class Blocks:
         for block in self._blocks.values():
             if block.status_writer and block.status_writer.behind:
                 block.status_writer.show()
-        if time.monotonic() < self._listed + len(self._blocks) / _LISTED_A_SECOND:
+        if time.monotonic() < self._listed + len(self._blocks) / _RESYNC_RATE:
             return
         self._listed = time.monotonic()
         known = {name: block.resource for name, block in self._blocks.items() if block.resource}
         for resource in await self._kube.list(self._kube.blocks):
             known.pop(resource["metadata"]["name"], None)
-            self.saw(resource, gone=False)
+            self.on_event(resource, gone=False)
         for resource in known.values():
-            self.saw(resource, gone=True)
+            self.on_event(resource, gone=True)
 
     def show_outages(self) -> None:
         before, self._shown_outage = self._shown_outage, self._outage()
@@ -153,15 +153,15 @@ class Blocks:
         return [block.controller for block in self._blocks.values() if block.controller]
 
     @property
-    def troubled(self) -> bool:
-        """Whether some block's state is not known, so that pods that seem to be strays may be its."""
-        return any(block.troubled for block in self._blocks.values())
+    def faulted(self) -> bool:
+        """Whether some block's state is not known, so that pods that seem orphaned may belong to it."""
+        return any(block.faulted for block in self._blocks.values())
 
     async def _serve(self, block: _Block) -> None:
         while True:
             block.changed.clear()
             if not await self._guarded(block, self._reconcile):
-                await asyncio.sleep(_AFTER_A_FAULT)
+                await asyncio.sleep(_FAULT_BACKOFF)
                 continue
             if not block.changed.is_set():
                 block.reconciled = _intent(block.resource)
@@ -178,17 +178,17 @@ class Blocks:
         """A fault in one block's controller holds up that block alone, which is then recovered from its events."""
         try:
             await step(block)
-            block.troubled = False
+            block.faulted = False
         except* Fenced:
             raise
         except* Exception as faults:
             _log.exception("%s: its controller failed, and starts again", block.name)
-            block.troubled = True
+            block.faulted = True
             if block.status_writer:
                 message = f"its controller failed, and is trying again: {faults.exceptions[0]!r:.500}"
                 status = BlockStatus(name=block.name, phase="Running", reason="ControllerFault", message=message)
                 block.status_writer.show(status)
-        return not block.troubled
+        return not block.faulted
 
     async def _reconcile(self, block: _Block) -> None:
         if block.running and block.running.done():
@@ -209,12 +209,12 @@ class Blocks:
         wants_run = last is None or run_asked_for(spec) > last.run
         changed = changed_fields(last, spec) if last and not wants_run else []
         block.status_writer.warnings = [_edit_warning(changed)] if changed else []
-        await self._take_up(block)
+        await self._start_controller(block)
         if wants_run and block.running is None:
             if refusal := await self._begin(block, resource, last):
                 block.status_writer.show(refusal, metadata["generation"])
                 return
-            await self._take_up(block)
+            await self._start_controller(block)
             wants_run = False
         if block.controller:
             block.controller.status_publisher.on_status = block.status_writer.show
@@ -227,14 +227,14 @@ class Blocks:
         block.status_writer.show(status, None if wants_run else metadata["generation"])
 
     async def _records_of(self, block: _Block, resource: Body | None) -> Submission | None:
-        """The last run of the block that the resource stands for. Any other of its name is first put out of the way."""
+        """The last run of the resource's block. Any other block of that name is first deleted or forgotten."""
         while last := await self._processing.submission(block.name) or await self._recover(block, resource):
             if resource and self._belongs_to(resource, last, block):
                 return await self._bind(block, resource, last)
             if self._was_deleted(last, block):
                 if not resource and await is_terminating(self._kube):  # its volumes may be kept, for a restore
                     return None
-                if not resource:  # a resource may yet stand for a later block, of which only the buffer knows
+                if not resource:  # a resource may still belong to a later block that only the buffer records
                     block.deleted.add(last.resource_uid)
                 await self._end(block, "it was deleted")
                 block.status_writer = None
@@ -257,10 +257,10 @@ class Blocks:
             return True
         # What follows a deleted block is new, even if it is a copy, and even if the removal was cut off.
         whole = self._storage.has_block(RunNames.of(run))
-        return whole and not block.deleted and stands_for(resource, run, self._claim_uid)
+        return whole and not block.deleted and represents(resource, run, self._claim_uid)
 
     def _was_deleted(self, run: Submission, block: _Block) -> bool:
-        """A block of its name was seen to go, or its resource went while the buffer's claim stayed."""
+        """A block of its name was seen to be deleted, or its resource disappeared while the buffer's claim stayed."""
         return bool(block.deleted) or run.claim_uid == self._claim_uid
 
     async def _recover(self, block: _Block, resource: Body | None) -> Submission | None:
@@ -282,13 +282,13 @@ class Blocks:
             await self._storage.delete_block(names, plan=None)
 
     async def _bind(self, block: _Block, resource: Body, last: Submission) -> Submission:
-        """Records that the resource stands for this block. That comes last, so that all before it can be repeated."""
+        """Records that the resource belongs to this block. That comes last, so that all before it can be repeated."""
         uid = resource["metadata"]["uid"]
         if last.resource_uid != uid:
             _log.info("%s: its resource was restored, and takes up its records", block.name)
             await stop_engines(self._kube, last)
-            last = await self._or_later(last)
-            if needs_more_than_the_buffer(last):
+            last = await self._latest_run(last)
+            if uses_queues_or_claims(last):
                 await self._end(block, _NOT_RESTORED)
             await discard_outputs_without_claims(self._kube, self._storage, last)
         elif last.claim_uid == self._claim_uid:
@@ -296,7 +296,7 @@ class Blocks:
         restored_as = None if uid == last.uid else uid
         return await self._processing.amend(last, self._lease, restored_as=restored_as, claim_uid=self._claim_uid)
 
-    async def _or_later(self, last: Submission) -> Submission:
+    async def _latest_run(self, last: Submission) -> Submission:
         """Claims are saved one by one, so the buffer may know of an end or a rerun that the database does not."""
         for run in await asyncio.to_thread(runs_named, self._record_store, last.name):
             if run.uid == last.uid and run.run >= last.run:
@@ -326,32 +326,32 @@ class Blocks:
             return refusal
         return None
 
-    async def _take_up(self, block: _Block) -> None:
+    async def _start_controller(self, block: _Block) -> None:
         if block.running is None and (last := await self._processing.submission(block.name)):
-            block.controller = await self._processing.take_up(last, self._lease)
+            block.controller = await self._processing.controller_for(last, self._lease)
             if block.controller:
                 block.running = asyncio.create_task(block.controller.run())
                 block.running.add_done_callback(lambda _: self._stopped(block))
 
     def _stopped(self, block: _Block) -> None:
         block.changed.set()
-        if self._settling:
-            self._settling.cancel()
-        self._settling = asyncio.get_running_loop().call_later(_SETTLED, self._if_idle)
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_DELAY, self._if_idle)
 
     def _if_idle(self) -> None:
         if not self.controllers:
-            give_back_memory()
+            release_memory()
 
     async def _end(self, block: _Block, why: str) -> None:
-        await self._take_up(block)
+        await self._start_controller(block)
         if block.controller and block.running:
             block.controller.observe(Cancel(why))
             await block.running
         block.running, block.controller = None, None
 
     async def _mark(self, block: _Block, resource: Body, last: Submission | None) -> bool:
-        """Names the block in its resource. False if that has changed since it was seen, and is looked at again."""
+        """Names the block in its resource. False if the resource has changed, and will be reconciled again."""
         metadata = resource["metadata"]
         annotations, finalizers = metadata.get("annotations", {}), metadata.get("finalizers", [])
         uid = last.uid if last else metadata["uid"]
@@ -372,11 +372,11 @@ class Blocks:
         return True
 
     async def _has_changed(self, block: _Block, resource: Body) -> bool:
-        """Asks the API server. If it has, the block is looked at again."""
+        """Asks the API server. If it has, the block is reconciled again."""
         now = await self._kube.find("GET", f"{self._kube.blocks}/{block.name}")
         if now and not is_newer(now, resource):
             return False
-        self.saw(now or resource, gone=now is None)
+        self.on_event(now or resource, gone=now is None)
         block.changed.set()
         return True
 
@@ -390,7 +390,7 @@ def _edit_warning(fields: list[str]) -> str:
 
 
 def _intent(resource: Body | None) -> tuple[object, ...]:
-    """What a user can change. Our own writes to the status are no reason to look again."""
+    """What a user can change. Our own writes to the status are no reason to reconcile."""
     metadata = resource["metadata"] if resource else {}
     return metadata.get("uid"), metadata.get("generation"), metadata.get("deletionTimestamp")
 

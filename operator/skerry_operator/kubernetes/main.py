@@ -82,7 +82,7 @@ class Operator:
         self._synced = 0.0
 
     async def run(self) -> None:
-        """Returns on SIGTERM, and raises if the lease is lost. Nothing is wound down: the next leader recovers."""
+        """Returns on SIGTERM, and raises if the lease is lost. There is no clean shutdown: the next leader recovers."""
         await self._serve(self._api(), self._settings.listen_port)
         reports = web.Application()
         reports.router.add_post(ROUTE, self._report)
@@ -109,8 +109,8 @@ class Operator:
             group.create_task(serve_plain_reports(self._kube, reports, settings.listen_host))
             group.create_task(blocks.run())
             await blocks.recovered.wait()
-            watch_blocks(settings.namespace, blocks.saw)
-            group.create_task(follow_pods(self._kube, self._launcher.saw))
+            watch_blocks(settings.namespace, blocks.on_event)
+            group.create_task(follow_pods(self._kube, self._launcher.on_event))
             group.create_task(_every(1, self._show_outages))
             group.create_task(_every(1, self._resync))
             group.create_task(_every(_IDLE_RESYNC, self._topics.sweep))
@@ -135,7 +135,7 @@ class Operator:
         if time.monotonic() - self._synced > (_RESYNC if self._blocks.controllers else _IDLE_RESYNC):
             self._synced = time.monotonic()
             await self._blocks.resync()
-            await self._launcher.resync(sweep=not self._blocks.troubled)
+            await self._launcher.resync(sweep=not self._blocks.faulted)
 
     async def _show_outages(self) -> None:
         assert self._blocks

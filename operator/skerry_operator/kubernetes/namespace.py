@@ -1,4 +1,4 @@
-"""What tells the deletion of one block from the loss of its whole namespace."""
+"""Distinguishes the deletion of one block from the loss of its whole namespace."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Hears engines that were launched before the API had TLS. A `ready()` that went unheard would hold up their blocks."""
+"""Takes HTTP reports from engines launched before the API had TLS. A lost `ready()` would stall their blocks."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from skerry_operator.launchers.reports import URL_VARIABLE
 
 _log = logging.getLogger(__name__)
 _PORT = 8080
-_LOOK = 10  # seconds
+_POLL_INTERVAL = 10  # seconds
 
 
 async def serve_plain_reports(kube: Kube, reports: web.AppRunner, host: str | None) -> None:
@@ -25,7 +25,7 @@ async def serve_plain_reports(kube: Kube, reports: web.AppRunner, host: str | No
         await site.start()
         _log.info("port %d takes reports without TLS, until the engines from before the upgrade have ended", _PORT)
         while await is_needed():
-            await asyncio.sleep(_LOOK)
+            await asyncio.sleep(_POLL_INTERVAL)
         await site.stop()
 
 

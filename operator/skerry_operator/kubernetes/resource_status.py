@@ -15,7 +15,7 @@ from skerry_operator.kubernetes.client import ApiError, Body, Kube
 _log = logging.getLogger(__name__)
 _INTERVAL, _LONGEST_INTERVAL = 0.5, 10  # seconds between two writes of one status
 _RATE = 25  # writes a second, which the blocks that keep changing share
-_CRAMPED = "the spec leaves no room here for the whole status; `skerry status --cluster` has it"
+_TOO_LARGE = "the resource is too large to hold the whole status; `skerry status --cluster` has it"
 
 
 class ResourceStatusWriter:
@@ -32,11 +32,11 @@ class ResourceStatusWriter:
         self._generation = 0
         self._ended = asyncio.Event()
         self._writer: asyncio.Task[None] | None = None
-        self._cramped = False
+        self._too_large = False
         self.warnings: list[str] = []
         """Notes on the resource itself, of which the block's controller knows nothing."""
         self.behind = False
-        """Whether the last write was refused, or told of an outage that may since have passed."""
+        """Whether the last write was refused, or reported an outage that may have ended since."""
 
     def show(self, status: BlockStatus | None = None, generation: int | None = None) -> None:
         self._status, self._generation = status or self._status, generation or self._generation
@@ -52,10 +52,10 @@ class ResourceStatusWriter:
         status = self._status.model_copy(update={"notes": self.warnings + self._status.notes + self._notes})
         if not status.ended and (outage := self._outage()):
             status = status.model_copy(update={"reason": "ServiceDown", "message": outage})
-        if self._cramped:
+        if self._too_large:
             status = status.model_copy(update={"stages": {}, "products": {}, "notes": self.warnings})
         wanted = resource_status(status, self._generation, self._written, time.time())
-        return wanted | {"truncated": _CRAMPED} if self._cramped else wanted
+        return wanted | {"truncated": _TOO_LARGE} if self._too_large else wanted
 
     async def _write(self) -> None:
         while (wanted := self._wanted()) != self._written:
@@ -69,8 +69,8 @@ class ResourceStatusWriter:
             except Fenced:  # the next leader writes it
                 return
             except ApiError as error:
-                if error.status == 413 and not self._cramped:
-                    self._cramped = True
+                if error.status == 413 and not self._too_large:
+                    self._too_large = True
                     continue
                 _log.log(logging.DEBUG if error.status == 404 else logging.WARNING, "%s: %s", self._name, error)
                 self.behind = True

@@ -17,14 +17,14 @@ _STOP_TIMEOUT = 60  # seconds, since a pod on a lost node never goes
 
 
 def uids_of(resource: Body) -> set[str]:
-    """Its own, and that of the block which it says it stands for."""
+    """Its own, and that of the block that its annotation or status names."""
     metadata = resource["metadata"]
     said = metadata.get("annotations", {}).get(UID_ANNOTATION), (resource.get("status") or {}).get("uid")
     return {metadata["uid"], *filter(None, said)}
 
 
-def stands_for(resource: Body, run: Submission, claim_uid: str) -> bool:
-    """One that names no block, as when it was applied from a file after the claims were restored, goes by its spec."""
+def represents(resource: Body, run: Submission, claim_uid: str) -> bool:
+    """A resource that names no block, such as one applied from a file after a restore, is matched by its spec."""
     uids, spec = uids_of(resource), resource.get("spec") or {}
     restored, edited = run.claim_uid != claim_uid, bool(changed_fields(run, spec))
     if uids & {run.uid, run.resource_uid}:
@@ -38,8 +38,8 @@ def run_asked_for(spec: Body) -> int:
     return run
 
 
-def needs_more_than_the_buffer(run: Submission) -> bool:
-    """Going on without its messages, a subscriber could take an empty stream for a whole one."""
+def uses_queues_or_claims(run: Submission) -> bool:
+    """If it resumed without its messages, a subscriber could take an empty stream for a whole one."""
     plan = compile_block(run.name, run.spec)
     claims = any(task.program.outputs[name].storage for task, name in plan.root.outputs())
     return claims or bool(plan.spec.queues) or any(task.program.kind == "stream" for task in plan.root.walk())

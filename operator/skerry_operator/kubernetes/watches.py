@@ -1,4 +1,4 @@
-"""The sources of events, which only pass on what they see."""
+"""Watches of pods and ProcessingBlocks, which only forward events."""
 
 import asyncio
 import logging
@@ -24,12 +24,12 @@ async def follow_pods(kube: Kube, sink: Sink) -> None:
     """Pods are too many for kopf, which spends a worker on each, and whose thread would flood the controllers' loop."""
     last: dict[str, Body] = {}
 
-    def saw(uid: str, body: Body | None) -> None:
+    def on_event(uid: str, body: Body | None) -> None:
         if body:
             last[uid] = trimmed(body)
         sink(body or last.pop(uid), body is None)
 
-    informer = Informer(kube, kube.pods, saw, labelSelector=ENGINES)
+    informer = Informer(kube, kube.pods, on_event, labelSelector=ENGINES)
     await informer.load()
     await informer.follow()
 

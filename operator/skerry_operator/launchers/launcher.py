@@ -55,7 +55,7 @@ class MemberHandle:
     waits: tuple[str, str] | None = None
     grace: int | None = None
     """Set to ask for its end: the seconds between SIGTERM and SIGKILL."""
-    nudge: asyncio.Event = field(default_factory=asyncio.Event)
+    wakeup: asyncio.Event = field(default_factory=asyncio.Event)
     node: str | None = None
     image: str | None = None
     """Where a pod runs, and the digest of what, once it does."""
@@ -68,18 +68,18 @@ class MemberHandle:
     def stop(self, grace: int) -> None:
         if self.grace is None:
             self.grace = grace
-            self.nudge.set()
+            self.wakeup.set()
 
-    async def rest(self, seconds: float | None) -> None:
+    async def wait_for_wakeup(self, seconds: float | None) -> None:
         """Waits for the next wake-up, for at most this long."""
-        self.nudge.clear()
+        self.wakeup.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self.nudge.wait()
+                await self.wakeup.wait()
 
 
 @dataclass(frozen=True)
-class Ending:
+class MemberExit:
     """How a member ended."""
 
     cause: Cause | None = None
@@ -87,8 +87,8 @@ class Ending:
     code: int | None = None
     message: str = ""
     passing: bool = False
-    vanished: bool = False
-    """It was gone before anyone looked, but had ended by itself with `code`, and no writer was cut short."""
+    unobserved: bool = False
+    """Its exit was not seen, but it had exited by itself with `code`, and no writer was cut short."""
     cut_short: bool = False
     """One of its background writers failed or was killed."""
     machine: str | None = None
@@ -96,15 +96,15 @@ class Ending:
     last_lines: bytes = b""
 
 
-def exited(code: int) -> Ending:
-    """The ending of a program with this exit code, as a shell would give it."""
+def exited(code: int) -> MemberExit:
+    """The exit of a program with this exit code, as a shell would give it."""
     name = f" ({signal.Signals(code - 128).name})" if code - 128 in (6, 7, 8, 9, 11, 15) else ""
-    return Ending("Error" if code else None, code, f"exit code {code}{name}")
+    return MemberExit("Error" if code else None, code, f"exit code {code}{name}")
 
 
-def out_of_memory(code: int, limit: str | None) -> Ending:
+def out_of_memory(code: int, limit: str | None) -> MemberExit:
     remedy = f"raise resources.memory from {limit}" if limit else "state its need in resources.memory"
-    return Ending("OutOfMemory", code, f"it ran out of memory; {remedy}")
+    return MemberExit("OutOfMemory", code, f"it ran out of memory; {remedy}")
 
 
 def tail(log: Path) -> bytes:
@@ -140,7 +140,7 @@ class Launcher(Protocol):
     def supervisor(self, engine: EngineConfig) -> list[str]:
         """The command with which the engine's members can start a supervisor of their own, if they can."""
 
-    async def run(self, job: Job, handle: MemberHandle) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> MemberExit:
         """Starts the member, and returns once its processes are seen to have ended, or it is lost."""
 
     async def clear(self, engine: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skerry_buffer.files import read_regular
 from skerry_engines.supervisor import notes
-from skerry_operator.launchers.launcher import Ending
+from skerry_operator.launchers.launcher import MemberExit
 
 _LONGEST = 1000
 _WAITS = (notes.WAITING_FOR_WRITERS, notes.WAITING_FOR_THREADS)
@@ -33,21 +33,21 @@ def was_terminated(island: Path, member: str) -> bool:
     return notes.exists(str(island / notes.terminated_file(member)))
 
 
-def explained(ending: Ending, island: Path, member: str) -> Ending:
-    """The ending, with what the supervisor has to say of a failure."""
-    reason, message = read_note(island, member) if ending.cause else ("", "")
-    if reason == notes.CANNOT_START and ending.cause == "Error":
-        return replace(ending, cause="CannotStart", code=None, message=message)
-    if reason == notes.CUT_SHORT and ending.cause == "Error":
-        return replace(ending, message=message, cut_short=True)
+def explained(ended: MemberExit, island: Path, member: str) -> MemberExit:
+    """The exit, with what the supervisor has to say of a failure."""
+    reason, message = read_note(island, member) if ended.cause else ("", "")
+    if reason == notes.CANNOT_START and ended.cause == "Error":
+        return replace(ended, cause="CannotStart", code=None, message=message)
+    if reason == notes.CUT_SHORT and ended.cause == "Error":
+        return replace(ended, message=message, cut_short=True)
     if reason in (notes.CUT_SHORT, *_WAITS):
-        return replace(ending, message=f"{ending.message}: {message}", cut_short=True)
-    return ending
+        return replace(ended, message=f"{ended.message}: {message}", cut_short=True)
+    return ended
 
 
-def vanished(message: str, island: Path, member: str) -> Ending:
-    """The ending of a member whose exit was not observed. Its note says whether it completed cleanly."""
+def unobserved_exit(message: str, island: Path, member: str) -> MemberExit:
+    """The exit of a member whose exit was not observed. Its note says whether it completed cleanly."""
     reason, code = read_note(island, member)
     if reason == notes.EXITED and code.isdecimal():
-        return Ending("Lost", int(code), message, vanished=True)
-    return explained(Ending("Lost", message=message), island, member)
+        return MemberExit("Lost", int(code), message, unobserved=True)
+    return explained(MemberExit("Lost", message=message), island, member)

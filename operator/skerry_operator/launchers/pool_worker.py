@@ -17,9 +17,9 @@ from skerry_model.engine import EngineConfig, IslandConfig
 from skerry_model.handover import Order, Receipt
 from skerry_operator.launchers.launcher import (
     STOP_GRACE,
-    Ending,
     Job,
     Launcher,
+    MemberExit,
     MemberHandle,
     best_effort,
     exited,
@@ -31,11 +31,11 @@ from skerry_operator.launchers.reports import Reports
 
 Spawn = Callable[[Coroutine[Any, Any, None]], None]
 
-NEVER_HANDED_OVER = Ending("Lost", message="the operator stopped before its pool had taken it")
+NEVER_HANDED_OVER = MemberExit("Lost", message="the operator stopped before its pool had taken it")
 
 _OF_ONE_ATTEMPT = ("SKERRY_ATTEMPT", "SKERRY_INDEX", "SKERRY_REPORT_URL", "SKERRY_REPORT_TOKEN")
-_LOOK_UNASKED = 1  # seconds, in case the worker's notification was missed
-_TIDYING = 2  # seconds past its item's grace, in which a worker ends by itself
+_POLL_INTERVAL = 1  # seconds, in case the worker's notification was missed
+_CLEANUP_GRACE = 2  # seconds past its item's grace, in which a worker ends by itself
 
 
 class Worker:
@@ -57,14 +57,14 @@ class Worker:
         self._folder = folder
         self._handle = MemberHandle(pool_worker(engine, launcher.python, STOP_GRACE), machine, False, self._notify)
         self._item: MemberHandle | None = None
-        self._running: asyncio.Task[Ending] | None = None
+        self._running: asyncio.Task[MemberExit] | None = None
         self._retired = asyncio.Event()
-        self._sound = False
+        self._healthy = False
 
     @property
     def is_ready(self) -> bool:
         """Whether it can take another item."""
-        return self._sound and self._handle.grace is None and not (self._running and self._running.done())
+        return self._healthy and self._handle.grace is None and not (self._running and self._running.done())
 
     def suits(self, engine: EngineConfig, machine: str) -> bool:
         # An item that ran out of memory may have been given more than the others.
@@ -74,9 +74,9 @@ class Worker:
         """The end of its last item must be committed."""
         self._retired.set()
 
-    async def run(self, job: Job, handle: MemberHandle) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> MemberExit:
         """As a launcher does. To stop the item is to stop the worker."""
-        self._item, self._sound = handle, False
+        self._item, self._healthy = handle, False
         folder, engine = self._folder, job.engine.name
         if handle.adopt:
             await self._start(job, adopt=True)
@@ -85,14 +85,14 @@ class Worker:
         else:
             try:
                 if not await self._hand_over(job, handle):
-                    return await asyncio.to_thread(self._own_ending)
+                    return await asyncio.to_thread(self._worker_exit)
             except OSError as error:
                 await in_thread(partial(folder.take_back, engine, job.island.path))
-                return Ending("CannotStart", message=f"its island could not be moved to its pool's worker: {error}")
+                return MemberExit("CannotStart", message=f"its island could not be moved to its pool's worker: {error}")
         await self._until(
             handle, lambda: folder.receipt(engine) is not None, folder.real_path(f"{folder.path}/{engine}")
         )
-        return await in_thread(partial(self._conclude, job))
+        return await in_thread(partial(self._collect_item, job))
 
     async def _hand_over(self, job: Job, handle: MemberHandle) -> bool:
         inputs = {mount.name.removeprefix("in/"): mount for mount in job.mounts}
@@ -119,9 +119,9 @@ class Worker:
             env=env | await self._reports.environment(self.engine.name),
         )
         self._handle.adopt = adopt
-        self._spawn(self._live(own))
+        self._spawn(self._run_worker(own))
 
-    async def _live(self, job: Job) -> None:
+    async def _run_worker(self, job: Job) -> None:
         name, launcher, listeners = self.engine.name, self._launcher, self._reports.listeners
         listeners[name] = lambda _: self._notify()
         try:
@@ -136,49 +136,49 @@ class Worker:
         await in_thread(self._folder.discard)
         self._storage.empty_trash()
 
-    async def _until(self, handle: MemberHandle, look: Callable[[], bool], island: Path | None = None) -> bool:
+    async def _until(self, handle: MemberHandle, check: Callable[[], bool], island: Path | None = None) -> bool:
         """Waits until the worker runs and the check passes. False if the worker ends first."""
         waits = None
         while not (self._running and self._running.done()):
-            handle.nudge.clear()
+            handle.wakeup.clear()
             handle.report(running=self._handle.running, waits=self._handle.waits or waits)
             if handle.grace is not None:
-                self._handle.stop(handle.grace + _TIDYING)
-            elif self._handle.running and await asyncio.to_thread(look):
+                self._handle.stop(handle.grace + _CLEANUP_GRACE)
+            elif self._handle.running and await asyncio.to_thread(check):
                 return True
-            if not handle.nudge.is_set():
-                await handle.rest(_LOOK_UNASKED)
-            if island and not handle.nudge.is_set():
+            if not handle.wakeup.is_set():
+                await handle.wait_for_wakeup(_POLL_INTERVAL)
+            if island and not handle.wakeup.is_set():
                 waits = await asyncio.to_thread(read_wait, island, MAIN)
         return False
 
     def _notify(self) -> None:
         if self._item:
-            self._item.nudge.set()
+            self._item.wakeup.set()
 
-    def _conclude(self, job: Job) -> Ending:
+    def _collect_item(self, job: Job) -> MemberExit:
         """An item that completed keeps its result, whatever has happened to the worker since."""
         # A power cut may have ended it, which its receipt can survive without its outputs.
         cut_off = self._handle.adopt and not self._launcher.survives_restart
         receipt = None if cut_off else self._folder.receipt(job.engine.name)
         self._folder.take_back(job.engine.name, job.island.path)
-        ending = self._ending_on(receipt) if receipt else self._own_ending()
-        ending = explained(ending, self._folder.real_path(job.island.path), MAIN)
-        self._sound = receipt is not None and ending.cause != "OutOfMemory"  # its container is marked for good
-        return replace(ending, last_lines=tail(self._folder.real_path(job.logs.path(MAIN)))) if ending.cause else ending
+        ended = self._exit_from(receipt) if receipt else self._worker_exit()
+        ended = explained(ended, self._folder.real_path(job.island.path), MAIN)
+        self._healthy = receipt is not None and ended.cause != "OutOfMemory"  # its container is marked for good
+        return replace(ended, last_lines=tail(self._folder.real_path(job.logs.path(MAIN)))) if ended.cause else ended
 
-    def _ending_on(self, receipt: Receipt) -> Ending:
-        ending, memory = exited(receipt.code), self.engine.demand.memory
+    def _exit_from(self, receipt: Receipt) -> MemberExit:
+        ended, memory = exited(receipt.code), self.engine.demand.memory
         if receipt.out_of_memory and self._launcher.limits_memory:
-            ending = out_of_memory(receipt.code, units.format_bytes(memory) if memory else None)
-        return replace(ending, machine=self._handle.node, image=self._handle.image)
+            ended = out_of_memory(receipt.code, units.format_bytes(memory) if memory else None)
+        return replace(ended, machine=self._handle.node, image=self._handle.image)
 
-    def _own_ending(self) -> Ending:
+    def _worker_exit(self) -> MemberExit:
         """What the worker's end means for its item."""
         assert self._running
-        ending = self._running.result()
-        if ending.cause not in (None, "Error") or self._handle.grace is not None:
-            return ending
+        ended = self._running.result()
+        if ended.cause not in (None, "Error") or self._handle.grace is not None:
+            return ended
         if self._folder.is_warm():  # the item's own faults end only its own process
-            return Ending("Lost", message=f"its pool's worker ended with {ending.message}")
-        return replace(ending, cause="Error", message=f"{ending.message} from its pool's worker, as that was starting")
+            return MemberExit("Lost", message=f"its pool's worker ended with {ended.message}")
+        return replace(ended, cause="Error", message=f"{ended.message} from its pool's worker, as that was starting")

@@ -14,7 +14,7 @@ from skerry_buffer.storage import Storage
 from skerry_operator.core import effects
 from skerry_operator.core.instances import Fan
 from skerry_operator.core.state import State
-from skerry_operator.launchers.launcher import Ending, Job, Launcher, MemberHandle
+from skerry_operator.launchers.launcher import Job, Launcher, MemberExit, MemberHandle
 from skerry_operator.launchers.pool_worker import NEVER_HANDED_OVER, Spawn, Worker
 from skerry_operator.launchers.reports import Reports
 from skerry_operator.scheduler.scheduler import Scheduler
@@ -55,7 +55,7 @@ class Pools:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(_IDLE_REVIEW, self._notify) if self._idle else None
 
-    async def run(self, job: Job, handle: MemberHandle) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> MemberExit:
         worker = self._busy.get(job.engine.name)
         return await worker.run(job, handle) if worker else NEVER_HANDED_OVER
 

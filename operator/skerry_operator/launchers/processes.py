@@ -14,7 +14,7 @@ from skerry_buffer.layout import RunId
 from skerry_engines.supervisor.program import CUT_SHORT
 from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
-from skerry_operator.launchers.launcher import CannotStart, Ending, Job, MemberHandle, exited, tail
+from skerry_operator.launchers.launcher import CannotStart, Job, MemberExit, MemberHandle, exited, tail
 from skerry_operator.launchers.member_notes import explained, read_wait
 from skerry_operator.launchers.module_path import python_path
 from skerry_operator.launchers.supervisors import FROM_ANY_FOLDER, Supervisor
@@ -39,10 +39,10 @@ class ProcessLauncher:
     def supervisor(self, engine: EngineConfig) -> list[str]:
         return FROM_ANY_FOLDER if sys.platform == "linux" else []
 
-    async def run(self, job: Job, handle: MemberHandle) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> MemberExit:
         if handle.adopt:
             # Whatever its island says: after a power cut, the outcome can be on disk without the outputs.
-            return Ending("Lost", message="it was cut off with the command that ran it")
+            return MemberExit("Lost", message="it was cut off with the command that ran it")
         member = handle.member
         log, island = map(self._buffer.real_path, (job.logs.path(member.name), job.island.path))
         try:
@@ -52,7 +52,7 @@ class ProcessLauncher:
             mounts = self._mounts(job)
             supervisor = _take_supervisor(idle := self._idle[bool(mounts)])
         except OSError as error:
-            return Ending("CannotStart", message=f"cannot run {member.command[0]}: {error.strerror}")
+            return MemberExit("CannotStart", message=f"cannot run {member.command[0]}: {error.strerror}")
         code = None
         try:
             started = await supervisor.start(
@@ -72,7 +72,7 @@ class ProcessLauncher:
             else:
                 idle.append(supervisor)
         if code is None:
-            return Ending("Lost", message="the process that supervised it was killed")
+            return MemberExit("Lost", message="the process that supervised it was killed")
         return replace(explained(exited(code), island, member.name), last_lines=tail(log)) if code else exited(0)
 
     async def clear(self, engine: str) -> None:
@@ -129,11 +129,11 @@ class ProcessLauncher:
     async def _follow(supervisor: Supervisor, handle: MemberHandle, island: Path) -> int | None:
         handle.report(running=True)
         ended = asyncio.create_task(supervisor.wait())
-        ended.add_done_callback(lambda _: handle.nudge.set())
+        ended.add_done_callback(lambda _: handle.wakeup.set())
         try:
             while not ended.done() and handle.grace is None:
-                await handle.rest(_NOTE_INTERVAL)
-                if not handle.nudge.is_set():
+                await handle.wait_for_wakeup(_NOTE_INTERVAL)
+                if not handle.wakeup.is_set():
                     handle.report(running=True, waits=read_wait(island, handle.member.name))
             if not ended.done():
                 supervisor.terminate()

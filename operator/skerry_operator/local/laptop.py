@@ -55,7 +55,7 @@ class Order:
 
 
 class Laptop:
-    """All that lives in one `$SKERRY_HOME`. Use it with `async with`."""
+    """The blocks and data of one `$SKERRY_HOME`. Use it with `async with`."""
 
     def __init__(self, home: Path, cpus: float | None = None) -> None:
         home = home.resolve()
@@ -89,7 +89,7 @@ class Laptop:
         await self.record_store.store.close()
 
     async def run(self, orders: Sequence[Order], on_status: Callable[[BlockStatus], None]) -> list[BlockStatus]:
-        """Runs the blocks to their ends. One whose last run was cut off goes on from there. Raises AlreadyRunning."""
+        """Runs the blocks to their ends. One whose last run was interrupted is resumed. Raises AlreadyRunning."""
         if re.search(r"://[^/]*:[^/]*@|\?", self._products):
             fault = "it would show in every status, so give its password or token in the environment instead"
             raise Invalid([Problem((), fault, "SKERRY_PRODUCTS")])
@@ -103,7 +103,8 @@ class Laptop:
             submissions = [await self._submit(order, lease) for order, lease in zip(orders, leases, strict=True)]
             async with asyncio.TaskGroup() as group:
                 runs = [
-                    group.create_task(self._see_out(*each, on_status)) for each in zip(submissions, leases, strict=True)
+                    group.create_task(self._run_to_end(*each, on_status))
+                    for each in zip(submissions, leases, strict=True)
                 ]
         with suppress(Unavailable):  # then the next run does it
             await self.record_store.store.compact()
@@ -133,7 +134,7 @@ class Laptop:
         """Whether the block has not ended, and no process runs it."""
         if status.ended or await self.record_store.store.holder(status.name):
             return False
-        # It may have ended, and let go of its lease, since the status was read.
+        # It may have ended, and released its lease, since the status was read.
         return await self.record_store.get(keys.status(status.name), BlockStatus) == status
 
     async def _submit(self, order: Order, lease: Lease) -> Submission:
@@ -147,7 +148,7 @@ class Laptop:
             if (
                 same
                 and (last.folder, last.paths) == (order.folder, order.paths)
-                and await self.processing.can_go_on(last)
+                and await self.processing.can_resume(last)
             ):
                 return last
             spec = spec | {"rerun": {"run": last.run + 1}}  # so as to keep only what still holds
@@ -158,10 +159,10 @@ class Laptop:
         await self.processing.delete(order.name, lease, keep_history=True)
         return await self.processing.begin(order.name, str(uuid.uuid4()), spec, lease, **local)
 
-    async def _see_out(
+    async def _run_to_end(
         self, submission: Submission, lease: Lease, on_status: Callable[[BlockStatus], None]
     ) -> BlockStatus:
-        controller = await self.processing.take_up(submission, lease)
+        controller = await self.processing.controller_for(submission, lease)
         assert controller
         controller.status_publisher.on_status = on_status
         self._controllers.append(controller)
@@ -170,22 +171,22 @@ class Laptop:
         if self._cancelled or controller.state.plan.spec.cancel:
             controller.observe(Cancel())
 
-        async def obey() -> None:
+        async def follow_requests() -> None:
             async for write in self.record_store.store.watch(keys.request(submission.name)):
                 if isinstance(write, Put):
                     controller.observe(Finish() if write.value == _FINISH else Cancel())
 
-        obeying = asyncio.create_task(obey())
+        following = asyncio.create_task(follow_requests())
         try:
             return await controller.run()
         finally:
-            obeying.cancel()
+            following.cancel()
             self._controllers.remove(controller)
             await lease.release()  # whoever cancels this block need not wait for the others of its file
 
     async def _end(self, submission: Submission, lease: Lease, request: bytes = _CANCEL) -> None:
-        """Brings a run that was cut off to an end."""
-        if controller := await self.processing.take_up(submission, lease):
+        """Ends a run that was interrupted."""
+        if controller := await self.processing.controller_for(submission, lease):
             controller.observe(Finish() if request == _FINISH else Cancel("it was cut off"))
             await controller.run()
 

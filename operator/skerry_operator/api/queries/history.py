@@ -35,10 +35,10 @@ class History:
                 message = instance.stopped.message if instance.stopped else event.exit.message
                 self._amend(instance, ended_at=event.at, cause=cause, code=event.exit.code, message=message)
 
-    def _amend(self, instance: Instance, **facts: object) -> None:
+    def _amend(self, instance: Instance, **fields: object) -> None:
         launches = self.launches[instance.id]
         if launches and launches[-1].ended_at is None:  # a task whose input cannot be staged exits with no launch
-            launches[-1] = launches[-1].model_copy(update=facts)
+            launches[-1] = launches[-1].model_copy(update=fields)
 
     def tasks(self, name: str | None = None, index: int | None = None) -> list[Instance]:
         """The tasks of the block, or of one stage, group or instance, in the order of the spec."""

@@ -28,13 +28,13 @@ from skerry_operator.controller.topic_ids import TopicIds
 from skerry_operator.core.names import RunNames
 
 LiveLog = Callable[[str, str, str, int], Awaitable[bytes | None]]
-"""Given an engine, a member, its log's path and an offset, reads on from its pod. None if that part is now saved."""
+"""Reads a log from its pod, given the engine, member, path and offset. None if that part has now been saved."""
 
 LOG_PART = 4 * 1024 * 1024
 EVENTS_PART = 5_000
 _TIMEOUT = 5  # seconds
-_REMEMBERED = 4  # histories
-_STRIDE = 200  # events folded before the controllers, which share the loop, get a turn
+_CACHED = 4  # histories
+_STRIDE = 200  # events folded before the controllers, which share the loop, can run
 
 
 class Inspector:
@@ -153,7 +153,7 @@ class Inspector:
                         await asyncio.sleep(0)
                 position = following
         assert history
-        recent = dict(list(self._histories.items())[1 - _REMEMBERED :])
+        recent = dict(list(self._histories.items())[1 - _CACHED :])
         self._histories = recent | {names: (history, position, revision)}
         return history
 

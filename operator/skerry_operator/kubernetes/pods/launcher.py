@@ -15,7 +15,7 @@ from skerry_model.engine import EngineConfig, Port
 from skerry_model.events import Submission
 from skerry_operator.kubernetes.client import ApiError, Body, Kube, is_newer
 from skerry_operator.kubernetes.pods import states as pod_states
-from skerry_operator.kubernetes.pods.logs import FOLLOWED_AT_ONCE, PodLog, read_on
+from skerry_operator.kubernetes.pods.logs import MAX_FOLLOWED, PodLog, read_live_log
 from skerry_operator.kubernetes.pods.network_policies import admit_members, remove_policy
 from skerry_operator.kubernetes.pods.services import close_service, open_service
 from skerry_operator.kubernetes.pods.specs import (
@@ -29,13 +29,13 @@ from skerry_operator.kubernetes.pods.specs import (
 )
 from skerry_operator.kubernetes.pods.supervisor import IN_OWN_IMAGE, install
 from skerry_operator.kubernetes.settings import Settings
-from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Ending, Job, MemberHandle
-from skerry_operator.launchers.member_notes import explained, read_wait, vanished, was_terminated
+from skerry_operator.launchers.launcher import STOP_GRACE, CannotStart, Job, MemberExit, MemberHandle
+from skerry_operator.launchers.member_notes import explained, read_wait, unobserved_exit, was_terminated
 
-_SLOW_START = 5  # seconds, after which a pod's Events are asked why
-_NOTE_INTERVAL = 3  # seconds between looks at what a running pod waits for
+_SLOW_START = 5  # seconds, after which a pod's Events are read for the reason
+_NOTE_INTERVAL = 3  # seconds between checks of what a running pod waits for
 _STOP_TIMEOUT = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
-_TERMINATED = Ending("Lost", message="its pod got a termination signal that Skerry did not send")
+_TERMINATED = MemberExit("Lost", message="its pod got a termination signal that Skerry did not send")
 
 
 @dataclass(eq=False)
@@ -58,79 +58,79 @@ class PodLauncher:
         self._claims = f"{kube.core}/persistentvolumeclaims"
         self.pinned_to: str | None = None
         self._engines: defaultdict[str, dict[str, _Pod]] = defaultdict(dict)
-        self._log_turns = asyncio.Semaphore(FOLLOWED_AT_ONCE)
+        self._log_slots = asyncio.Semaphore(MAX_FOLLOWED)
         self._installed: str | None = None
         self._installing = asyncio.Lock()
 
     def supervisor(self, engine: EngineConfig) -> list[str]:
         return supervisor_command(engine, self._settings)
 
-    def saw(self, body: Body, gone: bool) -> None:
+    def on_event(self, body: Body, gone: bool) -> None:
         metadata = body["metadata"]
         pod = self._engines.get(metadata["labels"].get(ENGINE_LABEL), {}).get(metadata["name"])
         if pod is None or (pod.body and pod.body["metadata"]["uid"] != metadata["uid"]):
             return
         # What is seen of a pod after its end, such as its deletion, changes nothing.
-        if is_newer(body, pod.body) and not (pod.body and pod_states.ending_of(pod.body, stopped=True)):
+        if is_newer(body, pod.body) and not (pod.body and pod_states.exit_of(pod.body, stopped=True)):
             pod.body = body
         pod.gone |= gone
         if pod.handle:
-            pod.handle.nudge.set()
+            pod.handle.wakeup.set()
 
     async def resync(self, *, sweep: bool) -> None:
         """Catches what the watch has missed, and removes pods that belong to no attempt."""
         known = {pod.name: pod.body for pods in self._engines.values() for pod in pods.values() if pod.body}
         followed = set(self._engines)
-        strays = []
+        orphans = []
         for body in await self._kube.list(self._kube.pods, labelSelector=ENGINES):
             metadata = body["metadata"]
             known.pop(metadata["name"], None)
-            self.saw(body, gone=False)
+            self.on_event(body, gone=False)
             if (engine := metadata["labels"].get(ENGINE_LABEL)) not in followed and engine not in self._engines:
-                strays.append(body)
+                orphans.append(body)
         for body in known.values():
-            self.saw(body, gone=True)
-        await asyncio.gather(*(self._remove_stray(body) for body in strays if sweep))
+            self.on_event(body, gone=True)
+        await asyncio.gather(*(self._remove_orphan(body) for body in orphans if sweep))
 
     async def live_log(self, engine: str, member: str, path: str, offset: int) -> bytes | None:
-        return await read_on(self._kube, pod_name(engine, member), self._buffer.real_path(path), offset)
+        return await read_live_log(self._kube, pod_name(engine, member), self._buffer.real_path(path), offset)
 
-    async def run(self, job: Job, handle: MemberHandle) -> Ending:
+    async def run(self, job: Job, handle: MemberHandle) -> MemberExit:
         name, pods = pod_name(job.engine.name, handle.member.name), self._engines[job.engine.name]
         if name in pods and not handle.adopt:  # a worker's replacement
             if self._settings.kueue_queue:
-                return Ending("Lost", message="it ended early, and Kueue admits an engine's pods only together")
+                return MemberExit("Lost", message="it ended early, and Kueue admits an engine's pods only together")
             await self._remove(pods[name])
         log = pods[name].log if name in pods else self._log_of(name, job.logs.path(handle.member.name))
         pod = pods[name] = _Pod(name, log)
         island = self._buffer.real_path(job.island.path)
         body = await (self._find(pod, island, handle) if handle.adopt else self._create(job, handle))
-        if isinstance(body, Ending):
+        if isinstance(body, MemberExit):
             if job.island.kept:
                 await self._wait_for_termination(pod, handle)
             return body
         if pod.body is None or pod.body["metadata"]["uid"] != body["metadata"]["uid"]:
             pod.body, pod.gone = body, False
         pod.handle = handle
-        self.saw(body, gone=False)
+        self.on_event(body, gone=False)
         movable = bool(handle.machine) and not (
             self.pinned_to or handle.adopt or any(each.claim for each in job.mounts)
         )
-        if (ending := await self._follow(pod, handle, island, movable=movable)) is None:
+        if (ended := await self._follow(pod, handle, island, movable=movable)) is None:
             handle.machine = None
             return await self.run(job, handle)
-        if ending.cause == "Error" and await self._was_terminated(pod, handle, island):
-            ending = replace(_TERMINATED, machine=ending.machine)
-        if ending.cause == "Lost" and job.island.kept:
+        if ended.cause == "Error" and await self._was_terminated(pod, handle, island):
+            ended = replace(_TERMINATED, machine=ended.machine)
+        if ended.cause == "Lost" and job.island.kept:
             await self._wait_for_termination(pod, handle)
-        if ending.cause and ending.cause != "CannotStart":
-            ending = await asyncio.to_thread(explained, ending, island, handle.member.name)
-            if ending.cause == "CannotStart":
+        if ended.cause and ended.cause != "CannotStart":
+            ended = await asyncio.to_thread(explained, ended, island, handle.member.name)
+            if ended.cause == "CannotStart":
                 image = job.engine.image or self._settings.image
-                return replace(ending, message=f"its program could not be started in {image}: {ending.message}")
-        if ending.cause in ("Error", "OutOfMemory"):
-            return replace(ending, last_lines=await log.last_lines())
-        return ending
+                return replace(ended, message=f"its program could not be started in {image}: {ended.message}")
+        if ended.cause in ("Error", "OutOfMemory"):
+            return replace(ended, last_lines=await log.last_lines())
+        return ended
 
     async def clear(self, engine: str) -> None:
         await asyncio.gather(*map(self._remove, self._engines[engine].values()))
@@ -149,20 +149,20 @@ class PodLauncher:
     async def close_ports(self, service: str) -> None:
         await close_service(self._kube, service)
 
-    async def _find(self, pod: _Pod, island: Path, handle: MemberHandle) -> Body | Ending:
+    async def _find(self, pod: _Pod, island: Path, handle: MemberHandle) -> Body | MemberExit:
         body = await self._kube.find("GET", f"{self._kube.pods}/{pod.name}")
         if body and "deletionTimestamp" not in body["metadata"]:
             return body
         if body and _is_finishing(island, handle) and not await self._was_terminated(pod, handle, island):
-            pod.stopped_at = time.monotonic()  # by the operator before
+            pod.stopped_at = time.monotonic()  # by the previous operator
             return body
         pod.body = body
         message = "its pod was gone when the operator came back"
-        return await asyncio.to_thread(vanished, message, island, handle.member.name)
+        return await asyncio.to_thread(unobserved_exit, message, island, handle.member.name)
 
     @staticmethod
     async def _was_terminated(pod: _Pod, handle: MemberHandle, island: Path) -> bool:
-        """By another. Its pod may not show that yet, and never does if the node shuts down with no eviction."""
+        """Whether others sent it SIGTERM. Its pod may not show that yet, or ever if the node shuts down."""
         return pod.stopped_at is None and await asyncio.to_thread(was_terminated, island, handle.member.name)
 
     async def _supervisor_folder(self, engine: EngineConfig) -> str | None:
@@ -175,11 +175,11 @@ class PodLauncher:
                 raise CannotStart(f"Skerry's supervisor could not be put in the buffer: {error}") from None
             return self._installed
 
-    async def _create(self, job: Job, handle: MemberHandle) -> Body | Ending:
+    async def _create(self, job: Job, handle: MemberHandle) -> Body | MemberExit:
         try:
             body = build_pod(job, handle, self._settings, self.pinned_to, await self._supervisor_folder(job.engine))
         except CannotStart as fault:
-            return Ending("CannotStart", message=str(fault))
+            return MemberExit("CannotStart", message=str(fault))
         deadline = time.monotonic() + self._settings.start_deadline
         while True:
             try:
@@ -190,31 +190,31 @@ class PodLauncher:
                 return await self._kube.call("POST", self._kube.pods, body)
             except ApiError as error:
                 message, full = f"its pod was refused: {error}", "exceeded quota" in str(error)
-                if error.status == 409:  # our own request, which landed unanswered, or a race for the quota
+                if error.status == 409:  # our own request, which succeeded without a response, or a race for the quota
                     found = await self._kube.find("GET", f"{self._kube.pods}/{body['metadata']['name']}")
                     if found and "deletionTimestamp" not in found["metadata"]:
                         return found
                 elif not full:
-                    return Ending("CannotStart", message=message)
+                    return MemberExit("CannotStart", message=message)
             if handle.grace is not None or time.monotonic() > deadline:
-                return Ending("CannotStart", message=message, passing=True)
+                return MemberExit("CannotStart", message=message, passing=True)
             handle.report(running=False, waits=("PodRefused", message))
-            await handle.rest(1)
+            await handle.wait_for_wakeup(1)
 
-    async def _follow(self, pod: _Pod, handle: MemberHandle, island: Path, *, movable: bool) -> Ending | None:
+    async def _follow(self, pod: _Pod, handle: MemberHandle, island: Path, *, movable: bool) -> MemberExit | None:
         """None if its node would not take it, and it was withdrawn so that Kubernetes can choose another."""
         began, faults, started = time.monotonic(), pod_states.FaultTimer(), False
         waits = None
         while True:
             assert pod.body
-            if ending := pod_states.ending_of(pod.body, stopped=pod.stopped_at is not None):
-                return ending
+            if ended := pod_states.exit_of(pod.body, stopped=pod.stopped_at is not None):
+                return ended
             now, machine = time.monotonic(), pod.body["spec"].get("nodeName")
             started |= pod_states.is_running(pod.body)
             if pod.gone and pod.stopped_at is not None and not started:
-                return Ending("CannotStart", message="it was stopped before it started")
+                return MemberExit("CannotStart", message="it was stopped before it started")
             if pod.gone or (pod.stopped_at and now > pod.stopped_at + (handle.grace or 0) + _STOP_TIMEOUT):
-                return Ending("Lost", message="its pod was not seen to end", machine=machine)
+                return MemberExit("Lost", message="its pod was not seen to end", machine=machine)
             if handle.grace is not None and pod.stopped_at is None:
                 if started and await self._was_terminated(pod, handle, island):
                     return replace(_TERMINATED, machine=machine)
@@ -223,30 +223,30 @@ class PodLauncher:
                 handle.node, handle.image = machine, pod_states.image_of(pod.body)
                 handle.report(running=True, waits=waits)
                 pod.log.follow()
-                await handle.rest(_NOTE_INTERVAL if pod.stopped_at is None else 1)
-                if not handle.nudge.is_set():
+                await handle.wait_for_wakeup(_NOTE_INTERVAL if pod.stopped_at is None else 1)
+                if not handle.wakeup.is_set():
                     waits = await asyncio.to_thread(read_wait, island, handle.member.name)
             elif self._settings.kueue_queue and pod.stopped_at is None and pod.body["spec"].get("schedulingGates"):
                 handle.report(running=False, waits=("Gated", f"waits in Kueue's queue {self._settings.kueue_queue}"))
-                await handle.rest(None)
+                await handle.wait_for_wakeup(None)
                 began = time.monotonic()
             else:
                 seen = pod.body
                 reason, message = await self._wait_of(seen, slow=now > began + _SLOW_START)
                 if movable and reason == "Unschedulable" and now > began + _SLOW_START and await self._withdraw(pod):
                     return None
-                faulty_for = faults.saw(reason, now)
+                faulty_for = faults.observe(reason, now)
                 if reason in pod_states.FAULTS:
                     overdue = faulty_for > self._settings.cannot_start_deadline
                     if overdue and now < began + self._settings.start_deadline:
                         overdue = not pod_states.is_pulling_again(reason, await self._events_of(seen))
-                    if overdue or pod_states.is_hopeless(reason):
-                        return Ending("CannotStart", message=message, machine=machine)
+                    if overdue or pod_states.is_permanent(reason):
+                        return MemberExit("CannotStart", message=message, machine=machine)
                 elif now > began + self._settings.start_deadline:
-                    return Ending("CannotStart", message=f"it did not start in time: {message}", passing=True)
+                    return MemberExit("CannotStart", message=f"it did not start in time: {message}", passing=True)
                 handle.report(running=False, waits=(reason, message))
                 if pod.body is seen:
-                    await handle.rest(2)
+                    await handle.wait_for_wakeup(2)
 
     @staticmethod
     async def _wait_for_termination(pod: _Pod, handle: MemberHandle) -> None:
@@ -254,7 +254,7 @@ class PodLauncher:
         grace = pod.body["metadata"].get("deletionGracePeriodSeconds", STOP_GRACE) if pod.body else 0
         deadline = time.monotonic() + grace + 2
         while pod.body and pod_states.is_running(pod.body) and not pod.gone and time.monotonic() < deadline:
-            await handle.rest(0.5)
+            await handle.wait_for_wakeup(0.5)
 
     async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:
         reason, message = pod_states.wait_of(body)
@@ -289,9 +289,9 @@ class PodLauncher:
         await self._delete(pod.body, grace)
 
     def _log_of(self, pod: str, path: str) -> PodLog:
-        return PodLog(self._kube, pod, self._buffer.real_path(path), self._log_turns)
+        return PodLog(self._kube, pod, self._buffer.real_path(path), self._log_slots)
 
-    async def _remove_stray(self, body: Body) -> None:
+    async def _remove_orphan(self, body: Body) -> None:
         """It may be flushing `keep` data, which is rescued once the pod has gone, so it gets its grace period."""
         name, log = body["metadata"]["name"], body["metadata"].get("annotations", {}).get(LOG_ANNOTATION)
         if log:
@@ -307,7 +307,7 @@ class PodLauncher:
 
     async def _delete(self, body: Body, grace: int) -> None:
         options = {"gracePeriodSeconds": grace, "preconditions": {"uid": body["metadata"]["uid"]}}
-        with suppress(ApiError):  # it has gone already; any other stray is swept up later
+        with suppress(ApiError):  # it has gone already; any other orphan is deleted by the next resync
             await self._kube.call("DELETE", f"{self._kube.pods}/{body['metadata']['name']}", options)
 
 

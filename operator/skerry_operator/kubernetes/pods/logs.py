@@ -21,21 +21,21 @@ from skerry_operator.kubernetes.pods.log_stamps import GAP, Bookmark, Continuati
 from skerry_operator.kubernetes.pods.specs import CONTAINER
 from skerry_operator.launchers.launcher import LOG_TAIL, tail
 
-FOLLOWED_AT_ONCE = 64
+MAX_FOLLOWED = 64
 """Each holds a connection, and an inotify instance on its node, which has 128 by default."""
 
 _log = logging.getLogger(__name__)
 _READING = aiohttp.ClientTimeout(connect=5, sock_read=10)  # a node that is cut off never answers
 _FOLLOWING = aiohttp.ClientTimeout(connect=5, sock_read=600)
-_TURN, _BUSY = 10, 64 * 1024  # a log that grows by fewer bytes in these seconds makes way for one that waits
-_GATHERING = 0.1  # seconds; the kubelet sends each line alone, and a write for each would hold up every block
+_TURN, _BUSY = 10, 64 * 1024  # a log that grows by fewer bytes in these seconds gives its slot to one that waits
+_BATCHING = 0.1  # seconds; the kubelet sends each line alone, and a write for each would hold up every block
 _PAUSE = 5  # seconds before a broken connection is tried again
 _QUIET, _LONGEST_DRAIN = 0.5, 30  # seconds
 
 
 class PodLog:
-    def __init__(self, kube: Kube, pod: str, path: Path, turns: asyncio.Semaphore) -> None:
-        self._kube, self._pod, self._path, self._turns = kube, pod, path, turns
+    def __init__(self, kube: Kube, pod: str, path: Path, slots: asyncio.Semaphore) -> None:
+        self._kube, self._pod, self._path, self._slots = kube, pod, path, slots
         self._copying = asyncio.Lock()
         self._follower: asyncio.Task[None] | None = None
         self._copied = 0
@@ -55,7 +55,7 @@ class PodLog:
         return await self._copy()
 
     async def last_lines(self) -> bytes:
-        """Saves the log and gives its end, even if the buffer has no room for it."""
+        """Saves the log and gives its end, even if the buffer is full."""
         unsaved = b"" if await self.save() else (await _unsaved(self._kube, self._pod, self._path))[1]
         return (await asyncio.to_thread(tail, self._path) + unsaved)[-LOG_TAIL:]
 
@@ -68,20 +68,20 @@ class PodLog:
 
     async def _keep_following(self) -> None:
         while True:
-            async with self._turns:
+            async with self._slots:
                 copy = asyncio.create_task(self._copy(follow=True))
                 try:
-                    await self._take_turn(copy)
+                    await self._hold_slot(copy)
                 finally:
                     copy.cancel()
 
-    async def _take_turn(self, copy: asyncio.Task[bool]) -> None:
+    async def _hold_slot(self, copy: asyncio.Task[bool]) -> None:
         while not copy.done():
             before = self._copied
             await asyncio.wait([copy], timeout=_TURN)
-            if not copy.done() and self._turns.locked() and self._copied < before + _BUSY:
+            if not copy.done() and self._slots.locked() and self._copied < before + _BUSY:
                 return
-        await asyncio.sleep(_PAUSE)  # within the turn, which bounds the rate of calls that fail
+        await asyncio.sleep(_PAUSE)  # while holding the slot, which bounds the rate of calls that fail
 
     async def _stop_following(self) -> None:
         """Lets the follower finish first, since it may be behind in a file that only it can still read."""
@@ -111,7 +111,7 @@ class PodLog:
         return True
 
 
-async def read_on(kube: Kube, pod: str, path: Path, offset: int) -> bytes | None:
+async def read_live_log(kube: Kube, pod: str, path: Path, offset: int) -> bytes | None:
     """The log from an offset at which its saved part had ended. None if more has been saved, to be read first."""
     saved, rest = await _unsaved(kube, pod, path)
     overtaken = rest.startswith(GAP) and (await asyncio.to_thread(_progress, path))[1] > saved
@@ -140,7 +140,7 @@ async def _pieces(kube: Kube, pod: str, log: Continuation, *, follow: bool) -> A
                 if piece := log.feed(chunk):
                     yield piece
                 if not response.content.is_eof():
-                    await asyncio.sleep(_GATHERING)
+                    await asyncio.sleep(_BATCHING)
 
 
 def _bookmark_of(log: Path) -> Path:

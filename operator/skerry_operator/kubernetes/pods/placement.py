@@ -1,4 +1,4 @@
-"""What a pod is told about where it may run, and who admits it."""
+"""A pod's node affinity, and its Kueue labels."""
 
 from skerry_engines.kinds import member_count
 from skerry_model.engine import EngineConfig

@@ -1,15 +1,15 @@
-"""Reads what has become of a member from its pod."""
+"""Reads a member's state from its pod."""
 
 from dataclasses import replace
 
 from skerry_operator.kubernetes.client import Body
 from skerry_operator.kubernetes.pods.specs import CONTAINER
-from skerry_operator.launchers.launcher import Ending, exited, out_of_memory
+from skerry_operator.launchers.launcher import MemberExit, exited, out_of_memory
 
-_HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
-_PULLING = ("ErrImagePull", "ImagePullBackOff", *_HOPELESS)
+_PERMANENT = ("InvalidImageName", "ErrImageNeverPull")
+_PULLING = ("ErrImagePull", "ImagePullBackOff", *_PERMANENT)
 FAULTS = (*_PULLING, "CreateContainerConfigError", "CreateContainerError", "FailedMount")
-"""Waits that are tried again for a while, in case they pass, and then fail the attempt."""
+"""Waiting reasons that may be transient, and fail the attempt if they last."""
 
 
 class FaultTimer:
@@ -18,7 +18,7 @@ class FaultTimer:
     def __init__(self) -> None:
         self._fault, self._since = "", 0.0
 
-    def saw(self, reason: str, now: float) -> float:
+    def observe(self, reason: str, now: float) -> float:
         """Gives the seconds for which the pod has waited for this reason."""
         fault = _PULLING[0] if reason in _PULLING else reason  # a failing pull goes back and forth between these
         if fault != self._fault:
@@ -35,7 +35,7 @@ def is_running(pod: Body) -> bool:
     return "running" in _container(pod)["state"]
 
 
-def ending_of(pod: Body, *, stopped: bool) -> Ending | None:
+def exit_of(pod: Body, *, stopped: bool) -> MemberExit | None:
     """The container's end, which is seen well before the pod's phase changes, and whatever a sidecar does.
 
     `stopped` says that we asked for the pod's deletion. If anyone else did, even exit code 0 is no success.
@@ -44,23 +44,25 @@ def ending_of(pod: Body, *, stopped: bool) -> Ending | None:
     end = container["state"].get("terminated")
     disruption: Body = next((each for each in status.get("conditions", []) if each["type"] == "DisruptionTarget"), {})
     if disruption.get("status") == "True" and not stopped:
-        ending = Ending("Lost", message=f"its pod was taken away: {disruption.get('message') or disruption['reason']}")
+        ended = MemberExit(
+            "Lost", message=f"its pod was taken away: {disruption.get('message') or disruption['reason']}"
+        )
     elif "deletionTimestamp" in pod["metadata"] and not stopped:
-        ending = Ending("Lost", message="its pod was deleted")
+        ended = MemberExit("Lost", message="its pod was deleted")
     elif end and end.get("reason") in ("ContainerStatusUnknown", "Unknown"):
-        ending = Ending("Lost", message="its node lost track of its container")
+        ended = MemberExit("Lost", message="its node lost track of its container")
     elif end and end.get("reason") in ("StartError", "ContainerCannotRun"):
         fault = end.get("message", "").rpartition("container process: ")[2].removesuffix(": unknown")
-        ending = Ending("CannotStart", message=f"its program could not be started in {_image(pod)}: {fault}")
+        ended = MemberExit("CannotStart", message=f"its program could not be started in {_image(pod)}: {fault}")
     elif end and end.get("reason") == "OOMKilled":
-        ending = out_of_memory(end["exitCode"], _spec(pod).get("resources", {}).get("limits", {}).get("memory"))
+        ended = out_of_memory(end["exitCode"], _spec(pod).get("resources", {}).get("limits", {}).get("memory"))
     elif status.get("phase") == "Failed" and (status.get("reason") or not end):
-        ending = Ending("Lost", message=f"its node gave it up: {status.get('reason')}: {status.get('message')}")
+        ended = MemberExit("Lost", message=f"its node gave it up: {status.get('reason')}: {status.get('message')}")
     elif end:
-        ending = exited(end["exitCode"])
+        ended = exited(end["exitCode"])
     else:
         return None
-    return replace(ending, machine=pod["spec"].get("nodeName"), image=image_of(pod))
+    return replace(ended, machine=pod["spec"].get("nodeName"), image=image_of(pod))
 
 
 def image_of(pod: Body) -> str | None:
@@ -83,7 +85,7 @@ def wait_of(pod: Body) -> tuple[str, str]:
 
 
 def failed_mount(events: list[Body]) -> str | None:
-    """Only an Event tells of a Secret that cannot be mounted, and it stays after the kubelet has gone on."""
+    """Only an Event reports a Secret that cannot be mounted, and that Event remains once the mount succeeds."""
     if any(event.get("reason") in ("Pulling", "Pulled") for event in events):
         return None
     faults = (event["message"] for event in events if event.get("reason") == "FailedMount")
@@ -97,8 +99,8 @@ def is_pulling_again(reason: str, events: list[Body]) -> bool:
     return reason in _PULLING and begun > failed
 
 
-def is_hopeless(reason: str) -> bool:
-    return reason in _HOPELESS
+def is_permanent(reason: str) -> bool:
+    return reason in _PERMANENT
 
 
 def _spec(pod: Body) -> Body:
