@@ -162,7 +162,7 @@ class Simulator:
                 assert self.folders.get(f"{effect.product.path}/data") is not None, (
                     "a product is listed before it is there"
                 )
-                self.catalogue.add(effect.product)
+                self.catalogue.add(effect.product.name)
             case effects.EndStreams():
                 self.engines.topics[effect.link.topic].ended |= set(effect.streams)
             case effects.DropTopics():

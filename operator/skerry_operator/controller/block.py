@@ -3,12 +3,10 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
-
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
 
 from skerry_buffer.integrity import Published
 from skerry_buffer.operations import FileOperation
@@ -51,7 +49,6 @@ from skerry_operator.scheduler.scheduler import Scheduler
 
 _START_BATCHING = 0.02  # seconds for which a start waits to share a commit, perhaps with its own end
 _DROP_TIMEOUT = 10  # seconds for which a run's end waits for its topics to go
-_RETRY = wait_fixed(1)
 
 OnCommit = Callable[[State, Sequence[AnyEvent], float], None]
 """Called with what was committed, and how many seconds that took."""
@@ -224,14 +221,12 @@ class BlockController:
     async def _with_retries(self, call: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """What has been decided cannot be dropped, so a buffer that refuses it is retried until it accepts."""
 
-        async def show(failed: RetryCallState) -> None:
+        async def show(error: Exception) -> None:
             self.busy_since = time.monotonic()
-            await self.status_publisher.show_wait("BufferFault", f"waits for the buffer, which says: {_error(failed)}")
+            await self.status_publisher.show_wait("BufferFault", f"waits for the buffer, which says: {error}")
             await self._storage.empty_trash()
 
-        async for attempt in AsyncRetrying(retry=retry_if_exception_type(OSError), wait=_RETRY, before_sleep=show):
-            with attempt:
-                await call()
+        await _retry(call, OSError, show)
 
     def _act(self, effect: Effect) -> None:
         match effect:
@@ -267,14 +262,10 @@ class BlockController:
     async def _end_streams(self, effect: effects.EndStreams) -> None:
         """Subscribers would wait for ever without it, so it is tried for as long as the block runs."""
 
-        def show(failed: RetryCallState) -> None:
-            self._show_queue_fault(
-                effect.streams, f"cannot tell subscribers that a publisher has ended: {_error(failed)}"
-            )
+        async def show(error: Exception) -> None:
+            self._show_queue_fault(effect.streams, f"cannot tell subscribers that a publisher has ended: {error}")
 
-        async for attempt in AsyncRetrying(wait=_RETRY, before_sleep=show):
-            with attempt:
-                await self._topics.end(effect.link, effect.streams)
+        await _retry(lambda: self._topics.end(effect.link, effect.streams), Exception, show)
         self._show_queue_fault(effect.streams, None)
 
     def _show_queue_fault(self, source: object, fault: str | None) -> None:
@@ -326,5 +317,22 @@ class BlockController:
         self._attempt_changed(attempt)
 
 
-def _error(failed: RetryCallState) -> BaseException | None:
-    return failed.outcome.exception() if failed.outcome else None
+async def _retry(
+    call: Callable[[], Awaitable[None]], errors: type[Exception], show: Callable[[Exception], Awaitable[None]]
+) -> None:
+    """Tries every second until it succeeds. tenacity is loaded only after a failure, which keeps start-up fast."""
+
+    async def once() -> None:
+        try:
+            await call()
+        except errors as error:
+            await show(error)
+            raise
+
+    try:
+        await once()
+    except errors:
+        from tenacity import AsyncRetrying, retry_if_exception_type, wait_fixed
+
+        await asyncio.sleep(1)
+        await AsyncRetrying(retry=retry_if_exception_type(errors), wait=wait_fixed(1))(once)
