@@ -151,6 +151,17 @@ async def test_a_status_that_does_not_fit_beside_its_spec_is_cut_to_the_phase():
     assert (list(whole["stages"]), cut["stages"], cut["phase"]) == (["s"], {}, "Failed")
 
 
+async def test_a_result_in_the_resource_shows_no_secret():
+    stage = StageStatus(phase="Succeeded", result={"url": "ftp://ann:hunter2@archive/a", "token": "hunter2", "n": 1})
+    async with answering() as kube:
+        status_writer = ResourceStatusWriter(kube, thing("a"), [], lambda: None, set())
+        status_writer.show(BlockStatus(name="a", phase="Running", stages={"s": stage}))
+        await kube.spent.wait()
+        status_writer._writer.cancel()
+    shown = kube.asked[0].body[-1]["value"]["stages"]["s"]["result"]
+    assert shown == {"url": "ftp://ann@archive/a", "token": "…", "n": 1}
+
+
 async def test_a_late_sight_of_a_deleted_block_begins_no_run(tmp_path, monkeypatch):
     async def claim_uid(_):
         return "claim"

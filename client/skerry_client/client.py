@@ -16,7 +16,7 @@ from skerry_client.backend import CUT_OFF, POLL_SECONDS, Backend, OnStatus, OnTr
 from skerry_client.checks import Check
 from skerry_client.logs import LogText, read_logs
 from skerry_client.manifests import Parameters
-from skerry_engines.scrubbing import scrub
+from skerry_engines.scrubbing import scrub, secrets_in
 from skerry_model.api import BufferUse, CatalogueEntry, InstanceInfo, LogQuery, ProductQuery, Rebuilt
 from skerry_model.compiler.block import compile_block
 from skerry_model.compiler.manifest import Manifest
@@ -155,9 +155,10 @@ class Client:
 
     def events(self, block: str) -> Iterator[AnyEvent]:
         """What has happened in the block's present run. Credentials that its spec holds are left out."""
-        start = 0
+        start, known = 0, set[str]()
         while part := self._backend.reader.events(block, start):
-            yield from (each.model_validate(scrub(each.model_dump(mode="json"), ())) for each in part)
+            known = known if start else secrets_in(part[0].model_dump_json().encode())  # the first event has the spec
+            yield from (each.model_validate(scrub(each.model_dump(mode="json"), known=known)) for each in part)
             start += len(part)
 
     def logs(

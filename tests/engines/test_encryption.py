@@ -8,6 +8,7 @@ from skerry_engines.config import encode_config, read_config
 from skerry_engines.encryption import ENCRYPTED, KEY_VARIABLE, Cipher
 from skerry_engines.scrubbing import encrypt_secrets, secrets_in
 from skerry_model.engine import CONFIG_FILE, EngineConfig
+from tests.core.story import Story
 
 CIPHER = Cipher(lambda: "a key")
 
@@ -96,3 +97,21 @@ _KEYS = st.sampled_from(["parameters", "env", "a", "password"]) | _TEXTS
 def test_any_record_comes_back_exactly_however_often_it_is_stored(record):
     again = encrypt_secrets(stored(record), CIPHER.encrypt)
     assert json.dumps(json.loads(CIPHER.decrypt_record(again))) == json.dumps(record)
+
+
+def test_a_snapshot_compresses_no_iteration_that_holds_a_secret():
+    def archived(parameter):
+        story = Story(f"""
+            parameters: {{{parameter}: hunter2}}
+            stages:
+            - name: cycle
+              loop: {{maxIterations: 99}}
+              stages: [{{name: a, env: {{T: "${{{{ parameters.{parameter} }}}}"}}}}]
+        """)
+        for number in range(50):
+            story.finish(f"a.{number}")
+        story.state.archive()
+        return story.state.archived
+
+    assert archived("plain") > 0
+    assert archived("token") == 0

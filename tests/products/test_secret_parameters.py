@@ -2,9 +2,11 @@
 
 import hashlib
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from skerry_model.engine import CONFIG_FILE
 from tests.cli.project import Project, delivered
 
 SPEC = """
@@ -14,7 +16,7 @@ stages:
     command:
       - sh
       - -c
-      - 'echo "$* $T $P" | sha256sum > out/x/sum; test -e "$HERE/go"'
+      - 'echo "$* $T $P" | sha256sum > out/x/sum; cp .skerry/*.json "$HERE"; test -e "$HERE/go"'
       - sh
       - "--pw=${{ parameters.db_password }}"
       - "-p${{ parameters.creds.password }}"
@@ -43,4 +45,15 @@ def test_no_record_and_no_product_holds_a_secret_parameter(project):
     assert files_with_a_secret(project) == []
     (entry,) = project.json("products")
     assert entry["parameters"]["creds"] == {"user": "ann", "password": "…"}
-    assert not any(secret in str(entry) for secret in SECRETS)
+    shown = [entry, project.json("events", "demo"), (project / Path(CONFIG_FILE).name).read_text()]
+    assert not any(secret in str(shown) for secret in SECRETS)
+
+
+def test_a_function_gets_a_secret_under_a_plain_name(project):
+    project.write("steps.py", "def measure(ctx, flag): return len(flag)")
+    spec = """
+    parameters: {token: hunter2}
+    stages: [{name: a, python: "steps:measure", with: {flag: "-p${{ parameters.token }}"}}]
+    """
+    assert project.run(spec)["stages"]["a"]["result"] == len("-phunter2")
+    assert files_with_a_secret(project) == []

@@ -1,7 +1,6 @@
 """Carries out one launch: prepares the island, runs the engine, and returns its exit status."""
 
 import asyncio
-import json
 import os
 import threading
 from collections.abc import Callable
@@ -14,9 +13,9 @@ from skerry_buffer.integrity import Published
 from skerry_buffer.islands import Mount
 from skerry_buffer.storage import Storage
 from skerry_config_db import keys
-from skerry_engines.encryption import ENCRYPTED, KEY_VARIABLE, Cipher, dump
+from skerry_engines.config import encode_config
+from skerry_engines.encryption import ENCRYPTED, KEY_VARIABLE, MARK, Cipher
 from skerry_engines.kinds import private_files
-from skerry_engines.scrubbing import encrypt_secrets, secrets_in
 from skerry_engines.supervisor.notes import DRAIN_FILE
 from skerry_model.engine import (
     CONFIG_FILE,
@@ -30,7 +29,7 @@ from skerry_model.engine import (
 from skerry_model.events import Exit, Submission
 from skerry_operator.controller import catalogue
 from skerry_operator.controller.exit_status import collect_exit
-from skerry_operator.controller.record_store import RecordStore, encode
+from skerry_operator.controller.record_store import RecordStore
 from skerry_operator.controller.thread_limits import thread_limits
 from skerry_operator.controller.topics import Topics
 from skerry_operator.core.effects import Launch
@@ -76,6 +75,7 @@ class Attempt:
         self._queue_variables: dict[str, str] = {}
         self._stopped = False
         self._grace = STOP_GRACE
+        self._config = b""
         self._interrupt: Callable[[], object] = lambda: None
 
     @property
@@ -143,7 +143,7 @@ class Attempt:
             island, globs, fresh=self.launch.fresh_island, views=not engine.pooled, read_only=not delivers
         )
         engine = _with_matches(engine, matches).model_copy(update={"inputs": list(inputs)})
-        files = {CONFIG_FILE: _for_island(engine, Cipher(self._block_key))}
+        files = {CONFIG_FILE: self._encode(engine)}
         files |= {f"{PRIVATE_FOLDER}/{name}": content for name, content in private_files(engine).items()}
         if delivers:
             if damage := await storage.changed_input(island.inputs, self.inputs_to_check):
@@ -214,6 +214,11 @@ class Attempt:
         """Encrypts its engines' configuration. It cannot decrypt records, or another block's data."""
         return self._record_store.cipher.derive_key(f"block {self._submission.uid}")
 
+    def _encode(self, engine: EngineConfig) -> bytes:
+        known = self._record_store.secrets_of(RunNames.of(self._submission).folder)
+        self._config = encode_config(engine, Cipher(self._block_key), known)
+        return self._config
+
     async def _environment(self, engine: EngineConfig) -> dict[str, str]:
         env = thread_limits(engine, os.environ if self._launcher.shares_host else ()) | engine.env
         env |= self._queue_variables
@@ -221,7 +226,8 @@ class Attempt:
         env |= {
             f"SKERRY_PORT_{name.upper().replace('-', '_')}": str(port.number) for name, port in engine.ports.items()
         }
-        if engine.pooled or (engine.python and secrets_in(encode(engine))):  # a pool's later items may have some
+        # A pool's later items may have secrets.
+        if engine.pooled or (engine.python and MARK.encode() in (self._config or self._encode(engine))):
             env[KEY_VARIABLE] = self._block_key()
         if engine.index is not None:
             env["SKERRY_INDEX"] = str(engine.index)
@@ -255,12 +261,3 @@ class Attempt:
 def _with_matches(engine: EngineConfig, matches: dict[str, list[str]]) -> EngineConfig:
     words = ([each] if isinstance(each, str) else matches.get(each.glob, [each.glob]) for each in engine.command or ())
     return engine.model_copy(update={"command": engine.command and list(chain.from_iterable(words))})
-
-
-def _for_island(engine: EngineConfig, cipher: Cipher) -> bytes:
-    if not secrets_in(config := encode(engine)):
-        return config
-    fields = json.loads(encrypt_secrets(config, cipher.encrypt))
-    if fields["arguments"] != engine.arguments:  # as a whole, which an image with an older Skerry refuses
-        fields["arguments"] = cipher.encrypt(engine.arguments)
-    return dump(fields)

@@ -50,7 +50,9 @@ class Journal:
     async def append(self, events: Sequence[AnyEvent], writes: Sequence[Write], fence: Lease) -> None:
         """Commits the events, exactly once, and then the writes."""
         value = self._encrypted(encode(Batch.model_construct(events=list(events))))
-        put = await self._record_store.put(self._key(self._epoch, len(self._commits)), value, self._names.folder)
+        put = await self._record_store.put_encrypted(
+            self._key(self._epoch, len(self._commits)), value, self._names.folder
+        )
         await self._record_store.commit([put, *writes], fence, absent=put.key)
         self._commits.append(value)
         self._size += len(value)
@@ -65,7 +67,7 @@ class Journal:
             lines = map(self._encrypted, self._commits)
             await in_thread(lambda: self._files.write_history(self._names, self._epoch, list(lines)))
         value = self._encrypted(encode(Batch.model_construct(events=[first] if first else [])))
-        put = await self._record_store.put(self._key(epoch, 0), value, self._names.folder)
+        put = await self._record_store.put_encrypted(self._key(epoch, 0), value, self._names.folder)
         old = [Delete(self._prefix(self._epoch), prefix=True)] if self._commits else []
         await self._record_store.commit_as_one([*old, *writes, put], fence)
         self._epoch, self._commits, self._size = epoch, [value], len(value)
@@ -74,7 +76,7 @@ class Journal:
         """Follows `load`. The whole epoch replaces this file in the end."""
         if self._epoch == 0 and not await asyncio.to_thread(self._files.has_history, self._names, 0):
             first = self._commits[0]
-            await in_thread(lambda: self._files.write_history(self._names, 0, [self._record_store.encrypted(first)]))
+            await in_thread(lambda: self._files.write_history(self._names, 0, [self._encrypted(first)]))
 
     async def load_archive(self) -> list[AnyEvent]:
         """The run's events as far as the buffer has them, without asking the database."""

@@ -135,11 +135,12 @@ class State:
         if any(task.work and task.work.inputs and not task.ended for task in self.input_tasks):
             return  # it may be reading one of them, and holding up its freeing
         scopes: list[Instance] = [self.root]
+        known = secrets_in(to_json(self.submission.spec))
         for scope in scopes:
             if isinstance(scope, Loop) and (old := scope.children[:-_UNARCHIVED]):
                 saved = dump_instances(instance for iteration in old for instance in iteration.walk())
                 plain = to_json(saved, inf_nan_mode="null")
-                if not secrets_in(plain):  # a password could not be found and encrypted once it is compressed
+                if not secrets_in(plain, known):  # a password could not be encrypted once it is compressed
                     scope.archives += (Archive(len(old), len(saved), base64.b64encode(zlib.compress(plain)).decode()),)
                     scope.children, scope.load_archives = scope.children[-_UNARCHIVED:], partial(self._unarchive, scope)
                     self.archived += len(saved)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from skerry_config_db import Fenced
+from skerry_engines.scrubbing import scrub
 from skerry_model.resource import resource_status, timestamp
 from skerry_model.spec.models import API_VERSION, KIND
 from skerry_model.status import BlockStatus
@@ -55,6 +56,8 @@ class ResourceStatusWriter:
         if self._cramped:
             status = status.model_copy(update={"stages": {}, "products": {}, "notes": self.warnings})
         wanted = resource_status(status, self._generation, self._written, time.time())
+        for stage in wanted["stages"].values():
+            stage.update(scrub({"result": stage["result"]}) if "result" in stage else {})
         return wanted | {"truncated": _CRAMPED} if self._cramped else wanted
 
     async def _write(self) -> None:
