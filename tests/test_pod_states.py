@@ -1,6 +1,7 @@
 """Faults at a pod's start that have passed."""
 
-from skerry_operator.kubernetes.pods.states import FaultTimer, failed_mount, is_pulling_again
+from skerry_operator.kubernetes.pods.specs import CONTAINER
+from skerry_operator.kubernetes.pods.states import FaultTimer, failed_mount, is_pulling_again, is_starting
 
 
 def test_only_the_present_fault_is_timed():
@@ -21,3 +22,12 @@ def test_a_secret_that_came_late_is_no_fault():
     missing = {"reason": "FailedMount", "message": 'secret "a" not found'}
     assert failed_mount([missing]) == missing["message"]
     assert failed_mount([missing, {"reason": "Pulling"}]) is None
+
+
+def test_a_pod_is_starting_from_when_it_has_a_node_until_its_container_runs():
+    def pod(node, phase="Pending", **state):
+        containers = [{"name": CONTAINER, "state": state}] if state else []
+        return {"spec": {"nodeName": node}, "status": {"phase": phase, "containerStatuses": containers}}
+
+    assert is_starting(pod("a")) and is_starting(pod("a", waiting={}))
+    assert not any(map(is_starting, [pod(None), pod("a", "Failed"), pod("a", running={}), pod("a", terminated={})]))

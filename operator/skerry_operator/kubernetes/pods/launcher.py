@@ -35,6 +35,7 @@ from skerry_operator.launchers.member_notes import explained, read_wait, unobser
 _SLOW_START = 5  # seconds, after which a pod's Events are read for the reason
 _NOTE_INTERVAL = 3  # seconds between checks of what a running pod waits for
 _STOP_TIMEOUT = 20  # seconds past its grace, after which a pod that was told to stop counts as lost
+_KUBELET_LAG = 10  # seconds past its grace, by when the kubelet has stopped a deleted pod
 _TERMINATED = MemberExit("Lost", message="its pod got a termination signal that Skerry did not send")
 
 
@@ -106,8 +107,7 @@ class PodLauncher:
         island = self._buffer.real_path(job.island.path)
         body = await (self._find(pod, island, handle) if handle.adopt else self._create(job, handle))
         if isinstance(body, MemberExit):
-            if job.island.kept:
-                await self._wait_for_termination(pod, handle)
+            await self._wait_for_termination(job, pod, handle)
             return body
         if pod.body is None or pod.body["metadata"]["uid"] != body["metadata"]["uid"]:
             pod.body, pod.gone = body, False
@@ -121,8 +121,8 @@ class PodLauncher:
             return await self.run(job, handle)
         if ended.cause == "Error" and await self._was_terminated(pod, handle, island):
             ended = replace(_TERMINATED, machine=ended.machine)
-        if ended.cause == "Lost" and job.island.kept:
-            await self._wait_for_termination(pod, handle)
+        if ended.cause == "Lost":
+            await self._wait_for_termination(job, pod, handle)
         if ended.cause and ended.cause != "CannotStart":
             ended = await asyncio.to_thread(explained, ended, island, handle.member.name)
             if ended.cause == "CannotStart":
@@ -249,11 +249,17 @@ class PodLauncher:
                     await handle.wait_for_wakeup(2)
 
     @staticmethod
-    async def _wait_for_termination(pod: _Pod, handle: MemberHandle) -> None:
-        """A pod that is being deleted may store more in its last seconds, and that too must be carried over."""
+    async def _wait_for_termination(job: Job, pod: _Pod, handle: MemberHandle) -> None:
+        """Holds back the end of a pod that is being deleted, for as long as it may still change its island.
+
+        A running container may flush `keep` data. For one that is starting, the container runtime would create the
+        discarded island's mount points again, as root, and the operator could never remove them.
+        """
         grace = pod.body["metadata"].get("deletionGracePeriodSeconds", STOP_GRACE) if pod.body else 0
-        deadline = time.monotonic() + grace + 2
-        while pod.body and pod_states.is_running(pod.body) and not pod.gone and time.monotonic() < deadline:
+        deadline = time.monotonic() + grace + _KUBELET_LAG
+        while pod.body and not pod.gone and time.monotonic() < deadline:
+            if not (pod_states.is_starting(pod.body) or (job.island.kept and pod_states.is_running(pod.body))):
+                return
             await handle.wait_for_wakeup(0.5)
 
     async def _wait_of(self, body: Body, *, slow: bool) -> tuple[str, str]:

@@ -35,6 +35,12 @@ def is_running(pod: Body) -> bool:
     return "running" in _container(pod)["state"]
 
 
+def is_starting(pod: Body) -> bool:
+    """Whether a kubelet may be creating its container."""
+    pending = pod.get("status", {}).get("phase", "Pending") == "Pending"
+    return pending and bool(pod["spec"].get("nodeName")) and not _container(pod)["state"].keys() - {"waiting"}
+
+
 def exit_of(pod: Body, *, stopped: bool) -> MemberExit | None:
     """The container's end, which is seen well before the pod's phase changes, and whatever a sidecar does.
 
