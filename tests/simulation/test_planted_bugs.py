@@ -97,6 +97,7 @@ BUGS = {
 
 # Where the rarer ones were last found, to save the search.
 LIKELY = {
+    "a late report counts for the next attempt": [16],
     "recovery commits before it has repeated the file operations": [127],
     "a timed-out write is made again": [48],
     "a gather keeps a dropped instance": [89],
