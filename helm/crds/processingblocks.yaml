@@ -645,7 +645,7 @@ spec:
                 type: object
                 properties:
                   run:
-                    description: The number of the new run, which must be `status.run` plus one.
+                    description: The number of the new run, which must be greater than `status.run`.
                     type: integer
                   failed:
                     description: Reuses every successful instance whose inputs are unchanged, even if its program has changed.

@@ -324,7 +324,7 @@ class Rerun(Spec):
     """A request to run the block again, with its current spec."""
 
     run: int = Field(ge=2)
-    """The number of the new run, which must be `status.run` plus one."""
+    """The number of the new run, which must be greater than `status.run`."""
     failed: bool = False
     """Reuses every successful instance whose inputs are unchanged, even if its program has changed."""
     from_: str | None = Field(None, alias="from")

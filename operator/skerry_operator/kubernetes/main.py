@@ -21,6 +21,7 @@ from skerry_config_db import Fenced, Lease, keys
 from skerry_config_db.etcd import EtcdStore
 from skerry_engines.encryption import Cipher
 from skerry_model import units
+from skerry_model.api import TOKEN_HEADER
 from skerry_operator.api.app import build_app, has_token
 from skerry_operator.api.queries.inspector import Inspector
 from skerry_operator.controller.processing import ProcessingController
@@ -36,7 +37,7 @@ from skerry_operator.kubernetes.pods.launcher import PodLauncher
 from skerry_operator.kubernetes.settings import Settings
 from skerry_operator.kubernetes.watches import follow_pods, watch_blocks
 from skerry_operator.launchers.launcher import storage_for
-from skerry_operator.launchers.reports import ROUTE, TOKEN_HEADER, Reports
+from skerry_operator.launchers.reports import ROUTE, Reports
 from skerry_operator.scheduler.live import BufferGauge, alarm
 from skerry_operator.scheduler.policy import Policy
 from skerry_operator.scheduler.scheduler import Scheduler

@@ -6,13 +6,13 @@ import secrets
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from skerry_model.api import TOKEN_HEADER
 from skerry_model.engine import Report
 
 if TYPE_CHECKING:
     from aiohttp import web
 
 ROUTE = "/reports/{engine}"
-TOKEN_HEADER = "X-Skerry-Token"
 URL_VARIABLE = "SKERRY_REPORT_URL"
 _LONGEST = 16 * 1024
 

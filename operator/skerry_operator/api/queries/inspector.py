@@ -13,7 +13,7 @@ from skerry_buffer.reading import Files, read_part
 from skerry_buffer.uploads import Uploads
 from skerry_buffer.usage import buffer_use
 from skerry_config_db import Unavailable, keys
-from skerry_model.api import BufferUse, Dashboard, Health, InstanceInfo, Log, LogQuery, Logs
+from skerry_model.api import LOG_PART, BufferUse, Dashboard, Health, InstanceInfo, Log, LogQuery, Logs
 from skerry_model.engine import DASHBOARD_FILE, IslandConfig
 from skerry_model.events import AnyEvent, Submission
 from skerry_model.refusals import NotFound, unknown
@@ -30,7 +30,6 @@ from skerry_operator.core.names import RunNames
 LiveLog = Callable[[str, str, str, int], Awaitable[bytes | None]]
 """Reads a log from its pod, given the engine, member, path and offset. None if that part has now been saved."""
 
-LOG_PART = 4 * 1024 * 1024
 EVENTS_PART = 5_000
 _TIMEOUT = 5  # seconds
 _CACHED = 4  # histories

@@ -14,6 +14,7 @@ import uuid
 from pathlib import Path
 
 from skerry_buffer import Buffer
+from skerry_buffer.files import sync
 from skerry_engines import supervisor
 
 MOUNT = "/.skerry-supervisor"
@@ -76,8 +77,4 @@ def _copy(files: dict[str, Path], folder: Path) -> None:
             py_compile.compile(str(copy), invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
     for path in [*folder.rglob("*"), folder]:
         path.chmod(0o755)
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync(path)
