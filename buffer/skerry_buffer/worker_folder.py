@@ -56,7 +56,8 @@ class WorkerFolder:
     def take_back(self, engine: str, island: str) -> None:
         """Moves the item's island back. It is idempotent."""
         home = self._buffer.root / island
-        if is_folder(moved := self._folder / engine):
+        # Once it is back, a lost worker that is still exiting may create a folder of the same name again.
+        if is_folder(moved := self._folder / engine) and not os.path.lexists(home):
             moved.chmod(moved.stat().st_mode | 0o700)
             moved.rename(home)
         # A lost item may have swapped its island at the last moment. The others are ours, and would hinder a hook.
