@@ -18,7 +18,7 @@ else
 ON_CLUSTER := tests/lab/run on-context '$(call given,CONTEXT)' '$(call given,IMAGE)'
 endif
 
-.PHONY: help setup demo test lint format generate test-cluster test-faults bench
+.PHONY: help setup demo test test-quick lint format generate test-cluster test-faults bench
 .PHONY: cluster-tools cluster-up cluster-images cluster-down
 
 help: ## List these targets
@@ -32,6 +32,9 @@ demo: $(READY) ## Image a simulated sky, and say where the picture is
 
 test: $(READY) ## Run every test that needs no cluster, with real etcd and Kafka (ARGS go to pytest)
 	$(BIN)/pytest --ignore tests/cluster -m "not faults" $(ARGS)
+
+test-quick: $(READY) ## Run the in-process tests that need no service, in about a minute
+	$(BIN)/pytest --numprocesses auto --quiet tests/{model,core,scheduling,buffer} tests/simulation/test_histories.py $(ARGS)
 
 lint: $(READY) ## Check style, types, layers, and that generated files are fresh
 	$(BIN)/ruff check

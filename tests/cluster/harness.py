@@ -27,7 +27,7 @@ ON_SHARED_STORAGE = (
 )
 # Three pytest workers hold up to seven releases, whose default requests would not fit node 1.
 _SMALL_REQUESTS = (
-    ("operator.resources.requests.cpu=100m", "etcd.resources.requests.cpu=25m", "kafka.resources.requests.cpu=25m")
+    ("operator.resources.requests.cpu=75m", "etcd.resources.requests.cpu=25m", "kafka.resources.requests.cpu=75m")
     if "PYTEST_XDIST_WORKER" in os.environ
     else ()
 )

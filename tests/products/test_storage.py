@@ -38,7 +38,7 @@ KILLER = """
 
     step = os.environ["KILL_AT"]
     if step in ("receive", "entry") and "SKERRY_STAGE" not in os.environ:
-        from skerry_operator import catalogue
+        from skerry_operator.controller import catalogue
         kill_at(catalogue, step, lambda *_: True, os.getpid())
     elif "SKERRY_STAGE" in os.environ:
         from skerry_engines import delivery
